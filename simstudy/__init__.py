@@ -1,0 +1,59 @@
+"""Simulation and power studies of conditional-independence tests."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from simstudy.core.errors import InputError, RunError
+from simstudy.core.version import __version__
+
+if TYPE_CHECKING:
+    from simstudy import methods, scenarios, testing
+    from simstudy.analysis import analyze
+    from simstudy.api import Results, load_results, run
+    from simstudy.core.plugins import declare
+    from simstudy.core.result import Result
+    from simstudy.planning import plan
+    from simstudy.study import Study, load_study
+
+# Imported on first use, so that `simstudy --help` and each worker load only what they need.
+_HOMES = {
+    "Result": "core.result",
+    "Results": "api",
+    "Study": "study",
+    "analyze": "analysis",
+    "declare": "core.plugins",
+    "load_results": "api",
+    "load_study": "study",
+    "plan": "planning",
+    "run": "api",
+}
+
+__all__ = [
+    "InputError",
+    "Result",
+    "Results",
+    "RunError",
+    "Study",
+    "__version__",
+    "analyze",
+    "declare",
+    "load_results",
+    "load_study",
+    "methods",
+    "plan",
+    "run",
+    "scenarios",
+    "testing",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"simstudy.{name}")
+    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -24,3 +24,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 def vector_kernel(function: Callable[..., Any]) -> Any:
     """A kernel whose floating-point sums may be reordered."""
     return kernel(function, fastmath=_REORDER_SUMS)
+
+
+def fused_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that keeps its order of operations but may fuse a multiplication and an addition."""
+    return kernel(function, fastmath={"contract"}, forceinline=True)

@@ -1,0 +1,146 @@
+"""A digest of a function with everything of the user's that it uses, stable between runs.
+
+A pickle will not do: it names an importable function without its code, and holds file names,
+line numbers and object identities that change while the behaviour does not.
+"""
+
+import dis
+import pickle
+import sys
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+from simstudy.core.usercode import FileObject, Source, is_local_module, local_sources
+
+
+@dataclass
+class Fingerprint:
+    """`files` gives a digest of each module of the user's that was taken in whole.
+
+    `modules` are the user's imported modules that were met, and `sources` the text of those that
+    may be imported at call time.
+    """
+
+    digest: str = ""
+    has_user_code: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    modules: set[str] = field(default_factory=set)
+    sources: dict[str, Source] = field(default_factory=dict)
+
+
+def short_hash(content: bytes) -> str:
+    return blake2b(content, digest_size=10).hexdigest()
+
+
+def fingerprint(value: Any) -> Fingerprint:
+    digest, found = blake2b(digest_size=10), Fingerprint()
+    _Digester(SimpleNamespace(write=digest.update), found).dump(value)
+    found.digest = digest.hexdigest()
+    return found
+
+
+class _Digester(pickle.Pickler):
+    def __init__(self, sink: Any, found: Fingerprint) -> None:
+        super().__init__(sink, protocol=5)
+        self.fast = True  # no back-references, which depend on which equal objects are shared
+        self.found = found
+        self.seen: dict[int, Any] = {}
+
+    def persistent_id(self, value: Any) -> Any:
+        """A stand-in for `value`, or None to pickle it as it is."""
+        if value is None or isinstance(value, str | bytes | int | float | tuple | list | dict):
+            return None
+        if isinstance(value, set | frozenset):
+            return sorted(map(repr, value))
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, FileObject):
+            return value.__name__, self._take_files(value.bundle.sources)
+        if isinstance(value, ModuleType):
+            return value.__name__, self._module(value)
+        if isinstance(value, FunctionType | type):
+            return value.__qualname__, self._definition(value)
+        if is_local_module(getattr(value, "__module__", "builtins")):
+            return self._instance(value)
+        return None
+
+    def reducer_override(self, value: Any) -> Any:
+        try:
+            value.__reduce_ex__(5)
+        except Exception:  # a lock or an open file: it can still run in this process
+            return str, (type(value).__name__,)
+        return NotImplemented
+
+    def _first_visit(self, value: Any) -> bool:
+        first = id(value) not in self.seen
+        self.seen[id(value)] = value
+        return first
+
+    def _instance(self, value: Any) -> Any:
+        """An object of the user's class, or a library's wrapper around the user's function."""
+        if (wrapped := getattr(value, "__wrapped__", None)) is not None:
+            return (wrapped,)
+        return None if self._first_visit(value) else type(value).__name__
+
+    def _take_files(self, sources: dict[str, Source]) -> dict[str, str]:
+        files = {name: short_hash(source.text) for name, source in sources.items()}
+        self.found.files |= files
+        self.found.has_user_code |= bool(files)
+        return files
+
+    def _take_imports(self, names: list[str]) -> dict[str, str]:
+        sources = local_sources(names, sys.path) if names else {}
+        self.found.sources |= sources
+        return self._take_files(sources)
+
+    def _module(self, module: ModuleType) -> Any:
+        if not is_local_module(module.__name__) or not self._first_visit(module):
+            return None
+        self.found.modules.add(module.__name__)
+        members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
+        return self._take_imports([module.__name__]), members
+
+    def _definition(self, value: FunctionType | type) -> Any:
+        if not is_local_module(value.__module__):
+            return _closure(value) if "<locals>" in value.__qualname__ else value.__module__
+        if not self._first_visit(value):
+            return None
+        self.found.has_user_code = True
+        self.found.modules.add(value.__module__)
+        if isinstance(value, type):
+            return value.__bases__, _class_members(value)
+        used = _names_used(value.__code__, "LOAD_GLOBAL")
+        return (
+            value.__code__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            _closure(value),
+            {name: value.__globals__[name] for name in used if name in value.__globals__},
+            self._take_imports(_names_used(value.__code__, "IMPORT_NAME")),
+        )
+
+
+def _closure(function: Any) -> list[Any]:
+    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+
+
+def _class_members(cls: type) -> dict[str, Any]:
+    members = {
+        name: getattr(value, "__func__", None) or getattr(value, "fget", value)
+        for name, value in vars(cls).items()
+    }
+    return {
+        name: value
+        for name, value in members.items()
+        if isinstance(value, FunctionType) or not name.startswith("_")
+    }
+
+
+def _names_used(code: CodeType, operation: str) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == operation]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _names_used(constant, operation)
+    return names

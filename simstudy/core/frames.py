@@ -1,0 +1,55 @@
+"""The edge between pandas tables and the arrays that methods work on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import Column, Data, Floats, Layout
+from simstudy.core.formula import Formula
+
+
+def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
+    """The columns that a resolved formula names, with NaN for a missing value.
+
+    A column is categorical if it is marked with `C()` or does not hold numbers.
+    """
+    values = np.empty((len(formula.columns), len(frame)))
+    columns = []
+    for row, name in enumerate(formula.columns):
+        levels, values[row] = _encode(frame[name], name in formula.categorical)
+        columns.append(Column(name, levels))
+    end = 1 + len(formula.signals)
+    layout = Layout(columns[0], tuple(columns[1:end]), tuple(columns[end:]))
+    return Data(layout, values[1:end], values[0], values[end:])
+
+
+def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Floats]:
+    if series.dtype == object:
+        series = series.infer_objects()
+    if series.dtype.kind in "fiu" and not marked:
+        return None, series.to_numpy(float, na_value=np.nan)
+    codes, levels = pd.factorize(series, sort=True)
+    return tuple(levels.tolist()), np.where(codes < 0, np.nan, codes)
+
+
+def decoded(column: Column, values: Floats) -> Any:
+    """A copy of the values as a table would hold them."""
+    if column.levels is None:
+        return values.copy()
+    codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+    return pd.Categorical.from_codes(codes, categories=list(column.levels))
+
+
+def conditions_frame(data: Data) -> pd.DataFrame:
+    pairs = zip(data.layout.conditions, data.z, strict=True)
+    columns = {column.name: decoded(column, values) for column, values in pairs}
+    return pd.DataFrame(columns, index=pd.RangeIndex(data.n), copy=False)
+
+
+def frame_from_data(data: Data) -> pd.DataFrame:
+    """The outcome, then the conditions, then the signals."""
+    layout = data.layout
+    columns = (layout.outcome, *layout.conditions, *layout.signals)
+    pairs = zip(columns, (data.y, *data.z, *data.x), strict=True)
+    return pd.DataFrame({column.name: decoded(column, values) for column, values in pairs})

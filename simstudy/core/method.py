@@ -1,0 +1,139 @@
+"""The record that describes a test, and the context in which it is called."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from simstudy.core.data import Batch, Layout
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.result import Rows
+from simstudy.core.streams import stream
+from simstudy.core.truth import JOINT_SIGNAL, Null
+
+# A categorical column with two levels is a column of 0 and 1, which every method takes.
+Capability = Literal["continuous_z", "categorical_signals", "categorical_outcome"]
+EVERYTHING: frozenset[Capability] = frozenset(
+    {"continuous_z", "categorical_signals", "categorical_outcome"}
+)
+
+
+def _unwatched(replicate: int, output: int) -> str | None:
+    return None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a method knows besides the data.
+
+    `tested` lists the signals to test, by position. `stream_name` and `first` (the replicate
+    number of the batch's first data set) fix the random streams. `level` is the error rate of
+    intervals. In a study `stop_above` is the level beyond which a p-value cannot matter, so a
+    permutation test may stop early; for a user's own table it is None, `detailed` is set and
+    `threads` may exceed 1. `watch` is told of each test before it starts, and answers with a
+    message if that test is known to kill its process. `reraise` lets exceptions through.
+    """
+
+    tested: tuple[int, ...]
+    stream_name: str = ""
+    first: int = 0
+    level: float = 0.05
+    stop_above: float | None = None
+    detailed: bool = False
+    threads: int = 1
+    reraise: bool = False
+    watch: Callable[[int, int], str | None] = _unwatched
+
+    def rng(self, index: int, signal: str) -> np.random.Generator:
+        """The stream of one signal of the batch's data set `index`."""
+        return stream(self.stream_name, "method", self.first + index, signal)
+
+
+def _accept(layout: Layout, n: int) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Method:
+    """A test of conditional independence. Make one with a factory in `simstudy.methods`.
+
+    `test` returns a row for each data set and output. It must pickle by reference: a function
+    at the top of a module, or a `functools.partial` of one. `check` raises `InputError` for
+    data that `takes` does not already rule out. `smallest_pvalue` is 0 unless p-values are
+    coarse, and None for a method that gives none. `stops_early` marks one that reads
+    `Context.stop_above`. The factory fills in the fields from `kind` on.
+    """
+
+    test: Callable[[Batch, Context], Rows]
+    null: Null = field(default_factory=Null)
+    estimand: str | None = None
+    takes: frozenset[Capability] = frozenset({"continuous_z"})
+    check: Callable[[Layout, int], None] = _accept
+    smallest_pvalue: float | None = 0.0
+    stops_early: bool = False
+    kind: str = ""
+    name: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    spec: str = ""
+    signals: tuple[str, ...] | None = None
+    replicates: int | None = None
+
+    def __repr__(self) -> str:
+        return self.spec
+
+    @property
+    def joint(self) -> bool:
+        return self.null.scope == "joint"
+
+    def tested(self, layout: Layout) -> tuple[int, ...]:
+        """The positions of the signals that this method tests."""
+        names = layout.signal_names
+        for name in self.signals or ():
+            if name not in names:
+                raise InputError(f"Method {self.name!r}: {unknown('signal', name, names)}")
+        return tuple(i for i, name in enumerate(names) if name in (self.signals or names))
+
+    def outputs(self, layout: Layout) -> tuple[str, ...]:
+        """The `signal` of each result that one data set gives."""
+        if self.joint:
+            return (JOINT_SIGNAL,)
+        return tuple(layout.signal_names[i] for i in self.tested(layout))
+
+    def refuse_unfit(self, layout: Layout, n: int, alpha: float) -> None:
+        """Raise `InputError` unless this method can test such data at level `alpha`."""
+        for capability, complaint in _demands(layout, self):
+            if capability not in self.takes:
+                raise InputError(f"Method {self.name!r} {complaint}")
+        if self.smallest_pvalue and self.smallest_pvalue > alpha:
+            raise InputError(
+                f"Method {self.name!r} can never reject at alpha = {alpha:g}: its smallest p-value "
+                f"is {self.smallest_pvalue:.3g}. Use at least {permutations_needed(alpha)} "
+                "permutations."
+            )
+        try:
+            self.check(layout, n)
+        except InputError as error:
+            raise InputError(f"Method {self.name!r}: {error}") from None
+
+
+def permutations_needed(level: float) -> int:
+    """The fewest permutations whose smallest p-value, 1 / (B + 1), is at most `level`."""
+    return int(np.ceil(round(1 / level, 9))) - 1
+
+
+def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
+    """What the data ask of a method, each with the complaint if the method cannot do it."""
+    demands: list[tuple[Capability, str]] = []
+    for i in layout.continuous_z:
+        name = layout.conditions[i].name
+        mend = f"Use gcm, which takes a continuous Z, or write C({name}) if it holds categories."
+        demands.append(("continuous_z", f"needs groups, but {name!r} is continuous. {mend}"))
+    used = method.tested(layout) if method.null.scope == "each" else range(len(layout.signals))
+    for signal in (layout.signals[i] for i in used if layout.signals[i].classes > 2):
+        fault = f"needs numeric signals, but {signal.name!r} has {signal.classes} categories."
+        demands.append(("categorical_signals", f"{fault} Use cci, or leave that signal out."))
+    if layout.outcome.classes > 2:
+        fault = f"{layout.outcome.name!r} has {layout.outcome.classes} categories"
+        demands.append(("categorical_outcome", f"needs a numeric outcome, but {fault}. Use cci."))
+    return demands

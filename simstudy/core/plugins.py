@@ -1,0 +1,75 @@
+"""What plug-in methods and scenarios share: declarations, keywords and sweeps."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, get_origin
+
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.settings import combinations
+from simstudy.core.usercode import is_reference, load_reference
+
+Function = TypeVar("Function")
+_SEQUENCES = (list, tuple, Sequence)
+
+
+def declare(**keys: Any) -> Callable[[Function], Function]:
+    """Keep a plug-in's declarations with its code: `@declare(null="mean")`.
+
+    Takes the keys of `methods.plugin` or `scenarios.plugin`. Keys given there win.
+    """
+
+    def attach(function: Function) -> Function:
+        function.simstudy_declarations = keys  # type: ignore[attr-defined]
+        return function
+
+    return attach
+
+
+def open_plugin(function: Any, keys: Mapping[str, Any]) -> tuple[Any, str, dict[str, Any]]:
+    """The function, its name, and its own declarations overlaid with `keys`."""
+    function = load_reference(function) if is_reference(function) else function
+    if not callable(function):
+        raise InputError(f"A plug-in is a function or 'file.py:function', not {function!r}.")
+    named = getattr(function, "func", function)
+    name = getattr(named, "__name__", type(named).__name__).strip("<>")
+    own = getattr(function, "__wrapped__", function)
+    declared = getattr(function, "simstudy_declarations", getattr(own, "simstudy_declarations", {}))
+    return function, name, {**declared, **keys}
+
+
+def keyword_sets(
+    function: Any, fixed: Sequence[str], given: Mapping[str, Any], also_valid: Sequence[str]
+) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """For each combination of swept keywords: those with the defaults, and those alone."""
+    signature = inspect.signature(function)
+    entries = signature.parameters
+    further = {
+        name: entry
+        for name, entry in list(entries.items())[len(fixed) :]
+        if entry.kind not in (entry.VAR_KEYWORD, entry.VAR_POSITIONAL)
+    }
+    takes_any = any(entry.kind is entry.VAR_KEYWORD for entry in entries.values())
+    for name in given:
+        if name not in further and not takes_any:
+            raise unknown("setting", name, [*further, *also_valid])
+    try:
+        signature.bind(*fixed, **given)
+    except TypeError as error:
+        wanted = ", ".join(fixed)
+        raise InputError(f"A plug-in is called with ({wanted}) and its keys: {error}.") from None
+    defaults = {name: e.default for name, e in further.items() if e.default is not e.empty}
+    values = {
+        name: value if _is_sweep(value, further.get(name)) else [value]
+        for name, value in sorted(given.items())
+    }
+    return [(defaults | chosen, chosen) for chosen in combinations(values)]
+
+
+def _is_sweep(value: Any, entry: inspect.Parameter | None) -> bool:
+    """A list is a sweep unless the parameter's default or annotation is a list itself."""
+    if not isinstance(value, list) or not value:
+        return False
+    if entry is None:
+        return True
+    annotated = (get_origin(entry.annotation) or entry.annotation) in _SEQUENCES
+    return not annotated and not isinstance(entry.default, list | tuple)

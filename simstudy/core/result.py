@@ -1,0 +1,86 @@
+"""What a method returns: one `Result`, or the `Rows` of many data sets and signals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.data import Floats
+
+# The numbers that a study stores for each replicate and signal.
+STORED = ("pvalue", "estimate", "se", "low", "high")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One test of one data set. Leave out what the method does not compute.
+
+    `interval` is a confidence interval for the estimate and `se` its standard error. `details`
+    holds anything else; `analyze` passes it on and studies do not store it.
+    """
+
+    pvalue: float | None = None
+    estimate: float | None = None
+    interval: tuple[float, float] | None = None
+    se: float | None = None
+    statistic: float | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Results as (sets, outputs) arrays, an output being a tested signal or "all" of them.
+
+    `values` has the names in `STORED`, and `statistic`, as far as the method computes them.
+    `errors` holds a message where a test failed and None elsewhere; it is None if none failed.
+    """
+
+    shape: tuple[int, int]
+    values: Mapping[str, Floats]
+    errors: NDArray[np.object_] | None = None
+    details: Mapping[tuple[int, int], Mapping[str, Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, name: str) -> Floats:
+        """The named values; NaN where there is none."""
+        return self.values[name] if name in self.values else np.full(self.shape, np.nan)
+
+    @property
+    def messages(self) -> NDArray[np.object_]:
+        return np.full(self.shape, None) if self.errors is None else self.errors
+
+    @property
+    def failed(self) -> NDArray[np.bool_]:
+        return np.zeros(self.shape, bool) if self.errors is None else self.errors.astype(bool)
+
+    def sets(self, start: int, stop: int) -> "Rows":
+        values = {name: array[start:stop] for name, array in self.values.items()}
+        errors = None if self.errors is None else self.errors[start:stop]
+        return Rows((min(stop, len(self)) - start, self.shape[1]), values, errors)
+
+    def failing(self, where: NDArray[np.bool_], message: str) -> "Rows":
+        """These rows with `where` failed. A row that failed already keeps its first message."""
+        if not where.any():
+            return self
+        errors = np.where(where & ~self.failed, message, self.messages)
+        values = {name: np.where(where, np.nan, array) for name, array in self.values.items()}
+        return Rows(self.shape, values, errors, self.details)
+
+
+def failed_rows(shape: tuple[int, int], message: str) -> Rows:
+    return Rows(shape, {}, np.full(shape, message, object))
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    """Stack consecutive runs of data sets."""
+    if len(parts) == 1:
+        return parts[0]
+    names = dict.fromkeys(name for part in parts for name in part.values)
+    values = {name: np.concatenate([part[name] for part in parts]) for name in names}
+    any_failed = any(part.errors is not None for part in parts)
+    errors = np.concatenate([part.messages for part in parts]) if any_failed else None
+    return Rows((sum(map(len, parts)), parts[0].shape[1]), values, errors)

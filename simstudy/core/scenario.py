@@ -1,0 +1,93 @@
+"""The record that describes a source of simulated data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.data import Batch, Data, Layout
+from simstudy.core.errors import InputError
+from simstudy.core.limits import refuse_oversized
+from simstudy.core.streams import stream
+from simstudy.core.truth import Truth
+
+# A block shares one generator. Large enough to hide Python's overhead, small enough for the cache.
+_BLOCK_VALUES = 2**19
+_BLOCK_SETS = 512
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A way to draw data whose truth is known. Make one with a factory in `simstudy.scenarios`.
+
+    `draw(n, sets, rng)` must pickle by reference: a function at the top of a module, or a
+    `functools.partial` of one. It is asked for one data set at a time unless `batched`.
+    `without_link` gives the matching null where that is not just this scenario at effect 0.
+    `only` gives the scenario cut down to the named signals, whose joint law with the outcome and
+    Z is unchanged; it may be absent or answer None. `notes` are cautions for the report. The
+    factory fills in the fields from `kind` on; `stream_name` does not depend on `name`.
+    """
+
+    draw: Callable[[int, int, np.random.Generator], Batch]
+    layout: Layout
+    truth: Truth
+    min_rows: int = 4
+    batched: bool = True
+    without_link: Callable[[], "Scenario"] | None = None
+    only: Callable[[tuple[str, ...]], "Scenario | None"] | None = None
+    notes: tuple[str, ...] = ()
+    kind: str = ""
+    name: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    spec: str = ""
+    stream_name: str = ""
+    remake: Callable[..., "Scenario"] | None = None
+
+    def __repr__(self) -> str:
+        return self.spec
+
+    @property
+    def effect(self) -> float | None:
+        effect = self.settings.get("effect")
+        return float(effect) if isinstance(effect, int | float) else None
+
+    def with_settings(self, **changes: Any) -> "Scenario":
+        """The same kind of scenario, under the same name, with some settings changed."""
+        if self.remake is None:
+            raise InputError(f"Scenario {self.name!r} has no settings to change.")
+        return self.remake(**changes)
+
+    @cached_property
+    def matching_null(self) -> "Scenario | None":
+        """This scenario with its link taken out, or None if that cannot be done."""
+        if self.without_link is not None:
+            return self.without_link()
+        if self.truth.joint.distribution is False:
+            return self
+        return None if self.effect is None else self.with_settings(effect=0.0)
+
+    def refuse_unfit(self, n: int) -> None:
+        """Raise `InputError` unless a data set of `n` rows can be drawn and tested."""
+        if n < self.min_rows:
+            raise InputError(
+                f"Scenario {self.name!r} needs at least {self.min_rows} rows for its groups and "
+                f"conditions, but n is {n}. Raise n."
+            )
+        refuse_oversized(n, len(self.layout.signals))
+
+    def block_size(self, n: int) -> int:
+        """How many consecutive replicates share a stream. Depends on the data's shape alone."""
+        values = n * (len(self.layout.signals) + 1)
+        return max(1, min(_BLOCK_SETS, _BLOCK_VALUES // values)) if self.batched else 1
+
+    def block(self, seed: int, n: int, number: int) -> Batch:
+        rng = stream(seed, "data", self.stream_name, n, number)
+        return self.draw(n, self.block_size(n), rng)
+
+    def sample(self, n: int, seed: int = 1, replicate: int = 0) -> Data:
+        """The data set that a study with this seed draws for this replicate."""
+        self.refuse_unfit(n)
+        number, index = divmod(replicate, self.block_size(n))
+        return self.block(seed, n, number).dataset(index)

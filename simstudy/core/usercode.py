@@ -1,0 +1,205 @@
+"""Users' own code, held as source so that it can travel to workers that share no disk."""
+
+import ast
+import importlib
+import importlib.util
+import re
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from simstudy.core.errors import InputError, unknown
+
+_REFERENCE = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<name>[\w.]+)")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A module's text. A folder with no `__init__.py` is a package with no text."""
+
+    path: str
+    text: bytes
+    package: bool
+
+
+@dataclass(eq=False)
+class Bundle:
+    """The user's modules that some code imports. It is also their importer."""
+
+    sources: dict[str, Source]
+    modules: dict[str, ModuleType] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _shared_bundle, (tuple(self.sources.items()),)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if (source := self.sources.get(name)) is None:
+            return None
+        return ModuleSpec(name, self, origin=source.path, is_package=source.package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.sources[module.__name__]
+        module.__file__ = source.path
+        exec(compile(source.text, source.path, "exec"), vars(module))
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Within this block the bundle's names import its own modules, and no older namesakes."""
+        others = _take_modules(self.sources)
+        sys.modules.update(self.modules)
+        sys.meta_path.insert(0, self)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(self)
+            self.modules = _take_modules(self.sources)
+            sys.modules.update(others)
+
+
+@cache
+def _shared_bundle(sources: tuple[tuple[str, Source], ...]) -> Bundle:
+    """A process runs the same sources once, however many tasks bring them."""
+    return Bundle(dict(sources))
+
+
+def _take_modules(names: Iterable[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in names if name in sys.modules}
+
+
+class FileObject:
+    """A function or class in one of the user's files. Calling this calls it."""
+
+    def __init__(self, bundle: Bundle, module: str, name: str) -> None:
+        self.bundle, self.module, self.__name__ = bundle, module, name
+        with bundle.importable(), redirect_stdout(sys.stderr):
+            self.__wrapped__ = _attribute(importlib.import_module(module), name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileObject, (self.bundle, self.module, self.__name__)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        with self.bundle.importable():
+            return self.__wrapped__(*arguments, **keywords)
+
+
+def is_reference(value: Any) -> bool:
+    return isinstance(value, str) and _REFERENCE.fullmatch(value) is not None
+
+
+def load_reference(reference: str) -> Any:
+    """The object named by "file.py:name" or "package.module:name"."""
+    place, name = reference.rsplit(":", 1)
+    try:
+        if place.endswith(".py"):
+            return _load_from_file(Path(place), name)
+        if sources := local_sources([place], [str(Path.cwd()), *sys.path]):
+            return FileObject(_shared_bundle(tuple(sources.items())), place, name)
+        return _attribute(importlib.import_module(place), name)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        fault = f"{type(error).__name__}: {error}"
+        raise InputError(f"Could not load {reference!r}: {fault}. Mend that first.") from error
+
+
+def _load_from_file(path: Path, name: str) -> FileObject:
+    if not path.is_file():
+        raise InputError(f"There is no file {str(path)!r}. Check the path.")
+    path = path.absolute()
+    # A file called `statistics.py` must not hide that module from the libraries that it uses.
+    module = f"_{path.stem}" if path.stem in sys.stdlib_module_names else path.stem
+    module = module.replace(".", "_")
+    source = Source(str(path), path.read_bytes(), package=False)
+    helpers = local_sources(_imports(module, source), [str(path.parent), *sys.path])
+    return FileObject(_shared_bundle(tuple((helpers | {module: source}).items())), module, name)
+
+
+def _attribute(module: ModuleType, name: str) -> Any:
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError:
+        defined = [key for key, value in vars(module).items() if callable(value)]
+        raise unknown(f"name in {module.__name__}:", name, defined) from None
+
+
+def local_sources(names: Iterable[str], search_path: list[str]) -> dict[str, Source]:
+    """Those of the named modules that are the user's own, with all of theirs that they import."""
+    found: dict[str, Source] = {}
+    waiting, seen = sorted(names), set()
+    PathFinder.invalidate_caches()
+    while waiting:
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
+        if source := _find_local(name, search_path):
+            found[name] = source
+            waiting += [name.rpartition(".")[0], *_imports(name, source)]
+    return dict(sorted(found.items()))
+
+
+def _find_local(name: str, search_path: list[str]) -> Source | None:
+    """Find a module's file without running any code."""
+    top, *rest = name.split(".")
+    if top in ("", "simstudy", "__main__") or top in sys.stdlib_module_names:
+        return None
+    spec = PathFinder.find_spec(top, search_path)
+    if spec is None or not is_local_path(spec.origin or _folders(spec)[0]):
+        return None
+    for part in rest:
+        if (spec := PathFinder.find_spec(part, _folders(spec))) is None:
+            return None
+    if spec.origin is None:
+        return Source(_folders(spec)[0], b"", package=True)
+    if not spec.origin.endswith(".py"):
+        return None
+    return Source(spec.origin, Path(spec.origin).read_bytes(), package=bool(_folders(spec)))
+
+
+def _folders(spec: ModuleSpec) -> list[str]:
+    return list(spec.submodule_search_locations or ())
+
+
+def _imports(name: str, source: Source) -> list[str]:
+    """Every module that the source may import, inside functions too."""
+    package = name if source.package else name.rpartition(".")[0]
+    names: list[str] = []
+    with suppress(SyntaxError):  # reported, with its line, if the module is really imported
+        for node in ast.walk(ast.parse(source.text)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return names
+
+
+@cache
+def is_local_path(path: str) -> bool:
+    """Whether a file is the user's own, rather than part of Python, a library or simstudy."""
+    installed = [
+        *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(__file__).parents[1],
+    ]
+    return not any(Path(path).resolve().is_relative_to(Path(root).resolve()) for root in installed)
+
+
+def is_local_module(name: str | None) -> bool:
+    """Whether the module of this name is the user's own, or one that workers cannot import."""
+    module = sys.modules.get(name or "")
+    if module is None or name == "__main__":
+        return True
+    path = vars(module).get("__file__")
+    return path is not None and path.endswith(".py") and is_local_path(path)

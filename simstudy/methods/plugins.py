@@ -1,0 +1,84 @@
+"""A user's function `my_test(x, y, z, rng, ...)` as a method."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.adapters import all_signals, each_signal
+from simstudy.core.data import Batch, Column, Data, Floats
+from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
+from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
+from simstudy.core.method import EVERYTHING, Context, Method
+from simstudy.core.plugins import keyword_sets, open_plugin
+from simstudy.core.result import Rows
+from simstudy.core.settings import checked
+from simstudy.core.truth import Aspect, Null, Scope
+
+_KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "continuous_z")
+
+
+def plugin(function: Any, /, **keys: Any) -> Any:
+    """Your own `function(x, y, z, rng, ...)`, which returns a p-value or a `Result`.
+
+    `null` is the aspect that it tests (by default "distribution") and `scope` its scope (by
+    default "each"; with "joint", x is an (n, signals) array). `estimand` names what its estimate
+    is compared with (by default "beta"). `continuous_z=False` says that it needs groups. Other
+    keys reach the function as keywords.
+    """
+    function, kind, keys = open_plugin(function, keys)
+    aspect = checked("null", keys.pop("null", "distribution"), Aspect)
+    null = Null(aspect, checked("scope", keys.pop("scope", "each"), Scope))
+    estimand = checked("estimand", keys.pop("estimand", "beta"), str | None)
+    continuous_z = checked("continuous_z", keys.pop("continuous_z", True), bool)
+    takes = EVERYTHING if continuous_z else EVERYTHING - {"continuous_z"}
+    common = {key: keys.pop(key) for key in METHOD_KEYS if key in keys}
+    made = []
+    for settings, given in keyword_sets(function, ("x", "y", "z", "rng"), keys, _KEYS):
+        test = partial(_test, function, given, null.scope == "joint")
+        method = Method(test, null, estimand, takes)
+        made.append(finish_method(method, kind, settings, given, **common))
+    return one_or_list(made)
+
+
+def as_method(value: Any) -> Any:
+    """Let a bare function stand where a method may."""
+    return value if isinstance(value, Method) else plugin(value)
+
+
+def _test(
+    function: Any, given: dict[str, Any], joint: bool, batch: Batch, context: Context
+) -> Rows:
+    caller = _Caller(partial(function, **given))
+    with global_streams_kept():
+        return (all_signals(caller.joint) if joint else each_signal(caller.one))(batch, context)
+
+
+class _Caller:
+    """Hands the function copies, so that one which changes its inputs harms no other."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+        self.z: Floats | None = None
+        self.z_frame: Any = None
+
+    def one(self, data: Data, signal: int, rng: np.random.Generator, context: Context) -> Any:
+        return self._call(_values(data.layout.signals[signal], data.x[signal]), data, rng)
+
+    def joint(self, data: Data, rng: np.random.Generator, context: Context) -> Any:
+        return self._call(data.x.T.copy(), data, rng)
+
+    def _call(self, x: Any, data: Data, rng: np.random.Generator) -> Any:
+        from simstudy.core.frames import conditions_frame
+
+        # Building a DataFrame costs more than many tests, and data sets often share their Z.
+        if self.z is None or not np.array_equal(self.z, data.z):
+            self.z, self.z_frame = data.z, conditions_frame(data)
+        point_global_streams_at(rng)
+        return self.function(x, _values(data.layout.outcome, data.y), self.z_frame.copy(), rng)
+
+
+def _values(column: Column, values: Floats) -> Any:
+    if column.levels is None:
+        return values.copy()
+    return np.asarray(column.levels)[values.astype(np.int64)]

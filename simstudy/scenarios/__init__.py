@@ -1,0 +1,35 @@
+"""Sources of simulated data. Each name here is a `kind` in a study file."""
+
+from simstudy.scenarios.factory.kinds import (
+    correlated,
+    custom_link,
+    interaction,
+    linear,
+    many_groups,
+    null,
+    opposite_slopes,
+    outliers,
+    saturating,
+    suppressor,
+    threshold,
+    u_shaped,
+    variance_only,
+)
+from simstudy.scenarios.plugins import plugin
+
+__all__ = [
+    "correlated",
+    "custom_link",
+    "interaction",
+    "linear",
+    "many_groups",
+    "null",
+    "opposite_slopes",
+    "outliers",
+    "plugin",
+    "saturating",
+    "suppressor",
+    "threshold",
+    "u_shaped",
+    "variance_only",
+]
