@@ -1,0 +1,46 @@
+"""The command line. Commands import their work when called, so that --help answers at once."""
+
+import sys
+
+import typer
+
+from simstudy.cli import analyze, catalogue, check, init, plan, replay, report, run, sample
+from simstudy.cli.common import note
+from simstudy.core.errors import InputError, RunError
+from simstudy.core.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, report.report, plan.plan, check.check, analyze.analyze):
+    app.command()(command)
+for helper in (sample.sample, replay.replay, init.init):
+    app.command()(helper)
+app.command("list")(catalogue.catalogue)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"simstudy {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Simulation and power studies of conditional-independence tests."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="simstudy")
+    except (InputError, RunError) as error:
+        note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

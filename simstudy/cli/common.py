@@ -1,0 +1,77 @@
+"""Options that commands share, and how they print: results to stdout, notes to stderr."""
+
+import json
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+StudyArgument = Annotated[
+    str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
+]
+FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A study's result folder.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the report into this folder.")]
+Seed = Annotated[int, typer.Option(metavar="S", help="The seed of all random draws.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON list of rows.")]
+Margin = Annotated[
+    float | None, typer.Option(metavar="M", help="The smallest effect worth acting on.")
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Local worker processes; 0 runs here. [default: all cores]"),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
+]
+
+_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
+
+
+def plain(text: object) -> str:
+    """Text with nothing that a terminal would obey."""
+    return str(text).translate(_CONTROL_CHARACTERS)
+
+
+def note(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def say(text: str, indent: str = "") -> None:
+    """Print a sentence, wrapped if a person is reading."""
+    width = min(100, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 10**6
+    lines = textwrap.wrap(
+        plain(text), width, initial_indent=indent, subsequent_indent=" " * len(indent)
+    )
+    print("\n".join(lines))
+
+
+def print_json(rows: Iterable[Mapping[str, Any]]) -> None:
+    print(json.dumps([{k: _json_value(v) for k, v in row.items()} for row in rows], indent=1))
+
+
+def _json_value(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1
+) -> None:
+    """The first `text_columns` are set to the left, and the rest to the right. Nothing is cut."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, name in enumerate(header):
+        side: Any = "left" if position < text_columns else "right"
+        table.add_column(Text(plain(name)), justify=side, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)

@@ -1,0 +1,31 @@
+"""Write a file so that it is whole or absent, whenever the process dies."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from simstudy.core.errors import RunError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_whole(path: Path, content: Any) -> None:
+    """`content` is bytes, or any other buffer."""
+    temporary = path.with_name(f".{uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise RunError(
+            f"Could not write {path}: {error.strerror}. What was saved before is intact. "
+            "Make room or allow writing there, then run the same command again."
+        ) from error
+    finally:
+        with suppress(OSError):
+            temporary.unlink()

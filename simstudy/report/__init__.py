@@ -1,0 +1,1 @@
+"""Reports: their text, tables and figures. Only this package imports seaborn."""

@@ -1,0 +1,37 @@
+"""A cell: one method on one scenario at one n. The unit in which rows are stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from simstudy.core.method import Context, Method
+from simstudy.core.scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """`alpha` is the level of intervals, and that at which a permutation test may stop early."""
+
+    scenario: Scenario
+    n: int
+    method: Method
+    seed: int
+    alpha: float = 0.05
+
+    def refuse_unfit(self) -> None:
+        self.scenario.refuse_unfit(self.n)
+        self.method.refuse_unfit(self.scenario.layout, self.n, self.alpha)
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        return self.method.outputs(self.scenario.layout)
+
+    def context(self, **fields: Any) -> Context:
+        """Methods share their streams, so two copies of one method give the same rows."""
+        return Context(
+            tested=self.method.tested(self.scenario.layout),
+            stream_name=f"{self.seed} {self.scenario.stream_name} {self.n}",
+            level=self.alpha,
+            stop_above=self.alpha if self.method.stops_early else None,
+            **fields,
+        )

@@ -1,0 +1,108 @@
+"""Read a study file."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from simstudy import methods, scenarios
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.settings import as_list
+from simstudy.study.specs import build
+from simstudy.study.study import SETTINGS, Study
+
+_SECTIONS = {"scenario": scenarios, "method": methods}
+
+
+def shipped_studies() -> dict[str, Path]:
+    """A wheel holds the study files in the package; a checkout, at its top."""
+    here = Path(__file__).parent
+    folder = here / "shipped" if (here / "shipped").is_dir() else here.parents[1] / "scenarios"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_study(path: str | Path) -> Study:
+    """The study in a TOML file, or the shipped study of this name."""
+    file = _find(Path(path))
+    with _naming(file.name):
+        table = _keys_in_lower_case(_read(file))
+        for key in table:
+            if key not in (*SETTINGS, *_SECTIONS):
+                raise unknown("key", key, [*SETTINGS, *_SECTIONS])
+        if "n" not in table:
+            raise InputError(
+                "Give the sample sizes, such as n = [100, 200], above the first table."
+            )
+        records = {
+            f"{section}s": _section(section, table.pop(section, []), registry, file.parent)
+            for section, registry in _SECTIONS.items()
+        }
+        return Study(**records, **{"title": file.stem, **table})
+
+
+def _find(path: Path) -> Path:
+    shipped = shipped_studies()
+    if path.is_file():
+        return path
+    if str(path).lower() in shipped:
+        return shipped[str(path).lower()]
+    names = ", ".join(shipped)
+    raise InputError(
+        f"There is no study file {str(path)!r}. Check the path, or use one of {names}."
+    )
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"This is not valid TOML: {error}. Mend that line.") from None
+    except UnicodeDecodeError:
+        raise InputError("This is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read it: {error.strerror}.") from None
+
+
+def _keys_in_lower_case(table: Mapping[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower(): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise InputError("A key stands twice, in different letter cases. Remove one.")
+    return lowered
+
+
+def _section(section: str, tables: Any, registry: ModuleType, folder: Path) -> list[Any]:
+    records = []
+    for number, table in enumerate(as_list(tables), 1):
+        with _naming(f"[[{section}]] {number}"):
+            keys = dict(table) if isinstance(table, dict) else {"kind": table}
+            kind = next((keys.pop(key) for key in list(keys) if key.lower() == "kind"), None)
+            if not isinstance(kind, str):
+                raise InputError('Give its kind, such as kind = "linear" or kind = "gcm".')
+            keys = keys if ":" in kind else _keys_in_lower_case(keys)
+            records += _build(registry, kind, keys, folder)
+    if not records:
+        raise InputError(f"There is no [[{section}]] table. Add one.")
+    return records
+
+
+def _build(registry: ModuleType, kind: str, keys: dict[str, Any], folder: Path) -> list[Any]:
+    try:
+        return build(registry, kind, keys, folder)
+    except InputError as error:
+        # TOML gives a key to the table above it, which surprises everyone once.
+        for key in keys.keys() & SETTINGS:
+            if str(error).startswith(f"Unknown setting {key!r}"):
+                raise InputError(
+                    f"{key!r} is the study's. Move it above the first table."
+                ) from None
+        raise
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__

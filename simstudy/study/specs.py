@@ -1,0 +1,92 @@
+"""Make methods and scenarios from a kind and its keys, or from a SPEC such as "gcm(...)"."""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from simstudy import methods, scenarios
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.factories import CODE_SETTINGS
+from simstudy.core.method import Method
+from simstudy.core.scenario import Scenario
+from simstudy.core.settings import as_list
+from simstudy.core.usercode import is_reference
+
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def kinds(registry: ModuleType) -> dict[str, Any]:
+    """The built-in factories of `simstudy.methods` or `simstudy.scenarios`, by kind."""
+    return {kind: getattr(registry, kind) for kind in registry.__all__ if kind != "plugin"}
+
+
+def parse_method(spec: str) -> Method:
+    return _only_one(spec, build(methods, spec))
+
+
+def parse_scenario(spec: str) -> Scenario:
+    return _only_one(spec, build(scenarios, spec))
+
+
+def build(
+    registry: ModuleType, spec: str, keys: Mapping[str, Any] | None = None, folder: Path = Path()
+) -> list[Any]:
+    """A record for each swept combination. Paths are taken relative to `folder`."""
+    kind, written = _split_call(spec.strip())
+    keys = {key: _located(key, value, folder) for key, value in {**written, **(keys or {})}.items()}
+    if is_reference(kind):
+        return as_list(registry.plugin(_relative_code(kind, folder), **keys))
+    if kind.endswith(".py"):
+        raise InputError(f"Name the function too, as in '{kind}:my_function'.")
+    factories = kinds(registry)
+    if kind.lower() not in factories:
+        raise unknown("method" if registry is methods else "scenario", kind, factories)
+    return as_list(factories[kind.lower()](**keys))
+
+
+def _only_one(spec: str, made: list[Any]) -> Any:
+    if len(made) > 1:
+        raise InputError(f"{spec} is a sweep of {len(made)}. Give one value, or use a study file.")
+    return made[0]
+
+
+def _split_call(spec: str) -> tuple[str, dict[str, Any]]:
+    if is_reference(spec) or "(" not in spec:
+        return spec, {}
+    opening = spec.index("(")
+    try:
+        call = ast.parse("kind" + spec[opening:], mode="eval").body
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not call.args:
+            keys = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
+            return spec[:opening].strip(), keys
+    except (SyntaxError, ValueError):
+        pass
+    raise InputError(
+        f"Cannot read {spec!r}. Write a name, or a call with literal keywords such as "
+        "linear(effect=0.1, noise='heavy')."
+    )
+
+
+def _literal(node: ast.expr) -> Any:
+    """A bare word is text, since shells eat quotes."""
+    if isinstance(node, ast.Name):
+        return _WORDS.get(node.id.lower(), node.id)
+    return ast.literal_eval(node)
+
+
+def _located(key: str, value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_located(key, item, folder) for item in value]
+    if key == "table" and isinstance(value, str):
+        return str(folder / value)
+    return _relative_code(value, folder) if key in CODE_SETTINGS and is_reference(value) else value
+
+
+def _relative_code(reference: str, folder: Path) -> str:
+    """A module that lies beside the study file is found there, as a file would be."""
+    place, name = reference.rsplit(":", 1)
+    if place.endswith(".py"):
+        return f"{folder / place}:{name}"
+    return f"{folder / place}.py:{name}" if (folder / f"{place}.py").is_file() else reference

@@ -1,0 +1,177 @@
+"""A study: scenarios by sample sizes by methods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from simstudy import methods as method_registry
+from simstudy import scenarios as scenario_registry
+from simstudy.core import limits
+from simstudy.core.errors import InputError
+from simstudy.core.factories import Replicates
+from simstudy.core.fingerprint import fingerprint
+from simstudy.core.method import Method
+from simstudy.core.rates import Adjust
+from simstudy.core.scenario import Scenario
+from simstudy.core.settings import Count, Positive, Share, Whole, as_list, checked, show
+from simstudy.study.cells import Cell
+from simstudy.study.specs import build
+
+DEFAULT_REPLICATES = 1000
+
+SETTINGS: dict[str, Any] = {
+    "title": str,
+    "n": Annotated[tuple[Count, ...], Field(min_length=1), BeforeValidator(as_list)],
+    "replicates": Replicates | None,
+    "seed": Whole,
+    "alpha": Share,
+    "adjust": Adjust,
+    "margin": Positive | None,
+    "target_mcse": Annotated[Share, Field(ge=1e-4, lt=0.5)] | None,
+    "timeout": Positive | None,
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    """What to simulate. Everything is checked here, before any work.
+
+    `scenarios` and `methods` hold records, sweeps of them, SPEC strings or bare plug-in
+    functions. With `target_mcse`, each cell gets as many replicates as that precision needs, and
+    `replicates`, if given, is the most it may have. `timeout` is the most seconds that one test
+    or one draw may take.
+    """
+
+    scenarios: Sequence[Scenario]
+    methods: Sequence[Method]
+    n: Sequence[int]
+    replicates: int | None = None
+    seed: int = 1
+    alpha: float = 0.05
+    adjust: Adjust = "holm"
+    margin: float | None = None
+    title: str = "Simulation study"
+    target_mcse: float | None = None
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        tidy = {key: checked(key, getattr(self, key), kind) for key, kind in SETTINGS.items()}
+        tidy["n"] = tuple(sorted(set(tidy["n"])))
+        tidy["scenarios"] = _records(self.scenarios, scenario_registry, Scenario)
+        tidy["methods"] = _with_distinct_names(_records(self.methods, method_registry, Method))
+        for key, value in tidy.items():
+            object.__setattr__(self, key, value)
+        _refuse_repeats(self.scenarios)
+        self._refuse_oversized()
+        for cell in self.cells:
+            cell.refuse_unfit()
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return self._cells_of(self.scenarios)
+
+    @cached_property
+    def nulls(self) -> list[Scenario | None]:
+        """For each scenario, the null on which size is judged: one of the study's, if it has it."""
+        wanted = [scenario.matching_null for scenario in self.scenarios]
+        keys = [null and (null.stream_name, fingerprint(null.draw).digest) for null in wanted]
+        found = dict(zip(keys, wanted, strict=True))
+        for scenario, key in zip(self.scenarios, keys, strict=True):
+            if key and scenario.truth.joint.distribution is False:
+                found[key] = scenario
+        return [found[key] for key in keys]
+
+    @cached_property
+    def added_nulls(self) -> list[Scenario]:
+        """The nulls that the study lacks, and needs in order to choose between its methods."""
+        own = set(map(id, self.scenarios))
+        lacking = {id(null): null for null in self.nulls if null and id(null) not in own}
+        return list(lacking.values()) if len(self.methods) > 1 else []
+
+    @cached_property
+    def added_cells(self) -> list[Cell]:
+        return self._cells_of(self.added_nulls)
+
+    def most_replicates(self, method: Method) -> int:
+        if asked := method.replicates or self.replicates:
+            return asked
+        return ceil(0.25 / self.target_mcse**2) if self.target_mcse else DEFAULT_REPLICATES
+
+    def with_replicates(self, replicates: int) -> "Study":
+        """This study with the same count for every method."""
+        methods = [replace(method, replicates=None) for method in self.methods]
+        return replace(self, methods=methods, replicates=replicates)
+
+    def _cells_of(self, scenarios: Sequence[Scenario]) -> list[Cell]:
+        return [
+            Cell(scenario, n, method, self.seed, self.alpha)
+            for scenario in scenarios
+            for n in self.n
+            for method in self.methods
+        ]
+
+    def _refuse_oversized(self) -> None:
+        cells = len(self.scenarios) * len(self.n) * len(self.methods)
+        limits.refuse_above(limits.MAX_CELLS, cells, "The number of cells", "Split the study.")
+        rows = sum(self.most_replicates(cell.method) * len(cell.outputs) for cell in self.cells)
+        mend = "Lower the replicates."
+        limits.refuse_above(limits.MAX_RESULT_ROWS, rows, "The number of result rows", mend)
+
+
+def swept(records: Sequence[Any], by: str) -> list[dict[str, Any]]:
+    """For each record, the settings in which it differs from others with the same `by` field."""
+    shown = [{key: show(value) for key, value in r.settings.items()} for r in records]
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for record, settings in zip(records, shown, strict=True):
+        for key, text in settings.items():
+            values[getattr(record, by), key].add(text)
+    return [
+        {key: value for key, value in r.settings.items() if len(values[getattr(r, by), key]) > 1}
+        for r in records
+    ]
+
+
+def setting_text(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{k}={v if isinstance(v, str) else show(v)}" for k, v in settings.items())
+
+
+def _records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
+    made: list[Any] = []
+    for item in (one for many in as_list(given) for one in as_list(many)):
+        if isinstance(item, str):
+            made += build(registry, item)
+        elif isinstance(item, record):
+            made.append(item)
+        else:
+            is_factory = any(item is getattr(registry, kind) for kind in registry.__all__)
+            made += as_list(item() if is_factory else registry.plugin(item))
+    if not made:
+        raise InputError(f"The study has no {record.__name__.lower()}. Add one.")
+    return tuple(made)
+
+
+def _with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
+    """Methods that share a name are told apart by the settings in which they differ."""
+    named = tuple(
+        replace(method, name=f"{method.name}({setting_text(own)})") if own else method
+        for method, own in zip(methods, swept(methods, "name"), strict=True)
+    )
+    for name, count in Counter(method.name for method in named).items():
+        if count > 1:
+            raise InputError(f"Two methods are called {name!r}. Give one of them another `name`.")
+    return named
+
+
+def _refuse_repeats(scenarios: Sequence[Scenario]) -> None:
+    labels = zip(scenarios, swept(scenarios, "name"), strict=True)
+    for (name, _), count in Counter((s.name, setting_text(own)) for s, own in labels).items():
+        if count > 1:
+            raise InputError(
+                f"Scenario {name!r} stands twice with the same settings. Remove one, or give it "
+                "another `name`."
+            )
