@@ -1,0 +1,222 @@
+"""The default regression on a continuous or mixed Z: least squares on a generous basis.
+
+A test of residuals is biased by the product of what two regressions miss, while a spare term costs
+it one degree of freedom. So nothing is shrunk, and the basis is larger than prediction would want:
+polynomials in Z, a few of them fitted anew in each group, and then any product of polynomials
+that the outcome still shows. Rows are taken in chunks, so the basis is never held whole.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import log, sqrt
+
+import numpy as np
+
+from simstudy.core.compiled import vector_kernel
+from simstudy.core.data import Floats, Integers
+from simstudy.learners.smooth_basis import FACTORS, Polynomials, coordinates_of, simplest_terms
+
+_CHUNK = 2000
+_FEW_VALUES = 25
+_MOST_TERMS = 120  # before the search
+_MOST_GROUP_TERMS = 12
+_MOST_GROUP_PARAMETERS = 50_000
+_ROUNDS = 6
+_SHORTLIST = 48
+
+
+def smooth_residuals(
+    values: Floats | Sequence[Floats], continuous: Floats, groups: Integers
+) -> tuple[Floats, int]:
+    """The residuals of each row of `values` given Z, and the number of parameters spent on each.
+
+    `continuous` is (columns, n) and `groups` numbers the rows' groups from 0 with no gaps. Put the
+    outcome first: that row alone guides the search for terms, so the others do not affect one
+    another. A row that Z explains in full comes back as zeros.
+    """
+    residuals = np.array(values, float)
+    residuals -= residuals.mean(axis=1, keepdims=True)
+    spread = np.vecdot(residuals, residuals)
+    basis = _Basis(*_few_values_as_groups(continuous, groups), residuals[0])
+    spent = basis.remove(basis.search(residuals[:1]), residuals)
+    residuals[np.vecdot(residuals, residuals) <= 1e-18 * spread] = 0
+    return residuals, spent
+
+
+def _few_values_as_groups(continuous: Floats, groups: Integers) -> tuple[Floats, Integers]:
+    """Give each value of a coarse column its own mean, as far as the rows allow."""
+    counts = 1 + np.count_nonzero(np.diff(np.sort(continuous)), axis=1)
+    left = np.count_nonzero(counts > 1)
+    for column in np.argsort(counts, kind="stable"):
+        if 1 < counts[column] <= _FEW_VALUES:
+            codes = np.unique(continuous[column], return_inverse=True)[1]
+            cells, finer = np.unique(groups * _FEW_VALUES + codes, return_inverse=True)
+            if 4 * len(cells) <= len(groups):
+                groups, left = finer, left - 1
+    return continuous[(counts > 1) & (left > 0)], groups
+
+
+class _Basis:
+    """Least squares on terms that all rows share, beside those that each group has to itself."""
+
+    def __init__(self, continuous: Floats, groups: Integers, outcome: Floats) -> None:
+        (columns, n), count = continuous.shape, int(groups.max()) + 1
+        coordinates, raw = coordinates_of(continuous, groups, outcome)
+        stride, degree = len(coordinates), min(round(n ** (1 / 3)) + 2, 16)
+        if not columns:
+            coordinates, stride = np.zeros((1, n)), 1
+        self.groups, self.count, self.stride = groups, count, stride
+        self.polynomials = Polynomials.of(coordinates, 2 * degree if columns == 1 else degree + 2)
+        self.only_chunk = self.polynomials.factors(slice(n)) if n <= _CHUNK else None
+        per_group = min(min(n // 4, _MOST_GROUP_PARAMETERS) // count - 1, _MOST_GROUP_TERMS)
+        own = simplest_terms(columns, stride, degree, per_group if count > 1 else 0)
+        self.own = np.vstack([np.zeros((1, FACTORS), np.int64), own])
+        self.whitening = self._whitening()
+        self.own_rank = int(self.whitening.any(axis=2).sum())
+        self.free = n - self.own_rank
+        most = min(self.free // 4, int(4 * sqrt(n)), _MOST_TERMS)
+        lines = simplest_terms(columns + raw, stride, 1, columns + raw)
+        curves = simplest_terms(columns, stride, degree, most)[columns:]
+        self.start = np.vstack([lines[::-1], curves])  # a raw line must not give way to its twin
+
+    def search(self, outcome: Floats) -> Integers:
+        """The starting terms, and those that forward selection adds for this outcome."""
+        terms = self.start
+        for _ in range(_ROUNDS if len(terms) else 0):
+            residual = outcome.copy()
+            self.remove(terms, residual)
+            shortlist, tried = self._shortlist(terms, residual[0])
+            offered = np.vstack([terms, shortlist])
+            gram, sizes, _ = self._moments(offered, residual)
+            if gram[-1, -1] <= 1e-18 * np.vecdot(outcome[0], outcome[0]):
+                break
+            chosen = _select(gram, sizes, len(terms), self.free, 2 * log(tried) + 1)
+            if not chosen[len(terms) :].any():
+                break
+            terms = offered[chosen]
+        return terms
+
+    def remove(self, terms: Integers, values: Floats) -> int:
+        """Turn `values` into residuals, in place, and count the parameters."""
+        gram, sizes, by_group = self._moments(terms, values)
+        p = len(terms)
+        kept = np.flatnonzero(_select(gram, sizes, p, self.free, np.inf)[:p])
+        shared = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, p:])
+        own = self.whitening.mT @ (by_group[..., p:] - by_group[..., kept] @ shared)
+        for rows, factors in self._chunks():
+            values[:, rows] -= shared.T @ _multiply(factors, terms[kept])
+            _subtract_by_group(values[:, rows].T, self._own_terms(factors), self.groups[rows], own)
+        return self.own_rank + len(kept)
+
+    def _chunks(self) -> Iterator[tuple[slice, Floats]]:
+        for start in range(0, len(self.groups), _CHUNK):
+            rows, ready = slice(start, start + _CHUNK), self.only_chunk
+            yield rows, self.polynomials.factors(rows) if ready is None else ready
+
+    def _own_terms(self, factors: Floats) -> Floats:
+        return _multiply(factors, self.own)
+
+    def _whitening(self) -> Floats:
+        """For each group, the matrix that makes its own terms orthonormal, or zero if redundant."""
+        grams = np.zeros((self.count, len(self.own), len(self.own)))
+        for rows, factors in self._chunks():
+            own = self._own_terms(factors)
+            _add_by_group(own.T.copy(), own, self.groups[rows], grams)
+        variances, axes = np.linalg.eigh(grams)
+        usable = np.where(variances > 1e-10 * variances[:, -1:], variances, np.inf)
+        return axes.mT / np.sqrt(usable)[..., None]
+
+    def _moments(self, terms: Integers, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Cross-products with the groups' own terms taken out, plain squares, and what was taken."""
+        width = len(terms) + len(values)
+        gram, by_group = np.zeros((width, width)), np.zeros((self.count, len(self.own), width))
+        for rows, factors in self._chunks():
+            block = np.vstack([_multiply(factors, terms), values[:, rows]]).T.copy()
+            gram += block.T @ block
+            _add_by_group(block, self._own_terms(factors), self.groups[rows], by_group)
+        by_group = self.whitening @ by_group
+        taken = by_group.reshape(-1, width)
+        return gram - taken.T @ taken, gram.diagonal().copy(), by_group
+
+    def _shortlist(self, terms: Integers, residual: Floats) -> tuple[Integers, int]:
+        """The products of a term and a factor that follow the residual best, and how many vied."""
+        parents = np.vstack([self.own[:1], terms[terms[:, 0] == 0]])
+        overlap, size = np.zeros((2, len(parents), self.stride * (len(self.polynomials.norms) - 1)))
+        for rows, factors in self._chunks():
+            block, children = _multiply(factors, parents), factors[self.stride :]
+            overlap += (block * residual[rows]) @ children.T
+            size += block**2 @ (children**2).T
+        score = overlap**2 / (size + 1e-6)
+        score[0] *= 4  # a lone factor loses most to the terms that are in, so it is underrated
+        best = np.argsort(-score, axis=None)[:_SHORTLIST]
+        parent, child = np.unravel_index(best, score.shape)
+        shortlist = parents[parent]
+        shortlist[:, 0] = child + self.stride
+        return np.sort(shortlist, axis=1), score.size
+
+
+@vector_kernel
+def _multiply(factors: Floats, terms: Integers) -> Floats:
+    products = np.empty((len(terms), factors.shape[1]))
+    for j in range(len(terms)):
+        a, b, c, d = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3]
+        for i in range(factors.shape[1]):
+            products[j, i] = factors[a, i] * factors[b, i] * factors[c, i] * factors[d, i]
+    return products
+
+
+@vector_kernel
+def _add_by_group(block: Floats, own: Floats, groups: Integers, sums: Floats) -> None:
+    for i in range(len(block)):
+        for term in range(len(own)):
+            group, weight = groups[i], own[term, i]
+            for j in range(block.shape[1]):
+                sums[group, term, j] += weight * block[i, j]
+
+
+@vector_kernel
+def _subtract_by_group(block: Floats, own: Floats, groups: Integers, slopes: Floats) -> None:
+    for i in range(len(block)):
+        for j in range(block.shape[1]):
+            fitted = 0.0
+            for term in range(len(own)):
+                fitted += own[term, i] * slopes[groups[i], term, j]
+            block[i, j] -= fitted
+
+
+@vector_kernel
+def _select(gram: Floats, sizes: Floats, given: int, free: int, bar: float) -> np.ndarray:
+    """Forward selection for the last column of `gram`, by a Cholesky factorisation.
+
+    The first `given` terms enter in order unless they are redundant. Then the best one enters if
+    its F statistic passes `bar`; once one has, a low bar serves, since more is then likely amiss.
+    """
+    width = len(gram)
+    chosen, factor = np.zeros(width - 1, np.bool_), np.empty((width, width))
+    left, overlap = np.empty(width), np.empty(width)
+    for j in range(width):
+        left[j], overlap[j] = gram[j, j], gram[j, width - 1]
+    rank = 0
+    for step in range(width - 1):
+        pivot, gain = step, 0.0
+        if step >= given:
+            for j in range(given, width - 1):
+                if left[j] > 1e-5 * sizes[j] and overlap[j] ** 2 > gain * left[j] * (1 + 1e-6):
+                    pivot, gain = j, overlap[j] ** 2 / left[j]
+            noise = max(left[-1] - gain, 1e-12 * gram[-1, -1]) / (free - rank - 1)
+            if 2 * rank >= free or not gain > bar * noise:
+                break
+            bar = 4.0
+        elif left[step] <= 1e-7 * sizes[step]:
+            continue
+        row, scale = factor[rank], 1 / sqrt(left[pivot])
+        for j in range(width):
+            row[j] = gram[pivot, j] * scale
+        for earlier in range(rank):
+            weight = factor[earlier, pivot] * scale
+            for j in range(width):
+                row[j] -= weight * factor[earlier, j]
+        for j in range(width):
+            left[j] -= row[j] * row[j]
+            overlap[j] -= row[j] * row[width - 1]
+        chosen[pivot], rank = True, rank + 1
+    return chosen
