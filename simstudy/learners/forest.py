@@ -1,0 +1,171 @@
+"""Random forests: Breiman (2001), Machine Learning 45(1)."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from math import isqrt
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, StrictBool, StrictFloat, StrictInt
+
+from simstudy.core.data import Floats
+from simstudy.core.errors import InputError
+from simstudy.core.settings import Count
+from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.trees import Rules, Sample, Trees, descend, grow, scratch
+
+# As in scikit-learn, a whole number counts and a float is a share.
+Amount = Annotated[StrictInt, Field(ge=1)] | Annotated[StrictFloat, Field(gt=0, le=1)]
+
+# Trees grow in groves of about this many rows in all, which stay in the processor's cache. The
+# size must not depend on the thread count, since it fixes the order in which answers are added.
+GROVE_ROWS = 16_000
+
+
+class Forest(Learner):
+    """Node sizes count a row once for each time the bootstrap drew it, as ranger's do."""
+
+    PARAMETERS: ClassVar = {
+        "n_estimators": (Count, 100),
+        "max_features": (Amount | Literal["sqrt", "log2"] | None, "sqrt"),
+        "min_samples_split": (Amount, None),
+        "min_samples_leaf": (Amount, 1),
+        "max_depth": (Count | None, None),
+        "bootstrap": (StrictBool, True),
+        "max_samples": (Amount | None, None),
+        "criterion": (Literal["squared_error", "gini", "absolute_error"], None),
+    }
+
+    def refuse_unfit(self, target: Any) -> None:
+        criterion = self.setting("criterion")
+        if criterion and (criterion == "gini") != (target == "probabilities"):
+            raise InputError(f"criterion = {criterion!r} cannot predict the {target}. Remove it.")
+
+    def _refuse_conflicts(self) -> None:
+        self._refuse_idle("max_samples", not self.setting("bootstrap"), "bootstrap is true")
+
+    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+        groves = list(_in_threads(*self._plan(x, y, task), task.threads))
+        return partial(_predict, lambda grove: grove, groves, y, task)
+
+    def _fit_for_one_use(self, x: Floats, y: Floats, task: Task) -> Predict:
+        return partial(_predict, *self._plan(x, y, task), y, task)
+
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+        import shap
+
+        # shap compares in single precision, which cannot hold a small change in a large value.
+        centre = np.median(x, axis=0)
+        groves = _in_threads(*self._plan(x - centre, y, task), task.threads)
+        trees = [tree for grove in groves for tree in _as_shap_trees(grove)]
+        explainer = shap.TreeExplainer({"trees": trees})
+        return explainer.shap_values(x_test - centre, check_additivity=False) / len(trees)
+
+    def _plan(self, x: Floats, y: Floats, task: Task) -> tuple[Callable[[Any], Trees], list[Any]]:
+        """A function that grows a grove from its trees' seeds, and the seeds of each grove."""
+        rules = self._rules(*x.shape, task)
+        columns = np.ascontiguousarray(np.vstack([x.T, y - _centre(y, task)]))
+        ranks = np.empty(columns.shape, np.uint32)
+        order = np.argsort(columns, axis=1, kind="stable")
+        ranks[np.arange(len(ranks))[:, None], order] = np.arange(len(y))
+        reciprocals = 1 / np.maximum(np.arange(max(len(y), rules.draws) + 1), 1)
+        seeds = np.random.SFC64(task.seed).random_raw(self.setting("n_estimators"))
+        size = max(1, GROVE_ROWS // len(y))
+        groves = [seeds[first : first + size] for first in range(0, len(seeds), size)]
+        return partial(_grow_grove, Sample(columns, ranks, reciprocals), rules), groves
+
+    def _rules(self, rows: int, columns: int, task: Task) -> Rules:
+        named = {"sqrt": isqrt(columns), "log2": columns.bit_length() - 1, None: columns}
+        candidates = self.setting("max_features")
+        candidates = named.get(candidates) or _count(candidates, columns, int)
+        min_split = self.setting("min_samples_split") or (11 if task.classes else 6)
+        draws = _count(self.setting("max_samples") or rows, rows, round)
+        return Rules(
+            classes=task.classes if task.classes > 2 else 0,  # two classes are a 0/1 number
+            median=task.target == "median",
+            draws=draws if self.setting("bootstrap") else 0,
+            candidates=candidates,
+            min_split=_count(min_split, rows, np.ceil),
+            min_leaf=_count(self.setting("min_samples_leaf"), rows, np.ceil),
+            max_depth=self.setting("max_depth") or rows,
+        )
+
+
+def _count(amount: Any, whole: int, rounding: Callable[[float], Any]) -> int:
+    if isinstance(amount, float):
+        return max(1, int(rounding(amount * whole)))
+    return amount if isinstance(amount, int) else 1
+
+
+def _centre(y: Floats, task: Task) -> float:
+    """Taken off the outcome so that a large offset costs no digits."""
+    return 0.0 if task.target == "probabilities" else y[0]
+
+
+def _in_threads(job: Callable[[Any], Any], items: list[Any], threads: int) -> Iterator[Any]:
+    if threads == 1:
+        yield from map(job, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(job, items)
+
+
+def _grow_grove(sample: Sample, rules: Rules, seeds: Any) -> Trees:
+    columns, rows = sample.columns.shape
+    most = 2 * rows * len(seeds)
+    trees = Trees(
+        roots=np.empty(len(seeds) + 1, np.uint32),
+        left=np.empty(most, np.uint32),
+        column=np.empty(most, np.uint32),
+        threshold=np.empty(most),
+        weight=np.empty(most, np.uint32),
+        value=np.empty((most, rules.classes or 1)),
+    )
+    grow(sample, rules, seeds, scratch(rows, columns - 1, rules.classes), trees)
+    return Trees(trees.roots, *(array[: trees.roots[-1]].copy() for array in trees[1:]))
+
+
+def _predict(
+    get_trees: Callable[[Any], Trees], groves: list[Any], y: Floats, task: Task, x: Floats
+) -> Floats:
+    """The mean of the trees' means or shares, or the median of their medians."""
+    x, summed = np.require(x, float, "CW"), task.target != "median"
+
+    def answers(grove: Any) -> tuple[int, Floats]:
+        trees = get_trees(grove)
+        count = len(trees.roots) - 1
+        out = np.zeros((1 if summed else count, trees.value.shape[1], len(x)))
+        descend(trees, x, out, summed)
+        return count, out
+
+    parts = _in_threads(answers, groves, task.threads)
+    if not summed:
+        each_tree = np.concatenate([out[:, 0].T for _, out in parts], axis=1)
+        return np.median(each_tree, axis=1, overwrite_input=True) + _centre(y, task)
+    mean = _average(parts)
+    if task.target == "mean":
+        return mean[0] + _centre(y, task)
+    return np.column_stack([1 - mean[0], mean[0]]) if task.classes == 2 else mean.T
+
+
+def _average(parts: Iterable[tuple[int, Floats]]) -> Floats:
+    trees, total = 0, np.zeros(1)
+    for count, out in parts:
+        trees, total = trees + count, total + out[0]
+    return total / trees
+
+
+def _as_shap_trees(grove: Trees) -> Iterator[dict[str, Any]]:
+    for root, end in zip(grove.roots[:-1], grove.roots[1:], strict=True):
+        split = grove.left[root:end] > 0
+        left = grove.left[root:end].astype(np.int64) - root
+        yield {
+            "children_left": np.where(split, left, -1),
+            "children_right": np.where(split, left + 1, -1),
+            "children_default": np.where(split, left, -1),
+            "features": grove.column[root:end],
+            "thresholds": grove.threshold[root:end],
+            "values": grove.value[root:end],
+            "node_sample_weight": grove.weight[root:end].astype(float),
+        }

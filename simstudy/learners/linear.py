@@ -1,0 +1,59 @@
+"""Linear models: least squares, least absolute deviations and logistic regression."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from simstudy.core.data import Floats
+from simstudy.core.settings import Number, Positive
+from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.features import Scaling
+
+# A direction in which standardised columns vary less than this share is rounding error.
+_COLLINEAR = 1e-9
+
+
+class Linear(Learner):
+    """Columns are standardised, so the penalties `alpha` and `C` do not depend on units."""
+
+    PARAMETERS: ClassVar = {"alpha": (Annotated[Number, Field(ge=0)], 0.0), "C": (Positive, 1.0)}
+    ONLY_FOR: ClassVar = {"alpha": ("mean",), "C": ("probabilities",)}
+
+    def refuse_contributions(self) -> None:
+        """A slope times the input's distance from its mean needs no library."""
+
+    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+        inputs, outcome = Scaling.of(x), Scaling.of(y)
+        if task.target == "probabilities":
+            from sklearn.linear_model import LogisticRegression
+
+            model = LogisticRegression(C=self.setting("C"), max_iter=1000).fit(inputs.apply(x), y)
+            return lambda x_test: model.predict_proba(inputs.apply(x_test))
+        if task.target == "median":
+            intercept, slopes = _least_absolute(inputs.apply(x), outcome.apply(y))
+        else:
+            intercept, slopes = 0.0, self._ridge(inputs.apply(x), outcome.apply(y))
+        return lambda x_test: outcome.undo(intercept + inputs.apply(x_test) @ slopes)
+
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+        inputs = Scaling.of(x)
+        return inputs.apply(x_test) * self._ridge(inputs.apply(x), y - y.mean())
+
+    def _ridge(self, x: Floats, y: Floats) -> Floats:
+        if alpha := self.setting("alpha"):
+            return np.linalg.solve(x.T @ x + alpha * np.eye(x.shape[1]), x.T @ y)
+        return np.linalg.lstsq(x, y, rcond=_COLLINEAR)[0]
+
+
+def _least_absolute(x: Floats, y: Floats) -> tuple[float, Floats]:
+    """Solve the dual linear programme, which has a constraint for each column, not each row."""
+    from scipy.optimize import linprog
+
+    basis, lengths, directions = np.linalg.svd(x, full_matrices=False)
+    kept = lengths > _COLLINEAR * lengths[0]
+    design = np.vstack([np.ones(len(y)), basis[:, kept].T * np.sqrt(len(y))])
+    zeros = np.zeros(len(design))
+    solved = linprog(-y, A_eq=design, b_eq=zeros, bounds=(-1, 1), method="highs-ipm")
+    weights = -solved.eqlin.marginals
+    return weights[0], (weights[1:] * np.sqrt(len(y)) / lengths[kept]) @ directions[kept]

@@ -1,0 +1,69 @@
+"""What permutation tests share: shuffles within groups, and a p-value that can stop early."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import floor, isfinite
+from typing import Literal
+
+import numpy as np
+
+from simstudy.core.adapters import Untestable
+from simstudy.core.data import Floats, Integers
+
+Tail = Literal["left", "right"]
+
+# Scores this close, relative to the observed one, differ only by rounding.
+_TIE = 1e-10
+
+
+@dataclass(frozen=True)
+class Permuted:
+    """A p-value and the permuted scores that were computed for it."""
+
+    pvalue: float
+    scores: Floats
+
+
+def permutation_pvalue(
+    observed: float,
+    scores: Iterable[float],
+    permutations: int,
+    tail: Tail,
+    stop_above: float | None = None,
+) -> Permuted:
+    """(b + 1) / (B + 1), where b of the B permuted scores are as far into `tail` as the observed.
+
+    `scores` should be lazy. With `stop_above`, it is read only until b reaches the count h at
+    which the p-value must exceed that level. If that takes L scores, the p-value is h / L: still
+    valid, and above the level, so no decision at or below the level changes.
+
+    Besag and Clifford (1991), Biometrika 78(2).
+    """
+    if not isfinite(observed):
+        raise Untestable("the score is not finite")
+    enough = None if stop_above is None else _too_many(permutations, stop_above)
+    sign, seen, beaten = (1 if tail == "right" else -1), [], 0
+    for _, score in zip(range(permutations), scores, strict=False):
+        if not isfinite(score):
+            raise Untestable("a permuted score is not finite")
+        seen.append(score)
+        beaten += sign * (score - observed) >= -_TIE * abs(observed)
+        if beaten == enough:
+            return Permuted(float(beaten / len(seen)), np.array(seen))
+    return Permuted(float((beaten + 1) / (len(seen) + 1)), np.array(seen))
+
+
+def _too_many(permutations: int, level: float) -> int:
+    """The least h with h / B above `level`.
+
+    One fewer can already rule out a rejection, but h / L might then fall at or below the level.
+    """
+    return floor(level * permutations + 1e-9) + 1
+
+
+def shuffle_within(groups: Integers, rng: np.random.Generator) -> Integers:
+    """A random order of rows in which each row takes the place of one of its own group."""
+    shuffled = rng.permutation(len(groups))
+    order = np.empty_like(shuffled)
+    order[np.argsort(groups, kind="stable")] = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    return order
