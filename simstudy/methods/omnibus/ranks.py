@@ -1,0 +1,60 @@
+"""Ranks within groups, rounded to a fixed grid of normal scores.
+
+Rows in one cell of the grid share their scores, so ties need no special care and the work on
+scores does not grow with the number of rows.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from simstudy.core.compiled import kernel
+from simstudy.core.data import Floats, Integers
+
+Cells = NDArray[np.uint8]
+
+_STEP, _MIDDLE = 0.1, 35
+NORMAL_SCORES = _STEP * np.arange(-_MIDDLE, _MIDDLE + 1)
+
+# The number of cells from the middle one, by |2 * quantile - 1| in equal steps.
+_DEPTHS = (np.arange(2**13) + 0.5) / 2**13
+_OFFSETS = np.minimum(np.rint(ndtri(0.5 + _DEPTHS / 2) / _STEP), _MIDDLE).astype(np.uint8)
+
+
+def rank_cells(values: Floats, bounds: Integers) -> Cells:
+    """Each value's position in `NORMAL_SCORES`, by its mid-rank in its group, as (sets, n)."""
+    values = np.ascontiguousarray(values)
+    cells = np.empty(values.shape, np.uint8)
+    _fill_cells(values, values.argsort(axis=1), bounds, _OFFSETS, cells)
+    return cells
+
+
+@kernel
+def _fill_cells(
+    values: Floats, order: Integers, bounds: Integers, offsets: Cells, cells: Cells
+) -> None:
+    """One sort of all rows serves every group: numpy's is much faster than one in a kernel."""
+    n, groups = values.shape[1], bounds.shape[1] - 1
+    group_of, ranked = np.empty(n, np.int64), np.empty(n, np.int64)
+    free = np.empty(groups, np.int64)
+    for s in range(len(values)):
+        for group in range(groups):
+            free[group] = bounds[s, group]
+            for row in range(bounds[s, group], bounds[s, group + 1]):
+                group_of[row] = group
+        for row in order[s]:
+            ranked[free[group_of[row]]] = row
+            free[group_of[row]] += 1
+        for group in range(groups):
+            start, stop = bounds[s, group], bounds[s, group + 1]
+            scale = len(offsets) / (stop - start + 0.25)  # Blom's plotting positions
+            first = start
+            while first < stop:
+                end = first + 1
+                while end < stop and values[s, ranked[end]] == values[s, ranked[first]]:
+                    end += 1
+                lean = first + end - start - stop
+                offset = offsets[int(abs(lean) * scale)]
+                for place in range(first, end):
+                    cells[s, ranked[place]] = _MIDDLE + offset if lean > 0 else _MIDDLE - offset
+                first = end
