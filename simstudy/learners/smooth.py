@@ -13,14 +13,25 @@ import numpy as np
 
 from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
-from simstudy.learners.smooth_basis import FACTORS, Polynomials, coordinates_of, simplest_terms
+from simstudy.learners.smooth_basis import (
+    CONSTANT,
+    Polynomials,
+    distinct,
+    in_coordinates,
+    multiply,
+    neighbours,
+    quadratic_terms,
+    simplest_terms,
+)
+from simstudy.learners.smooth_coordinates import Coordinates, coordinates_of
 
-_CHUNK = 2000
+_CHUNK = 1000
 _FEW_VALUES = 25
-_MOST_TERMS = 120  # before the search
+_MOST_FIRST_TERMS = 100
+_MOST_TERMS = 300
 _MOST_GROUP_TERMS = 12
 _MOST_GROUP_PARAMETERS = 50_000
-_ROUNDS = 6
+_ROUNDS = 4
 _SHORTLIST = 48
 
 
@@ -37,7 +48,10 @@ def smooth_residuals(
     residuals -= residuals.mean(axis=1, keepdims=True)
     spread = np.vecdot(residuals, residuals)
     basis = _Basis(*_few_values_as_groups(continuous, groups), residuals[0])
-    spent = basis.remove(basis.search(residuals[:1]), residuals)
+    spent = basis.remove(basis.start, residuals)
+    terms = basis.search(residuals[:1].copy(), spread[0])
+    if terms is not basis.start:
+        spent = basis.remove(terms, residuals)
     residuals[np.vecdot(residuals, residuals) <= 1e-18 * spread] = 0
     return residuals, spent
 
@@ -59,40 +73,47 @@ class _Basis:
     """Least squares on terms that all rows share, beside those that each group has to itself."""
 
     def __init__(self, continuous: Floats, groups: Integers, outcome: Floats) -> None:
-        (columns, n), count = continuous.shape, int(groups.max()) + 1
-        coordinates, raw = coordinates_of(continuous, groups, outcome)
-        stride, degree = len(coordinates), min(round(n ** (1 / 3)) + 2, 16)
-        if not columns:
-            coordinates, stride = np.zeros((1, n)), 1
-        self.groups, self.count, self.stride = groups, count, stride
+        (columns, n), self.groups, self.count = continuous.shape, groups, int(groups.max()) + 1
+        views = coordinates_of(continuous, groups, outcome)
+        coordinates = views.values if columns else np.zeros((1, n))
+        self.stride, degree = len(coordinates), min(round(n ** (1 / 3)) + 2, 16)
         self.polynomials = Polynomials.of(coordinates, 2 * degree if columns == 1 else degree + 2)
         self.only_chunk = self.polynomials.factors(slice(n)) if n <= _CHUNK else None
-        per_group = min(min(n // 4, _MOST_GROUP_PARAMETERS) // count - 1, _MOST_GROUP_TERMS)
-        own = simplest_terms(columns, stride, degree, per_group if count > 1 else 0)
-        self.own = np.vstack([np.zeros((1, FACTORS), np.int64), own])
+        per_group = min(min(n // 4, _MOST_GROUP_PARAMETERS) // self.count - 1, _MOST_GROUP_TERMS)
+        own = simplest_terms(columns, self.stride, degree, per_group if self.count > 1 else 0)
+        self.own = np.vstack([CONSTANT, own])
         self.whitening = self._whitening()
         self.own_rank = int(self.whitening.any(axis=2).sum())
         self.free = n - self.own_rank
-        most = min(self.free // 4, int(4 * sqrt(n)), _MOST_TERMS)
-        lines = simplest_terms(columns + raw, stride, 1, columns + raw)
-        curves = simplest_terms(columns, stride, degree, most)[columns:]
-        self.start = np.vstack([lines[::-1], curves])  # a raw line must not give way to its twin
+        self.quadratic = quadratic_terms(views.raw, self.stride)
+        self.start = self._first_terms(views, degree)
 
-    def search(self, outcome: Floats) -> Integers:
-        """The starting terms, and those that forward selection adds for this outcome."""
-        terms = self.start
-        for _ in range(_ROUNDS if len(terms) else 0):
-            residual = outcome.copy()
-            self.remove(terms, residual)
+    def _first_terms(self, views: Coordinates, degree: int) -> Integers:
+        """Lines, squares and products are fitted exactly, also in a column that is pulled in."""
+        columns = len(views.raw)
+        most = min(self.free // 4, int(4 * sqrt(len(self.groups))), _MOST_FIRST_TERMS)
+        exact = self.quadratic if 2 * len(self.quadratic) <= most else self.quadratic[:columns]
+        curves = simplest_terms(columns, self.stride, degree, most)
+        ridges = simplest_terms(len(views.ridges), self.stride, min(degree, 6), most // 4, 1)
+        return distinct(exact, curves, in_coordinates(ridges, views.ridges, self.stride))
+
+    def search(self, residual: Floats, spread: float) -> Integers:
+        """The starting terms, and those that forward selection adds for what they left over."""
+        terms, most = self.start, min(self.free // 2, _MOST_TERMS)
+        for _ in range(_ROUNDS):
+            if not 0 < len(terms) < most or np.vdot(residual, residual) <= 1e-18 * spread:
+                break
             shortlist, tried = self._shortlist(terms, residual[0])
-            offered = np.vstack([terms, shortlist])
+            offered = distinct(terms, shortlist)
             gram, sizes, _ = self._moments(offered, residual)
-            if gram[-1, -1] <= 1e-18 * np.vecdot(outcome[0], outcome[0]):
-                break
             chosen = _select(gram, sizes, len(terms), self.free, 2 * log(tried) + 1)
-            if not chosen[len(terms) :].any():
+            found = offered[len(terms) :][chosen[len(terms) :]]
+            if not len(found):
                 break
-            terms = offered[chosen]
+            # What is too faint to be picked lies next to what is not, so take that unseen.
+            nearby = neighbours(found, self.stride, self.stride * len(self.polynomials.recurrence))
+            terms = distinct(terms, found, nearby)[: max(most, len(terms) + len(found))]
+            self.remove(terms, residual)
         return terms
 
     def remove(self, terms: Integers, values: Floats) -> int:
@@ -103,7 +124,7 @@ class _Basis:
         shared = np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, p:])
         own = self.whitening.mT @ (by_group[..., p:] - by_group[..., kept] @ shared)
         for rows, factors in self._chunks():
-            values[:, rows] -= shared.T @ _multiply(factors, terms[kept])
+            values[:, rows] -= shared.T @ multiply(factors, terms[kept])
             _subtract_by_group(values[:, rows].T, self._own_terms(factors), self.groups[rows], own)
         return self.own_rank + len(kept)
 
@@ -113,7 +134,7 @@ class _Basis:
             yield rows, self.polynomials.factors(rows) if ready is None else ready
 
     def _own_terms(self, factors: Floats) -> Floats:
-        return _multiply(factors, self.own)
+        return multiply(factors, self.own)
 
     def _whitening(self) -> Floats:
         """For each group, the matrix that makes its own terms orthonormal, or zero if redundant."""
@@ -126,11 +147,11 @@ class _Basis:
         return axes.mT / np.sqrt(usable)[..., None]
 
     def _moments(self, terms: Integers, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """Cross-products with the groups' own terms taken out, plain squares, and what was taken."""
+        """Cross-products less the groups' own terms, the plain squares, and the part taken out."""
         width = len(terms) + len(values)
         gram, by_group = np.zeros((width, width)), np.zeros((self.count, len(self.own), width))
         for rows, factors in self._chunks():
-            block = np.vstack([_multiply(factors, terms), values[:, rows]]).T.copy()
+            block = np.vstack([multiply(factors, terms), values[:, rows]]).T.copy()
             gram += block.T @ block
             _add_by_group(block, self._own_terms(factors), self.groups[rows], by_group)
         by_group = self.whitening @ by_group
@@ -139,12 +160,13 @@ class _Basis:
 
     def _shortlist(self, terms: Integers, residual: Floats) -> tuple[Integers, int]:
         """The products of a term and a factor that follow the residual best, and how many vied."""
-        parents = np.vstack([self.own[:1], terms[terms[:, 0] == 0]])
-        overlap, size = np.zeros((2, len(parents), self.stride * (len(self.polynomials.norms) - 1)))
+        parents = distinct(CONSTANT, terms[terms[:, 0] == 0], self.quadratic)
+        degrees = len(self.polynomials.recurrence) - 1
+        overlap, size = np.zeros((2, len(parents), self.stride * degrees))
         for rows, factors in self._chunks():
-            block, children = _multiply(factors, parents), factors[self.stride :]
+            block, children = multiply(factors, parents), factors[self.stride :]
             overlap += (block * residual[rows]) @ children.T
-            size += block**2 @ (children**2).T
+            size += np.square(block, dtype=np.float32) @ np.square(children, dtype=np.float32).T
         score = overlap**2 / (size + 1e-6)
         score[0] *= 4  # a lone factor loses most to the terms that are in, so it is underrated
         best = np.argsort(-score, axis=None)[:_SHORTLIST]
@@ -152,16 +174,6 @@ class _Basis:
         shortlist = parents[parent]
         shortlist[:, 0] = child + self.stride
         return np.sort(shortlist, axis=1), score.size
-
-
-@vector_kernel
-def _multiply(factors: Floats, terms: Integers) -> Floats:
-    products = np.empty((len(terms), factors.shape[1]))
-    for j in range(len(terms)):
-        a, b, c, d = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3]
-        for i in range(factors.shape[1]):
-            products[j, i] = factors[a, i] * factors[b, i] * factors[c, i] * factors[d, i]
-    return products
 
 
 @vector_kernel

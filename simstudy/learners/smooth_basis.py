@@ -6,78 +6,48 @@ that factor 0 is the constant. A term is a row of `FACTORS` factor numbers, to b
 
 from dataclasses import dataclass
 from functools import cache
+from math import sqrt
 
 import numpy as np
 
+from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
 
 FACTORS = 4
-_HEAVY_TAIL = 8  # in median absolute deviations: 5.4 SD of a normal variable
+CONSTANT = np.zeros((1, FACTORS), np.int64)
 _QUANTILES = 1000
+_MOST_QUADRATIC_TERMS = 120
 
 
 @dataclass(frozen=True)
 class Polynomials:
-    """Each coordinate's three-term recurrence, as (degrees, coordinates, 1)."""
+    """Each coordinate's three-term recurrence. One with v values is zero from degree v on."""
 
     coordinates: Floats
-    centres: Floats
-    norms: Floats
+    recurrence: Floats
 
     @classmethod
     def of(cls, coordinates: Floats, degree: int) -> "Polynomials":
-        """Stieltjes' procedure. A coordinate with v values has only zeros from degree v on."""
-        points = _quantiles(coordinates)
-        centres, norms = np.zeros((2, degree + 1, len(points), 1))
-        before, current = np.zeros_like(points), np.ones_like(points)
-        for k in range(degree):
-            raised = points * current
-            centres[k, :, 0] = np.vecdot(raised, current) / points.shape[1]
-            raised -= centres[k] * current + norms[k] * before
-            norm = np.sqrt(np.vecdot(raised, raised) / points.shape[1])[:, None]
-            norms[k + 1] = np.where(norm > 1e-5, norm, 0)
-            before, current = current, raised * _reciprocal(norms[k + 1])
-        return cls(coordinates, centres, norms)
+        n = coordinates.shape[1]
+        picks = np.linspace(0, n - 1, min(n, _QUANTILES)).round().astype(int)
+        recurrence = np.zeros((degree + 1, len(coordinates), 2))
+        _run_recurrence(np.sort(coordinates).take(picks, axis=1), recurrence, True)
+        return cls(coordinates, recurrence)
 
     def factors(self, rows: slice) -> Floats:
-        points, scales = self.coordinates[:, rows], _reciprocal(self.norms)
-        table = np.empty((len(self.norms), *points.shape))
-        table[0] = 1
-        for k in range(len(table) - 1):
-            raised = np.subtract(points, self.centres[k], out=table[k + 1])
-            raised *= table[k]
-            if k:
-                raised -= self.norms[k] * table[k - 1]
-            raised *= scales[k + 1]
-        return table.reshape(-1, points.shape[1])
-
-
-def coordinates_of(continuous: Floats, groups: Integers, outcome: Floats) -> tuple[Floats, int]:
-    """Z's columns and then other views of Z, and how many of those are columns in raw form.
-
-    Polynomials fit a long tail badly, so such a column is pulled in, and comes again raw and as
-    ranks. The other views are the directions in which the outcome changes most, the distance
-    from the centre, and membership of each large group.
-    """
-    raw = _in_deviations(continuous)
-    heavy = raw[_is_heavy(raw)]
-    views = [_pulled_in(raw), heavy / heavy.std(axis=1, keepdims=True), *map(_ranks, heavy)]
-    if len(raw) > 1:
-        views.append(_pulled_in(_in_deviations(_directions(raw, groups, outcome))))
-    sizes = np.bincount(groups)
-    large = np.flatnonzero((10 * sizes >= len(groups)) & (sizes < len(groups)))
-    return np.vstack([*views, groups == large[:, None]]), len(heavy)
+        table = _run_recurrence(self.coordinates[:, rows].copy(), self.recurrence, False)
+        return table.reshape(-1, table.shape[2])
 
 
 @cache
-def simplest_terms(columns: int, stride: int, degree: int, most: int) -> Integers:
+def simplest_terms(columns: int, stride: int, degree: int, most: int, factors: int = 3) -> Integers:
     """Up to `most` terms in the first `columns` of `stride` coordinates, simplest first.
 
     Terms that are equally simple come in together, so the order of Z's columns does not matter.
     """
     terms: list[tuple[int, ...]] = []
     for cost in range(2, 2 * degree + 1):
-        level = _terms_costing(cost + 3, range(columns), stride, FACTORS - 1)
+        level = _terms_costing(cost + 3, range(columns), stride, factors)
         if len(terms) + len(level) > most:
             break
         terms += level
@@ -97,49 +67,67 @@ def _terms_costing(cost: int, columns: range, stride: int, factors: int) -> list
     ]
 
 
-def _directions(z: Floats, groups: Integers, outcome: Floats) -> Floats:
-    """The least-squares index, the principal Hessian direction (Li 1992) and the radius."""
-    z = z - z.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh(z @ z.T)
-    kept = variances > 1e-10 * variances[-1]
-    white = (axes[:, kept] / np.sqrt(variances[kept])).T @ z
-    outcome = outcome - (np.bincount(groups, outcome) / np.bincount(groups))[groups]
-    index = (white @ outcome) @ white
-    bends, axes = np.linalg.eigh((white * (outcome - index)) @ white.T)
-    bent = axes[:, np.abs(bends).argmax()] @ white
-    return np.stack([index, bent, np.sqrt((white**2).sum(axis=0))])
+def quadratic_terms(positions: Integers, stride: int) -> Integers:
+    """The lines in these coordinates, then their squares and products if those are not too many."""
+    columns = len(positions)
+    terms = simplest_terms(columns, stride, 4, max(columns, _MOST_QUADRATIC_TERMS))
+    return in_coordinates(terms[(terms // stride).sum(axis=1) <= 2], positions, stride)
 
 
-def _quantiles(values: Floats) -> Floats:
-    n = values.shape[1]
-    return np.sort(values)[:, np.linspace(0, n - 1, min(n, _QUANTILES)).round().astype(int)]
+def in_coordinates(terms: Integers, positions: Integers, stride: int) -> Integers:
+    """These terms with coordinate j replaced by `positions[j]`."""
+    degrees, coordinates = np.divmod(terms, stride)
+    return np.sort(np.where(terms > 0, degrees * stride + positions[coordinates], 0), axis=1)
 
 
-def _in_deviations(values: Floats) -> Floats:
-    """Each row less its median, over the median of those absolute deviations that are not 0."""
-    n = values.shape[1]
-    centred = values - np.sort(values)[:, [(n - 1) // 2, n // 2]].mean(axis=1, keepdims=True)
-    distances = np.sort(np.abs(centred))
-    tied = np.count_nonzero(distances <= 1e-12 * distances[:, -1:], axis=1, keepdims=True)
-    middle = np.minimum((n + tied) // 2, n - 1)
-    return centred * _reciprocal(np.take_along_axis(distances, middle, axis=1))
+def neighbours(terms: Integers, stride: int, factors: int) -> Integers:
+    """The terms in which one factor is a few degrees higher or lower, nearest first."""
+    found = []
+    for step in (-1, 1, -2, 2, -3, 3, 4):
+        # Only a lone factor moves far: products have too many neighbours.
+        near = terms if abs(step) == 1 else terms[terms[:, -2] == 0]
+        for place in range(FACTORS):
+            moved = near[near[:, place] > 0]
+            moved[:, place] += step * stride
+            found.append(moved[(moved[:, place] >= stride) & (moved[:, place] < factors)])
+    return np.sort(np.vstack(found), axis=1)
 
 
-def _is_heavy(deviations: Floats) -> np.ndarray:
-    # The margin keeps whole numbers, which can lie on the limit itself, clear of rounding.
-    return np.abs(deviations).max(axis=1) > _HEAVY_TAIL + 1e-3
+def distinct(*terms: Integers) -> Integers:
+    stacked = np.vstack(terms)
+    keys = stacked @ (2**15) ** np.arange(FACTORS)
+    return stacked[np.sort(np.unique(keys, return_index=True)[1])]
 
 
-def _pulled_in(deviations: Floats) -> Floats:
-    pulled, heavy = deviations.copy(), _is_heavy(deviations)
-    pulled[heavy] /= np.sqrt(1 + (deviations[heavy] / 4) ** 2)
-    return pulled
+@vector_kernel
+def multiply(factors: Floats, terms: Integers) -> Floats:
+    products = np.empty((len(terms), factors.shape[1]))
+    for j in range(len(terms)):
+        a, b, c, d = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3]
+        for i in range(factors.shape[1]):
+            products[j, i] = factors[a, i] * factors[b, i] * factors[c, i] * factors[d, i]
+    return products
 
 
-def _ranks(values: Floats) -> Floats:
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[position] / len(values)
-
-
-def _reciprocal(values: Floats) -> Floats:
-    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+@vector_kernel
+def _run_recurrence(points: Floats, recurrence: Floats, learn: bool) -> Floats:
+    """Every polynomial at the points; with `learn`, Stieltjes' procedure finds them on the way."""
+    coordinates, n = points.shape
+    table = np.empty((len(recurrence), coordinates, n))
+    for c in range(coordinates):
+        for i in range(n):
+            table[0, c, i] = 1.0
+        for k in range(len(recurrence) - 1):
+            x, before, now, after = points[c], table[max(k - 1, 0), c], table[k, c], table[k + 1, c]
+            centre, norm, square = recurrence[k, c, 0], recurrence[k, c, 1], 0.0
+            if learn:
+                for i in range(n):
+                    centre += x[i] * now[i] * now[i] / n
+                for i in range(n):
+                    square += ((x[i] - centre) * now[i] - norm * before[i]) ** 2 / n
+                recurrence[k, c, 0] = centre
+                recurrence[k + 1, c, 1] = sqrt(square) if square > 1e-10 else 0.0
+            scale = 1 / recurrence[k + 1, c, 1] if recurrence[k + 1, c, 1] else 0.0
+            for i in range(n):
+                after[i] = ((x[i] - centre) * now[i] - norm * before[i]) * scale
+    return table

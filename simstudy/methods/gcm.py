@@ -1,19 +1,27 @@
 """The generalised covariance measure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
-from simstudy.core.data import Batch, Floats, GroupedRows
+from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
+from simstudy.core.data import Batch, Data, Floats, GroupedRows
+from simstudy.core.errors import InputError
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.rates import normal_quantile
-from simstudy.core.result import Rows
+from simstudy.core.result import Result, Rows
 from simstudy.core.truth import Null
-from simstudy.methods.moments import Moments, moments
+from simstudy.learners import LearnerParams, LearnerSetting
+from simstudy.methods.fitting import FOR_ACCURACY, learner_for
+from simstudy.methods.gcm_regressions import Regression, with_others_in_z
+from simstudy.methods.moments import Moments, as_one_group, moments
+from simstudy.methods.residuals import Folds
+
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,15 @@ class Inference:
 
 
 @method_factory
-def gcm(correction: bool = True, interval: Literal["test", "delta"] = "test") -> Method:
+def gcm(
+    correction: bool = True,
+    interval: Literal["test", "delta"] = "test",
+    learner: LearnerSetting | None = None,
+    learner_params: LearnerParams = None,
+    cross_fit: bool | None = None,
+    given: Literal["z", "others"] = "z",
+    folds: Folds = _FOLDS,
+) -> Method:
     """The generalised covariance measure: the average covariance of signal and outcome given Z.
 
     Estimates beta, the change in the outcome per SD of the signal given Z. Blind to any link
@@ -32,15 +48,73 @@ def gcm(correction: bool = True, interval: Literal["test", "delta"] = "test") ->
     the degrees of freedom that are left. The `test` interval excludes 0 exactly when the test
     rejects, and over-covers at large effects; the `delta` interval does neither.
 
+    Z is taken out by group means, and where it is continuous by a regression that assumes only a
+    smooth effect. A `learner` replaces that, and the test is then only as good as its fits; all
+    but `linear` are cross-fitted over `folds` unless `cross_fit` is false. With `given="others"`
+    the other signals join Z, and the estimate is per SD of what they leave of the signal.
+
     Shah and Peters (2020), Annals of Statistics 48(3).
     """
-    test = partial(_test_in_groups, Inference(correction, interval))
-    return Method(test, Null("average_covariance"), estimand="beta", takes=frozenset())
+    inference = Inference(correction, interval)
+    regression = _regression(learner, learner_params, cross_fit, folds)
+    if given == "others":
+        test = each_signal(partial(_test_given_others, inference, regression))
+        return Method(test, Null("average_covariance", "given_others"), estimand="partial_beta")
+    return Method(
+        partial(_test, inference, regression), Null("average_covariance"), estimand="beta"
+    )
 
 
-def _test_in_groups(inference: Inference, batch: Batch, context: Context) -> Rows:
+def _regression(
+    learner: Any, params: LearnerParams, cross_fit: bool | None, folds: int
+) -> Regression:
+    if learner is None and (params or cross_fit):
+        setting = "learner_params" if params else "cross_fit"
+        raise InputError(f'`{setting}` needs a learner. Add one, such as learner = "rf".')
+    made = None if learner is None else learner_for("mean", learner, params, FOR_ACCURACY)
+    if cross_fit is None:
+        cross_fit = made is not None and made.name != "linear"
+    if folds != _FOLDS and not cross_fit:
+        raise InputError(
+            "`folds` has no effect without cross-fitting. Remove it, or set cross_fit."
+        )
+    return Regression(made, folds if cross_fit else 0)
+
+
+def _test(inference: Inference, regression: Regression, batch: Batch, context: Context) -> Rows:
+    if regression.learner is not None or batch.layout.continuous_z:
+        return shared_fit(partial(_test_residuals, inference, regression))(batch, context)
     fitted = np.count_nonzero(np.diff(batch.grouped.bounds), axis=1)
     return infer(inference, batch.grouped, context.tested, fitted[:, None], context.level)
+
+
+def _test_residuals(
+    inference: Inference, regression: Regression, data: Data, rng: Rng, context: Context
+) -> list[Result | Untestable]:
+    residuals, spent = regression.residuals(data, context.tested, rng, context)
+    signals = tuple(range(len(context.tested)))
+    rows = as_one_group(residuals[None, 1:], residuals[:1])
+    tests = infer(inference, rows, signals, np.array([[spent]]), context.level)
+    return [_answer(tests, signal) for signal in signals]
+
+
+def _test_given_others(
+    inference: Inference,
+    regression: Regression,
+    data: Data,
+    signal: int,
+    rng: Rng,
+    context: Context,
+) -> Result | Untestable:
+    alone = replace(context, tested=(signal,))
+    return _test_residuals(inference, regression, with_others_in_z(data, signal), rng, alone)[0]
+
+
+def _answer(tests: Rows, signal: int) -> Result | Untestable:
+    if fault := tests.messages[0, signal]:
+        return Untestable(fault)
+    found = {name: values[0, signal] for name, values in tests.values.items()}
+    return Result(interval=(found.pop("low"), found.pop("high")), **found)
 
 
 def infer(

@@ -1,0 +1,104 @@
+"""The views of Z in which `smooth` takes polynomials. None depends on units or row order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+
+_HEAVY_TAIL = 8.001  # median absolute deviations (5.4 normal SDs), clear of whole numbers
+_RIDGE_DEGREE = 7
+_RIDGE_STEPS = 4
+_RIDGE_BAR = 25  # chi-square on 6 degrees of freedom: passed by chance 3 times in 10,000
+
+
+class Coordinates(NamedTuple):
+    """`raw` locates each of Z's columns unchanged, and `ridges` the views across its columns."""
+
+    values: Floats
+    raw: Integers
+    ridges: Integers
+
+
+def coordinates_of(continuous: Floats, groups: Integers, outcome: Floats) -> Coordinates:
+    """Z's columns, and then other views of Z.
+
+    Polynomials fit a long tail badly, so such a column is pulled in, and comes again raw and as
+    ranks. The other views are the directions in which the outcome changes most, the distance
+    from the centre, and membership of each large group.
+    """
+    deviations = _in_deviations(continuous)
+    pulled, heavy = _pulled_in(deviations), _is_heavy(deviations)
+    tails = deviations[heavy]
+    views = [pulled, tails / tails.std(axis=1, keepdims=True), *map(_ranks, tails)]
+    if len(continuous) > 1:
+        views.append(_pulled_in(_in_deviations(_directions(deviations, groups, outcome))))
+    sizes = np.bincount(groups)
+    large = np.flatnonzero((10 * sizes >= len(groups)) & (sizes < len(groups)))
+    raw = np.where(heavy, len(heavy) + heavy.cumsum() - 1, np.arange(len(heavy)))
+    ridges = len(pulled) + 2 * len(tails) + np.arange(3 if len(continuous) > 2 else 0)
+    return Coordinates(np.vstack([*views, groups == large[:, None]]), raw, ridges)
+
+
+def _directions(z: Floats, groups: Integers, outcome: Floats) -> Floats:
+    """The least-squares index, the principal Hessian direction (Li 1992) and the radius."""
+    z = z - z.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(z @ z.T / len(outcome))
+    kept = variances > 1e-10 * variances[-1]
+    white = (axes[:, kept] / np.sqrt(variances[kept])).T @ z
+    outcome = outcome - (np.bincount(groups, outcome) / np.bincount(groups))[groups]
+    slopes = white @ outcome / len(outcome)
+    curved = outcome - slopes @ white
+    bends, axes = np.linalg.eigh((white * curved) @ white.T)
+    directions = [slopes, axes[:, np.abs(bends).argmax()]]
+    if len(white) > 2 and slopes.any():  # in a plane, the polynomials cover every direction
+        directions = [_pursued(direction, white, outcome, curved) for direction in directions]
+    return np.vstack([np.array(directions) @ white, np.sqrt((white**2).sum(axis=0))])
+
+
+def _pursued(direction: Floats, white: Floats, outcome: Floats, curved: Floats) -> Floats:
+    """Gauss-Newton steps toward the best single index, if the outcome bends along this one."""
+    for step in range(_RIDGE_STEPS):
+        direction = direction / np.linalg.norm(direction)
+        index = np.tanh(direction @ white / 3)
+        powers = np.vander(index, _RIDGE_DEGREE + 1, increasing=True).T
+        if not step:
+            explained = _least_squares(powers, curved) @ powers @ curved
+            if not explained * len(curved) > _RIDGE_BAR * (curved @ curved):
+                break
+        curve = _least_squares(powers, outcome)
+        slope = (curve[1:] * np.arange(1, len(curve))) @ powers[:-1] * (1 - index**2) / 3
+        across = white - np.outer(direction, direction @ white)
+        moves = _least_squares(np.vstack([across * slope, powers]), outcome)
+        direction = direction + moves[: len(white)]
+    return direction
+
+
+def _least_squares(terms: Floats, outcome: Floats) -> Floats:
+    return np.linalg.lstsq(terms @ terms.T, terms @ outcome, rcond=1e-10)[0]
+
+
+def _in_deviations(values: Floats) -> Floats:
+    """Each row less its median, over the median of those absolute deviations that are not 0."""
+    n = values.shape[1]
+    ordered = np.sort(values)
+    centred = values - (ordered[:, (n - 1) // 2, None] + ordered[:, n // 2, None]) / 2
+    distances = np.sort(np.abs(centred))
+    tied = (distances <= 1e-12 * distances[:, -1:]).sum(axis=1)
+    scale = distances[np.arange(len(values)), np.minimum((n + tied) // 2, n - 1)]
+    return centred / np.where(scale > 0, scale, 1)[:, None]
+
+
+def _is_heavy(deviations: Floats) -> np.ndarray:
+    return np.abs(deviations).max(axis=1) > _HEAVY_TAIL
+
+
+def _pulled_in(deviations: Floats) -> Floats:
+    pulled, heavy = deviations.copy(), _is_heavy(deviations)
+    pulled[heavy] /= np.sqrt(1 + (deviations[heavy] / 4) ** 2)
+    return pulled
+
+
+def _ranks(values: Floats) -> Floats:
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[position] / len(values)

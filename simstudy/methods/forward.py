@@ -1,0 +1,134 @@
+"""The decision rule of the tests that ask whether a model can predict what Z leaves over.
+
+Cross-validated predictions cannot be tested against the outcomes, because each fold's outcomes
+shaped the other folds' predictions. Here a fold is predicted from the earlier folds only, so the
+products of prediction and residual form a martingale under the null. The test is then a one-sided
+GCM of predictions and outcome, in which every fold but the first is tested.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Untestable
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.method import EVERYTHING, Method
+from simstudy.core.result import Result
+from simstudy.core.truth import Null
+from simstudy.learners.features import features, features_with_owners
+from simstudy.methods.fitting import Fitter, needs_rows
+from simstudy.methods.residuals import given_z, some_rows
+
+_ROWS_PER_FOLD = 3
+_REFERENCE_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Step:
+    """Rows to learn from, with their residuals, and rows to predict."""
+
+    train: Integers
+    residuals: Floats
+    test: Integers
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The signals with Z taken out, which spares a model from learning Z again, and Z itself."""
+
+    x: Floats
+    z: Floats
+    owners: Integers
+
+    @classmethod
+    def of(cls, data: Data, signals: tuple[int, ...]) -> "Inputs":
+        columns = [data.layout.signals[j] for j in signals]
+        x, owners = features_with_owners(columns, data.x[list(signals)])
+        residuals = given_z([data.y, *x.T], data)[0]
+        if not residuals[0].any():
+            raise Untestable(CONSTANT_OUTCOME)
+        if not residuals[1:].any():
+            raise Untestable(CONSTANT_SIGNAL)
+        return cls(residuals[1:].T, features(data.layout.conditions, data.z), owners)
+
+    @cached_property
+    def both(self) -> Floats:
+        return np.hstack([self.x, self.z])
+
+
+Predictor = Callable[[Step], Floats]
+
+
+def method(test: BatchTest, null: Null, folds: int) -> Method:
+    check = partial(needs_rows, _ROWS_PER_FOLD * folds)
+    return Method(test, null, takes=EVERYTHING - {"categorical_outcome"}, check=check)
+
+
+def mean_residuals(data: Data) -> Floats:
+    return given_z([data.y], data)[0][0]
+
+
+def steps(
+    data: Data, fold: Integers, residuals_of: Callable[[Data], Floats] = mean_residuals
+) -> Iterator[Step]:
+    """Residuals come from the training rows alone, or the held-out outcomes would leak in."""
+    for k in range(1, fold.max() + 1):
+        train = np.flatnonzero(fold < k)
+        yield Step(train, residuals_of(some_rows(data, train)), np.flatnonzero(fold == k))
+
+
+def signals_part(fitter: Fitter, inputs: Inputs, step: Step) -> Floats:
+    """What the signals add to the held-out predictions, beyond a few reference rows' signals.
+
+    What the model makes of Z alone is no evidence, and cancels in the difference.
+    """
+    held, width = inputs.both[step.test], inputs.x.shape[1]
+    chosen = np.linspace(0, len(held) - 1, _REFERENCE_ROWS if inputs.z.size else 0).astype(int)
+    asked = np.tile(held, (1 + len(chosen), 1, 1))
+    asked[1:, :, :width] = held[chosen, None, :width]
+    answers = fitter.fit_predict(inputs.both[step.train], step.residuals, np.vstack([*asked]))
+    answers = answers.reshape(len(asked), -1)
+    part = answers[0] - answers[1:].mean(axis=0) if len(chosen) else answers[0]
+    # A model that ignores the signals leaves only rounding error, which must not be magnified.
+    return part - part.mean() if np.ptp(part) > 1e-9 * np.ptp(step.residuals) else 0 * part
+
+
+def predictions(predict: Predictor, walk: Iterable[Step], n: int) -> Floats:
+    """Each step counts by the rows it learnt from, not by its size, which overfitting inflates."""
+    predicted = np.zeros(n)
+    for step in walk:
+        part = predict(step)
+        if size := np.sqrt(np.mean(part**2)):
+            predicted[step.test] = part * (np.sqrt(len(step.train)) / size)
+    return predicted
+
+
+def agreement(outcome: Floats, predicted: list[Floats], data: Data) -> list[Result]:
+    """Whether each of `predicted` rises with the outcome given Z."""
+    residuals, spent = given_z([outcome, *predicted], data)
+    products, df = residuals[1:] * residuals[0], data.n - spent - 1
+    if df < 1:
+        raise Untestable("too few rows are left once Z is fitted")
+    spread = products.std(axis=1)
+    statistics = np.sqrt(df) * products.mean(axis=1) / np.where(spread > 0, spread, np.inf)
+    pvalues = np.where(spread > 0, stdtr(df, -statistics), 1.0)
+    return [Result(float(p), statistic=float(t)) for p, t in zip(pvalues, statistics, strict=True)]
+
+
+def held_out_skill(data: Data, fold: Integers, predict: Predictor) -> dict[str, Any]:
+    """Ordinary cross-validation, for the report: skill is the share of variance predicted."""
+    actual, predicted = mean_residuals(data), np.zeros(data.n)
+    for held in fold == np.unique(fold)[:, None]:
+        residuals = mean_residuals(some_rows(data, ~held))
+        predicted[held] = predict(Step(np.flatnonzero(~held), residuals, np.flatnonzero(held)))
+    missed, total = (np.bincount(data.groups, e**2) for e in (actual - predicted, actual))
+    return {
+        "predicted": predicted,
+        "actual": actual,
+        "skill": float(1 - missed.sum() / total.sum()),
+        "skill_by_group": 1 - missed / np.where(total > 0, total, np.nan),
+    }

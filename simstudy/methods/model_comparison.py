@@ -1,0 +1,78 @@
+"""Median models with and without the signals, compared by held-out absolute error."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.adapters import Rng, all_signals
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.factories import method_factory
+from simstudy.core.method import Context, Method
+from simstudy.core.result import Result
+from simstudy.core.truth import Null
+from simstudy.learners import Learner, LearnerParams, LearnerSetting
+from simstudy.learners.features import features
+from simstudy.methods import forward
+from simstudy.methods.fitting import FOR_ACCURACY, FOR_RESIDUALS, Fitter, learner_for
+from simstudy.methods.residuals import Folds, deal
+
+
+@method_factory
+def model_comparison(
+    learner: LearnerSetting = "rf", learner_params: LearnerParams = None, folds: Folds = 5
+) -> Method:
+    """Do the signals lower the held-out absolute error of a median model that already has Z?
+
+    The null is that the outcome's median given Z does not change with the signals, taken
+    together. Assumes independent rows. A few extreme outcomes do not sway it. Blind to a change in
+    spread and to links that leave the median alone, as most do for a binary outcome.
+
+    The decision rule is this package's. The plain difference in error has almost no power, since
+    the larger model pays for its noise. So the test asks whether a small step from the smaller
+    model toward the larger lowers the error, with each fold predicted from the earlier folds.
+    """
+    tester, describer = (
+        learner_for("median", learner, learner_params, defaults)
+        for defaults in (FOR_RESIDUALS, FOR_ACCURACY)
+    )
+    test = all_signals(partial(_test, tester, describer, folds))
+    return forward.method(test, Null("median", "joint"), folds)
+
+
+def _test(
+    tester: Learner, describer: Learner, folds: int, data: Data, rng: Rng, context: Context
+) -> Result:
+    fitter, fold = Fitter.of(tester, rng, context, target="median"), deal(data.groups, folds, rng)
+    predict = partial(forward.signals_part, fitter, forward.Inputs.of(data, context.tested))
+    predictions = forward.predictions(predict, forward.steps(data, fold, _from_median), data.n)
+    # The slope of the absolute error along a step is the step times the residual's sign.
+    [result] = forward.agreement(np.sign(_from_median(data)), [predictions], data)
+    if not context.detailed:
+        return result
+    return replace(result, details=_four_models(replace(fitter, learner=describer), data, fold))
+
+
+def _from_median(data: Data) -> Floats:
+    """The outcome less its group's median, once any continuous Z is taken out."""
+    values = forward.mean_residuals(data) if data.layout.continuous_z else data.y
+    ordered, sizes = values[np.lexsort((values, data.groups))], np.bincount(data.groups)
+    starts = sizes.cumsum() - sizes
+    medians = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    return values - medians[data.groups]
+
+
+def _four_models(fitter: Fitter, data: Data, fold: Integers) -> dict[str, Any]:
+    """`fold_differences` is the error with the signals less that without: negative if they help."""
+    x, z = features(data.layout.signals, data.x), features(data.layout.conditions, data.z)
+    inputs = {"nothing": x[:, :0], "z": z, "x": x, "x_and_z": np.hstack([z, x])}
+    errors = {
+        name: np.abs(data.y - fitter.cross_predict(columns, data.y, fold))
+        for name, columns in inputs.items()
+    }
+    return {
+        "learner": fitter.learner.name,
+        "errors": {name: float(error.mean()) for name, error in errors.items()},
+        "fold_differences": np.bincount(fold, errors["x_and_z"] - errors["z"]) / np.bincount(fold),
+    }

@@ -1,0 +1,64 @@
+"""The projected covariance measure."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from simstudy.core.adapters import CONSTANT_SIGNAL, Rng, Untestable, shared_fit
+from simstudy.core.data import Data, Floats
+from simstudy.core.factories import method_factory
+from simstudy.core.method import Context, Method
+from simstudy.core.result import Result
+from simstudy.core.truth import Null
+from simstudy.learners import Learner, LearnerParams, LearnerSetting
+from simstudy.methods import forward
+from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
+from simstudy.methods.forward import Inputs, Step
+from simstudy.methods.residuals import Folds, deal
+
+
+@method_factory
+def pcm(
+    learner: LearnerSetting = "rf",
+    learner_params: LearnerParams = None,
+    folds: Folds = 4,
+    weighted: bool = False,
+) -> Method:
+    """The projected covariance measure: does a signal move the outcome's mean, in any shape?
+
+    The null is that the mean given Z does not change with the signal. The learner finds the
+    link's shape on some rows, and a one-sided GCM tests that projection on the others. Where the
+    paper splits the rows once, each fold here is projected from the earlier folds. `weighted`
+    divides the projection by a fitted variance, as the paper does, which pays where the noise is
+    very uneven. Assumes independent rows and a smooth effect of Z. Blind to a change in spread.
+
+    Lundborg, Kim, Shah and Samworth (2024), Annals of Statistics 52(6).
+    """
+    made = learner_for("mean", learner, learner_params, FOR_RESIDUALS)
+    return forward.method(shared_fit(partial(_test, made, folds, weighted)), Null("mean"), folds)
+
+
+def _test(
+    learner: Learner, folds: int, weighted: bool, data: Data, rng: Rng, context: Context
+) -> list[Result | Untestable]:
+    fitter, fold = Fitter.of(learner, rng, context), deal(data.groups, folds, rng)
+    inputs, steps = Inputs.of(data, context.tested), list(forward.steps(data, fold))
+    project = _weighted_projection if weighted else forward.signals_part
+    projections, varies = [], []
+    for position in range(len(context.tested)):
+        own = replace(inputs, x=inputs.x[:, inputs.owners == position])
+        projections.append(forward.predictions(partial(project, fitter, own), steps, data.n))
+        varies.append(own.x.any())
+    results = forward.agreement(data.y, projections, data)
+    return [
+        replace(result, details={"learner": learner.name}) if ok else Untestable(CONSTANT_SIGNAL)
+        for result, ok in zip(results, varies, strict=True)
+    ]
+
+
+def _weighted_projection(fitter: Fitter, inputs: Inputs, step: Step) -> Floats:
+    squares = step.residuals**2
+    variance = fitter.fit_predict(inputs.both[step.train], squares, inputs.both[step.test])
+    floor = squares.mean() / 10 or 1.0  # keeps a few rows from taking all the weight
+    return forward.signals_part(fitter, inputs, step) / (np.maximum(variance, 0) + floor)

@@ -1,0 +1,57 @@
+"""Each input's share of a model's SHAP values."""
+
+from functools import partial
+
+import numpy as np
+
+from simstudy.core.adapters import Rng, Untestable, shared_fit
+from simstudy.core.data import Data
+from simstudy.core.factories import method_factory
+from simstudy.core.method import Context, Method
+from simstudy.core.result import Result
+from simstudy.core.settings import Count
+from simstudy.core.truth import Null
+from simstudy.learners import Learner, LearnerParams, LearnerSetting
+from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, learner_for
+from simstudy.methods.residuals import shuffled_by_group
+
+
+@method_factory
+def shap_importance(
+    learner: LearnerSetting = "xgboost", learner_params: LearnerParams = None, rows: Count = 200
+) -> Method:
+    """Each signal's share of the absolute SHAP values of a model of all signals and Z; no p-value.
+
+    Describes what one model uses, given the other signals, which is not the same as a link:
+    correlated signals split their credit in a way that depends on the learner, a signal that
+    only corrects another gets some, and so does noise. The shares of the signals and of Z add
+    up to 1. The model is fitted to all rows and explained on `rows` of them. Learners other than
+    xgboost and linear need the `shap` extra.
+
+    Lundberg and Lee (2017), Advances in Neural Information Processing Systems 30.
+    """
+    made = learner_for("mean", learner, learner_params, FOR_IMPORTANCE)
+    made.refuse_contributions()
+    return Method(
+        shared_fit(partial(_shares, made, rows)),
+        Null("mean", "given_others"),
+        estimand="share",
+        takes=frozenset({"continuous_z", "categorical_signals"}),
+        smallest_pvalue=None,
+    )
+
+
+def _shares(learner: Learner, rows: int, data: Data, rng: Rng, context: Context) -> list[Result]:
+    inputs, owners = all_inputs(data)
+    evenly = np.linspace(0, data.n, min(rows, data.n), endpoint=False).astype(int)
+    explained = inputs[shuffled_by_group(data.groups, rng)[evenly]]
+    seed = Fitter.of(learner, rng, context).seed
+    parts = learner.contributions(inputs, data.y, explained, seed=seed, threads=context.threads)
+    # A category's indicators are one input, so their parts are added before the sign is dropped.
+    starts = np.unique(owners, return_index=True)[1]
+    credit = np.abs(np.add.reduceat(parts, starts, axis=1)).sum(axis=0)
+    if not credit.any():
+        raise Untestable("the model uses none of its inputs")
+    of_z, shares = np.split(credit / credit.sum(), [len(data.z)])
+    details = {"learner": learner.name, "z_share": float(of_z.sum())}
+    return [Result(estimate=float(shares[signal]), details=details) for signal in context.tested]
