@@ -7,12 +7,14 @@ line numbers and object identities that change while the behaviour does not.
 import dis
 import pickle
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from hashlib import blake2b
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from simstudy.core.usercode import FileObject, Source, is_local_module, local_sources
+
+_TRUSTED_PACKAGES = {"simstudy", "numpy", "pandas", "numba", *sys.stdlib_module_names}
 
 
 @dataclass
@@ -62,6 +64,9 @@ class _Digester(pickle.Pickler):
             return value.__name__, self._module(value)
         if isinstance(value, FunctionType | type):
             return value.__qualname__, self._definition(value)
+        if is_dataclass(value) and not is_local_module(type(value).__module__):
+            # Its fields alone, since what it has cached depends on what was asked of it.
+            return type(value), [getattr(value, entry.name, None) for entry in fields(value)]
         if is_local_module(getattr(value, "__module__", "builtins")):
             return self._instance(value)
         return None
@@ -102,9 +107,19 @@ class _Digester(pickle.Pickler):
         members = {key: value for key, value in vars(module).items() if not key.startswith("__")}
         return self._take_imports([module.__name__]), members
 
+    def _installed(self, value: FunctionType | type) -> Any:
+        """A library's function: known by its name, and by its release unless we depend on it."""
+        closure = _closure(value) if "<locals>" in value.__qualname__ else None
+        package = value.__module__.partition(".")[0]
+        if package in _TRUSTED_PACKAGES:
+            return closure
+        self.found.has_user_code = True
+        release = str(getattr(sys.modules.get(package), "__version__", ""))
+        return value.__module__, release, getattr(value, "__code__", None), closure
+
     def _definition(self, value: FunctionType | type) -> Any:
         if not is_local_module(value.__module__):
-            return _closure(value) if "<locals>" in value.__qualname__ else value.__module__
+            return self._installed(value)
         if not self._first_visit(value):
             return None
         self.found.has_user_code = True

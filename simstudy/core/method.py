@@ -72,9 +72,11 @@ class Method:
     check: Callable[[Layout, int], None] = _accept
     smallest_pvalue: float | None = 0.0
     stops_early: bool = False
+    is_plugin: bool = False
     kind: str = ""
     name: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    swept: Mapping[str, Any] = field(default_factory=dict)
     spec: str = ""
     signals: tuple[str, ...] | None = None
     replicates: int | None = None

@@ -26,7 +26,8 @@ class Scenario:
     `functools.partial` of one. It is asked for one data set at a time unless `batched`.
     `without_link` gives the matching null where that is not just this scenario at effect 0.
     `only` gives the scenario cut down to the named signals, whose joint law with the outcome and
-    Z is unchanged; it may be absent or answer None. `notes` are cautions for the report. The
+    Z is unchanged; it may be absent or answer None. `notes` are cautions for the report, and
+    `example` is a data set for it to show, where one is at hand already. The
     factory fills in the fields from `kind` on; `stream_name` does not depend on `name`.
     """
 
@@ -38,6 +39,7 @@ class Scenario:
     without_link: Callable[[], "Scenario"] | None = None
     only: Callable[[tuple[str, ...]], "Scenario | None"] | None = None
     notes: tuple[str, ...] = ()
+    example: Data | None = None
     kind: str = ""
     name: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)

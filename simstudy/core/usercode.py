@@ -51,6 +51,8 @@ class Bundle:
     def exec_module(self, module: ModuleType) -> None:
         source = self.sources[module.__name__]
         module.__file__ = source.path
+        if source.package:  # where the disk is shared, compiled submodules are found there
+            module.__path__ = [source.path.removesuffix("__init__.py")]
         exec(compile(source.text, source.path, "exec"), vars(module))
 
     @contextmanager

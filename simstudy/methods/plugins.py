@@ -36,7 +36,7 @@ def plugin(function: Any, /, **keys: Any) -> Any:
     made = []
     for settings, given in keyword_sets(function, ("x", "y", "z", "rng"), keys, _KEYS):
         test = partial(_test, function, given, null.scope == "joint")
-        method = Method(test, null, estimand, takes)
+        method = Method(test, null, estimand, takes, is_plugin=True)
         made.append(finish_method(method, kind, settings, given, **common))
     return one_or_list(made)
 

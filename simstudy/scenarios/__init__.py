@@ -1,5 +1,11 @@
 """Sources of simulated data. Each name here is a `kind` in a study file."""
 
+from simstudy.scenarios.continuous import (
+    nonlinear_confounders,
+    normal_confounders,
+    sine,
+    three_classes,
+)
 from simstudy.scenarios.factory.kinds import (
     correlated,
     custom_link,
@@ -23,12 +29,16 @@ __all__ = [
     "interaction",
     "linear",
     "many_groups",
+    "nonlinear_confounders",
+    "normal_confounders",
     "null",
     "opposite_slopes",
     "outliers",
     "plugin",
     "saturating",
+    "sine",
     "suppressor",
+    "three_classes",
     "threshold",
     "u_shaped",
     "variance_only",

@@ -21,8 +21,8 @@ from simstudy.core.streams import stream
 from simstudy.core.truth import LINKED, UNKNOWN, UNLINKED, SignalTruth, Truth
 
 _KEYS = ("name", "formula", "linked", "truth", "estimand")
-# Sizes at which the function is first tried, to learn its columns. The last suits balanced designs.
-_PROBE_SIZES = (100, 100, 100, 400, 400, 400, 1000, 840)
+# Sizes at which the function is first tried, to learn its columns.
+_PROBE_SIZES = (300, 300, 300, 100, 100, 100, 20, 1000, 840)
 
 
 def plugin(function: Any, /, **keys: Any) -> Any:
@@ -51,20 +51,22 @@ def _build(
     function: Any, settings: dict[str, Any], given: dict[str, Any], declared: dict[str, Any]
 ) -> Scenario:
     formula = parse_formula(checked("formula", declared.get("formula", "y ~ . | z"), str))
-    layout = _probe(partial(function, **given), formula)
+    example = _probe(partial(function, **given), formula)
+    layout = example.layout
     return Scenario(
         draw=partial(_draw, function, given, formula, layout),
         layout=layout,
         truth=_truth(layout, settings, declared),
         batched=False,
+        example=example,
     )
 
 
-def _probe(function: Any, formula: Formula) -> Layout:
+def _probe(function: Any, formula: Formula) -> Data:
     for attempt, n in enumerate(_PROBE_SIZES):
         try:
             with redirect_stdout(sys.stderr):
-                return _one_data_set(function, formula, n, stream("probe", attempt)).layout
+                return _one_data_set(function, formula, n, stream("probe", attempt))
         except InputError:
             raise
         except (Exception, SystemExit) as error:

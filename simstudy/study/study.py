@@ -158,7 +158,7 @@ def _records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
 def _with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
     """Methods that share a name are told apart by the settings in which they differ."""
     named = tuple(
-        replace(method, name=f"{method.name}({setting_text(own)})") if own else method
+        replace(method, name=f"{method.name}({setting_text(own)})", swept=own) if own else method
         for method, own in zip(methods, swept(methods, "name"), strict=True)
     )
     for name, count in Counter(method.name for method in named).items():

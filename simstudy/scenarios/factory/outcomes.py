@@ -54,11 +54,12 @@ class Curve:
             raise InputError(
                 "The link must be finite for every value of the signal, and must vary."
             )
-        return cls(function, centre, scale)
+        # Rounded, so that another processor's last bits do not make it another scenario.
+        return cls(function, round(centre / scale, 12), float(f"{scale:.12g}"))
 
     def __call__(self, driver: Floats) -> Floats:
         values = np.asarray(self.function(driver.flatten()), float).reshape(driver.shape)
-        return (values - self.centre) / self.scale
+        return values / self.scale - self.centre
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,90 @@
+"""What a study would cost, from a few timed replicates. Nothing is written."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from math import sqrt
+from pathlib import Path
+from typing import Any
+
+from simstudy.api.running import try_each_cell
+from simstudy.core.errors import InputError
+from simstudy.core.result import Rows
+from simstudy.core.wording import counted, duration, percent
+from simstudy.engine import Engine
+from simstudy.engine.jobs import Job
+from simstudy.engine.schedule import Schedule, likeness
+from simstudy.engine.store import FolderStore
+from simstudy.study import Study
+
+_TIMED_SECONDS = 0.05
+_GROWTH = 4
+
+
+@dataclass(frozen=True)
+class Forecast:
+    study: Study
+    cells: int
+    replicates: int
+    seconds: float
+    workers: int
+    megabytes: float
+
+    def __str__(self) -> str:
+        bound = "at most " if self.study.target_mcse else ""
+        fewest = min(map(self.study.most_replicates, self.study.methods))
+        errors = (
+            f"±{percent(sqrt(rate * (1 - rate) / fewest), 2)} at a rate of {percent(rate, 0)}"
+            for rate in (self.study.alpha, 0.5, 0.8)
+        )
+        return "\n".join(
+            [
+                f"Work:      {counted(self.cells, 'cell')}, {bound}{self.replicates:,} replicates "
+                "still to run",
+                f"Time:      {bound or 'about '}{duration(max(1, self.seconds / self.workers))} on "
+                f"{counted(self.workers, 'worker')}, and a few seconds to start and report",
+                f"Disk:      {bound or 'about '}{max(self.megabytes, 0.1):,.1f} MB of rows",
+                f"Precision: with {fewest:,} replicates, a Monte Carlo error of {', '.join(errors)}",
+            ]
+        )
+
+
+def forecast(study: Study, out: Path, client: Any = None, workers: int | None = None) -> Forecast:
+    cells = [*study.cells, *study.added_cells]
+    wanted = {cell: study.most_replicates(cell.method) for cell in cells}
+    with Engine(None, workers, client, study.timeout) as engine:
+        try_each_cell(engine, wanted)
+        sizes = {cell: _bytes_per_replicate(engine.rows(cell, 0, 1)) for cell in cells}
+        for job in {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values():
+            _time(engine, job)
+        engine.store = _stored_in(out) or type(engine.store)()
+        missing = engine.missing_jobs(wanted)
+        each = [(cell, job.stop - job.start) for job in missing for cell in job.cells]
+        return Forecast(
+            study,
+            cells=len(cells),
+            replicates=sum(count for _, count in each),
+            seconds=Schedule(missing, engine.costs).seconds_left(),
+            workers=engine.slots,
+            megabytes=sum(sizes[cell] * count for cell, count in each) / 1e6,
+        )
+
+
+def _time(engine: Engine, job: Job) -> None:
+    """Run ever more replicates until they take long enough to time."""
+    count = job.start
+    while count < job.stop:
+        count, started = min(job.stop, _GROWTH * count), time.monotonic()
+        engine.fill(dict.fromkeys(job.cells, count))
+        if time.monotonic() - started > _TIMED_SECONDS:
+            return
+
+
+def _stored_in(out: Path) -> FolderStore | None:
+    with suppress(InputError):
+        return FolderStore(out, writing=False)
+    return None
+
+
+def _bytes_per_replicate(rows: Rows) -> int:
+    return 8 * len(rows.values) * rows.shape[1]

@@ -1,0 +1,108 @@
+"""What a study gave: its summary, rows, recommendation and report."""
+
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import write_whole
+from simstudy.core.result import STORED, Rows
+from simstudy.engine.manifest import load_outline
+from simstudy.engine.store import FolderStore, Store
+from simstudy.study.outline import Outline
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from simstudy.report.document import Document
+    from simstudy.summary.recommendation import Recommendation
+    from simstudy.summary.table import Summary
+
+
+class Results:
+    """Everything here is computed from the stored rows. In a notebook it shows its report."""
+
+    def __init__(self, outline: Outline, store: Store, folder: Path, lasting: bool = True) -> None:
+        self.outline, self.store, self.folder, self._lasting = outline, store, folder, lasting
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.outline.title!r} in {self.folder}>"
+
+    @cached_property
+    def measures(self) -> "Summary":
+        from simstudy.summary.table import summarise
+
+        return summarise(self.outline, self.store)
+
+    def summary(self, added_nulls: bool = False) -> "pd.DataFrame":
+        """As summary.csv; or the same table for the nulls that the study added by itself."""
+        return self.measures.public(added_nulls)
+
+    def replicates(self) -> "pd.DataFrame":
+        """Every stored result of the study's own cells, all in memory at once."""
+        import pandas as pd
+
+        from simstudy.summary.table import cell_columns
+
+        parts = [
+            _long_form(position, self.outline.outputs(cell), first, rows)
+            for position, cell in enumerate(self.outline.cells)
+            if not self.outline.scenarios[cell.scenario].added
+            for first, rows in self.store.pieces(cell.key, 0, cell.replicates)
+        ] or [_long_form(0, [], 0, Rows((0, 0), {}))]
+        long = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        cells = cell_columns(self.outline, taken=list(long)).loc[:, :"method"]
+        named = cells.iloc[long.pop("cell")].reset_index(drop=True)
+        return pd.concat([named, pd.DataFrame(long).astype({"error": "str"})], axis=1)
+
+    def recommendation(self, n: int | None = None) -> "Recommendation | None":
+        """Which method to use at `n`, by default the largest.
+
+        None if the study has no link to find, or is not finished.
+        """
+        from simstudy.summary.recommendation import recommend
+
+        sizes = sorted({cell.n for cell in self.outline.cells})
+        if n is not None and n not in sizes:
+            raise InputError(f"The study has no n = {n}. Use one of {sizes}.")
+        return recommend(self.measures, n or sizes[-1])
+
+    def report(self, out: str | Path | None = None) -> Path:
+        """Write report.html, report.md, figures/ and summary.csv; return the first's path."""
+        from simstudy.report.spreadsheet import csv_text
+
+        if out is None and not self._lasting:
+            raise InputError("This study was run with no folder. Give one, as in report('out').")
+        folder = Path(out or self.folder)
+        write_whole(folder / "summary.csv", csv_text(self.summary()).encode())
+        return self._document.write(folder)
+
+    @cached_property
+    def _document(self) -> "Document":
+        from simstudy.report.study import study_document
+
+        return study_document(self.measures, self.store)
+
+    def _repr_html_(self) -> str:
+        # In a frame, so that the report's styles stay out of the notebook.
+        page = escape(self._document.html())
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 48rem; border: 0"></iframe>'
+
+
+def load_results(folder: str | Path) -> Results:
+    """The results in a folder, finished or not. None of the study's code is needed or run."""
+    store = FolderStore(Path(folder), writing=False)
+    return Results(load_outline(store.folder), store, Path(folder))
+
+
+def _long_form(cell: int, outputs: list[str], first: int, rows: Rows) -> dict[str, Any]:
+    return {
+        "cell": np.full(len(rows) * len(outputs), cell),
+        "signal": np.tile(np.array(outputs, object), len(rows)),
+        "replicate": np.arange(first, first + len(rows)).repeat(len(outputs)),
+        **{name: rows[name].ravel() for name in STORED},
+        "error": rows.messages.ravel(),
+    }

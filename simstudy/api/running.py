@@ -1,0 +1,120 @@
+"""Run whatever a study's folder still lacks."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.api.results import Results
+from simstudy.core.errors import InputError, RunError
+from simstudy.core.wording import counted, listed
+from simstudy.engine import Engine, manifest
+from simstudy.engine.schedule import Schedule
+from simstudy.study import Study, load_study
+from simstudy.study.cells import Cell
+from simstudy.study.outline import Outline
+from simstudy.summary.precision import first_stage, next_stage
+from simstudy.summary.tally import Tally
+
+_SECOND_CHANCES = 20
+_BRIEF_SECONDS = 5
+
+
+def run(
+    study: Study | str | Path,
+    out: str | Path | None = None,
+    client: Any = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Results:
+    """Run the study, or the part of it that the folder `out` does not hold yet.
+
+    Without `out`, the rows live in a temporary folder for as long as the results do. `client` is
+    a Dask client or a scheduler's address. Otherwise `workers` local processes do the work: by
+    default one for each core, and with 0 this process.
+    """
+    study = study if isinstance(study, Study) else load_study(study)
+    folder = Path(tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
+    try:
+        with Engine(folder, workers, client, study.timeout, progress) as engine:
+            results = Results(_fill(engine, study), engine.store, folder, lasting=out is not None)
+    except BaseException:
+        if out is None:
+            shutil.rmtree(folder)
+        raise
+    if out is None:
+        weakref.finalize(results, shutil.rmtree, folder, ignore_errors=True)
+    return results
+
+
+def first_counts(study: Study) -> dict[Cell, int]:
+    """The replicates that each cell gets before any of its results are known."""
+    stage = first_stage(study.target_mcse) if study.target_mcse else np.inf
+    cells = [*study.cells, *study.added_cells]
+    return {cell: int(min(stage, study.most_replicates(cell.method))) for cell in cells}
+
+
+def _fill(engine: Any, study: Study) -> Outline:
+    outline, wanted = manifest.outline_of(study, engine.identities), first_counts(study)
+    _note_what_is_stored(engine, outline, wanted)
+    tried = False
+    while True:
+        outline = manifest.with_cells(outline, study, wanted, engine.identities)
+        manifest.save_outline(engine.store.folder, outline)
+        if not tried:
+            try_each_cell(engine, wanted)
+            tried = True
+        engine.fill(wanted)
+        raised = _raised_counts(engine, study, wanted)
+        if raised == wanted:
+            return outline
+        wanted = raised
+
+
+def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
+    """Run the first replicate everywhere. Stop if nothing works and much is left to do."""
+    for replicates in (1, 2, _SECOND_CHANCES):
+        counts = {cell: min(replicates, count) for cell, count in wanted.items()}
+        engine.fill(counts)
+        rows = {cell: engine.rows(cell, 0, count) for cell, count in counts.items()}
+        failing = {cell: r.messages[0, 0] for cell, r in rows.items() if r.failed.all()}
+        if len(failing) < len(wanted):
+            for name, message in {c.method.name: text for c, text in failing.items()}.items():
+                engine.progress.note(f"Method {name!r} failed a trial replicate: {message}")
+            return
+        if engine.timeout and engine.timeout * replicates > _BRIEF_SECONDS / 2:
+            break
+    if Schedule(engine.missing_jobs(wanted), engine.costs).seconds_left() > _BRIEF_SECONDS:
+        cell, message = next(iter(failing.items()))
+        raise RunError(
+            f"Every trial replicate failed, so the study was stopped. Method {cell.method.name!r} "
+            f"on {cell.scenario.name!r}: {message}. `simstudy replay STUDY` shows the traceback."
+        )
+
+
+def _raised_counts(engine: Engine, study: Study, wanted: Mapping[Cell, int]) -> dict[Cell, int]:
+    raised = dict(wanted)
+    for cell, count in wanted.items():
+        if study.target_mcse and count < (most := study.most_replicates(cell.method)):
+            tally = Tally(np.full(len(cell.outputs), np.nan), study.alpha, "none", None)
+            tally.add_all(engine.store.windows(engine.identities.key(cell), count))
+            raised[cell] = int(np.clip(next_stage(tally, study.target_mcse), count, most))
+    return raised
+
+
+def _note_what_is_stored(engine: Any, outline: Outline, wanted: Mapping[Cell, int]) -> None:
+    note = engine.progress.note
+    with suppress(InputError):  # no study has run here yet
+        if changes := manifest.changes(manifest.load_outline(engine.store.folder), outline):
+            note(f"Since the last run here, {listed(changes)}. Earlier rows are kept apart.")
+    if damaged := engine.store.damaged:
+        note(f"{counted(len(damaged), 'stored file')} cannot be read; that work runs again.")
+    total = sum(wanted.values())
+    missing = sum((job.stop - job.start) * len(job.cells) for job in engine.missing_jobs(wanted))
+    if missing < total:
+        note(f"{total - missing:,} of {total:,} replicates are stored already.")

@@ -1,0 +1,173 @@
+"""Describe a study in its store, and say what has changed since it last ran there."""
+
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import write_whole
+from simstudy.core.scenario import Scenario
+from simstudy.core.settings import show
+from simstudy.core.version import __version__
+from simstudy.core.wording import listed
+from simstudy.engine.identity import Identities
+from simstudy.study.cells import Cell
+from simstudy.study.outline import CellEntry, Entry, MethodEntry, Outline, ScenarioEntry
+from simstudy.study.pictures import pictures
+from simstudy.study.study import Study, setting_text, swept
+
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
+
+
+def outline_of(study: Study, identities: Identities) -> Outline:
+    """With no cells yet: see `with_cells`."""
+    scenarios = _scenario_entries(study, identities)
+    return Outline(
+        **{key: getattr(study, key) for key in ("title", "seed", "alpha", "adjust", "margin")},
+        target_mcse=study.target_mcse,
+        versions=versions(),
+        streams=identities.streams,
+        scenarios=scenarios,
+        methods=_method_entries(study, identities),
+        cells=[],
+        pictures=pictures(study.scenarios, scenarios, study.seed),
+    )
+
+
+def with_cells(
+    outline: Outline, study: Study, wanted: Mapping[Cell, int], identities: Identities
+) -> Outline:
+    scenarios = _positions([*study.scenarios, *study.added_nulls])
+    methods = _positions(study.methods)
+    cells = [
+        CellEntry(scenarios[id(c.scenario)], c.n, methods[id(c.method)], identities.key(c), count)
+        for c, count in wanted.items()
+    ]
+    return replace(outline, cells=cells)
+
+
+def save_outline(store: Path, outline: Outline) -> None:
+    write_whole(store / "study.json", _adapter().dump_json(outline))
+
+
+def load_outline(store: Path) -> Outline:
+    try:
+        return _adapter().validate_json((store / "study.json").read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(f"{store.parent} holds no readable study. Run the study first.") from None
+
+
+def changes(before: Outline, now: Outline) -> list[str]:
+    """Each reason why rows stored for `before` cannot serve `now`."""
+    facts = {
+        "the seed": (before.seed, now.seed),
+        "alpha": (before.alpha, now.alpha),
+        "simstudy's version": (before.versions["simstudy"], now.versions["simstudy"]),
+        "numpy's random stream": (before.streams, now.streams),
+    }
+    found = [f"{what} changed from {a} to {b}" for what, (a, b) in facts.items() if a != b]
+    own = [[entry for entry in outline.scenarios if not entry.added] for outline in (before, now)]
+    found += _changed_entries("scenario", *own)
+    found += _changed_entries("method", before.methods, now.methods)
+    return list(dict.fromkeys(found))
+
+
+def _changed_entries(what: str, before: Sequence[Entry], now: Sequence[Entry]) -> Iterator[str]:
+    old_digests, new_digests = ({entry.digest for entry in side} for side in (before, now))
+    gone = {(e.name, e.spec): e for e in before if e.digest not in new_digests}
+    by_name = {entry.name: entry for entry in gone.values()}
+    for new in now:
+        old = gone.get((new.name, new.spec), by_name.get(new.name))
+        if old is not None and new.digest not in old_digests:
+            yield f"{what} {new.name!r} changed: {_difference(old, new)}"
+
+
+def _difference(old: Entry, new: Entry) -> str:
+    settings = [
+        f"{key} was {old.settings.get(key)} and is {new.settings.get(key)}"
+        for key in old.settings | new.settings
+        if old.settings.get(key) != new.settings.get(key)
+    ]
+    files = [
+        f"{name}.py was edited" for name in new.files if old.files.get(name) != new.files[name]
+    ]
+    if "table" in new.settings:
+        return listed(settings + files) or f"the table {new.settings['table']} was edited"
+    return listed(settings + files) or "its code, or a value that its code uses, is different"
+
+
+def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntry]:
+    everyone = [*study.scenarios, *study.added_nulls]
+    positions = _positions(everyone)
+    nulls = [*study.nulls, *study.added_nulls]
+    differing = [*swept(study.scenarios, "name"), *({} for _ in study.added_nulls)]
+    return [
+        ScenarioEntry(
+            **_common(scenario, own, identities),
+            label=_label(scenario, own, added=position >= len(study.scenarios)),
+            effect=scenario.effect,
+            truth=scenario.truth,
+            null=None if null is None else positions[id(null)],
+            added=position >= len(study.scenarios),
+            notes=scenario.notes,
+        )
+        for position, (scenario, own, null) in enumerate(
+            zip(everyone, differing, nulls, strict=True)
+        )
+    ]
+
+
+def _method_entries(study: Study, identities: Identities) -> list[MethodEntry]:
+    copied = ("null", "estimand", "smallest_pvalue", "stops_early", "signals")
+    return [
+        MethodEntry(
+            **_common(method, method.swept, identities),
+            **{key: getattr(method, key) for key in copied},
+        )
+        for method in study.methods
+    ]
+
+
+def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict[str, Any]:
+    settings = {**record.settings, **({"signals": s} if (s := vars(record).get("signals")) else {})}
+    plain = (str, int, float, type(None))
+    return {
+        "name": record.name,
+        "spec": record.spec,
+        "settings": {key: show(value) for key, value in settings.items()},
+        "swept": {key: v if isinstance(v, plain) else show(v) for key, v in own.items()},
+        "digest": identities.of(record).digest,
+        "files": identities.of(record).files,
+    }
+
+
+def _label(scenario: Scenario, own: Mapping[str, Any], added: bool) -> str:
+    if added:
+        return f"{scenario.spec}, added"
+    shown = {"effect": scenario.effect, **own} if scenario.effect else own
+    return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
+
+
+def _positions(records: Sequence[Any]) -> dict[int, int]:
+    return {id(record): position for position, record in enumerate(records)}
+
+
+def versions() -> dict[str, str]:
+    found = {"simstudy": __version__, "Python": platform.python_version()}
+    for library in _LIBRARIES:
+        try:
+            found[library] = version(library)
+        except PackageNotFoundError:
+            continue  # XGBoost is installed under one of its two names
+    return found
+
+
+@cache
+def _adapter() -> TypeAdapter[Outline]:
+    return TypeAdapter(Outline)

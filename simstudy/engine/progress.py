@@ -1,0 +1,54 @@
+"""Tell the user how far a run is, on stderr."""
+
+import sys
+import time
+from typing import Any
+
+from simstudy.core.wording import duration
+
+_QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
+_LOG_EVERY_SECONDS = 10
+
+
+class Progress:
+    """A bar on a terminal or in a notebook, and a line now and then in a log."""
+
+    def __init__(self, shown: bool) -> None:
+        self.shown = shown
+        self.began = self.logged = time.monotonic()
+        self.bar: Any = None
+
+    def note(self, text: str) -> None:
+        if self.shown:
+            print(text, file=sys.stderr)
+
+    def update(self, done: int, total: int, seconds_left: float | None) -> None:
+        now = time.monotonic()
+        if not self.shown or now - self.began < _QUIET_SECONDS:
+            return
+        left = "" if seconds_left is None else f", about {duration(max(seconds_left, 1))} left"
+        text = f"{done:,} of {total:,} replicates{left}"
+        if sys.stderr.isatty() or "ipykernel" in sys.modules:
+            self.bar = self.bar or _start_bar()
+            self.bar.update(self.bar.task_ids[0], completed=done, total=total, description=text)
+        elif now - self.logged > _LOG_EVERY_SECONDS:
+            self.logged = now
+            self.note(text)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()
+            self.bar = None
+
+
+def _start_bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TextColumn("{task.description}")
+    bar = progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+    )
+    bar.add_task("")
+    bar.start()
+    return bar

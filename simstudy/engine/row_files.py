@@ -1,0 +1,85 @@
+"""The Parquet files that hold a store's rows.
+
+A file holds chunks one after the other, each replicate by replicate with one row for each output.
+Its metadata lists the chunks.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simstudy.core.result import STORED, Rows, join_rows
+from simstudy.engine.jobs import Effort
+from simstudy.engine.tasks import Chunk
+
+_SCHEMA = pa.schema([*((name, pa.float64()) for name in STORED), ("error", pa.string())])
+_GROUP_ROWS = 2**16
+
+
+def encode(chunks: Sequence[Chunk], parts: Sequence[Rows]) -> bytes:
+    columns = [pa.chunked_array([_numbers(rows, name) for rows in parts]) for name in STORED]
+    columns.append(pa.chunked_array([_messages(rows) for rows in parts]))
+    listing = json.dumps([vars(chunk) | {"effort": vars(chunk.effort)} for chunk in chunks])
+    sink = pa.BufferOutputStream()
+    # Random numbers do not compress, so trying would only cost time.
+    plain = {"compression": "none", "use_dictionary": ["error"], "write_statistics": False}
+    with pq.ParquetWriter(sink, _SCHEMA, store_schema=False, **plain) as writer:
+        writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA), _GROUP_ROWS)
+        writer.add_key_value_metadata({"chunks": listing})
+    return sink.getvalue().to_pybytes()
+
+
+def _numbers(rows: Rows, name: str) -> Any:
+    size = len(rows) * rows.shape[1]
+    if name not in rows.values:
+        return pa.nulls(size, pa.float64())
+    # `pa.array` would import pandas into every worker.
+    buffer = pa.py_buffer(np.ascontiguousarray(rows[name], float))
+    return pa.Array.from_buffers(pa.float64(), size, [None, buffer])
+
+
+def _messages(rows: Rows) -> Any:
+    if rows.errors is None:
+        return pa.nulls(len(rows) * rows.shape[1], pa.string())
+    return pa.array(rows.errors.ravel(), pa.string())
+
+
+def read_chunks(path: Path) -> list[Chunk]:
+    chunks = []
+    for entry in json.loads(pq.read_metadata(path).metadata[b"chunks"]):
+        effort = entry["effort"] | {"warnings": Counter(entry["effort"]["warnings"])}
+        chunks.append(Chunk(**entry | {"effort": Effort(**effort)}))
+    return chunks
+
+
+def read_rows(path: Path, offset: int, sets: int, outputs: int) -> Rows:
+    """`sets` replicates that start at the file's row `offset`."""
+    end = offset + sets * outputs
+    parts = []
+    for group in range(offset // _GROUP_ROWS, (end - 1) // _GROUP_ROWS + 1):
+        base = group * _GROUP_ROWS
+        parts.append(_read_group(path, group).sets(max(offset - base, 0), end - base))
+    flat, shape = join_rows(parts), (sets, outputs)
+    errors = flat.errors.reshape(shape) if flat.errors is not None and flat.errors.any() else None
+    return Rows(shape, {name: array.reshape(shape) for name, array in flat.values.items()}, errors)
+
+
+@lru_cache(maxsize=24)
+def _read_group(path: Path, group: int) -> Rows:
+    """Kept because many small cells share a group. A file never changes, and its name is unique."""
+    with pq.ParquetFile(path, memory_map=True) as file:
+        table = file.read_row_group(group, use_threads=False)
+    columns = {
+        name: column.to_numpy()[:, None]
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count < len(column)
+    }
+    errors = columns.pop("error", None)
+    return Rows((len(table), 1), columns, errors)

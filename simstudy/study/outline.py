@@ -1,0 +1,99 @@
+"""A study as plain data: all that a summary or report needs, with none of the user's code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from simstudy.core.rates import Adjust
+from simstudy.core.truth import JOINT_SIGNAL, Null, Truth
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`swept` holds the settings that tell it from its namesakes; `settings`, all, as text.
+
+    `digest` changes with anything that changes its rows, and `files` with the user's modules.
+    """
+
+    name: str
+    spec: str
+    settings: dict[str, str]
+    swept: dict[str, Any]
+    digest: str
+    files: dict[str, str]
+
+
+@dataclass(frozen=True)
+class ScenarioEntry(Entry):
+    """`null` is the position of the scenario on which size is judged for this one."""
+
+    label: str
+    effect: float | None
+    truth: Truth
+    null: int | None
+    added: bool
+    notes: tuple[str, ...]
+
+    @property
+    def has_link(self) -> bool:
+        return bool(self.truth.joint.distribution)
+
+    @property
+    def involved(self) -> list[str]:
+        """The signals that play a part in the link: first those that are linked alone."""
+        with_others = (n for n, s in self.truth.signals.items() if s.given_others.distribution)
+        return list(dict.fromkeys([*self.truth.linked, *with_others]))
+
+
+@dataclass(frozen=True)
+class MethodEntry(Entry):
+    null: Null
+    estimand: str | None
+    smallest_pvalue: float | None
+    stops_early: bool
+    signals: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class CellEntry:
+    """`scenario` and `method` are positions; `key` names the rows, of which `replicates` count."""
+
+    scenario: int
+    n: int
+    method: int
+    key: str
+    replicates: int
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One signal and the outcome in one data set, for the report to show."""
+
+    label: str
+    signal: str
+    outcome: str
+    x: list[float]
+    y: list[float]
+    groups: list[str]
+
+
+@dataclass(frozen=True)
+class Outline:
+    title: str
+    seed: int
+    alpha: float
+    adjust: Adjust
+    margin: float | None
+    target_mcse: float | None
+    versions: dict[str, str]
+    streams: str
+    scenarios: list[ScenarioEntry]
+    methods: list[MethodEntry]
+    cells: list[CellEntry]
+    pictures: list[Picture]
+
+    def outputs(self, cell: CellEntry) -> list[str]:
+        method = self.methods[cell.method]
+        if method.null.scope == "joint":
+            return [JOINT_SIGNAL]
+        signals = self.scenarios[cell.scenario].truth.signals
+        return [name for name in signals if method.signals is None or name in method.signals]

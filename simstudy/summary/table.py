@@ -1,0 +1,158 @@
+"""The summary: a row for each scenario setting, n, method and signal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from simstudy.core.data import Floats
+from simstudy.core.result import Rows
+from simstudy.core.truth import ANY_SIGNAL, reading_of_any
+from simstudy.study.outline import CellEntry, Outline
+from simstudy.summary.tally import Tally
+
+# A size is inflated if it is shown to exceed this multiple of alpha. A method that keeps to it is
+# so marked with at most the second probability, however many cells and signals the study has.
+SIZE_TOLERANCE = 1.1
+FALSE_FLAGS = 0.01
+
+RANKED_ESTIMANDS = ("share", "importance")
+_KEPT_DETECTIONS = 10_000_000
+_WORKING_COLUMNS = ["cell", "scenario_id", "method_id", "label", "added", "focus", "inflated"]
+
+
+class RowSource(Protocol):
+    def windows(self, key: str, count: int) -> Iterator[Rows]: ...
+
+    def effort(self, key: str, count: int) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`frame` also has the added nulls, and working columns that `public` leaves out.
+
+    Of those, `focus` marks the row that stands for its cell: the first linked signal's.
+    `detections` holds, by cell, each replicate's smallest p-value among the linked signals, times
+    the number of p-values that the method would give on all signals; a failure counts as none.
+    """
+
+    outline: Outline
+    frame: pd.DataFrame
+    detections: dict[int, Floats]
+    messages: Counter[tuple[int, str]]  # by method, over tests
+    warnings: Counter[tuple[int, str]]
+
+    def public(self, added: bool = False) -> pd.DataFrame:
+        chosen = self.frame[self.frame["added"] == added]
+        return chosen.drop(columns=_WORKING_COLUMNS).reset_index(drop=True)
+
+    @property
+    def focus(self) -> pd.DataFrame:
+        return self.frame[self.frame["focus"]]
+
+    @property
+    def complete(self) -> bool:
+        return bool((self.frame["replicates"] == self.frame["planned"]).all())
+
+
+def summarise(outline: Outline, source: RowSource) -> Summary:
+    parts: dict[str, list[Any]] = defaultdict(list)
+    detections: dict[int, Floats] = {}
+    messages: Counter[tuple[int, str]] = Counter()
+    warnings: Counter[tuple[int, str]] = Counter()
+    for position, cell in enumerate(outline.cells):
+        tally, detections[position] = _tally(outline, cell, source)
+        effort = source.effort(cell.key, cell.replicates)
+        for name, values in _cell_rows(outline, position, tally, effort).items():
+            parts[name].append(values)
+        for (_, message), count in tally.messages.items():
+            messages[cell.method, message] += count
+        warnings.update({(cell.method, text): count for text, count in effort.warnings.items()})
+    measures = pd.DataFrame({name: np.concatenate(values) for name, values in parts.items()})
+    cells = cell_columns(outline, taken=[*measures, *_WORKING_COLUMNS])
+    frame = pd.concat([cells.iloc[measures["cell"]].reset_index(drop=True), measures], axis=1)
+    frame["inflated"] = _inflated(frame, outline.alpha)
+    return Summary(outline, frame, detections, messages, warnings)
+
+
+def cell_columns(outline: Outline, taken: list[str]) -> pd.DataFrame:
+    """What names each cell. A swept setting whose name is in use gets a prefix."""
+    scenarios = [outline.scenarios[cell.scenario] for cell in outline.cells]
+    methods = [outline.methods[cell.method] for cell in outline.cells]
+    effects = np.array([scenario.effect for scenario in scenarios], float)
+    columns: dict[str, Any] = {"scenario": [s.name for s in scenarios], "effect": effects}
+    for owner, entries in (("scenario", scenarios), ("method", methods)):
+        for key in dict.fromkeys(key for entry in entries for key in entry.swept):
+            if (owner, key) != ("scenario", "effect"):
+                in_use = key in (*columns, *taken, "n", "method")
+                columns[f"{owner}_{key}" if in_use else key] = [e.swept.get(key) for e in entries]
+    columns |= {"n": [cell.n for cell in outline.cells], "method": [m.name for m in methods]}
+    columns |= {"label": [s.label for s in scenarios], "added": [s.added for s in scenarios]}
+    columns["scenario_id"] = [cell.scenario for cell in outline.cells]
+    columns["method_id"] = [cell.method for cell in outline.cells]
+    return pd.DataFrame(columns)
+
+
+def _tally(outline: Outline, cell: CellEntry, source: RowSource) -> tuple[Tally, Floats]:
+    scenario, method = outline.scenarios[cell.scenario], outline.methods[cell.method]
+    outputs = outline.outputs(cell)
+    truths = np.array([scenario.truth.value(method.estimand, name) for name in outputs], float)
+    tally = Tally(truths, outline.alpha, outline.adjust, outline.margin)
+    joint, involved = method.null.scope == "joint", scenario.involved
+    linked = [i for i, name in enumerate(outputs) if joint or name in involved]
+    room = _KEPT_DETECTIONS // len(outline.cells) if scenario.has_link else 0
+    smallest = [np.empty(0)]
+    for rows in source.windows(cell.key, cell.replicates):
+        if (wanted := room - tally.replicates) > 0:
+            smallest.append(np.fmin.reduce(rows["pvalue"][:wanted, linked], axis=1, initial=np.inf))
+        tally.add(rows)
+        if method.estimand in RANKED_ESTIMANDS:
+            tally.add_ranks(rows)
+    return tally, np.concatenate(smallest) * (1 if joint else len(scenario.truth.signals))
+
+
+def _cell_rows(outline: Outline, position: int, tally: Tally, effort: Any) -> dict[str, Any]:
+    cell = outline.cells[position]
+    scenario, method = outline.scenarios[cell.scenario], outline.methods[cell.method]
+    outputs = outline.outputs(cell)
+    readings = [scenario.truth.reading(method.null, name) for name in outputs]
+    focus = next((outputs.index(name) for name in scenario.involved if name in outputs), 0)
+    columns = {
+        "signal": [*outputs, ANY_SIGNAL],
+        "reading": [*readings, reading_of_any(readings)],
+        **tally.rejection_measures(),
+        **{name: _blank_any(v, len(outputs)) for name, v in tally.estimation_measures().items()},
+        "cpu_ms": 1000 * effort.seconds / effort.timed if effort.timed else np.nan,
+        "planned": cell.replicates,
+        "warnings": effort.warnings.total(),
+        "error": np.array(tally.commonest_messages(), object),
+        "cell": position,
+        "focus": np.arange(len(outputs) + 1) == focus,
+    }
+    rows = 1 if method.null.scope == "joint" else len(outputs) + 1
+    return {name: np.full(len(outputs) + 1, values)[:rows] for name, values in columns.items()}
+
+
+def _blank_any(values: Any, outputs: int) -> Floats:
+    padded = np.full(outputs + 1, np.nan)
+    padded[:outputs] = values
+    return padded
+
+
+def size_rows(frame: pd.DataFrame) -> pd.Series:
+    """The rows whose rate is the size of a single test."""
+    single = (frame["reading"] == "size") & (frame["signal"] != ANY_SIGNAL)
+    return single & frame["rejection_rate"].notna()
+
+
+def _inflated(frame: pd.DataFrame, alpha: float) -> pd.Series:
+    judged = size_rows(frame)
+    tests = judged.groupby(frame["method_id"]).transform("sum").clip(lower=1)
+    count = (frame["replicates"] - frame["failed"]).to_numpy()
+    hits = (frame["rejection_rate"].fillna(0) * count).round().astype(int)
+    chance = bdtrc(hits - 1, count, min(1.0, SIZE_TOLERANCE * alpha))
+    return judged & (chance <= FALSE_FLAGS / tests)
