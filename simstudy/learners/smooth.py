@@ -17,7 +17,7 @@ from simstudy.learners.smooth_basis import (
     CONSTANT,
     Polynomials,
     distinct,
-    in_coordinates,
+    lone_terms,
     multiply,
     neighbours,
     quadratic_terms,
@@ -77,7 +77,9 @@ class _Basis:
         views = coordinates_of(continuous, groups, outcome)
         coordinates = views.values if columns else np.zeros((1, n))
         self.stride, degree = len(coordinates), min(round(n ** (1 / 3)) + 2, 16)
-        self.polynomials = Polynomials.of(coordinates, 2 * degree if columns == 1 else degree + 2)
+        self.polynomials = Polynomials.of(
+            coordinates, 2 * degree + 2 if columns == 1 else degree + 4
+        )
         self.only_chunk = self.polynomials.factors(slice(n)) if n <= _CHUNK else None
         per_group = min(min(n // 4, _MOST_GROUP_PARAMETERS) // self.count - 1, _MOST_GROUP_TERMS)
         own = simplest_terms(columns, self.stride, degree, per_group if self.count > 1 else 0)
@@ -94,8 +96,13 @@ class _Basis:
         most = min(self.free // 4, int(4 * sqrt(len(self.groups))), _MOST_FIRST_TERMS)
         exact = self.quadratic if 2 * len(self.quadratic) <= most else self.quadratic[:columns]
         curves = simplest_terms(columns, self.stride, degree, most)
-        ridges = simplest_terms(len(views.ridges), self.stride, min(degree, 6), most // 4, 1)
-        return distinct(exact, curves, in_coordinates(ridges, views.ridges, self.stride))
+        ridges = [
+            lone_terms(
+                ridge, self.stride, min(degree + 4, most // 2) if bent else min(most // 12, 5)
+            )
+            for ridge, bent in zip(views.ridges, views.bent, strict=True)
+        ]
+        return distinct(exact, curves, *ridges)
 
     def search(self, residual: Floats, spread: float) -> Integers:
         """The starting terms, and those that forward selection adds for what they left over."""

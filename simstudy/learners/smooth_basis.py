@@ -40,14 +40,14 @@ class Polynomials:
 
 
 @cache
-def simplest_terms(columns: int, stride: int, degree: int, most: int, factors: int = 3) -> Integers:
+def simplest_terms(columns: int, stride: int, degree: int, most: int) -> Integers:
     """Up to `most` terms in the first `columns` of `stride` coordinates, simplest first.
 
     Terms that are equally simple come in together, so the order of Z's columns does not matter.
     """
     terms: list[tuple[int, ...]] = []
     for cost in range(2, 2 * degree + 1):
-        level = _terms_costing(cost + 3, range(columns), stride, factors)
+        level = _terms_costing(cost + 3, range(columns), stride, FACTORS - 1)
         if len(terms) + len(level) > most:
             break
         terms += level
@@ -71,13 +71,14 @@ def quadratic_terms(positions: Integers, stride: int) -> Integers:
     """The lines in these coordinates, then their squares and products if those are not too many."""
     columns = len(positions)
     terms = simplest_terms(columns, stride, 4, max(columns, _MOST_QUADRATIC_TERMS))
-    return in_coordinates(terms[(terms // stride).sum(axis=1) <= 2], positions, stride)
+    degrees, coordinates = np.divmod(terms[(terms // stride).sum(axis=1) <= 2], stride)
+    return np.sort(np.where(degrees > 0, degrees * stride + positions[coordinates], 0), axis=1)
 
 
-def in_coordinates(terms: Integers, positions: Integers, stride: int) -> Integers:
-    """These terms with coordinate j replaced by `positions[j]`."""
-    degrees, coordinates = np.divmod(terms, stride)
-    return np.sort(np.where(terms > 0, degrees * stride + positions[coordinates], 0), axis=1)
+def lone_terms(coordinate: int, stride: int, degree: int) -> Integers:
+    terms = np.zeros((degree, FACTORS), np.int64)
+    terms[:, -1] = np.arange(1, degree + 1) * stride + coordinate
+    return terms
 
 
 def neighbours(terms: Integers, stride: int, factors: int) -> Integers:

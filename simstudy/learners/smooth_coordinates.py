@@ -8,6 +8,7 @@ from simstudy.core.data import Floats, Integers
 
 _HEAVY_TAIL = 8.001  # median absolute deviations (5.4 normal SDs), clear of whole numbers
 _RIDGE_DEGREE = 7
+_RIDGE_SCALE = 3
 _RIDGE_STEPS = 4
 _RIDGE_BAR = 25  # chi-square on 6 degrees of freedom: passed by chance 3 times in 10,000
 
@@ -18,6 +19,7 @@ class Coordinates(NamedTuple):
     values: Floats
     raw: Integers
     ridges: Integers
+    bent: np.ndarray  # whether the outcome is seen to curve along each ridge
 
 
 def coordinates_of(continuous: Floats, groups: Integers, outcome: Floats) -> Coordinates:
@@ -31,16 +33,18 @@ def coordinates_of(continuous: Floats, groups: Integers, outcome: Floats) -> Coo
     pulled, heavy = _pulled_in(deviations), _is_heavy(deviations)
     tails = deviations[heavy]
     views = [pulled, tails / tails.std(axis=1, keepdims=True), *map(_ranks, tails)]
+    bent = np.zeros(0, bool)
     if len(continuous) > 1:
-        views.append(_pulled_in(_in_deviations(_directions(deviations, groups, outcome))))
+        directions, bent = _directions(deviations, groups, outcome)
+        views.append(_pulled_in(_in_deviations(directions)))
     sizes = np.bincount(groups)
     large = np.flatnonzero((10 * sizes >= len(groups)) & (sizes < len(groups)))
     raw = np.where(heavy, len(heavy) + heavy.cumsum() - 1, np.arange(len(heavy)))
-    ridges = len(pulled) + 2 * len(tails) + np.arange(3 if len(continuous) > 2 else 0)
-    return Coordinates(np.vstack([*views, groups == large[:, None]]), raw, ridges)
+    ridges = len(pulled) + 2 * len(tails) + np.arange(len(bent))
+    return Coordinates(np.vstack([*views, groups == large[:, None]]), raw, ridges, bent)
 
 
-def _directions(z: Floats, groups: Integers, outcome: Floats) -> Floats:
+def _directions(z: Floats, groups: Integers, outcome: Floats) -> tuple[Floats, np.ndarray]:
     """The least-squares index, the principal Hessian direction (Li 1992) and the radius."""
     z = z - z.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(z @ z.T / len(outcome))
@@ -50,28 +54,35 @@ def _directions(z: Floats, groups: Integers, outcome: Floats) -> Floats:
     slopes = white @ outcome / len(outcome)
     curved = outcome - slopes @ white
     bends, axes = np.linalg.eigh((white * curved) @ white.T)
-    directions = [slopes, axes[:, np.abs(bends).argmax()]]
-    if len(white) > 2 and slopes.any():  # in a plane, the polynomials cover every direction
-        directions = [_pursued(direction, white, outcome, curved) for direction in directions]
-    return np.vstack([np.array(directions) @ white, np.sqrt((white**2).sum(axis=0))])
+    directions = np.array([slopes, axes[:, np.abs(bends).argmax()]])
+    bent = np.zeros(3 if len(white) > 2 else 0, bool)  # a plane's polynomials cover any direction
+    if len(bent) and slopes.any():
+        bent[:2] = [_bends_along(direction, white, curved) for direction in directions]
+    for ridge in np.flatnonzero(bent):
+        for _ in range(_RIDGE_STEPS):
+            directions[ridge] = _pursued(directions[ridge], white, outcome)
+    return np.vstack([directions @ white, np.sqrt((white**2).sum(axis=0))]), bent
 
 
-def _pursued(direction: Floats, white: Floats, outcome: Floats, curved: Floats) -> Floats:
-    """Gauss-Newton steps toward the best single index, if the outcome bends along this one."""
-    for step in range(_RIDGE_STEPS):
-        direction = direction / np.linalg.norm(direction)
-        index = np.tanh(direction @ white / 3)
-        powers = np.vander(index, _RIDGE_DEGREE + 1, increasing=True).T
-        if not step:
-            explained = _least_squares(powers, curved) @ powers @ curved
-            if not explained * len(curved) > _RIDGE_BAR * (curved @ curved):
-                break
-        curve = _least_squares(powers, outcome)
-        slope = (curve[1:] * np.arange(1, len(curve))) @ powers[:-1] * (1 - index**2) / 3
-        across = white - np.outer(direction, direction @ white)
-        moves = _least_squares(np.vstack([across * slope, powers]), outcome)
-        direction = direction + moves[: len(white)]
-    return direction
+def _powers(direction: Floats, white: Floats) -> Floats:
+    index = np.tanh(direction @ white / (_RIDGE_SCALE * np.linalg.norm(direction)))
+    return np.vander(index, _RIDGE_DEGREE + 1, increasing=True).T
+
+
+def _bends_along(direction: Floats, white: Floats, curved: Floats) -> bool:
+    powers = _powers(direction, white)
+    explained = _least_squares(powers, curved) @ powers @ curved
+    return explained * len(curved) > _RIDGE_BAR * (curved @ curved)
+
+
+def _pursued(direction: Floats, white: Floats, outcome: Floats) -> Floats:
+    """One Gauss-Newton step toward the best single index."""
+    direction = direction / np.linalg.norm(direction)
+    powers = _powers(direction, white)
+    curve = _least_squares(powers, outcome)
+    slope = (curve[1:] * np.arange(1, len(curve))) @ powers[:-1] * (1 - powers[2]) / _RIDGE_SCALE
+    across = white - np.outer(direction, direction @ white)
+    return direction + _least_squares(np.vstack([across * slope, powers]), outcome)[: len(white)]
 
 
 def _least_squares(terms: Floats, outcome: Floats) -> Floats:
