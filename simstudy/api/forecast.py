@@ -44,7 +44,7 @@ class Forecast:
                 f"Time:      {bound or 'about '}{duration(max(1, self.seconds / self.workers))} on "
                 f"{counted(self.workers, 'worker')}, and a few seconds to start and report",
                 f"Disk:      {bound or 'about '}{max(self.megabytes, 0.1):,.1f} MB of rows",
-                f"Precision: with {fewest:,} replicates, a Monte Carlo error of {', '.join(errors)}",
+                f"Precision: {fewest:,} replicates give a Monte Carlo error of {', '.join(errors)}",
             ]
         )
 

@@ -112,7 +112,7 @@ class _Digester(pickle.Pickler):
         closure = _closure(value) if "<locals>" in value.__qualname__ else None
         package = value.__module__.partition(".")[0]
         if package in _TRUSTED_PACKAGES:
-            return closure
+            return value.__module__, closure
         self.found.has_user_code = True
         release = str(getattr(sys.modules.get(package), "__version__", ""))
         return value.__module__, release, getattr(value, "__code__", None), closure

@@ -33,11 +33,8 @@ def start_module(module: str, **options: Any) -> subprocess.Popen[bytes]:
 def stop_with_children(process: subprocess.Popen[bytes]) -> None:
     import psutil
 
-    with suppress(psutil.NoSuchProcess):
-        children = (
-            psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
-        )
-        for child in children:
+    if process.poll() is None:
+        for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 child.kill()
     process.kill()

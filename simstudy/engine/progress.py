@@ -22,11 +22,11 @@ class Progress:
         if self.shown:
             print(text, file=sys.stderr)
 
-    def update(self, done: int, total: int, seconds_left: float | None) -> None:
+    def update(self, done: int, total: int, seconds_left: float) -> None:
         now = time.monotonic()
-        if not self.shown or now - self.began < _QUIET_SECONDS:
+        if not self.shown or done == total or now - self.began < _QUIET_SECONDS:
             return
-        left = "" if seconds_left is None else f", about {duration(max(seconds_left, 1))} left"
+        left = f", about {duration(max(seconds_left, 1))} left" if seconds_left else ""
         text = f"{done:,} of {total:,} replicates{left}"
         if sys.stderr.isatty() or "ipykernel" in sys.modules:
             self.bar = self.bar or _start_bar()

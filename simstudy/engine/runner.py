@@ -80,6 +80,7 @@ class Engine:
                 waiting_noted = True
             done += self._collect(schedule)
             self.progress.update(done, total, schedule.seconds_left() / max(1, self._pool.slots))
+        self.progress.close()
 
     def rows(self, cell: Cell, start: int, stop: int) -> Rows:
         """Replicates that `fill` has made sure of."""

@@ -34,6 +34,7 @@ class Ranked:
     worst_mcse: float
     worst_link: str
     mean_power: float
+    mean_mcse: float
     cpu_ms: float
     standing: Standing
 
@@ -127,10 +128,11 @@ def _ranking(
     ranking = []
     for method in order:
         link = int(power[method].argmin())
-        worst, count = float(power[method][link]), len(hits[method][link])
+        errors = np.array([hit.std() / sqrt(len(hit)) for hit in hits[method]])
         standing = "best" if method == order[0] else _standing(hits[order[0]], hits[method], link)
-        mcse, mean = sqrt(worst * (1 - worst) / count), float(power[method].mean())
-        ranking.append(Ranked(method, worst, mcse, labels[link], mean, costs[method], standing))
+        worst = float(power[method][link]), float(errors[link]), labels[link]
+        mean = float(power[method].mean()), float(np.linalg.norm(errors) / len(errors))
+        ranking.append(Ranked(method, *worst, *mean, costs[method], standing))
     return ranking
 
 

@@ -1,0 +1,84 @@
+"""Run one replicate again in this process, to see why it failed."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.core.data import Data
+from simstudy.core.errors import InputError, unknown
+from simstudy.core.result import Rows
+from simstudy.engine.identity import Identities
+from simstudy.engine.store import FolderStore, Store
+from simstudy.study import Study
+from simstudy.study.cells import Cell
+
+
+@dataclass(frozen=True)
+class Replay:
+    cell: Cell
+    replicate: int
+    signal: str | None
+
+    def __str__(self) -> str:
+        cell = self.cell
+        return (
+            f"{cell.method.name} on {cell.scenario.spec}, n = {cell.n}, replicate {self.replicate}"
+        )
+
+    def data(self) -> Data:
+        return self.cell.scenario.sample(self.cell.n, self.cell.seed, self.replicate)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self._narrowed.outputs
+
+    def test(self, data: Data) -> Rows:
+        """Lets the method's exception through."""
+        context = self._narrowed.context(first=self.replicate, reraise=True)
+        return self.cell.method.test(data.as_batch(), context)
+
+    @property
+    def _narrowed(self) -> Cell:
+        if self.signal is None or self.cell.method.joint:
+            return self.cell
+        return replace(self.cell, method=replace(self.cell.method, signals=(self.signal,)))
+
+
+def find_replay(
+    study: Study, folder: Path, where: dict[str, object], replicate: int | None, signal: str | None
+) -> Replay:
+    """The first failure in `folder` among the cells that match `where`, unless `replicate` says.
+
+    `where` may give the `scenario` and `method` by name, the `effect` and `n`.
+    """
+    cells = _matching(study.cells, where)
+    if replicate is not None:
+        return Replay(cells[0], replicate, signal)
+    store, identities = Store(), Identities()
+    with suppress(InputError):  # nothing has run, so the first replicate it is
+        store = FolderStore(folder, writing=False)
+    for cell in cells:
+        for first, rows in store.pieces(
+            identities.key(cell), 0, study.most_replicates(cell.method)
+        ):
+            for index, output in np.argwhere(rows.failed):
+                if signal in (None, cell.outputs[output]):
+                    return Replay(cell, first + int(index), cell.outputs[output])
+    return Replay(cells[0], 0, signal)
+
+
+def _matching(cells: list[Cell], where: dict[str, object]) -> list[Cell]:
+    for key, wanted in where.items():
+        if wanted is not None:
+            values = [_coordinates(cell)[key] for cell in cells]
+            cells = [cell for cell, value in zip(cells, values, strict=True) if value == wanted]
+            if not cells:
+                raise unknown(key, wanted, map(str, values))
+    return cells
+
+
+def _coordinates(cell: Cell) -> dict[str, object]:
+    names = {"scenario": cell.scenario.name, "method": cell.method.name}
+    return {**names, "effect": cell.scenario.effect, "n": cell.n}

@@ -1,0 +1,62 @@
+"""`simstudy replay`"""
+
+import faulthandler
+import traceback
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simstudy.cli.common import StudyArgument, note, print_table, say
+from simstudy.cli.run import Folder, result_folder
+
+Name = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")]
+
+
+def replay(
+    study: StudyArgument,
+    out: Folder = None,
+    scenario: Name = None,
+    method: Name = None,
+    signal: Name = None,
+    effect: Annotated[float | None, typer.Option(metavar="E", help="Only this effect.")] = None,
+    n: Annotated[int | None, typer.Option("--n", metavar="N", help="Only this n.")] = None,
+    replicate: Annotated[
+        int | None, typer.Option(metavar="R", min=0, help="From 0. [default: the first to fail]")
+    ] = None,
+) -> None:
+    """Run one replicate in this process, with its traceback, and save its data."""
+    from simstudy.api.replay import find_replay
+    from simstudy.study import load_study
+
+    folder = result_folder(study, out)
+    where = {"scenario": scenario, "method": method, "effect": effect, "n": n}
+    loaded = load_study(study)
+    chosen = find_replay(loaded, folder, where, replicate, signal)
+    say(f"Replaying {chosen}.")
+    faulthandler.enable()  # a crash, too, shows where it happened
+    try:
+        rows = chosen.test(_saved_data(chosen, folder))
+    except (Exception, SystemExit, KeyboardInterrupt):
+        note(traceback.format_exc())
+        raise typer.Exit(1) from None
+    columns = ("pvalue", "estimate", "low", "high")
+    print_table(
+        ["signal", *columns, "error"],
+        (
+            [name, *(f"{rows[c][0, i]:.6g}" for c in columns), rows.messages[0, i] or ""]
+            for i, name in enumerate(chosen.outputs)
+        ),
+    )
+    raise typer.Exit(int(rows.failed.any()))
+
+
+def _saved_data(chosen: Any, folder: Path) -> Any:
+    from simstudy.core.files import write_whole
+    from simstudy.core.frames import frame_from_data
+    from simstudy.report.spreadsheet import csv_text
+
+    data = chosen.data()
+    write_whole(folder / "replay.csv", csv_text(frame_from_data(data)).encode())
+    print(f"Its data: {folder / 'replay.csv'}", flush=True)
+    return data

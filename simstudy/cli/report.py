@@ -1,0 +1,56 @@
+"""`simstudy report`"""
+
+from typing import Any
+
+from simstudy.cli.common import FolderArgument, note, plain, print_table, say
+
+_MOST_SIZES = 6
+
+
+def report(folder: FolderArgument) -> None:
+    """Write the report again from a result folder, finished or not."""
+    from simstudy.api import load_results
+
+    show_results(load_results(folder))
+
+
+def show_results(results: Any) -> None:
+    """Write the report, and print its main table and recommendation."""
+    from simstudy.report.findings import cautions
+    from simstudy.summary.advice import advice
+
+    path = results.report()
+    say(results.outline.title)
+    _print_rates(results)
+    for caution in cautions(results.measures):
+        say(caution, "! ")
+    if len(results.outline.methods) > 1 and (choice := results.recommendation()):
+        for line in advice(choice):
+            say(line, "- ")
+    if warnings := results.measures.warnings.total():
+        note(f"Warnings were raised {warnings:,} times; the report lists them.")
+    print(f"\nReport: {plain(path)}")
+
+
+def _print_rates(results: Any) -> None:
+    """One table for all sample sizes, or for the largest if that would not fit a screen."""
+    from simstudy.report.tables import MOST_ROWS, main_table
+
+    sizes = sorted({cell.n for cell in results.outline.cells})
+    tables = {sizes[-1]: main_table(results.measures, sizes[-1])}
+    largest = tables[sizes[-1]]
+    if len(sizes) <= _MOST_SIZES and len(sizes) * len(largest.rows) <= MOST_ROWS:
+        tables = {n: main_table(results.measures, n) for n in sizes}
+    rows = [
+        [table.rows[line][0], f"{n:,}", *map(_text, table.rows[line][1:])]
+        for line in range(len(largest.rows))
+        for n, table in tables.items()
+    ]
+    say("Rejection rates ± Monte Carlo error; without a link, a rate is the test's size.")
+    print()
+    print_table([largest.header[0], "n", *largest.header[1:]], rows)
+    print()
+
+
+def _text(entry: Any) -> str:
+    return f"{entry.text} {entry.note}" if entry.note else entry.text

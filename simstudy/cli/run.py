@@ -1,0 +1,53 @@
+"""`simstudy run`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simstudy.cli.common import Scheduler, StudyArgument, Workers, note
+from simstudy.cli.report import show_results
+
+Folder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The result folder. [default: out/STUDY]")
+]
+Replicates = Annotated[
+    int | None, typer.Option(metavar="R", help="Replicates for every method, over the file's.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Forecast time, disk and precision; write nothing.")
+]
+
+
+def result_folder(study: str, out: Path | None) -> Path:
+    return out or Path("out", Path(study).stem)
+
+
+def run(
+    study: StudyArgument,
+    out: Folder = None,
+    replicates: Replicates = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Run a study, or what its folder still lacks, and write the report."""
+    from simstudy import api
+    from simstudy.api.forecast import forecast
+    from simstudy.study import load_study
+
+    folder = result_folder(study, out)
+    loaded = load_study(study)
+    if replicates is not None:
+        loaded = loaded.with_replicates(replicates)
+    if dry_run:
+        print(forecast(loaded, folder, scheduler, workers))
+        return
+    try:
+        show_results(api.run(loaded, folder, scheduler, workers))
+    except KeyboardInterrupt:
+        note(f"\nInterrupted. Finished work is saved in {folder}.")
+        note(
+            f"Run the same command again to resume, or `simstudy report {folder}` to see it so far."
+        )
+        raise typer.Exit(130) from None

@@ -1,0 +1,150 @@
+"""A study's findings in plain sentences, computed from its summary."""
+
+from collections.abc import Iterator
+from math import floor, sqrt
+
+import pandas as pd
+
+from simstudy.core.rates import ADJUST_NAMES, wilson
+from simstudy.core.truth import ANY_SIGNAL
+from simstudy.core.wording import counted, listed, percent
+from simstudy.summary.recommendation import ENOUGH_POWER
+from simstudy.summary.table import Summary, size_rows
+
+_MOST_LINKS = 8
+_COVERAGE_SLACK = 0.01
+
+
+def with_error(row: pd.Series, rate: str = "rejection_rate") -> str:
+    """A rate of 0 or 1 has an estimated error of 0, so its interval's other end is given."""
+    value, error = row[rate], row[f"{rate.removesuffix('_rate')}_mcse"]
+    if error == 0:
+        bound = wilson(0, row["replicates"] - row["failed"])[1]
+        return (
+            f"100% (≥ {floor(1000 * (1 - bound)) / 10:g})" if value else f"0% (≤ {100 * bound:.2g})"
+        )
+    return f"{percent(value)} ± {100 * error:.1f}" if pd.notna(value) else "–"
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What a reader must know before any figure."""
+    lines, cells = [], summary.focus[~summary.focus["added"]]
+    if not summary.complete:
+        least = cells.loc[(cells["replicates"] / cells["planned"]).idxmin()]
+        lines.append(
+            f"This study is incomplete: {cells['replicates'].sum():,} of {cells['planned'].sum():,} "
+            f"replicates have run, and the least complete cell has {least['replicates']:,} of "
+            f"{least['planned']:,}. All uncertainty is from those that ran. Run it again to go on."
+        )
+    for method, attempted, failed, message in failures(summary):
+        lines.append(f"{method} failed in {failed:,} of {counted(attempted, 'test')}: {message}")
+    notes = (note for scenario in summary.outline.scenarios for note in scenario.notes)
+    return [*lines, *dict.fromkeys(notes)]
+
+
+def failures(summary: Summary) -> Iterator[tuple[str, int, int, str]]:
+    """Each method that failed: its tests, its failures and their commonest message."""
+    frame = summary.frame
+    tests = frame[(frame["signal"] != ANY_SIGNAL) & ~frame["added"]]
+    counts = tests.groupby("method_id")[["replicates", "failed"]].sum()
+    for method, (attempted, failed) in counts[counts["failed"] > 0].iterrows():
+        message = next(text for (m, text), _ in summary.messages.most_common() if m == method)
+        yield summary.outline.methods[method].name, attempted, failed, message
+
+
+def findings(summary: Summary) -> list[str]:
+    return [*_power(summary), *_size(summary), *_many_signals(summary), *_intervals(summary)]
+
+
+def _power(summary: Summary) -> Iterator[str]:
+    frame = summary.frame
+    inflated = frame[frame["inflated"]].groupby(["method", "n"]).size().index
+    sound = summary.focus[~summary.focus.set_index(["method", "n"]).index.isin(inflated)]
+    links = [i for i, scenario in enumerate(summary.outline.scenarios) if scenario.has_link]
+    if len(links) > _MOST_LINKS:  # each kind of link at its largest effect
+        scenarios = summary.outline.scenarios
+        by_strength = sorted(links, key=lambda link: abs(scenarios[link].effect or 0))
+        links = sorted({scenarios[link].name: link for link in by_strength}.values())[:_MOST_LINKS]
+    for link in links:
+        cells = sound[(sound["scenario_id"] == link) & sound["rejection_rate"].notna()]
+        if len(cells):
+            yield f"{summary.outline.scenarios[link].label}: {_who_finds(cells)}"
+
+
+def _who_finds(cells: pd.DataFrame) -> str:
+    seeing = cells[cells["reading"].isin(["power", "unknown"])]
+    enough = seeing[seeing["rejection_rate"] >= ENOUGH_POWER]
+    if len(enough):
+        first = enough[enough["n"] == enough["n"].min()]
+        rows = first.sort_values("rejection_rate", ascending=False).iterrows()
+        who = listed((f"{row['method']} with {with_error(row)}" for _, row in rows), 4)
+        text = f"80% power is first reached at n = {first['n'].iloc[0]:,}, by {who}."
+    elif len(seeing):
+        best = seeing.loc[seeing["rejection_rate"].idxmax()]
+        text = (
+            f"no sound method reaches 80% power; the nearest is {best['method']}, with "
+            f"{with_error(best)} at n = {best['n']:,}."
+        )
+    else:
+        text = "no sound method in this study tests for such a link."
+    blind = cells.loc[cells["reading"] == "blind_spot", "method"].unique()
+    return f"{text} It is a blind spot of {listed(blind)}." if len(blind) else text
+
+
+def _size(summary: Summary) -> Iterator[str]:
+    sizes, alpha = summary.frame[size_rows(summary.frame)], f"{100 * summary.outline.alpha:g}%"
+    inflated = sizes[sizes["inflated"]]
+    for method, own in inflated.groupby("method", sort=False):
+        worst = own.loc[own["rejection_rate"].idxmax()]
+        yield (
+            f"{method} does not keep its {alpha} error rate at n = {listed(own['n'].unique())}: it "
+            f"rejects up to {with_error(worst)} of true nulls, so its power there means nothing."
+        )
+    sound = sizes[~sizes["method"].isin(inflated["method"])]
+    if len(sound):
+        fewest = int(sound["replicates"].min())
+        reach = sqrt(summary.outline.alpha * (1 - summary.outline.alpha) / fewest)
+        yield (
+            f"No excess over the {alpha} error rate shows for {listed(sound['method'].unique(), 12)}. "
+            f"With at least {counted(fewest, 'replicate')} a cell, each size has a Monte Carlo "
+            f"error of about {100 * reach:.1f} points or less."
+        )
+
+
+def _many_signals(summary: Summary) -> Iterator[str]:
+    frame, outline = summary.frame, summary.outline
+    sound = frame[~frame["method"].isin(frame.loc[frame["inflated"], "method"])]
+    anys = sound[(sound["signal"] == ANY_SIGNAL) & (sound["reading"] == "size")]
+    anys = anys[anys["rejection_rate"].notna() & (anys["n"] == anys["n"].max())]
+    for _, row in anys.iterrows():
+        if (count := len(outline.outputs(outline.cells[row["cell"]]))) > 1:
+            after = ADJUST_NAMES.get(outline.adjust)
+            yield (
+                f"With {count} unlinked signals, {row['method']} rejects at least one in "
+                f"{with_error(row)} of data sets"
+                + (f", and in {with_error(row, 'adjusted_rate')} after {after}." if after else ".")
+            )
+            return
+
+
+def _intervals(summary: Summary) -> Iterator[str]:
+    cells = summary.focus[summary.focus["coverage"].notna() & ~summary.focus["added"]]
+    level, margin = 1 - summary.outline.alpha, summary.outline.margin
+    for method, own in cells.groupby("method", sort=False):
+        low, high = (own.loc[i] for i in (own["coverage"].idxmin(), own["coverage"].idxmax()))
+        span = dict.fromkeys([with_error(low, "coverage"), with_error(high, "coverage")])
+        short = low["coverage"] + 3 * low["coverage_mcse"] < level - _COVERAGE_SLACK
+        yield (
+            f"The {100 * level:g}% interval of {method} covers the truth in {' to '.join(span)} of "
+            "data sets" + (f", too seldom on {low['label']} at n = {low['n']:,}." if short else ".")
+        )
+        nulls = own[(own["reading"] == "size") & own["ruled_out_rate"].notna()]
+        if len(nulls):
+            enough = nulls[nulls["ruled_out_rate"] >= ENOUGH_POWER]
+            row = (
+                enough.loc[enough["n"].idxmin()] if len(enough) else nulls.loc[nulls["n"].idxmax()]
+            )
+            yield (
+                f"With no link, {method} rules out an effect of ±{margin:g} in "
+                f"{with_error(row, 'ruled_out_rate')} of data sets at n = {row['n']:,}."
+            )

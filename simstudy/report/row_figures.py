@@ -1,0 +1,76 @@
+"""Figures of single replicates: intervals, p-values under the null, and the data themselves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import seaborn
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.special import betaincinv
+
+from simstudy.core.data import Floats
+from simstudy.report.style import BLUE, GREY, RED, label, looks, panels
+from simstudy.study.outline import Picture
+
+_MOST_GROUPS = 6
+
+
+def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figure:
+    """Each cell is a title, the truth, and the ends of its intervals."""
+    figure, axes = panels(len(cells), size=(3.3, 2.5))
+    for axis, (title, truth, low, high) in zip(axes, cells, strict=True):
+        order = np.argsort(low + high)
+        low, high = low[order], high[order]
+        misses = (low > truth) | (high < truth)
+        colours, widths = np.where(misses, RED, "#9DB4C6").tolist(), np.where(misses, 1.7, 0.8)
+        axis.hlines(np.arange(len(low)), low, high, colors=colours, linewidths=widths)
+        axis.axvline(truth, color="black", linewidth=0.9)
+        axis.set(title=label(title), yticks=[], xlabel=f"{misses.sum()} of {len(low)} miss")
+    return figure
+
+
+def qq_figure(cells: Sequence[tuple[str, Floats]]) -> Figure:
+    """Each cell is a title and its p-values."""
+    figure, axes = panels(len(cells), 5, size=(2.0, 2.05), sharex=True, sharey=True)
+    for axis, (title, pvalues) in zip(axes, cells, strict=True):
+        count = len(pvalues)
+        ranks = np.unique(np.geomspace(1, count, 150).round().astype(int))
+        expected = ranks / (count + 1)
+        low, high = (betaincinv(ranks, count + 1 - ranks, tail) for tail in (0.025, 0.975))
+        observed = np.sort(pvalues)[ranks - 1].clip(1e-4)
+        axis.fill_between(*-np.log10([expected, low, high]), color=GREY, alpha=0.2, linewidth=0)
+        axis.plot([0, 4], [0, 4], color=GREY, linewidth=0.8)
+        axis.plot(*-np.log10([expected, observed]), ".", color=BLUE, markersize=3.5)
+        axis.set(xlim=(0, 4.1), ylim=(0, 4.1), xticks=range(5), yticks=range(5))
+        axis.set_title(label(title, 24), size="medium")
+    figure.supxlabel("Expected −log10 p", size="medium")
+    figure.supylabel("Observed −log10 p", size="medium")
+    return figure
+
+
+def data_figure(pictures: Sequence[Picture]) -> Figure:
+    figure, axes = panels(len(pictures))
+    few = [p.groups for p in pictures if len(set(p.groups)) <= _MOST_GROUPS]
+    styles = looks(list(dict.fromkeys(group for groups in few for group in groups)))
+    for axis, picture in zip(axes, pictures, strict=True):
+        x, y, groups = np.array(picture.x), np.array(picture.y), np.array(picture.groups)
+        for group in (
+            dict.fromkeys(picture.groups) if picture.groups in few and len(groups) else [""]
+        ):
+            rows = groups == group if group in styles else np.ones(len(x), bool)
+            style = styles.get(group, {"color": BLUE})
+            seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.45, lw=0, ax=axis)
+            axis.plot(*_trend(x[rows], y[rows]), color=style["color"], linewidth=2)
+        axis.set(title=label(picture.label), xlabel=label(picture.signal))
+        axis.set_ylabel(label(picture.outcome))
+    if styles:
+        handles = [Line2D([], [], **style, linestyle="") for style in styles.values()]
+        names = [label(name, 20) for name in styles]
+        figure.legend(handles, names, loc="outside upper center", ncols=_MOST_GROUPS)
+    return figure
+
+
+def _trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The means of slices of the signal."""
+    slices = np.array_split(np.argsort(x), np.clip(len(x) // 25, 1, 8))
+    return np.array([x[s].mean() for s in slices]), np.array([y[s].mean() for s in slices])

@@ -1,0 +1,250 @@
+"""A study's tables, each short enough to read. summary.csv has every row."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from simstudy.core.rates import ADJUST_NAMES
+from simstudy.core.truth import ANY_SIGNAL
+from simstudy.core.wording import duration, percent
+from simstudy.report.document import Entry
+from simstudy.report.findings import with_error
+from simstudy.summary.recommendation import Recommendation
+from simstudy.summary.table import RANKED_ESTIMANDS, Summary, size_rows
+
+MOST_ROWS = 36
+_MOST_COLUMNS = 12
+_MOST_SIGNALS = 4
+_READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": "truth unknown"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`left_out` counts the rows and columns that there was no room for."""
+
+    header: list[str]
+    rows: list[list[Any]]
+    text_columns: int = 1
+    left_out: int = 0
+
+
+def _table(header: Sequence[str], rows: list[list[Any]], text_columns: int = 1) -> Table:
+    return Table(list(header), rows[:MOST_ROWS], text_columns, max(0, len(rows) - MOST_ROWS))
+
+
+def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entry]) -> Table:
+    rows, columns = cells[down].unique(), cells[across].unique()
+    shown = cells[cells[down].isin(rows[:MOST_ROWS]) & cells[across].isin(columns[:_MOST_COLUMNS])]
+    entries = {(row[down], row[across]): entry(row) for _, row in shown.iterrows()}
+    kept = list(columns[:_MOST_COLUMNS])
+    body = [[r, *(entries.get((r, c), Entry("")) for c in kept)] for r in rows[:MOST_ROWS]]
+    corner = "Method" if down == "method" else "Scenario"
+    header = [corner, *(f"n = {c:,}" if across == "n" else c for c in kept)]
+    return Table(header, body, left_out=len(rows) + len(columns) - len(body) - len(kept))
+
+
+def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
+    """`unsound` says that the method's size is inflated at this n."""
+    if pd.isna(row["rejection_rate"]):
+        why = "all failed" if row["failed"] else "no p-value" if row["replicates"] else "not run"
+        return Entry("–", why, "warning" if row["failed"] else "muted")
+    reading = row["reading"]
+    notes = [_READINGS.get(reading, "")]
+    if row["failed"]:
+        span = f"{percent(row['rejection_min'], 0)} to {percent(row['rejection_max'], 0)}"
+        notes.append(f"{row['failed']:,} failed: {span}")
+    if row["inflated"] or (unsound and reading != "size"):
+        return Entry(
+            with_error(row), ", ".join(filter(None, ["inflated size", notes[-1]])), "warning"
+        )
+    note, power = ", ".join(filter(None, notes)), row["rejection_rate"] * (reading == "power")
+    return Entry(with_error(row), note, "muted" if reading == "blind_spot" else "", power)
+
+
+def main_table(summary: Summary, n: int) -> Table:
+    """Scenario by method; turned on its side where the methods would not fit."""
+    at_n = summary.frame[summary.frame["n"] == n]
+    unsound = set(at_n.loc[at_n["inflated"], "method"])
+    cells = at_n[at_n["focus"] & ~at_n["added"]]
+    methods, scenarios = cells["method"].nunique(), cells["label"].nunique()
+    axes = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
+    return _grid(cells, *axes, lambda row: rate_entry(row, row["method"] in unsound))
+
+
+def ranking_table(choice: Recommendation) -> Table:
+    rows: list[list[Any]] = [
+        [
+            Entry(entry.method, mark="" if entry.standing == "behind" else "good"),
+            entry.standing,
+            entry.worst_link,
+            Entry(
+                f"{percent(entry.worst_power)} ± {100 * entry.worst_mcse:.1f}",
+                shade=entry.worst_power,
+            ),
+            f"{percent(entry.mean_power)} ± {100 * entry.mean_mcse:.1f}",
+            duration(entry.cpu_ms / 1000) if entry.cpu_ms > 0 else "–",
+        ]
+        for entry in choice.ranking
+    ]
+    rows += [[name, Entry("excluded", mark="warning"), "", "", "", ""] for name in choice.excluded]
+    header = ["Method", "Standing", "Worst link", "Power there", "Mean power", "CPU a data set"]
+    return _table(header, rows, text_columns=3)
+
+
+def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
+    rows = [
+        [
+            f"{choice.n:,}",
+            ", ".join(choice.best[:4]) + (", …" if len(choice.best) > 4 else ""),
+            ", ".join(choice.cover) or "none",
+            f"{percent(best.worst_power)} ± {100 * best.worst_mcse:.1f}",
+            str(len(choice.uncovered)),
+        ]
+        for choice in choices
+        for best in choice.ranking[:1]
+    ]
+    header = ["n", "Best, or not told from it", "Smallest set", "Worst-case power", "Links left"]
+    return _table(header, rows, text_columns=3)
+
+
+def size_cells(summary: Summary) -> pd.DataFrame:
+    """For each method and n: the worst inflated row, or else the first null's first signal.
+
+    Showing the highest of many sound sizes would show only how high chance can push one.
+    """
+    sizes = summary.frame[size_rows(summary.frame)]
+    has_link = sizes["scenario_id"].map(lambda i: summary.outline.scenarios[i].has_link)
+    order = pd.DataFrame({"excess": -sizes["rejection_rate"] * sizes["inflated"], "link": has_link})
+    ranked = sizes.loc[order.sort_values(["excess", "link"], kind="stable").index]
+    return ranked.drop_duplicates(["method", "n"]).sort_values(["method_id", "n"])
+
+
+def any_signal_table(summary: Summary, n: int) -> Table:
+    frame, outline = summary.frame, summary.outline
+    anys = frame[(frame["signal"] == ANY_SIGNAL) & (frame["reading"] == "size") & (frame["n"] == n)]
+    anys = anys[anys["rejection_rate"].notna()].drop_duplicates("method")
+    rows = [
+        [row["method"], row["label"], count, with_error(row), with_error(row, "adjusted_rate")]
+        for _, row in anys.iterrows()
+        if (count := len(outline.outputs(outline.cells[row["cell"]]))) > 1
+    ]
+    after = f"After {ADJUST_NAMES.get(outline.adjust, 'no correction')}"
+    return _table(["Method", "Scenario", "Signals", "Any rejected", after], rows, text_columns=2)
+
+
+def estimation_table(summary: Summary, n: int) -> Table:
+    frame = summary.frame[(summary.frame["n"] == n) & ~summary.frame["added"]]
+    judged = frame["bias"].notna() | frame["coverage"].notna()
+    chosen = frame[judged & (frame["focus"] | (frame["truth"] != 0))]
+    measures = ("bias", "empirical_se", "model_se", "interval_width")
+    rates = ("coverage", "ruled_out_rate")[: 1 + (summary.outline.margin is not None)]
+    rows = [
+        [
+            *row[["label", "method", "signal"]],
+            f"{row['truth']:.3g}",
+            *(_measure(row, name) for name in measures),
+            *(with_error(row, name) for name in rates),
+        ]
+        for _, row in chosen.head(MOST_ROWS).iterrows()
+    ]
+    header = ["Scenario", "Method", "Signal", "Truth", "Bias", "Empirical SE", "Model SE", "Width"]
+    header += ["Coverage", "Ruled out"][: len(rates)]
+    return Table(header, rows, 3, len(chosen) - len(rows))
+
+
+def signals_table(summary: Summary, n: int) -> Table:
+    """Rejections signal by signal, in scenarios where more than one signal plays a part."""
+    several = [i for i, s in enumerate(summary.outline.scenarios) if len(s.involved) > 1]
+    frame = summary.frame
+    chosen = frame[frame["scenario_id"].isin(several) & frame["rejection_rate"].notna()]
+    return _by_signal(summary, chosen[chosen["n"] == n], rate_entry)
+
+
+def importance_table(summary: Summary, n: int) -> Table:
+    frame, outline = summary.frame, summary.outline
+    ranked = [i for i, method in enumerate(outline.methods) if method.estimand in RANKED_ESTIMANDS]
+    links = [i for i, scenario in enumerate(outline.scenarios) if scenario.has_link]
+    chosen = frame[frame["method_id"].isin(ranked) & frame["scenario_id"].isin(links)]
+    return _by_signal(summary, chosen[chosen["n"] == n], _importance_entry)
+
+
+def _importance_entry(row: pd.Series) -> Entry:
+    if pd.isna(row["first_rate"]):
+        return Entry("–")
+    mean = f"mean {row['mean_estimate']:.2g} ± {row['mean_estimate_mcse']:.1g}"
+    return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
+
+
+def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry]) -> Table:
+    """The signals that play a part, and one that does not."""
+    scenarios = [summary.outline.scenarios[i] for i in frame["scenario_id"].unique()]
+    involved = list(dict.fromkeys(name for s in scenarios for name in s.involved))[:_MOST_SIGNALS]
+    idle = [name for s in scenarios[:1] for name in s.truth.signals if name not in involved]
+    signals = [*involved, *idle[:1]]
+    cells = frame[frame["signal"].isin(signals)].groupby(["label", "method"], sort=False)
+    rows = []
+    for (label, method), own in list(cells)[:MOST_ROWS]:
+        entries = {row["signal"]: entry(row) for _, row in own.iterrows()}
+        rows.append([label, method, *(entries.get(signal, "") for signal in signals)])
+    return Table(["Scenario", "Method", *signals], rows, 2, len(cells) - len(rows))
+
+
+def _measure(row: pd.Series, name: str) -> Entry:
+    if pd.isna(row[name]):
+        return Entry("–")
+    return Entry(f"{row[name]:.3g}", f"± {row[f'{name}_mcse']:.1g}")
+
+
+def failure_table(summary: Summary) -> Table:
+    frame = summary.frame
+    failing = frame[(frame["failed"] > 0) & (frame["signal"] != ANY_SIGNAL)]
+    worst = failing.sort_values("failed", ascending=False, kind="stable").drop_duplicates("cell")
+    rows = [
+        [
+            *row[["label", "method", "signal", "error"]],
+            f"{row['n']:,}",
+            f"{row['failed']:,} of {row['replicates']:,}",
+            f"{percent(row['rejection_min'])} to {percent(row['rejection_max'])}"
+            if pd.notna(row["rejection_rate"])
+            else "–",
+        ]
+        for _, row in worst.head(MOST_ROWS).iterrows()
+    ]
+    header = ["Scenario", "Method", "Signal", "Commonest message", "n", "Failed", "Rate could be"]
+    return Table(header, rows, 4, len(worst) - len(rows))
+
+
+def warning_table(summary: Summary) -> Table:
+    counts = summary.warnings.most_common()
+    rows = [[summary.outline.methods[m].name, text, f"{count:,}"] for (m, text), count in counts]
+    return _table(["Method", "Warning", "Times"], rows, text_columns=2)
+
+
+def scenario_table(summary: Summary) -> Table:
+    rows = [
+        [s.label, s.spec, ", ".join(s.involved[:6]) or _no_link(s), str(len(s.truth.signals))]
+        for s in summary.outline.scenarios
+    ]
+    return _table(["Scenario", "Definition", "Linked signals", "Signals"], rows, text_columns=3)
+
+
+def _no_link(scenario: Any) -> str:
+    return "none" if scenario.truth.joint.distribution is False else "not declared"
+
+
+def method_table(summary: Summary) -> Table:
+    scopes = {
+        "each": "each signal",
+        "joint": "all signals together",
+        "given_others": "each signal, given the others",
+        "isolated": "each signal, against the outcome and the other signals",
+    }
+    rows = []
+    for position, method in enumerate(summary.outline.methods):
+        own = summary.focus[summary.focus["method_id"] == position]
+        counts = dict.fromkeys(f"{count:,}" for count in own["replicates"].agg(["min", "max"]))
+        null = f"{method.null.aspect.replace('_', ' ')}; {scopes[method.null.scope]}"
+        rows.append([method.name, method.spec, null, " to ".join(counts)])
+    return _table(["Method", "Definition", "Looks at", "Replicates"], rows, text_columns=3)
