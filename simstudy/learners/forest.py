@@ -13,14 +13,15 @@ from simstudy.core.data import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.settings import Count
 from simstudy.learners.contract import Learner, Predict, Task
-from simstudy.learners.trees import Rules, Sample, Trees, descend, grow, scratch
+from simstudy.learners.growth import grow
+from simstudy.learners.trees import Rules, Sample, Scratch, Trees, descend
 
 # As in scikit-learn, a whole number counts and a float is a share.
 Amount = Annotated[StrictInt, Field(ge=1)] | Annotated[StrictFloat, Field(gt=0, le=1)]
 
 # Trees grow in groves of about this many rows in all, which stay in the processor's cache. The
 # size must not depend on the thread count, since it fixes the order in which answers are added.
-GROVE_ROWS = 16_000
+GROVE_ROWS = 40_000
 
 
 class Forest(Learner):
@@ -46,7 +47,7 @@ class Forest(Learner):
         self._refuse_idle("max_samples", not self.setting("bootstrap"), "bootstrap is true")
 
     def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
-        groves = list(_in_threads(*self._plan(x, y, task), task.threads))
+        groves = [grove.trimmed() for grove in _in_threads(*self._plan(x, y, task), task.threads)]
         return partial(_predict, lambda grove: grove, groves, y, task)
 
     def _fit_for_one_use(self, x: Floats, y: Floats, task: Task) -> Predict:
@@ -58,22 +59,17 @@ class Forest(Learner):
         # shap compares in single precision, which cannot hold a small change in a large value.
         centre = np.median(x, axis=0)
         groves = _in_threads(*self._plan(x - centre, y, task), task.threads)
-        trees = [tree for grove in groves for tree in _as_shap_trees(grove)]
+        trees = [tree for grove in groves for tree in grove.for_shap()]
         explainer = shap.TreeExplainer({"trees": trees})
         return explainer.shap_values(x_test - centre, check_additivity=False) / len(trees)
 
     def _plan(self, x: Floats, y: Floats, task: Task) -> tuple[Callable[[Any], Trees], list[Any]]:
         """A function that grows a grove from its trees' seeds, and the seeds of each grove."""
-        rules = self._rules(*x.shape, task)
-        columns = np.ascontiguousarray(np.vstack([x.T, y - _centre(y, task)]))
-        ranks = np.empty(columns.shape, np.uint32)
-        order = np.argsort(columns, axis=1, kind="stable")
-        ranks[np.arange(len(ranks))[:, None], order] = np.arange(len(y))
-        reciprocals = 1 / np.maximum(np.arange(max(len(y), rules.draws) + 1), 1)
         seeds = np.random.SFC64(task.seed).random_raw(self.setting("n_estimators"))
         size = max(1, GROVE_ROWS // len(y))
         groves = [seeds[first : first + size] for first in range(0, len(seeds), size)]
-        return partial(_grow_grove, Sample(columns, ranks, reciprocals), rules), groves
+        sample = Sample.of(x, _outputs(y, task))
+        return partial(_grow_grove, sample, self._rules(*x.shape, task)), groves
 
     def _rules(self, rows: int, columns: int, task: Task) -> Rules:
         named = {"sqrt": isqrt(columns), "log2": columns.bit_length() - 1, None: columns}
@@ -82,7 +78,6 @@ class Forest(Learner):
         min_split = self.setting("min_samples_split") or (11 if task.classes else 6)
         draws = _count(self.setting("max_samples") or rows, rows, round)
         return Rules(
-            classes=task.classes if task.classes > 2 else 0,  # two classes are a 0/1 number
             median=task.target == "median",
             draws=draws if self.setting("bootstrap") else 0,
             candidates=candidates,
@@ -111,19 +106,17 @@ def _in_threads(job: Callable[[Any], Any], items: list[Any], threads: int) -> It
         yield from pool.map(job, items)
 
 
+def _outputs(y: Floats, task: Task) -> Floats:
+    if task.classes > 2:  # two classes are a number that is 0 or 1
+        return (y == np.arange(task.classes)[:, None]).astype(float)
+    return (y - _centre(y, task))[None]
+
+
 def _grow_grove(sample: Sample, rules: Rules, seeds: Any) -> Trees:
-    columns, rows = sample.columns.shape
-    most = 2 * rows * len(seeds)
-    trees = Trees(
-        roots=np.empty(len(seeds) + 1, np.uint32),
-        left=np.empty(most, np.uint32),
-        column=np.empty(most, np.uint32),
-        threshold=np.empty(most),
-        weight=np.empty(most, np.uint32),
-        value=np.empty((most, rules.classes or 1)),
-    )
-    grow(sample, rules, seeds, scratch(rows, columns - 1, rules.classes), trees)
-    return Trees(trees.roots, *(array[: trees.roots[-1]].copy() for array in trees[1:]))
+    outputs, rows = sample.outputs.shape
+    trees = Trees.room_for(len(seeds), rows, outputs)
+    grow(sample, rules, seeds, Scratch.of(sample), trees)
+    return trees
 
 
 def _predict(
@@ -136,7 +129,7 @@ def _predict(
         trees = get_trees(grove)
         count = len(trees.roots) - 1
         out = np.zeros((1 if summed else count, trees.value.shape[1], len(x)))
-        descend(trees, x, out, summed)
+        descend(trees, x, summed, np.empty((3, len(x)), np.uint32), out)
         return count, out
 
     parts = _in_threads(answers, groves, task.threads)
@@ -154,18 +147,3 @@ def _average(parts: Iterable[tuple[int, Floats]]) -> Floats:
     for count, out in parts:
         trees, total = trees + count, total + out[0]
     return total / trees
-
-
-def _as_shap_trees(grove: Trees) -> Iterator[dict[str, Any]]:
-    for root, end in zip(grove.roots[:-1], grove.roots[1:], strict=True):
-        split = grove.left[root:end] > 0
-        left = grove.left[root:end].astype(np.int64) - root
-        yield {
-            "children_left": np.where(split, left, -1),
-            "children_right": np.where(split, left + 1, -1),
-            "children_default": np.where(split, left, -1),
-            "features": grove.column[root:end],
-            "thresholds": grove.threshold[root:end],
-            "values": grove.value[root:end],
-            "node_sample_weight": grove.weight[root:end].astype(float),
-        }

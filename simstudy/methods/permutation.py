@@ -34,14 +34,14 @@ def permutation_pvalue(
     """(b + 1) / (B + 1), where b of the B permuted scores are as far into `tail` as the observed.
 
     `scores` should be lazy. With `stop_above`, it is read only until b reaches the count h at
-    which the p-value must exceed that level. If that takes L scores, the p-value is h / L: still
-    valid, and above the level, so no decision at or below the level changes.
+    which the p-value must exceed that level. If that takes L scores, the p-value is h / L, and at
+    least (h + 1) / (B + 1): still valid, and no decision at or below the level changes.
 
     Besag and Clifford (1991), Biometrika 78(2).
     """
     if not isfinite(observed):
         raise Untestable("the score is not finite")
-    enough = None if stop_above is None else _too_many(permutations, stop_above)
+    enough = None if stop_above is None else max(1, floor(stop_above * (permutations + 1) + 1e-9))
     sign, seen, beaten = (1 if tail == "right" else -1), [], 0
     for _, score in zip(range(permutations), scores, strict=False):
         if not isfinite(score):
@@ -49,16 +49,9 @@ def permutation_pvalue(
         seen.append(score)
         beaten += sign * (score - observed) >= -_TIE * abs(observed)
         if beaten == enough:
-            return Permuted(float(beaten / len(seen)), np.array(seen))
+            pvalue = max(beaten / len(seen), (beaten + 1) / (permutations + 1))
+            return Permuted(float(pvalue), np.array(seen))
     return Permuted(float((beaten + 1) / (len(seen) + 1)), np.array(seen))
-
-
-def _too_many(permutations: int, level: float) -> int:
-    """The least h with h / B above `level`.
-
-    One fewer can already rule out a rejection, but h / L might then fall at or below the level.
-    """
-    return floor(level * permutations + 1e-9) + 1
 
 
 def shuffle_within(groups: Integers, rng: np.random.Generator) -> Integers:
