@@ -33,6 +33,7 @@ _MOST_GROUP_TERMS = 12
 _MOST_GROUP_PARAMETERS = 50_000
 _ROUNDS = 4
 _SHORTLIST = 48
+_REDUNDANT = 1e-5  # a term with less than this share of its square left would magnify rounding
 
 
 def smooth_residuals(
@@ -77,9 +78,8 @@ class _Basis:
         views = coordinates_of(continuous, groups, outcome)
         coordinates = views.values if columns else np.zeros((1, n))
         self.stride, degree = len(coordinates), min(round(n ** (1 / 3)) + 2, 16)
-        self.polynomials = Polynomials.of(
-            coordinates, 2 * degree + 2 if columns == 1 else degree + 4
-        )
+        highest = 2 * degree + 2 if columns == 1 else degree + 4
+        self.polynomials = Polynomials.of(coordinates, highest, views.raw[views.raw >= columns])
         self.only_chunk = self.polynomials.factors(slice(n)) if n <= _CHUNK else None
         per_group = min(min(n // 4, _MOST_GROUP_PARAMETERS) // self.count - 1, _MOST_GROUP_TERMS)
         own = simplest_terms(columns, self.stride, degree, per_group if self.count > 1 else 0)
@@ -150,7 +150,7 @@ class _Basis:
             own = self._own_terms(factors)
             _add_by_group(own.T.copy(), own, self.groups[rows], grams)
         variances, axes = np.linalg.eigh(grams)
-        usable = np.where(variances > 1e-10 * variances[:, -1:], variances, np.inf)
+        usable = np.where(variances > _REDUNDANT * variances[:, -1:], variances, np.inf)
         return axes.mT / np.sqrt(usable)[..., None]
 
     def _moments(self, terms: Integers, values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -173,10 +173,11 @@ class _Basis:
         for rows, factors in self._chunks():
             block, children = multiply(factors, parents), factors[self.stride :]
             overlap += (block * residual[rows]) @ children.T
-            size += np.square(block, dtype=np.float32) @ np.square(children, dtype=np.float32).T
+            size += block**2 @ (children**2).T
         score = overlap**2 / (size + 1e-6)
         score[0] *= 4  # a lone factor loses most to the terms that are in, so it is underrated
-        best = np.argsort(-score, axis=None)[:_SHORTLIST]
+        # Rounded, so that products which are the same function tie and keep their order.
+        best = np.argsort(-score.astype(np.float32), axis=None, kind="stable")[:_SHORTLIST]
         parent, child = np.unravel_index(best, score.shape)
         shortlist = parents[parent]
         shortlist[:, 0] = child + self.stride
@@ -219,13 +220,15 @@ def _select(gram: Floats, sizes: Floats, given: int, free: int, bar: float) -> n
         pivot, gain = step, 0.0
         if step >= given:
             for j in range(given, width - 1):
-                if left[j] > 1e-5 * sizes[j] and overlap[j] ** 2 > gain * left[j] * (1 + 1e-6):
+                if left[j] > _REDUNDANT * sizes[j] and overlap[j] ** 2 > gain * left[j] * (
+                    1 + 1e-6
+                ):
                     pivot, gain = j, overlap[j] ** 2 / left[j]
             noise = max(left[-1] - gain, 1e-12 * gram[-1, -1]) / (free - rank - 1)
             if 2 * rank >= free or not gain > bar * noise:
                 break
             bar = 4.0
-        elif left[step] <= 1e-7 * sizes[step]:
+        elif left[step] <= _REDUNDANT * sizes[step]:
             continue
         row, scale = factor[rank], 1 / sqrt(left[pivot])
         for j in range(width):

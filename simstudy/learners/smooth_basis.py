@@ -15,7 +15,8 @@ from simstudy.core.data import Floats, Integers
 
 FACTORS = 4
 CONSTANT = np.zeros((1, FACTORS), np.int64)
-_QUANTILES = 1000
+_CROWDED = (1 - np.cos(np.linspace(0, np.pi, 1000))) / 2
+_LONG_TAIL_DEGREE = 3
 _MOST_QUADRATIC_TERMS = 120
 
 
@@ -27,15 +28,19 @@ class Polynomials:
     recurrence: Floats
 
     @classmethod
-    def of(cls, coordinates: Floats, degree: int) -> "Polynomials":
-        n = coordinates.shape[1]
-        picks = np.linspace(0, n - 1, min(n, _QUANTILES)).round().astype(int)
+    def of(cls, coordinates: Floats, degree: int, long_tailed: Integers) -> "Polynomials":
+        """Learnt from order statistics that crowd toward both ends, where polynomials are wild."""
+        last = coordinates.shape[1] - 1
+        picks = np.unique((last * _CROWDED).round().astype(int))
+        weights = np.diff(picks, prepend=-1) + np.diff(picks, append=last + 1)
         recurrence = np.zeros((degree + 1, len(coordinates), 2))
-        _run_recurrence(np.sort(coordinates).take(picks, axis=1), recurrence, True)
+        points = np.sort(coordinates).take(picks, axis=1)
+        _run_recurrence(points, recurrence, weights / weights.sum())
+        recurrence[_LONG_TAIL_DEGREE + 1 :, long_tailed] = 0
         return cls(coordinates, recurrence)
 
     def factors(self, rows: slice) -> Floats:
-        table = _run_recurrence(self.coordinates[:, rows].copy(), self.recurrence, False)
+        table = _run_recurrence(self.coordinates[:, rows].copy(), self.recurrence, np.empty(0))
         return table.reshape(-1, table.shape[2])
 
 
@@ -111,8 +116,8 @@ def multiply(factors: Floats, terms: Integers) -> Floats:
 
 
 @vector_kernel
-def _run_recurrence(points: Floats, recurrence: Floats, learn: bool) -> Floats:
-    """Every polynomial at the points; with `learn`, Stieltjes' procedure finds them on the way."""
+def _run_recurrence(points: Floats, recurrence: Floats, weights: Floats) -> Floats:
+    """Every polynomial at the points; given weights, Stieltjes' procedure finds them too."""
     coordinates, n = points.shape
     table = np.empty((len(recurrence), coordinates, n))
     for c in range(coordinates):
@@ -121,11 +126,11 @@ def _run_recurrence(points: Floats, recurrence: Floats, learn: bool) -> Floats:
         for k in range(len(recurrence) - 1):
             x, before, now, after = points[c], table[max(k - 1, 0), c], table[k, c], table[k + 1, c]
             centre, norm, square = recurrence[k, c, 0], recurrence[k, c, 1], 0.0
-            if learn:
+            if len(weights):
                 for i in range(n):
-                    centre += x[i] * now[i] * now[i] / n
+                    centre += x[i] * now[i] * now[i] * weights[i]
                 for i in range(n):
-                    square += ((x[i] - centre) * now[i] - norm * before[i]) ** 2 / n
+                    square += ((x[i] - centre) * now[i] - norm * before[i]) ** 2 * weights[i]
                 recurrence[k, c, 0] = centre
                 recurrence[k + 1, c, 1] = sqrt(square) if square > 1e-10 else 0.0
             scale = 1 / recurrence[k + 1, c, 1] if recurrence[k + 1, c, 1] else 0.0

@@ -37,11 +37,19 @@ def coordinates_of(continuous: Floats, groups: Integers, outcome: Floats) -> Coo
     if len(continuous) > 1:
         directions, bent = _directions(deviations, groups, outcome)
         views.append(_pulled_in(_in_deviations(directions)))
-    sizes = np.bincount(groups)
-    large = np.flatnonzero((10 * sizes >= len(groups)) & (sizes < len(groups)))
     raw = np.where(heavy, len(heavy) + heavy.cumsum() - 1, np.arange(len(heavy)))
     ridges = len(pulled) + 2 * len(tails) + np.arange(len(bent))
-    return Coordinates(np.vstack([*views, groups == large[:, None]]), raw, ridges, bent)
+    return Coordinates(np.vstack([*views, _large_groups(groups, outcome)]), raw, ridges, bent)
+
+
+def _large_groups(groups: Integers, outcome: Floats) -> np.ndarray:
+    """Indicators of groups with a tenth of the rows, in an order that labels do not affect."""
+    sizes = np.bincount(groups)
+    order = np.lexsort((np.bincount(groups, outcome), sizes))
+    large = order[10 * sizes[order] >= len(groups)]
+    if len(large) == len(sizes) <= 2:  # the last indicator would say nothing new
+        large = large[:-1]
+    return groups == large[:, None]
 
 
 def _directions(z: Floats, groups: Integers, outcome: Floats) -> tuple[Floats, np.ndarray]:
@@ -51,6 +59,7 @@ def _directions(z: Floats, groups: Integers, outcome: Floats) -> tuple[Floats, n
     kept = variances > 1e-10 * variances[-1]
     white = (axes[:, kept] / np.sqrt(variances[kept])).T @ z
     outcome = outcome - (np.bincount(groups, outcome) / np.bincount(groups))[groups]
+    outcome /= outcome.std() or 1
     slopes = white @ outcome / len(outcome)
     curved = outcome - slopes @ white
     bends, axes = np.linalg.eigh((white * curved) @ white.T)
