@@ -1,0 +1,126 @@
+"""Which methods run, and on which signals."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from simstudy import methods
+from simstudy.core.errors import InputError
+from simstudy.core.method import Method, permutations_needed
+from simstudy.core.settings import as_list
+from simstudy.methods.plugins import as_method
+from simstudy.study.specs import parse_method
+from simstudy.tables import Table
+from simstudy.tables.text import listed
+
+EVERY_METHOD = "all"
+_LEARNERS = ("rf", "xgboost", "linear")
+_MOST_PERMUTATIONS = 2000
+
+
+def given_methods(given: Any) -> list[Method | str]:
+    """The user's methods as records, before any table is read. "all" is left for later."""
+    found: list[Method | str] = []
+    for item in [] if given is None else as_list(given):
+        if isinstance(item, list | tuple):
+            found += given_methods(item)
+        elif isinstance(item, str):
+            everything = item.strip().lower() == EVERY_METHOD
+            found.append(EVERY_METHOD if everything else parse_method(item))
+        elif getattr(item, "__module__", "").startswith("simstudy.methods") and callable(item):
+            found.append(item())  # a built-in factory that was not called
+        else:
+            found += as_list(as_method(item))
+    return found
+
+
+def choose(given: list[Method | str], table: Table, alpha: float, notes: list[str]) -> list[Method]:
+    """Methods with distinct names, each limited to the signals that it can take."""
+    chosen = [_checked(item, table, alpha, notes) for item in given if isinstance(item, Method)]
+    if EVERY_METHOD in given:
+        own = {method.spec for method in chosen}
+        chosen += [method for method in _every(table, alpha, notes) if method.spec not in own]
+    return _named_apart(chosen or _defaults(table, alpha))
+
+
+def _fitted(method: Method, table: Table, alpha: float) -> tuple[Method | None, dict[str, str]]:
+    """The method cut down to the signals that it takes, and why it refuses each of the others."""
+    layout, refusals = table.layout, {}
+    outputs = method.outputs(layout)
+    for name in outputs:
+        single = method if method.joint else replace(method, signals=(name,))
+        try:
+            single.refuse_unfit(layout, len(table.frame), alpha)
+        except InputError as error:
+            refusals[name] = str(error)
+    if len(refusals) == len(outputs):
+        return None, refusals
+    kept = tuple(name for name in outputs if name not in refusals)
+    return (replace(method, signals=kept) if refusals else method), refusals
+
+
+def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Method:
+    """A signal that the user named must be tested; one that "." swept up may be passed over."""
+    fitted, refusals = _fitted(method, table, alpha)
+    for signal, refusal in refusals.items():
+        if fitted is None or signal not in table.swept or method.signals:
+            raise InputError(refusal)
+        notes.append(f"Not tested: {refusal}")
+    return fitted or method
+
+
+def _defaults(table: Table, alpha: float) -> list[Method]:
+    """One test of the average slope and one of any shape; `cci` for what neither takes."""
+    slope = _fitted(methods.gcm(), table, alpha)[0]
+    chosen, left = [slope] if slope else [], list(table.formula.signals)
+    for fallback in (methods.omnibus, methods.pcm, lambda signals: _cci(table, alpha, signals)):
+        if left and (method := _fitted(fallback(signals=left), table, alpha)[0]):
+            chosen.append(method)
+            left = [name for name in left if name not in method.outputs(table.layout)]
+    if not chosen:
+        _checked(_cci(table, alpha, left), table, alpha, [])
+    return chosen
+
+
+def _cci(table: Table, alpha: float, signals: Any) -> Method:
+    """With enough permutations to pass the correction, and a smaller forest to pay for them."""
+    needed = permutations_needed(alpha / len(table.formula.signals))
+    permutations = min(max(160, 2 * needed), max(needed, _MOST_PERMUTATIONS))
+    trees = {"n_estimators": 50}
+    return methods.cci(permutations=permutations, learner_params=trees, signals=signals)
+
+
+def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
+    passed_over: dict[str, None] = {}
+    for method in _catalogue(table, alpha):
+        fitted, refusals = _fitted(method, table, alpha)
+        if fitted is None:
+            passed_over[f"Not run: {next(iter(refusals.values()))}"] = None
+        else:
+            yield fitted
+            if refusals:
+                passed_over[f"{method.kind} cannot take {listed(refusals)}."] = None
+    notes += passed_over
+
+
+def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
+    yield from (methods.gcm(), methods.gcm_per_group(), methods.omnibus(), methods.pcm())
+    yield _cci(table, alpha, table.formula.signals)
+    for kind in (methods.model_comparison, methods.residual_model, methods.per_group_models):
+        yield from kind(learner=list(_LEARNERS))
+    yield from methods.permutation_importance(learner=list(_LEARNERS))
+    yield from methods.shap_importance(learner=["xgboost", "linear"])
+    yield methods.correlation()
+
+
+def _named_apart(chosen: list[Method]) -> list[Method]:
+    """Methods of one name go by their settings; an exact repeat is dropped."""
+    counts, named = Counter(method.name for method in chosen), dict[str, Method]()
+    for method in chosen:
+        name = method.spec if counts[method.name] > 1 else method.name
+        if name in named and method.kind in methods.__all__:
+            continue
+        name = f"{name} {len(named) + 1}" if name in named else name
+        named[name] = replace(method, name=name)
+    return list(named.values())

@@ -1,0 +1,63 @@
+"""Find the few rows that widen a signal's interval."""
+
+from dataclasses import dataclass
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from simstudy.analysis.running import Finding, Settings, run_on
+from simstudy.core.data import Data, Floats
+from simstudy.core.rates import normal_quantile
+from simstudy.methods.residuals import centred
+from simstudy.tables import Table
+
+_MOST_ROWS = 8
+_FEW_VALUES = 12
+_NARROWER = 0.85
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """`without` is the slope with these rows left out: a diagnosis, never the result."""
+
+    rows: tuple[Any, ...]
+    without: Finding
+
+
+def residuals_given_z(data: Data) -> Floats:
+    """Of the outcome, then of each signal."""
+    if not data.layout.continuous_z:
+        return centred([data.y, *data.x], data.groups)
+    from simstudy.learners.smooth import smooth_residuals
+
+    return smooth_residuals([data.y, *data.x], data.continuous, data.groups)[0]
+
+
+def find_extremes(slope: Finding, table: Table, settings: Settings) -> Extremes | None:
+    """Rows far out in the signal or the outcome, if the interval is much narrower without them."""
+    if slope.method.null.scope != "each":
+        return None
+    kept = table.complete([slope.signal])
+    data = table.data([slope.signal], kept)
+    y, x = residuals_given_z(data)
+    far = np.flatnonzero(_far_out(x, data.x[0]) | _far_out(y, data.y))
+    weights = (x * y) ** 2
+    worst = far[np.argsort(-weights[far], kind="stable")[:_MOST_ROWS]]
+    worst = worst[weights[worst] > 0.01 * weights.sum()]
+    if weights[worst].sum() <= (1 - _NARROWER**2) * weights.sum():
+        return None
+    positions = np.sort(np.flatnonzero(kept)[worst])
+    kept[positions] = False
+    [without] = run_on(slope.method, table, [slope.signal], kept, settings)
+    width = without.high - without.low
+    if isnan(width) or width > _NARROWER * (slope.high - slope.low):
+        return None
+    return Extremes(tuple(table.frame.index[positions].tolist()), without)
+
+
+def _far_out(residuals: Floats, values: Floats) -> np.ndarray:
+    """Beyond what normal noise of the same median size shows in one table of a hundred."""
+    spread = np.median(np.abs(residuals)) / 0.6745
+    far = np.abs(residuals) > normal_quantile(0.01 / len(residuals)) * spread
+    return far & (far.any() and len(np.unique(values)) > _FEW_VALUES)

@@ -1,0 +1,100 @@
+"""The tables that the terminal and the report share: a header, rows, and how many are text."""
+
+from math import isnan
+
+from simstudy.analysis import wording
+from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.running import Finding
+from simstudy.report.document import Entry
+
+Overview = tuple[list[str], list[list[str | Entry]], int]
+
+
+def _interval_name(evidence: Evidence) -> str:
+    return f"{100 * (1 - evidence.settings.alpha):g}% interval"
+
+
+def _without_empty_columns(header: list[str], rows: list[list[str | Entry]], text: int) -> Overview:
+    kept = [i for i in range(len(header)) if i < text or any(row[i] for row in rows)]
+    return [header[i] for i in kept], [[row[i] for i in kept] for row in rows], text
+
+
+def _estimate_cells(finding: Finding | None) -> list[str]:
+    if finding is None:
+        return ["", ""]
+    return [wording.beside_interval(finding.estimate, finding), wording.interval(finding)]
+
+
+def verdicts(evidence: Evidence) -> Overview:
+    header = ["Signal", "Verdict", "Why", "Slope", _interval_name(evidence), "Corrected p", "Rows"]
+    rows: list[list[str | Entry]] = [
+        [
+            verdict.signal,
+            Entry(verdict.word, mark="warning" if verdict.word == "linked" else "good"),
+            wording.reason(verdict, evidence),
+            *_estimate_cells(verdict.slope),
+            wording.pvalue(verdict.pvalue),
+            f"{verdict.tests[0].rows_used:,}",
+        ]
+        for verdict in evidence.verdicts
+    ]
+    return _without_empty_columns(header, rows, 3)
+
+
+def all_results(evidence: Evidence) -> Overview:
+    header = ["Method", "Signal", "Statistic", "p", "Adjusted p", "Estimate"]
+    rows: list[list[str | Entry]] = [
+        [
+            finding.method.name,
+            finding.signal,
+            wording.number(finding.statistic),
+            "failed" if finding.error else wording.pvalue(finding.pvalue),
+            wording.pvalue(finding.adjusted_pvalue),
+            *_estimate_cells(finding),
+            f"{finding.rows_used:,}",
+        ]
+        for finding in evidence.findings
+    ]
+    return _without_empty_columns([*header, _interval_name(evidence), "Rows"], rows, 2)
+
+
+def _tested(finding: Finding | None, alpha: float) -> Entry:
+    if finding is None or isnan(finding.pvalue):
+        return Entry("failed" if finding and finding.error else "–", mark="muted")
+    rejects = finding.adjusted_pvalue <= alpha
+    text = wording.pvalue(finding.adjusted_pvalue) + " *" * rejects
+    raw = f"raw {wording.pvalue(finding.pvalue)}" if finding.pvalue <= alpha and not rejects else ""
+    return Entry(text, raw, "warning" if rejects else "")
+
+
+def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
+    """Each method's adjusted p-value for each signal, starred where it rejects."""
+    found = {
+        (f.method.name, f.signal): f for f in evidence.findings if not isnan(f.pvalue) or f.error
+    }
+    named = {name for name, _ in found}
+    methods = [method for method in evidence.methods if method.name in named and not method.joint]
+    alpha = evidence.settings.alpha
+    rows: list[list[str | Entry]] = [
+        [signal, *(_tested(found.get((method.name, signal)), alpha) for method in methods)]
+        for signal in evidence.leading_signals(most)
+        if any((method.name, signal) in found for method in methods)
+    ]
+    labels = [wording.method_label(method).replace("permutation_", "") for method in methods]
+    return ["Signal", *labels], rows, 1
+
+
+def joint_tests(evidence: Evidence) -> Overview:
+    """The p-value of each test of all signals together, by learner."""
+    found = {}
+    for finding in (finding for finding in evidence.findings if finding.method.joint):
+        method, learner = finding.method, finding.details.get("learner", "p")
+        name = method.kind if (method.kind, learner) not in found else method.name
+        found[name, learner] = finding
+    names, learners = (list(dict.fromkeys(key[part] for key in found)) for part in (0, 1))
+    alpha = evidence.settings.alpha
+    rows: list[list[str | Entry]] = [
+        [name, *(_tested(found.get((name, learner)), alpha) for learner in learners)]
+        for name in names
+    ]
+    return ["All signals together", *learners], rows, 1

@@ -1,0 +1,163 @@
+"""The parts of the report that show what fitted models found."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from simstudy.analysis import overview, wording
+from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.running import Finding
+from simstudy.report import analysis_figures as figures
+from simstudy.report.data_figures import group_names
+from simstudy.report.document import Document
+
+_MOST_PANELS = 12
+_MOST_BARS = 20
+
+
+def add_models(document: Document, evidence: Evidence) -> None:
+    header, rows, _ = overview.joint_tests(evidence)
+    if rows:
+        document.heading("Do the signals improve predictions?")
+        document.paragraph(wording.together(evidence))
+        document.table(header, rows, "P-values by learner, uncorrected; * marks a rejection.")
+    for add in (_four_models, _residuals, _skill_by_group, _importance, _null_distributions):
+        add(document, evidence)
+    if not rows:
+        document.paragraph(
+            "No model of all signals was fitted. Run with --all for held-out errors, predicted "
+            "residuals, skill by group, importance and the permutation test, with three learners."
+        )
+
+
+def _by_learner(findings: Iterable[Finding]) -> dict[str, Finding]:
+    named: dict[str, Finding] = {}
+    for finding in findings:
+        learner = finding.details["learner"]
+        named[finding.method.name if learner in named else learner] = finding
+    return named
+
+
+def _four_models(document: Document, evidence: Evidence) -> None:
+    if not (found := _by_learner(evidence.of_kind("model_comparison"))):
+        return
+    formula = evidence.table.formula
+    z = wording.in_words(formula.conditions) or "no conditions"
+    inputs = {"nothing": "nothing", "x": "the signals", "z": z, "x_and_z": f"{z} and the signals"}
+    errors = {
+        learner: {name: finding.details["errors"][key] for key, name in inputs.items()}
+        for learner, finding in found.items()
+    }
+    changes = wording.in_words(
+        f"{np.mean(folds):+.2g} with {learner} (SD over folds {np.std(folds, ddof=1):.2g})"
+        for learner, finding in found.items()
+        for folds in [finding.details["fold_differences"]]
+    )
+    document.heading("Four models", 3)
+    document.figure(
+        "four-models",
+        figures.bars(errors, f"Held-out mean absolute error of {formula.outcome}", "{:.3g}"),
+        f"Lower is better. Adding the signals changes the error by {changes}.",
+    )
+
+
+def _residuals(document: Document, evidence: Evidence) -> None:
+    if not (found := _by_learner(evidence.of_kind("residual_model"))):
+        return
+    panels = {
+        f"{learner}: skill {f.details['skill']:+.1%}": (f.details["actual"], f.details["predicted"])
+        for learner, f in found.items()
+    }
+    document.heading("Predicted against actual residuals", 3)
+    document.figure(
+        "residuals",
+        figures.predicted_against_actual(panels),
+        f"What is left of {evidence.table.formula.outcome}{wording.given(evidence)}, on held-out "
+        "rows. A link would tilt the points towards the dashed line. Skill is the share of that "
+        "variance that is predicted; below zero, the model does worse than predicting no change.",
+    )
+
+
+def _skill_by_group(document: Document, evidence: Evidence) -> None:
+    if not (found := _by_learner(evidence.of_kind("per_group_models"))):
+        return
+    table = evidence.table
+    data = table.data([], table.complete(table.formula.signals))
+    sizes, names = np.bincount(data.groups), group_names(data)
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_PANELS]
+    skill = {
+        learner: {
+            f"{names[g]} ({sizes[g]:,})": f.details["skill_by_group"][g] * 100 for g in largest
+        }
+        for learner, f in found.items()
+    }
+    document.heading("Skill by group", 3)
+    document.figure(
+        "skill-by-group",
+        figures.bars(skill, "Held-out variance predicted within the group (%)", "{:+.1f}"),
+        "Each group has a model of its own; its rows are in brackets. A bar to the right of zero "
+        "means that the signals help there."
+        + f" The {_MOST_PANELS} largest groups."
+        * (len(sizes) > _MOST_PANELS),
+    )
+
+
+def _importance(document: Document, evidence: Evidence) -> None:
+    shuffled, shap = (evidence.of_kind(f"{kind}_importance") for kind in ("permutation", "shap"))
+    if not shuffled and not shap:
+        return
+    document.heading("What the models use")
+    document.paragraph(
+        "Importance describes a model, and has no threshold. Two signals that move together share "
+        "it, and a signal with no link of its own gets some if it corrects another."
+    )
+    if shuffled:
+        document.figure(
+            "permutation-importance",
+            figures.dots(_estimates(shuffled, 1), "Rise in held-out error when shuffled"),
+            "Permutation importance: the rise in root mean squared error.",
+        )
+    if shap:
+        shares = {f.details["learner"]: f.details["z_share"] for f in shap}
+        of_z = wording.in_words(f"{share:.0%} with {name}" for name, share in shares.items())
+        conditions = wording.in_words(evidence.table.formula.conditions)
+        document.figure(
+            "shap-importance",
+            figures.dots(_estimates(shap, 100), "Share of absolute SHAP values (%)"),
+            "SHAP importance." + f" The share of {conditions} is {of_z}." * bool(conditions),
+        )
+
+
+def _estimates(findings: list[Finding], unit: float) -> dict[str, dict[str, float]]:
+    """By method and signal, for the signals that score highest."""
+    ranked = dict.fromkeys(f.signal for f in sorted(findings, key=lambda f: -f.estimate))
+    shown = set(list(ranked)[:_MOST_BARS])
+    values: dict[str, dict[str, float]] = {}
+    for finding in (finding for finding in findings if finding.signal in shown):
+        name = wording.method_label(finding.method).removeprefix(f"{finding.method.kind} ")
+        values.setdefault(name.strip("()"), {})[finding.signal] = finding.estimate * unit
+    return values
+
+
+def _null_distributions(document: Document, evidence: Evidence) -> None:
+    if not (found := evidence.of_kind("cci")):
+        return
+    strongest = {id(f) for f in sorted(found, key=lambda f: f.pvalue)[:_MOST_PANELS]}
+    several = len({finding.method.name for finding in found}) > 1
+    panels = [
+        figures.NullScores(
+            f"{f'{f.method.name}, ' * several}{f.signal}: {wording.p_is(f.pvalue)}",
+            *(f.details["null_scores"], f.statistic, f.details["metric"]),
+        )
+        for f in found
+        if id(f) in strongest
+    ]
+    document.heading("The predictive permutation test (CCI)")
+    document.paragraph(wording.cci_summary(min(found, key=lambda f: f.pvalue), evidence))
+    document.figure(
+        "cci-null",
+        figures.null_distributions(panels),
+        "The null distribution: a model's held-out score with the signal shuffled. The line is the "
+        f"score with the real signal; a link would put it in the {found[0].details['tail']} tail. "
+        "The p-values are uncorrected.",
+    )

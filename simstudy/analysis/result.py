@@ -1,0 +1,84 @@
+"""What `analyze` returns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simstudy.analysis import wording
+from simstudy.analysis.evidence import Evidence
+from simstudy.core.files import write_whole
+
+_NUMBERS = ("statistic", "pvalue", "adjusted_pvalue", "estimate", "low", "high", "rows_used", "se")
+_DETAILS = ("null_mean", "null_sd", "metric", "tail", "sample_share")
+CSV_FILES = ("analysis.csv", "verdicts.csv")
+
+
+class Analysis(pd.DataFrame):
+    """A DataFrame with a row for each method and signal, which also knows what the rows mean.
+
+    Anything derived from it, such as a selection of rows, is a plain DataFrame.
+    """
+
+    _metadata = ["evidence"]  # noqa: RUF012
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Analysis":
+        words = {verdict.signal: verdict.word for verdict in evidence.verdicts}
+        rows = [
+            {"method": finding.method.name, "signal": finding.signal}
+            | {name: getattr(finding, name) for name in _NUMBERS}
+            | {"verdict": None if finding.method.joint else words.get(finding.signal)}
+            | {"error": finding.error}
+            | {name: finding.details[name] for name in _DETAILS if name in finding.details}
+            for finding in evidence.findings
+        ]
+        analysis = cls(rows)
+        analysis.evidence = evidence
+        return analysis
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the table was read, what was left out, and which tests failed."""
+        return self.evidence.notes
+
+    @property
+    def details(self) -> dict[tuple[str, str], Mapping[str, Any]]:
+        """Whatever else a method computed, by (method, signal)."""
+        return {(f.method.name, f.signal): f.details for f in self.evidence.findings}
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """A row for each signal: linked, ruled out or undecided, and why."""
+        evidence, columns = self.evidence, ("estimate", "low", "high")
+        rows = [
+            (
+                *(verdict.signal, verdict.word, verdict.pvalue),
+                *(getattr(verdict.slope, name, float("nan")) for name in columns),
+                *(verdict.further_rows, wording.reason(verdict, evidence)),
+            )
+            for verdict in evidence.verdicts
+        ]
+        names = ["signal", "verdict", "corrected_pvalue", *columns, "further_rows", "reason"]
+        return pd.DataFrame(rows, columns=names).astype({"further_rows": "Int64"})
+
+    def summary(self) -> str:
+        """The findings in sentences, a paragraph to a line."""
+        evidence = self.evidence
+        lines = [wording.cci_summary(finding, evidence) for finding in evidence.of_kind("cci")]
+        lines = lines if len(evidence.methods) == 1 or len(lines) == 1 else []
+        lines += [wording.headline(evidence), wording.together(evidence)]
+        if evidence.verdicts:
+            lines += [wording.correction(evidence), *wording.next_steps(evidence)]
+        return "\n".join(dict.fromkeys(filter(None, lines)))
+
+    def report(self, out: Path | str) -> Path:
+        """Write the report, its figures and the rows as CSV; return the path of the HTML."""
+        from simstudy.analysis.report import build_report
+        from simstudy.report.spreadsheet import csv_text
+
+        for name, frame in zip(CSV_FILES, (self, self.verdicts), strict=True):
+            write_whole(Path(out) / name, csv_text(frame).encode())
+        return build_report(self.evidence).write(out)

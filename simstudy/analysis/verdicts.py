@@ -1,0 +1,129 @@
+"""One verdict for each signal, with the error rate held over signals and over methods."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, isfinite, isnan
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from simstudy.analysis.running import Finding, Settings
+from simstudy.core.rates import adjusted, normal_quantile
+from simstudy.tables import Table
+
+Word = Literal["linked", "ruled out", "undecided"]
+_FOUR_IN_FIVE = 0.8416  # the normal quantile at 0.8
+_SLOPES = ("beta", "partial_beta")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`pvalue` is corrected for the `tests` of this signal and for the number of signals.
+
+    `slope` is the finding whose interval is set against the margin, and `inside` says whether it
+    lies within. `further_rows` would settle an undecided signal four times in five, if the true
+    slope is the estimated one.
+    """
+
+    signal: str
+    word: Word
+    pvalue: float
+    tests: tuple[Finding, ...]
+    slope: Finding | None
+    inside: bool
+    further_rows: int | None
+
+    @property
+    def strongest(self) -> Finding:
+        return min((test for test in self.tests if not test.error), key=lambda test: test.pvalue)
+
+
+def deciding_tests(findings: Sequence[Finding], table: Table, settings: Settings) -> list[Finding]:
+    """The findings that ask whether one signal is linked. Chosen without a look at the results.
+
+    Importance asks a neighbouring question, and `correlation` ignores Z. A test too coarse ever to
+    pass the correction would only weaken the others.
+    """
+    asking = [
+        finding
+        for finding in findings
+        if finding.method.smallest_pvalue is not None
+        and (finding.error or not isnan(finding.pvalue))
+        and not (finding.method.kind == "correlation" and table.formula.conditions)
+    ]
+    tests = [finding for finding in asking if finding.method.null.scope == "each"]
+    tests = tests or [finding for finding in asking if finding.method.null.scope == "given_others"]
+    counts = Counter(test.signal for test in tests)
+    level = settings.alpha / (1 if settings.adjust == "none" else max(1, len(counts)))
+    fine = [t for t in tests if (t.method.smallest_pvalue or 0) * counts[t.signal] <= level]
+    served = {test.signal for test in fine}
+    return fine + [test for test in tests if test.signal not in served]
+
+
+def combined_pvalue(tests: Sequence[Finding]) -> float:
+    """Bonferroni over the methods, which holds however they depend on one another."""
+    pvalues = [test.pvalue for test in tests if not isnan(test.pvalue)]
+    return min(1.0, min(pvalues) * len(tests)) if pvalues else np.nan
+
+
+def judge(findings: Sequence[Finding], table: Table, settings: Settings) -> list[Verdict]:
+    tests: dict[str, list[Finding]] = {}
+    for test in deciding_tests(findings, table, settings):
+        tests.setdefault(test.signal, []).append(test)
+    signals = [name for name in table.formula.signals if name in tests]
+    if not signals:
+        return []
+    pvalues = adjusted(
+        np.array([combined_pvalue(tests[name]) for name in signals]), settings.adjust
+    )
+    slopes = [_slope(tests[name]) for name in signals]
+    beyond = np.array([_pvalue_of_margin(slope, settings) for slope in slopes])
+    inside = beyond < settings.alpha / 2
+    small = inside & (adjusted(beyond, settings.adjust) <= settings.alpha)
+    linked = pvalues <= settings.alpha
+    open_count = int((~linked & ~small).sum())
+    verdicts = []
+    for i, name in enumerate(signals):
+        word: Word = "linked" if linked[i] else "ruled out" if small[i] else "undecided"
+        counts = (len(signals), open_count) if settings.adjust != "none" else (1, 1)
+        further = None
+        if word == "undecided" and (slope := slopes[i]):
+            further = _further_rows(slope, counts[0] * len(tests[name]), counts[1], settings)
+        own = tuple(tests[name])
+        verdicts.append(Verdict(name, word, pvalues[i], own, slopes[i], bool(inside[i]), further))
+    return verdicts
+
+
+def _slope(tests: Sequence[Finding]) -> Finding | None:
+    """The first interval for the average slope: picking the best of several would flatter it."""
+    offered = (test for test in tests if test.method.estimand in _SLOPES)
+    return next((t for t in offered if isfinite(t.high - t.low) and t.high > t.low), None)
+
+
+def _implied_se(slope: Finding, alpha: float) -> float:
+    return (slope.high - slope.low) / 2 / normal_quantile(alpha)
+
+
+def _pvalue_of_margin(slope: Finding | None, settings: Settings) -> float:
+    """Two one-sided tests of "the slope is at least the margin": alpha / 2 at the band's edge."""
+    if slope is None or settings.margin is None:
+        return np.nan
+    room = settings.margin - abs(slope.low + slope.high) / 2
+    return float(ndtr(-room / _implied_se(slope, settings.alpha)))
+
+
+def _further_rows(slope: Finding, tests: int, undecided: int, settings: Settings) -> int | None:
+    """By whichever verdict is nearer. None if that takes over a thousand times the rows."""
+    size, alpha = abs(slope.low + slope.high) / 2, settings.alpha
+    needed_se = size / (normal_quantile(alpha / tests) + _FOUR_IN_FIVE)
+    if settings.margin is not None:
+        bar = normal_quantile(alpha * min(1, 2 / undecided))
+        needed_se = max(needed_se, (settings.margin - size) / (bar + _FOUR_IN_FIVE))
+    se = _implied_se(slope, alpha)
+    if se**2 > 1000 * needed_se**2:
+        return None
+    further = max(1, ceil(slope.rows_used * ((se / needed_se) ** 2 - 1)))
+    unit = 10 ** max(0, len(str(further)) - 2)
+    return ceil(further / unit) * unit

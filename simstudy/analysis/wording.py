@@ -1,0 +1,228 @@
+"""The findings as plain sentences. A link is never called a cause."""
+
+from collections.abc import Iterable, Iterator
+from math import floor, isfinite, isnan, log10
+
+from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.running import Finding
+from simstudy.analysis.verdicts import Verdict, combined_pvalue
+from simstudy.core.method import Method, permutations_needed
+from simstudy.core.rates import ADJUST_NAMES
+from simstudy.tables.text import counted, named_rows
+
+_MOST_NAMED = 12
+
+
+def number(value: float) -> str:
+    """Three significant digits, with no exponent for everyday sizes."""
+    if not isfinite(value):
+        return ""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def pvalue(value: float) -> str:
+    return "" if isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.2g}"
+
+
+def p_is(value: float) -> str:
+    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
+
+
+def beside_interval(value: float, finding: Finding) -> str:
+    """With as many decimals as the finding's interval warrants."""
+    width = finding.high - finding.low
+    if not 1e-6 < width < 1e9 or isnan(value):
+        return number(value)
+    return f"{value:z,.{max(0, 1 - floor(log10(width / 2)))}f}"
+
+
+def interval(finding: Finding) -> str:
+    ends = (beside_interval(end, finding) or f"{end}" for end in (finding.low, finding.high))
+    return "" if isnan(finding.low) else " to ".join(ends)
+
+
+def in_words(names: Iterable[str]) -> str:
+    names = list(names)
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def method_label(method: Method) -> str:
+    """Shorter than the name, for methods that differ only in their learner."""
+    learner = method.settings.get("learner")
+    plain = (method.kind, f"{method.kind}(learner={learner!r})")
+    return f"{method.kind} ({learner})" if learner and method.name in plain else method.name
+
+
+def given(evidence: Evidence) -> str:
+    """Such as " once ball_type is known"; empty with no conditioning."""
+    names = list(evidence.table.formula.conditions)
+    if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
+        names.append("the other signals")
+    plural = len(names) > 1 or names[-1:] == ["the other signals"]
+    return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
+
+
+def headline(evidence: Evidence) -> str:
+    outcome, verdicts = evidence.table.formula.outcome, evidence.verdicts
+    if all(finding.error for finding in evidence.findings):
+        return f"No test gave a result: {evidence.findings[0].error}."
+    if all(isnan(verdict.pvalue) for verdict in verdicts):
+        return together(evidence) or (
+            f"No method here tests a signal's own link to {outcome}{given(evidence)}, so there is "
+            "no verdict. Add gcm or omnibus."
+        )
+    linked, ruled_out, undecided = (
+        [verdict.signal for verdict in evidence.with_word(word)]
+        for word in ("linked", "ruled out", "undecided")
+    )
+    target = f"{outcome}{given(evidence)}"
+    if linked:
+        sentences = [f"{in_words(linked)} {_is(linked)} linked to {target}."]
+    else:
+        which = verdicts[0].signal if len(verdicts) == 1 else f"any of the {len(verdicts)} signals"
+        sentences = [f"There is no evidence that {which} is linked to {target}."]
+    if ruled_out:
+        which = in_words(ruled_out) if len(ruled_out) < 4 else f"{len(ruled_out)} signals"
+        margin = f"{evidence.settings.margin:g}"
+        sentences.append(f"For {which}, an average slope of ±{margin} or more is ruled out.")
+    if undecided and len(undecided) < len(verdicts):
+        sentences.append(f"{in_words(undecided)} {_is(undecided)} undecided.")
+    elif undecided:
+        sentences.append("That is not evidence of no link.")
+    return " ".join(sentences)
+
+
+def _is(names: list[str]) -> str:
+    return "is" if len(names) == 1 else "are"
+
+
+def together(evidence: Evidence) -> str:
+    """What the tests of all signals together say, and whether they agree."""
+    if not (tests := evidence.joint):
+        return ""
+    alpha, combined = evidence.settings.alpha, combined_pvalue(tests)
+    found = "the signals are" if combined <= alpha else "there is no evidence that the signals are"
+    sentence = f"Taken together, {found} linked to {evidence.table.formula.outcome}"
+    if len(tests) == 1:
+        return f"{sentence} ({p_is(combined)})."
+    rejecting = sum(test.pvalue <= alpha for test in tests)
+    return (
+        f"{sentence} ({p_is(combined)}, corrected for {len(tests)} model tests, of which "
+        f"{rejecting or 'none'} {'reject' if rejecting > 1 else 'rejects'} before correction)."
+    )
+
+
+def reason(verdict: Verdict, evidence: Evidence) -> str:
+    """Why the signal has its verdict."""
+    if isnan(verdict.pvalue):
+        return f"No result: {verdict.tests[0].error}."
+    if verdict.word == "linked":
+        test = verdict.strongest
+        kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= 0.05)
+        shape = next((f"; clearest pattern: {kind}" for kind in kinds if kind), "")
+        small = " Its average slope is inside the margin." if verdict.inside else ""
+        return f"Found by {test.method.name}{shape}.{small}"
+    if verdict.word == "ruled out":
+        return "The average slope is inside the margin."
+    if verdict.slope is None:
+        return "No link was found, and no interval bounds one."
+    if evidence.settings.margin is None:
+        return "No link was found, and no margin is set."
+    if verdict.inside:
+        return "Inside the margin, but not once the number of signals is allowed for."
+    return "The interval reaches past the margin."
+
+
+def correction(evidence: Evidence) -> str:
+    settings, verdicts = evidence.settings, evidence.verdicts
+    names = dict.fromkeys(test.method.name for verdict in verdicts for test in verdict.tests)
+    parts = [f"the {len(names)} methods (Bonferroni)"] * (len(names) > 1)
+    if len(verdicts) > 1 and settings.adjust != "none":
+        parts.append(f"the {len(verdicts)} signals ({ADJUST_NAMES[settings.adjust]})")
+    corrected = f", corrected for {' and for '.join(parts)}" if parts else ""
+    lax = " They are not corrected for the number of signals."
+    return (
+        f"The verdicts rest on {in_words(names)} at the {settings.alpha * 100:g}% level{corrected}."
+        + lax * (len(verdicts) > 1 and settings.adjust == "none")
+    )
+
+
+def next_steps(evidence: Evidence) -> Iterator[str]:
+    """For each undecided signal, the rows that would settle it; and any extreme rows."""
+    undecided = [v for v in evidence.with_word("undecided") if v.slope]
+    if evidence.settings.margin is None and undecided:
+        yield "To rule links out, set a margin: the smallest slope worth acting on."
+    promising = sorted((v for v in undecided if v.further_rows), key=lambda v: v.further_rows or 0)
+    if promising:
+        needs = in_words(f"{v.further_rows:,} for {v.signal}" for v in promising)
+        yield (
+            "Further rows that would settle an undecided signal four times in five, if its slope "
+            f"is as estimated: about {needs}."
+        )
+    for signal, extremes in list(evidence.extremes.items())[:_MOST_NAMED]:
+        yield (
+            f"{signal}: extreme values in {named_rows(extremes.rows, 8)} widen its interval, which "
+            f"would otherwise run from {interval(extremes.without)}. Check them; they are kept."
+        )
+
+
+def left_open(evidence: Evidence) -> Iterator[str]:
+    outcome = evidence.table.formula.outcome
+    if evidence.with_word("linked") or evidence.joint:
+        yield (
+            f"Why a link is there. Something unrecorded may move both a signal and {outcome}, or "
+            f"the signal may follow {outcome}. Only an experiment can tell."
+        )
+    if evidence.with_word("ruled out"):
+        yield (
+            '"Ruled out" covers the average slope only. A U shape, slopes that cancel between '
+            "groups and a change in spread are not bounded by it."
+        )
+    tested = [test.method for verdict in evidence.verdicts for test in verdict.tests]
+    if any(method.null.aspect in ("distribution", "mean") for method in tested):
+        yield "Small links of other shapes. The tests for them would find only large ones."
+    elif tested:
+        yield "Links whose average slope is zero. No test here sees them; omnibus does."
+    if len(evidence.table.formula.signals) > 1:
+        yield (
+            "Signals that act only in combination, and which of two signals that move together "
+            "matters. Each verdict is about one signal."
+        )
+    yield (
+        f"Anything that is not in the table. What moves {outcome} and leaves no trace in the "
+        "signals cannot be found here."
+    )
+    yield "Rows that depend on one another, as in a time series. The tests take them as independent."
+
+
+def cautions(findings: list[Finding], alpha: float, adjust: str) -> Iterator[str]:
+    """Failed tests, and permutation tests too coarse for the correction."""
+    failed: dict[tuple[str, str], list[str]] = {}
+    by_method: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_method.setdefault(finding.method.name, []).append(finding)
+        if finding.error:
+            failed.setdefault((finding.method.name, finding.error), []).append(finding.signal)
+    for (name, error), signals in failed.items():
+        yield f"{name} gave no result for {in_words(signals)}: {error.rstrip('.')}."
+    for name, own in by_method.items():
+        level = alpha / (1 if adjust == "none" else len(own))
+        if (own[0].method.smallest_pvalue or 0) > level:
+            yield (
+                f"{name} has too few permutations for one signal to pass the correction over "
+                f"{counted(len(own), 'signal')}. Use at least {permutations_needed(level)}."
+            )
+
+
+def cci_summary(finding: Finding, evidence: Evidence) -> str:
+    formula, details = evidence.table.formula, finding.details
+    return (
+        f"{finding.method.name}, {formula.outcome} ~ {finding.signal} | "
+        f"{' + '.join(formula.conditions) or 1}: learner {details['learner']}, "
+        f"{len(details['null_scores']):,} permutations, {details['sample_share']:.0%} of "
+        f"{finding.rows_used:,} rows in each. {details['metric']} is {finding.statistic:.4g} against "
+        f"a null mean of {details['null_mean']:.4g} (SD {details['null_sd']:.2g}); "
+        f"{details['tail']} tail, {p_is(finding.pvalue)}."
+    )

@@ -1,0 +1,66 @@
+"""simstudy analyze"""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from simstudy.cli.common import Json, Margin, Out, Seed, note, print_json, print_table, say
+
+_MOST_METHODS_LISTED = 3
+
+
+def analyze(
+    table: Annotated[
+        str, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")
+    ],
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help='Such as "scrap ~ . | ball_type".')
+    ],
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="A method to run; repeat for more. [default: to suit]"),
+    ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Run every method, the models with three learners.")
+    ] = False,
+    adjust: Annotated[
+        str, typer.Option(metavar="NAME", help="Across signals: holm, bonferroni, bh or none.")
+    ] = "holm",
+    margin: Margin = None,
+    alpha: Annotated[float, typer.Option(metavar="A", help="The level of the tests.")] = 0.05,
+    seed: Seed = 1,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Test the signals in your own table."""
+    import simstudy
+
+    methods = [*(method or []), *["all"] * every]
+    progress = (lambda name: note(f"Running {name}")) if methods and sys.stderr.isatty() else None
+    options: dict[str, Any] = {"adjust": adjust, "margin": margin, "seed": seed, "alpha": alpha}
+    result = simstudy.analyze(table, formula, methods, out=out, progress=progress, **options)
+    for line in result.notes:
+        note(f"Note: {line}")
+    if json:
+        print_json(result.to_dict("records"))
+    else:
+        _print(result)
+    if out is not None:
+        note(f"Report: {out / 'report.html'}")
+
+
+def _print(result: Any) -> None:
+    from simstudy.analysis import overview
+
+    evidence = result.evidence
+    many = len(evidence.methods) > _MOST_METHODS_LISTED
+    tables = [overview.agreement, overview.joint_tests] if many else [overview.all_results]
+    for header, rows, text_columns in (make(evidence) for make in [*tables, overview.verdicts]):
+        if rows:
+            print_table(
+                header, ([getattr(c, "text", c) for c in row] for row in rows), text_columns
+            )
+            print()
+    for line in result.summary().splitlines():
+        say(line)

@@ -1,0 +1,133 @@
+"""Figures of an analysis's results. Values come as {series: {row: value}} unless stated."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from simstudy.core.data import Floats
+from simstudy.report.data_figures import some_rows
+from simstudy.report.style import BLUE, GREY, ORANGE, RED, label, looks, panels
+
+Series = Mapping[str, Mapping[str, float]]
+_VERDICT_LOOKS = {"linked": (RED, "D"), "undecided": (ORANGE, "s"), "ruled out": (BLUE, "o")}
+_SMALLEST_PVALUE = 1e-6
+
+
+class Slope(NamedTuple):
+    signal: str
+    estimate: float
+    low: float
+    high: float
+    verdict: str
+
+
+class NullScores(NamedTuple):
+    title: str
+    scores: Floats
+    observed: float
+    metric: str
+
+
+def _listing(rows: Sequence[str], axis_name: str, height: float = 0.27) -> tuple[Figure, Axes]:
+    """One panel with a line for each row, the first at the top."""
+    figure, [axes] = panels(1, size=(7.0, 0.5 + height * max(3, len(rows))))
+    axes.set_yticks(range(len(rows)), [label(row) for row in rows])
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=label(axis_name, 80))
+    return figure, axes
+
+
+def _rows_of(series: Series) -> list[str]:
+    return list(dict.fromkeys(row for values in series.values() for row in values))
+
+
+def _legend(figure: Figure, handles: Mapping[str, object]) -> None:
+    names = [label(name) for name in handles]
+    figure.legend(list(handles.values()), names, loc="outside upper center", ncols=5)
+
+
+def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figure:
+    figure, axes = _listing([s.signal for s in slopes], f"Difference in {outcome} per SD of signal")
+    handles: dict[str, object] = {}
+    for row, slope in enumerate(slopes):
+        colour, marker = _VERDICT_LOOKS[slope.verdict]
+        axes.plot([slope.low, slope.high], [row, row], color=colour, linewidth=2)
+        [handles[slope.verdict]] = axes.plot(slope.estimate, row, marker, color=colour)
+    if margin:
+        band = axes.axvspan(-margin, margin, color=BLUE, alpha=0.1, linewidth=0)
+        handles["too small to act on"] = band
+    axes.axvline(0, color=GREY, linewidth=1, zorder=1)
+    _legend(figure, handles)
+    return figure
+
+
+def dots(series: Series, axis_name: str, reference: float = 0.0) -> Figure:
+    rows = {row: position for position, row in enumerate(_rows_of(series))}
+    figure, axes = _listing(list(rows), axis_name)
+    handles = {}
+    for place, (name, look) in enumerate(looks(list(series)).items()):
+        nudge = 0.5 * ((place + 0.5) / len(series) - 0.5)
+        heights = [rows[row] + nudge for row in series[name]]
+        [handles[name]] = axes.plot(list(series[name].values()), heights, ls="", ms=5, **look)
+    axes.axvline(reference, color=GREY, linewidth=1, linestyle="--", zorder=1)
+    _legend(figure, handles)
+    return figure
+
+
+def corrected_pvalues(series: Series, alpha: float) -> Figure:
+    floored = {
+        name: {row: max(value, _SMALLEST_PVALUE) for row, value in values.items()}
+        for name, values in series.items()
+    }
+    figure = dots(floored, "Corrected p-value (stronger evidence to the right)", alpha)
+    [axes] = figure.axes
+    smallest = min(alpha / 5, *(min(values.values()) for values in floored.values()))
+    axes.set(xscale="log", xlim=(1.15, smallest / 1.5))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(
+            lambda p, _: f"{'≤' * (p < 2 * _SMALLEST_PVALUE)}{p:f}".rstrip("0").rstrip(".")
+        )
+    )
+    return figure
+
+
+def bars(series: Series, axis_name: str, number_format: str) -> Figure:
+    rows, thickness, handles = _rows_of(series), 0.8 / len(series), {}
+    figure, axes = _listing(rows, axis_name, 0.2 + 0.16 * len(series))
+    for place, (name, look) in enumerate(looks(list(series)).items()):
+        values = np.array([series[name].get(row, np.nan) for row in rows])
+        heights = np.arange(len(rows)) - 0.4 + (place + 0.5) * thickness
+        handles[name] = axes.barh(heights, values, thickness, color=look["color"])
+        axes.bar_label(handles[name], fmt=number_format, padding=3, fontsize=8)
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.use_sticky_edges = min(axes.dataLim.intervalx) >= 0
+    axes.margins(x=0.12)
+    axes.grid(axis="y", visible=False)
+    _legend(figure, handles)
+    return figure
+
+
+def predicted_against_actual(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figure:
+    figure, all_axes = panels(len(pairs), size=(3.0, 2.6), sharex=True, sharey=True)
+    for axes, (title, (actual, predicted)) in zip(all_axes, pairs.items(), strict=True):
+        shown, ends = some_rows(len(actual)), [actual.min(), actual.max()]
+        axes.plot(actual[shown], predicted[shown], ".", color=BLUE, alpha=0.5, markersize=4)
+        axes.plot(ends, ends, "--", color=GREY, linewidth=1)
+        axes.set(title=label(title), xlabel="Actual residual")
+    all_axes[0].set_ylabel("Predicted residual")
+    return figure
+
+
+def null_distributions(nulls: Sequence[NullScores]) -> Figure:
+    size = (2.4, 1.7) if len(nulls) > 2 else (4.0, 2.4)
+    figure, all_axes = panels(len(nulls), 4, size)
+    for axes, null in zip(all_axes, nulls, strict=True):
+        axes.hist(null.scores, bins=20, color=BLUE, alpha=0.55, histtype="stepfilled")
+        axes.axvline(null.observed, color=RED, linewidth=2)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.set(title=label(null.title, 30), xlabel=label(null.metric), yticks=[])
+    return figure

@@ -1,0 +1,159 @@
+"""Split each column of a pilot into its trend in Z and a stock of residuals to draw from."""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, ndtri
+
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.errors import InputError
+from simstudy.scenarios.pilot.pools import Pools
+
+# The SD of the noise added to a reused residual, as a share of its pool's: enough to part ties.
+_BLUR = 0.1
+_FEW_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Row 0 of each array is the outcome, and row j + 1 is signal j.
+
+    A drawn value is `trend[row] + stock[donor] + blur[pool] * normal`. Columns with the same
+    `block` number take the same donor. A column of few values has no trend or blur, and its stock
+    is the values themselves. The rows of `data` are ordered by group.
+    """
+
+    data: Data
+    pools: Pools
+    trend: Floats
+    stock: Floats
+    blur: Floats
+    block: Integers
+
+    @classmethod
+    def of(cls, data: Data) -> "Fit":
+        order = np.lexsort((data.y, *data.continuous, data.groups))
+        data = replace(data, x=data.x[:, order], y=data.y[order], z=data.z[:, order])
+        values = np.vstack([data.y, data.x])
+        trend, spent = _trends(values, data)
+        position = data.continuous[0] if len(data.continuous) == 1 else trend[0]
+        pools = Pools.of(data.groups, position)
+        residuals = pools.centred((values - trend)[:, pools.donors])
+        # Residuals are smaller than the noise by what the fit spent.
+        sizes, groups = np.bincount(data.groups), data.groups[pools.donors]
+        left = (data.n - len(sizes)) / (data.n - spent[:, None])
+        residuals *= np.sqrt(left / pools.means(1 - 1 / sizes[groups]))[:, pools.of_donor]
+        smooth = ~_keeps_its_values(data, values)[:, None]
+        stock = residuals / sqrt(1 + _BLUR**2)
+        blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
+        stock = np.where(smooth, stock, values[:, pools.donors])
+        block = np.append(-1, _blocks(residuals[1:, : data.n], len(sizes)))
+        return cls(data, pools, trend * smooth, stock, blur, block)
+
+    def with_signals(self, kept: list[int]) -> "Fit":
+        data, rows = self.data, [0, *(signal + 1 for signal in kept)]
+        layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
+        parts = (part[rows] for part in (self.trend, self.stock, self.blur, self.block))
+        return Fit(Data(layout, data.x[kept], data.y, data.z), self.pools, *parts)
+
+    @property
+    def variances(self) -> Floats:
+        """Of each column about its mean given Z, as (columns, pools)."""
+        return self.pools.means(self.pools.centred(self.stock) ** 2) + self.blur**2
+
+    @property
+    def outcome_means(self) -> Floats:
+        """At each row."""
+        return _trends(self.data.y[None], self.data)[0][0]
+
+
+def _keeps_its_values(data: Data, values: Floats) -> np.ndarray:
+    categorical = [column.categorical for column in (data.layout.outcome, *data.layout.signals)]
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(values)), axis=1)
+    few = distinct <= (2 if len(data.continuous) else min(_FEW_VALUES, data.n // 2))
+    return few | categorical
+
+
+def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
+    """Each column's mean given Z at each row, and the parameters spent on it.
+
+    The simplest fit that the pilot does not contradict is taken. The wiggles of a needlessly
+    flexible one would be drawn as real confounding, which no method could learn.
+    """
+    sizes = np.bincount(data.groups)
+    if data.n - len(sizes) - len(data.continuous) < 3:
+        raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
+
+    def centred(rows: Floats) -> Floats:
+        shifted = rows - rows[:, :1]
+        means = np.add.reduceat(shifted, sizes.cumsum() - sizes, axis=1) / sizes
+        return shifted - means[:, data.groups]
+
+    residuals, spent = centred(values), np.full(len(values), float(len(sizes)))
+    if not len(data.continuous):
+        return (values - residuals)[:, sizes.cumsum() - 1][:, data.groups], spent
+    fits = [_least_squares(residuals, centred(terms), len(sizes)) for terms in _powers(data)]
+    fits = [fit for fit in fits if fit is fits[0] or 3 * fit[1] <= data.n]
+    for column, row in enumerate(values):
+        candidates = [(left[column], count) for left, count in fits]
+        residuals[column], spent[column] = _simplest(candidates, row, data)
+    return values - residuals, spent
+
+
+def _powers(data: Data) -> list[Floats]:
+    """Lines; then squares and products too; then cubes too."""
+    z = data.continuous - data.continuous.mean(axis=1, keepdims=True)
+    z /= np.maximum(z.std(axis=1, keepdims=True), np.finfo(float).tiny)
+    first, second = np.triu_indices(len(z))
+    quadratic = np.vstack([z, z[first] * z[second]])
+    return [z, quadratic, np.vstack([quadratic, z**3])]
+
+
+def _least_squares(values: Floats, terms: Floats, spent: int) -> tuple[Floats, int]:
+    slopes, _, rank, _ = np.linalg.lstsq(terms.T, values.T, rcond=1e-9)
+    return values - slopes.T @ terms, spent + int(rank)
+
+
+def _simplest(fits: list[tuple[Floats, int]], row: Floats, data: Data) -> tuple[Floats, int]:
+    """The first fit that no later one, nor the default regression, beats by an F test."""
+    from simstudy.learners.smooth import smooth_residuals
+
+    flexible, spent = smooth_residuals(row[None], data.continuous, data.groups)
+    fits = [*fits, (flexible[0], spent)]
+
+    def beats(wide: tuple[Floats, int], narrow: tuple[Floats, int]) -> bool:
+        extra, free = wide[1] - narrow[1], data.n - wide[1]
+        left, gain = wide[0] @ wide[0], narrow[0] @ narrow[0] - wide[0] @ wide[0]
+        if min(extra, free, gain) <= 0:
+            return False
+        return not left or fdtrc(extra, free, gain / extra / (left / free)) < 0.005
+
+    return next(fit for i, fit in enumerate(fits) if not any(beats(f, fit) for f in fits[i + 1 :]))
+
+
+def _blocks(residuals: Floats, groups: int) -> Integers:
+    """Number the sets of signals that the pilot shows to be tied to one another.
+
+    Chance correlations are dropped: kept, they would link every signal to the outcome.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    count, free = len(residuals), max(1, residuals.shape[1] - groups)
+    scores = np.vstack([_rank_scores(residuals), _rank_scores(np.abs(residuals))])
+    # Sizes are compared as well as signs, so that a U or a shared spread counts as a tie.
+    z = (scores @ scores.T).reshape(2, count, 2, count) * sqrt(free)
+    bar = -ndtri(0.01 / (4 * count * count))
+    block = connected_components(np.abs(z).max(axis=(0, 2)) > bar, directed=False)[1]
+    apart = z[0, :, 0][block[:, None] < block]
+    if len(apart) and chdtrc(len(apart), apart @ apart) < 0.01:  # many ties, each too weak to show
+        return np.zeros(count, np.int64)
+    return block
+
+
+def _rank_scores(values: Floats) -> Floats:
+    """Centred mid-ranks, each row of length 1, or 0 if it is constant."""
+    ranks = np.empty_like(values)
+    for row, ordered, out in zip(values, np.sort(values), ranks, strict=True):
+        out[:] = ordered.searchsorted(row) + ordered.searchsorted(row, "right") - len(row)
+    return ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1)

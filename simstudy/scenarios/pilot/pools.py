@@ -1,0 +1,76 @@
+"""Pools of pilot rows that are alike in Z, and so may lend one another their residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+
+FEWEST_ROWS = 5
+_ROWS_PER_BAND = 60
+_MOST_BANDS = 4
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Pool p lends the rows `donors[bounds[p] : bounds[p + 1]]`, to each row whose `of_row` is p.
+
+    A pool is a group or, with a continuous Z, a band of it, so that spreads can follow Z. Groups
+    too small to show a spread share a last pool, which lends every row of the other pools.
+    """
+
+    of_row: Integers
+    donors: Integers
+    bounds: Integers
+
+    @classmethod
+    def of(cls, groups: Integers, position: Floats) -> "Pools":
+        """Bands are cut along `position`, and never part rows that tie in it."""
+        order, sizes = np.lexsort((position, groups)), np.bincount(groups)
+        labels = np.full(len(groups), len(sizes) * _MOST_BANDS)
+        for group, rows in enumerate(np.split(order, sizes.cumsum()[:-1])):
+            if len(rows) >= FEWEST_ROWS:
+                labels[rows] = group * _MOST_BANDS + _bands(position[rows])
+        of_row = np.unique(labels, return_inverse=True)[1]
+        members = np.split(np.argsort(of_row, kind="stable"), np.bincount(of_row).cumsum()[:-1])
+        if (sizes < FEWEST_ROWS).any():
+            members[-1] = np.flatnonzero(sizes[groups] > 1)
+        bounds = np.cumsum([0, *map(len, members)])
+        return cls(of_row, np.concatenate(members), bounds)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.bounds)
+
+    @property
+    def shares(self) -> Floats:
+        """The share of rows that each pool serves."""
+        return np.bincount(self.of_row) / len(self.of_row)
+
+    @property
+    def of_donor(self) -> Integers:
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def means(self, values: Floats) -> Floats:
+        """Each pool's mean of values that have a donor on their last axis."""
+        return np.add.reduceat(values, self.bounds[:-1], axis=-1) / self.sizes
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.means(values)[..., self.of_donor]
+
+    def pick(self, pool: Integers, sets: int, rng: np.random.Generator) -> Integers:
+        """A random donor for each row of each data set."""
+        return pick_between(self.bounds, pool, sets, rng)
+
+
+def pick_between(bounds: Integers, part: Integers, sets: int, rng: np.random.Generator) -> Integers:
+    """Positions from `bounds[part]` up to the next bound, as (sets, n)."""
+    steps = rng.random((sets, part.shape[-1])) * np.diff(bounds)[part]
+    return steps.astype(np.int64) + bounds[part]
+
+
+def _bands(ordered: Floats) -> Integers:
+    count = min(_MOST_BANDS, max(1, len(ordered) // _ROWS_PER_BAND))
+    bands = np.searchsorted(ordered, ordered) * count // len(ordered)
+    sizes = np.bincount(bands)
+    return bands if sizes[sizes > 0].min() >= FEWEST_ROWS else np.zeros_like(bands)

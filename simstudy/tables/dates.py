@@ -1,0 +1,56 @@
+"""Dates and times written as text."""
+
+import pandas as pd
+
+from simstudy.tables.numbers import refuse_cells
+
+_DAY = (
+    r"\d{4}-\d\d(-\d\d?)?|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -](\d{4}|\d\d)|[A-Za-z]{3,9} (\d\d?,? )?(19|20)\d\d"
+)
+_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
+_MOMENT = rf"({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
+
+
+def look_like_dates(cells: pd.Series) -> bool:
+    return bool(cells.str.fullmatch(_MOMENT).mean() > 0.5)
+
+
+def read_dates(cells: pd.Series) -> pd.Series:
+    """Non-empty text cells as moments. Day and month are never swapped from row to row."""
+    if cells.str.match(r"\d\d?[-/.]\d\d?[-/.]").mean() <= 0.5:
+        readings = [_parsed(cells, "ISO8601" if cells.str.match(r"\d{4}").all() else "mixed")]
+    else:
+        readings = _day_or_month_first(cells)
+    best = max(readings, key=pd.Series.count)
+    refuse_cells(cells[best.isna()], "is not a date like the others. Write it as 2024-01-31")
+    for other in readings:
+        if other.count() == len(cells):
+            refuse_cells(
+                cells[other != best],
+                "could have the day or the month first. Write the dates as 2024-01-31",
+            )
+    return best
+
+
+def _day_or_month_first(cells: pd.Series) -> list[pd.Series]:
+    parts = cells.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(.*)$")
+    century = parts[3].gt("68").map({True: "19", False: "20"})
+    year = parts[3].mask(parts[3].str.len() == 2, century + parts[3])
+    orders = [(2, 0)] if (parts[1] == ".").all() else [(2, 0), (0, 2)]  # 31.01. is never US style
+    return [
+        _parsed(year + "-" + parts[month] + "-" + parts[day] + parts[4], "mixed").mask(
+            parts[month].astype(float) > 12
+        )
+        for month, day in orders
+    ]
+
+
+def _parsed(cells: pd.Series, layout: str) -> pd.Series:
+    return pd.to_datetime(cells, format=layout, errors="coerce", utc=True)
+
+
+def as_days(moments: pd.Series) -> pd.Series:
+    """Days since the earliest; a duration is its own length."""
+    elapsed = moments if moments.dtype.kind == "m" else moments - moments.min()
+    return (elapsed / pd.Timedelta(days=1)).astype(float)

@@ -1,0 +1,102 @@
+"""Read CSV, TSV and their relatives."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+import chardet
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from simstudy.core.errors import InputError
+from simstudy.tables.numbers import decimal_mark
+from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position
+from simstudy.tables.text import named_rows
+
+# A table has too few letters to tell one Windows code page from another.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# In order of preference where several fit: commas also stand inside numbers.
+_DELIMITERS = "\t;|,"
+
+
+def read_delimited(content: bytes, wanted: Collection[str]) -> Sheet:
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    dialect = _dialect(_lines(content, encoding))
+    head = list(islice(_rows(content, encoding, dialect), HEAD_ROWS))
+    position = header_position(head, wanted)
+    header, sample = head[position], head[position + 1 :]
+    if all(row[:1] == [str(i)] and len(row) == len(header) + 1 for i, row in enumerate(sample, 1)):
+        header = ["", *header]  # R writes no name above its row numbers
+    decimal = decimal_mark(islice(chain(*sample), 5000), "," if dialect.delimiter == ";" else ".")
+    notes: list[str] = []
+    body = _regular_body(content, encoding, dialect, position + 1, len(header), decimal)
+    if body is None:
+        rows = list(_rows(content, encoding, dialect))[position + 1 :]
+        body = _ragged_body(rows, position + 2, len(header), notes)
+    return framed(body, header, position, decimal, notes)
+
+
+def _lines(content: bytes, encoding: str) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+
+
+def _dialect(lines: Iterator[str]) -> type[csv.Dialect]:
+    """Sniffed from the middle of the first lines, away from titles and footnotes."""
+    filled = [line.strip("\r\n") for line in islice(lines, HEAD_ROWS) if line.strip()]
+    if not filled:
+        raise InputError("The file is empty. Export the table again.")
+    middle = filled[len(filled) // 3 : len(filled) - len(filled) // 4][:30]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    return sniffer.sniff("\n".join(middle), _DELIMITERS)
+
+
+def _rows(content: bytes, encoding: str, dialect: type[csv.Dialect]) -> Iterator[list[str]]:
+    lines = _lines(content, encoding)
+    rows = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
+    for number, row in enumerate(rows, 1):
+        if any(cell.count("\n") > 1 and cell.count(dialect.delimiter) > len(row) for cell in row):
+            raise InputError(
+                f"Row {number} opens a quotation mark that it does not close. Mend it."
+            )
+        yield row
+
+
+def _regular_body(
+    content: bytes, encoding: str, dialect: type[csv.Dialect], skip: int, width: int, decimal: str
+) -> pd.DataFrame | None:
+    """The rows at pyarrow's speed, unless they differ in length or need care over quotes."""
+    quoted = b'"' in content
+    if quoted and (dialect.skipinitialspace or content.count(b'"') % 2):
+        return None
+    names = [str(i) for i in range(width)]
+    with suppress(pa.ArrowInvalid):
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(
+                column_names=names, skip_rows_after_names=skip, encoding=encoding
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(null_values=[""], decimal_point=decimal),
+        )
+        if pa.binary() not in table.schema.types:
+            return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
+    return None
+
+
+def _ragged_body(rows: list[list[str]], first: int, width: int, notes: list[str]) -> pd.DataFrame:
+    for number, row in enumerate(rows, first):
+        if "".join(row[width:]).strip():
+            raise InputError(
+                f"Row {number} has {len(row)} cells, but there are {width} column names. Put "
+                "quotation marks around a value that holds the separator."
+            )
+    if short := [number for number, row in enumerate(rows, first) if 1 < len(row) < width]:
+        notes.append(f"Too few cells in {named_rows(short)}: the last columns count as missing.")
+    padded = [(row + [""] * width)[:width] for row in rows]
+    return pd.DataFrame(padded, columns=range(width), dtype="str")

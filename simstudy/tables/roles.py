@@ -1,0 +1,73 @@
+"""What suits a column to its role: which ones "." leaves out, and which conditions are groups."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from simstudy.tables.columns import read_labels
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"
+    r"|(order|row|batch|lot|case|part|sample)[ _]?(no|num|number))|.*[a-z]I[dD]"
+)
+_DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|timestamp)([ _.-].*)?", re.I)
+_SERIAL_DAYS = (25_000, 75_000)  # a spreadsheet's numbers for the years 1968 to 2105
+_FEW_VALUES = 12
+_ROWS_PER_GROUP = 5
+
+
+def why_not_a_signal(column: pd.Series) -> str | None:
+    """Why a column that "." swept up is left out, or None if it stays."""
+    name, filled = str(column.name), column.count()
+    if not filled:
+        return "it is empty"
+    if column.dtype == "category":
+        distinct = len(column.cat.categories)
+        if distinct == 1:
+            return "it holds a single label"
+        identifies = distinct > max(10, filled / 2) or (distinct > 2 and _ID_NAME.fullmatch(name))
+        return "it looks like an identifier or free text" if identifies else None
+    if column.dtype.kind != "f":
+        return None
+    dated = name.casefold() in ("day", "time") and column.dropna().between(*_SERIAL_DAYS).all()
+    if dated or (_DATE_NAME.fullmatch(name) and column.min() > _SERIAL_DAYS[0]):
+        return "it holds dates"
+    if _is_whole(column) and (_ID_NAME.fullmatch(name) or _counts_rows(column.dropna())):
+        return "it looks like an identifier"
+    return None
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return not any((part % 1 > 0).any() for part in (column.head(100), column))
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """All different, and too close together for measurements."""
+    return len(column) >= 10 and np.ptp(column) < 1.5 * len(column) and column.is_unique
+
+
+def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
+    """Numeric conditions with few values become groups, while the groups keep enough rows."""
+    grouping = [column for column in columns if column.dtype == "category"]
+    counts = {column.name: column.nunique() for column in columns if column.dtype != "category"}
+    chosen = {column.name: column for column in columns}
+    for name in sorted(counts, key=lambda name: (counts[name], str(name))):
+        column, count = chosen[name], counts[name]
+        codes = _is_whole(column) and _ID_NAME.fullmatch(str(name)) and count <= len(column) / 2
+        alone = len(columns) == 1 and count <= len(column) / 2
+        if codes or (count <= _FEW_VALUES and (alone or _has_room([*grouping, column]))):
+            chosen[name] = read_labels(column, notes)
+            grouping.append(chosen[name])
+            notes.append(f"Column {name!r} has {count:,} different values, so each is a group.")
+        elif _is_whole(column) and count <= len(column) / 3:
+            notes.append(
+                f"Column {name!r} is taken as a quantity. Write C({name}) if its {count:,} whole "
+                "numbers are codes for groups."
+            )
+    return list(chosen.values())
+
+
+def _has_room(columns: list[pd.Series]) -> bool:
+    groups = len(pd.concat(columns, axis=1).drop_duplicates())
+    return groups * _ROWS_PER_GROUP <= len(columns[0])

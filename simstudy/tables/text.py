@@ -1,0 +1,39 @@
+"""Names and labels as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
+
+
+def tidy(value: object) -> str:
+    """The text without control characters or stray spaces, with accents in one form."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value))).split())
+
+
+def label_key(label: str) -> str:
+    """Equal for two spellings of one label. Case counts in short codes such as "Aa" and "aa"."""
+    plain = unicodedata.normalize("NFKC", label)
+    return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
+
+
+def name_key(name: object) -> str:
+    """Equal for "Ball Type" and "ball_type"."""
+    return re.sub(r"[ _]+", "_", unicodedata.normalize("NFKC", tidy(name)).casefold())
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    words = [repr(item) if isinstance(item, str) else str(item) for item in items]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named_rows(rows: Iterable[object], most: int = 5) -> str:
+    rows = list(rows)
+    return f"row{'' if len(rows) == 1 else 's'} {listed(rows, most)}"
