@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.core.data import Floats
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
 from simstudy.core.settings import checked
 
 Target = Literal["mean", "median", "probabilities"]
@@ -40,7 +41,8 @@ class Learner:
     (rows, classes). With no columns the answer is y's own mean, median or class shares.
 
     A subclass writes `_fit`. `PARAMETERS` gives the type and default of each parameter, and
-    `ONLY_FOR` the targets of those that do not always take effect.
+    `ONLY_FOR` the targets of those that do not always take effect. `FITS_IN_THREADS` says
+    whether several fits may run at once.
     """
 
     name: str
@@ -48,6 +50,7 @@ class Learner:
 
     PARAMETERS: ClassVar[dict[str, tuple[Any, Any]]] = {}
     ONLY_FOR: ClassVar[dict[str, tuple[Target, ...]]] = {}
+    FITS_IN_THREADS: ClassVar[bool] = True
 
     def with_params(self, params: Mapping[str, Any]) -> "Learner":
         """This learner with `params` checked and laid over its own."""
@@ -128,8 +131,6 @@ class Learner:
     def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
         import shap
 
-        from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
-
         rng = np.random.default_rng(task.seed)
         background = x[rng.permutation(len(x))[:_BACKGROUND_ROWS]]
         with global_streams_kept():
@@ -149,7 +150,7 @@ def _prepared(fit: Callable[..., Predict], x: Floats, y: Floats, task: Task) -> 
     x, y = np.asarray(x, float), np.asarray(y, float)
     if task.target != "probabilities":
         if x.shape[1] and y.min() < y.max():
-            return fit(x, y, task)
+            return fit(x, y, replace(task, classes=0))
         return partial(_constant, np.median(y) if task.target == "median" else y.mean())
     shares = np.bincount(y.astype(np.int64), minlength=task.classes) / len(y)
     present = np.flatnonzero(shares)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Estimator(Learner):
 
     template: Any = None
 
+    FITS_IN_THREADS: ClassVar = False
+
     def refuse_unfit(self, target: Target) -> None:
         from sklearn.base import is_classifier
 
@@ -27,8 +29,7 @@ class Estimator(Learner):
         tagged = hasattr(model, "__sklearn_tags__")
         classifies = is_classifier(model) if tagged else hasattr(model, "predict_proba")
         if classifies and target != "probabilities":
-            raise InputError(f"{self.name} is a classifier, and a number is to be predicted. "
-                             "Use a regressor.")  # fmt: skip
+            raise InputError(f"{self.name} cannot predict a number. Use a regressor.")
         if target == "probabilities" and not classifies:
             raise InputError(f"{self.name} cannot predict classes. Use a classifier.")
 

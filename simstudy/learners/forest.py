@@ -1,7 +1,6 @@
 """Random forests: Breiman (2001), Machine Learning 45(1)."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from functools import partial
 from math import isqrt
 from typing import Annotated, Any, ClassVar, Literal
@@ -12,8 +11,9 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt
 from simstudy.core.data import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.settings import Count
-from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.contract import Learner, Predict, Target, Task
 from simstudy.learners.growth import grow
+from simstudy.learners.threads import in_threads
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, descend
 
 # As in scikit-learn, a whole number counts and a float is a share.
@@ -38,7 +38,7 @@ class Forest(Learner):
         "criterion": (Literal["squared_error", "gini", "absolute_error"], None),
     }
 
-    def refuse_unfit(self, target: Any) -> None:
+    def refuse_unfit(self, target: Target) -> None:
         criterion = self.setting("criterion")
         if criterion and (criterion == "gini") != (target == "probabilities"):
             raise InputError(f"criterion = {criterion!r} cannot predict the {target}. Remove it.")
@@ -47,7 +47,7 @@ class Forest(Learner):
         self._refuse_idle("max_samples", not self.setting("bootstrap"), "bootstrap is true")
 
     def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
-        groves = [grove.trimmed() for grove in _in_threads(*self._plan(x, y, task), task.threads)]
+        groves = [grove.trimmed() for grove in in_threads(*self._plan(x, y, task), task.threads)]
         return partial(_predict, lambda grove: grove, groves, y, task)
 
     def _fit_for_one_use(self, x: Floats, y: Floats, task: Task) -> Predict:
@@ -58,7 +58,7 @@ class Forest(Learner):
 
         # shap compares in single precision, which cannot hold a small change in a large value.
         centre = np.median(x, axis=0)
-        groves = _in_threads(*self._plan(x - centre, y, task), task.threads)
+        groves = in_threads(*self._plan(x - centre, y, task), task.threads)
         trees = [tree for grove in groves for tree in grove.for_shap()]
         explainer = shap.TreeExplainer({"trees": trees})
         return explainer.shap_values(x_test - centre, check_additivity=False) / len(trees)
@@ -72,10 +72,12 @@ class Forest(Learner):
         return partial(_grow_grove, sample, self._rules(*x.shape, task)), groves
 
     def _rules(self, rows: int, columns: int, task: Task) -> Rules:
-        named = {"sqrt": isqrt(columns), "log2": columns.bit_length() - 1, None: columns}
+        named = {"sqrt": isqrt(columns), "log2": max(1, columns.bit_length() - 1), None: columns}
         candidates = self.setting("max_features")
         candidates = named.get(candidates) or _count(candidates, columns, int)
-        min_split = self.setting("min_samples_split") or (11 if task.classes else 6)
+        min_split = self.setting("min_samples_split") or (
+            11 if task.target == "probabilities" else 6
+        )
         draws = _count(self.setting("max_samples") or rows, rows, round)
         return Rules(
             median=task.target == "median",
@@ -90,20 +92,12 @@ class Forest(Learner):
 def _count(amount: Any, whole: int, rounding: Callable[[float], Any]) -> int:
     if isinstance(amount, float):
         return max(1, int(rounding(amount * whole)))
-    return amount if isinstance(amount, int) else 1
+    return amount
 
 
 def _centre(y: Floats, task: Task) -> float:
     """Taken off the outcome so that a large offset costs no digits."""
     return 0.0 if task.target == "probabilities" else y[0]
-
-
-def _in_threads(job: Callable[[Any], Any], items: list[Any], threads: int) -> Iterator[Any]:
-    if threads == 1:
-        yield from map(job, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(job, items)
 
 
 def _outputs(y: Floats, task: Task) -> Floats:
@@ -132,7 +126,7 @@ def _predict(
         descend(trees, x, summed, np.empty((3, len(x)), np.uint32), out)
         return count, out
 
-    parts = _in_threads(answers, groves, task.threads)
+    parts = in_threads(answers, groves, task.threads)
     if not summed:
         each_tree = np.concatenate([out[:, 0].T for _, out in parts], axis=1)
         return np.median(each_tree, axis=1, overwrite_input=True) + _centre(y, task)

@@ -13,6 +13,7 @@ from simstudy.learners.estimators import Estimator
 from simstudy.learners.forest import Forest
 from simstudy.learners.linear import Linear
 from simstudy.learners.neighbours import Neighbours
+from simstudy.learners.pretrained import TabICL
 from simstudy.learners.svm import SupportVectors
 
 _BUILT_IN: dict[str, tuple[type[Learner], str]] = {
@@ -21,6 +22,7 @@ _BUILT_IN: dict[str, tuple[type[Learner], str]] = {
     "knn": (Neighbours, "Nearest neighbours with Samworth's weights."),
     "svm": (SupportVectors, "A support vector machine with a radial kernel."),
     "linear": (Linear, "Least squares, median regression or logistic regression."),
+    "tabicl": (TabICL, "A pretrained transformer for tables. Needs the tabicl extra."),
 }
 LEARNERS = {name: description for name, (_, description) in _BUILT_IN.items()}
 

@@ -57,6 +57,8 @@ def permutation_pvalue(
 def shuffle_within(groups: Integers, rng: np.random.Generator) -> Integers:
     """A random order of rows in which each row takes the place of one of its own group."""
     shuffled = rng.permutation(len(groups))
+    if not groups.any():
+        return shuffled
     order = np.empty_like(shuffled)
     order[np.argsort(groups, kind="stable")] = shuffled[np.argsort(groups[shuffled], kind="stable")]
     return order
