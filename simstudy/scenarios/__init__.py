@@ -1,5 +1,6 @@
 """Sources of simulated data. Each name here is a `kind` in a study file."""
 
+from simstudy.scenarios.awkward import numeric_z, tied_signals, unequal_spreads
 from simstudy.scenarios.continuous import (
     nonlinear_confounders,
     normal_confounders,
@@ -21,6 +22,7 @@ from simstudy.scenarios.factory.kinds import (
     u_shaped,
     variance_only,
 )
+from simstudy.scenarios.pilot import pilot
 from simstudy.scenarios.plugins import plugin
 
 __all__ = [
@@ -32,14 +34,18 @@ __all__ = [
     "nonlinear_confounders",
     "normal_confounders",
     "null",
+    "numeric_z",
     "opposite_slopes",
     "outliers",
+    "pilot",
     "plugin",
     "saturating",
     "sine",
     "suppressor",
     "three_classes",
     "threshold",
+    "tied_signals",
     "u_shaped",
+    "unequal_spreads",
     "variance_only",
 ]

@@ -1,0 +1,84 @@
+"""The calibration guard: its speed, and with `python -m benchmarks.guard` its operating curve."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import count
+from math import log
+
+import numpy as np
+from scipy.stats import binom
+
+from benchmarks.measure import Row, cpu_seconds
+from simstudy import methods, scenarios, testing
+from simstudy.core.result import Rows
+from simstudy.study.cells import Cell
+from simstudy.testing.battery import battery
+from simstudy.testing.cases import Case
+from simstudy.testing.claims import Claim, size_claims
+from simstudy.testing.deciding import decide
+from simstudy.testing.options import Options
+
+SIZES = (0.05, 0.052, 0.06, 0.07, 0.08, 0.09, 0.10, 0.20)
+
+
+def rows() -> Iterator[Row]:
+    for job in (testing.assert_calibrated, testing.check_method):
+        yield Row(f"{job.__name__}(gcm())", cpu_seconds(lambda job=job: job(methods.gcm())))
+
+
+class KnownSize:
+    """Stands in for the engine, with p-values u^k that fall below 0.05 at the rate `size`."""
+
+    def __init__(self, size: float, seed: int) -> None:
+        self.power, self.rng = log(0.05) / log(size), np.random.default_rng([seed, int(size * 1e4)])
+
+    def fill(self, wanted: Mapping[Cell, int]) -> None:
+        pass
+
+    def rows(self, cell: Cell, start: int, stop: int) -> Rows:
+        shape = (stop - start, 1)
+        return Rows(shape, {"pvalue": self.rng.random(shape) ** self.power})
+
+
+def fixed_size(options: Options, claims: int) -> int:
+    """The replicates that one exact binomial test needs for the same two error rates."""
+    limits = options.limits(options.alpha)
+    for replicates in count(1):
+        most = binom.isf(options.false_alarm / claims, replicates, limits.allowed)
+        if binom.cdf(most, replicates, limits.clearly_bad) <= options.miss:
+            return replicates
+    raise AssertionError
+
+
+def curve_row(claims: list[Claim], options: Options, size: float, runs: int) -> str:
+    verdicts, spent = Counter(), []
+    cells, share = len({claim.case for claim in claims}), options.false_alarm / len(claims)
+    for seed in range(runs):
+        report = decide(KnownSize(size, seed), claims, share, options.miss, lambda _: "", True)
+        verdicts[report.verdict] += 1
+        spent.append(report.replicates / cells)
+    counts = " | ".join(f"{verdicts[v]:,}" for v in ("pass", "fail", "inconclusive"))
+    return f"| {size:.3f} | {counts} | {np.mean(spent):,.0f} | {max(spent):,.0f} |"
+
+
+def print_curve(runs: int = 2000) -> None:
+    one_level, three_levels = Options(), Options(levels=(0.05, 0.01, 0.1))
+    one_cell = [Case.of(scenarios.null(signals=1), 100, methods.gcm(), one_level)]
+    for title, cases, options in (
+        ("One cell, one level", one_cell, one_level),
+        (
+            "The battery, three levels",
+            battery([methods.gcm()], None, three_levels)[0],
+            three_levels,
+        ),
+    ):
+        claims = [claim for case in cases for claim in size_claims(case, options)]
+        print(f"\n{title}. A fixed-size check needs {fixed_size(options, len(claims)):,} a cell.\n")
+        print("| True size | Pass | Fail | Inconclusive | Replicates a cell, mean | Most |")
+        print("|---|---|---|---|---|---|")
+        for size in SIZES:
+            print(curve_row(claims, options, size, runs), flush=True)
+
+
+if __name__ == "__main__":
+    print_curve()

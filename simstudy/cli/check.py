@@ -1,0 +1,115 @@
+"""`simstudy check`: pass or fail, for continuous integration."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from simstudy.cli.common import Json, Scheduler, Workers, note, plain, print_json, print_table
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def check(
+    study: Annotated[
+        str | None, typer.Argument(metavar="[STUDY]", help="A study file, or a shipped study.")
+    ] = None,
+    baseline: Annotated[Path | None, _option("FILE", "Compare the rates with these.")] = None,
+    update_baseline: Annotated[
+        bool, typer.Option("--update-baseline", help="Write the baseline instead.")
+    ] = False,
+    junit: Annotated[Path | None, _option("FILE", "Also write JUnit XML.")] = None,
+    json: Json = False,
+    method: Annotated[str | None, _option("SPEC", "The method; in a study, its name.")] = None,
+    scenario: Annotated[
+        str | None, _option("SPEC", "In place of the battery; in a study, its name.")
+    ] = None,
+    n: Annotated[list[int] | None, _option("N", "The sample size; may be repeated.")] = None,
+    what: Annotated[
+        Literal["size", "power", "coverage", "contract"] | None,
+        typer.Option(help="What to check without a study. [default: size]"),
+    ] = None,
+    at_least: Annotated[float | None, _option("P", "The power or coverage needed.")] = None,
+    alpha: Annotated[float | None, _option("A", "The level of tests and intervals.")] = None,
+    levels: Annotated[
+        list[float] | None, _option("A", "Judge size here; may be repeated.", "--level")
+    ] = None,
+    false_alarm: Annotated[
+        float | None, _option("P", "The chance that a good method fails. [default: 0.001]")
+    ] = None,
+    miss: Annotated[
+        float | None, _option("P", "The chance that a clearly bad one passes. [default: 0.001]")
+    ] = None,
+    tolerance: Annotated[float | None, _option("D", "How far off a good rate may be.")] = None,
+    gap: Annotated[float | None, _option("D", "How much further is clearly bad.")] = None,
+    replicates: Annotated[int | None, _option("R", "The most that a cell may spend.")] = None,
+    seed: Annotated[int | None, _option("S", "The seed of all random draws.")] = None,
+    timeout: Annotated[float | None, _option("SECONDS", "The most for one test.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Check the size and coverage of a study's methods, or of one method.
+
+    The exit status is 0 for a pass, 1 for a failure, and 3 if there were too few replicates.
+    """
+    from simstudy.core.errors import InputError
+    from simstudy.testing.assertions import examine
+    from simstudy.testing.junit import write_junit
+    from simstudy.testing.studies import examine_study
+
+    keywords = {"at_least": at_least, "alpha": alpha, "levels": levels, "seed": seed}
+    keywords |= {"false_alarm": false_alarm, "miss": miss, "tolerance": tolerance, "gap": gap}
+    keywords |= {"replicates": replicates, "timeout": timeout, "workers": workers}
+    given: dict[str, Any] = {**keywords, "client": scheduler, "progress": True}
+    if junit is not None and junit.is_dir():
+        raise InputError(f"{junit} is a folder. Give --junit the name of a file.")
+    if study is not None and what is None:
+        picks = scenario, method, n
+        report = examine_study(study, baseline, update_baseline, picks, given, workers=None)
+    elif study is None and method is not None and not (baseline or update_baseline):
+        report = examine(what or "size", method, scenario, n, given, workers=None)
+    else:
+        raise InputError(
+            "Give a STUDY, with --baseline if you wish; or no study but --method, with --what."
+        )
+    if json:
+        print_json(map(vars, report.findings))
+        note(str(report))
+    else:
+        _print_findings(report)
+    if junit is not None:
+        write_junit(junit, report)
+    raise typer.Exit(_EXIT_STATUS[report.verdict])
+
+
+def _print_findings(report: Any) -> None:
+    """The signals of a cell share a line where they pass."""
+    lines: dict[Any, list[Any]] = {}
+    for found in report.findings:
+        alone = found.verdict == "fail" and found.signal
+        key = found.method, found.label, found.n, found.check, found.level, found.verdict, alone
+        lines.setdefault(key, []).append(found)
+    header = "verdict method scenario check signal n rate allowed replicates failed"
+    print_table(header.split(), map(_line, lines.values()), text_columns=5)
+    print(f"\n{plain(report)}")
+
+
+def _line(findings: list[Any]) -> list[Any]:
+    first = findings[0]
+    rates = sorted(found.rate for found in findings if found.rate is not None)
+    return [
+        first.verdict,
+        first.method,
+        first.label,
+        f"{first.check} at {first.level:g}" if first.level else first.check,
+        first.signal if len(findings) == 1 else f"{len(findings)} signals",
+        first.n,
+        " to ".join(dict.fromkeys(f"{rate:.1%}" for rate in rates[:1] + rates[-1:])),
+        first.allowed,
+        f"{first.replicates:,}",
+        f"{max(found.failed for found in findings):,}",
+    ]

@@ -1,0 +1,129 @@
+"""Record a study's rates in a small file, and tell when they have moved since."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import write_whole
+from simstudy.engine import Engine
+from simstudy.summary.tally import Tally
+from simstudy.testing.cases import Case
+from simstudy.testing.findings import Finding, measured, rate_text
+from simstudy.testing.sequential import Verdict
+
+FORMAT = 1
+MEASURES = {"rejected": "rejection", "covered": "coverage", "failed": "failures"}
+_FORMAT_KEY = "simstudy_baseline"
+_FEWEST_REPLICATES = 200  # with fewer, finding no change says little
+_MEND = "Write it with --update-baseline."
+
+Key = tuple[str, int, str, str]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Counts out of `replicates`. None where the method gives no p-value, or no interval."""
+
+    scenario: str
+    n: int
+    method: str
+    signal: str
+    replicates: PositiveInt
+    failed: NonNegativeInt
+    rejected: NonNegativeInt | None = None
+    covered: NonNegativeInt | None = None
+
+    def __post_init__(self) -> None:
+        if self.failed + max(self.rejected or 0, self.covered or 0) > self.replicates:
+            raise ValueError("a count exceeds its replicates")
+
+    @property
+    def key(self) -> Key:
+        return self.scenario, self.n, self.method, self.signal
+
+
+def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Entry]:
+    cell, size = case.cell, len(case.cell.outputs)
+    tally = Tally(np.array(case.true_values, float), alpha, "none", None)
+    tally.add_all(engine.store.windows(engine.identities.key(cell), replicates))
+    rejected, covered = (
+        np.where(np.resize(rate.count, size), np.resize(rate.hits, size), None)
+        for rate in (tally.rates["rejection"], tally.rates["coverage"])
+    )
+    for i, signal in enumerate(cell.outputs):
+        counts = replicates, int(tally.failed[i]), rejected[i], covered[i]
+        yield Entry(case.label, cell.n, cell.method.name, signal, *counts)
+
+
+def write_baseline(path: Path, alpha: float, entries: Sequence[Entry]) -> None:
+    """A line for each entry, in a fixed order, so that a diff shows just what moved."""
+    rows = ",\n".join(
+        json.dumps({k: v for k, v in asdict(entry).items() if v is not None}, ensure_ascii=False)
+        for entry in sorted(entries, key=lambda entry: entry.key)
+    )
+    text = f'{{"{_FORMAT_KEY}": {FORMAT}, "alpha": {alpha}, "rows": [\n{rows}\n]}}\n'
+    write_whole(path, text.encode())
+
+
+def read_baseline(path: Path, alpha: float) -> dict[Key, Entry]:
+    try:
+        content = json.loads(path.read_bytes())
+        version = content[_FORMAT_KEY]
+        if version == FORMAT:
+            level = float(content["alpha"])
+            entries = TypeAdapter(list[Entry]).validate_python(content["rows"])
+    except OSError as error:
+        raise InputError(f"Cannot read the baseline {path}: {error.strerror}. {_MEND}") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not a baseline, or is damaged. {_MEND}") from None
+    if version != FORMAT:
+        raise InputError(
+            f"{path} is in format {version}, and this simstudy reads format {FORMAT}. "
+            "Upgrade simstudy, or use --update-baseline."
+        )
+    if level != alpha:
+        raise InputError(f"{path} holds rates at alpha = {level:g}, not {alpha:g}. {_MEND}")
+    return {entry.key: entry for entry in entries}
+
+
+def compare(case: Case, now: Entry, then: Entry | None, false_alarm: float) -> Iterator[Finding]:
+    """A change either way fails: more power may be a gain, or a p-value that is too small."""
+    place: dict[str, Any] = case.place(now.signal)
+    place |= {"replicates": now.replicates, "failed": now.failed}
+    if then is None:
+        reason = f"The baseline lacks this cell. {_MEND}"
+        yield Finding(**place, check="baseline", verdict="inconclusive", reason=reason)
+        return
+    for count, measure in MEASURES.items():
+        hits, before = getattr(now, count), getattr(then, count)
+        if (hits is None and before is None) or (count == "failed" and not hits + before):
+            continue
+        new, old = (hits or 0, now.replicates), (before or 0, then.replicates)
+        verdict = _verdict(new, old, false_alarm)
+        reason = f"Now {count} in {rate_text(*new)}; in the baseline, in {rate_text(*old)}."
+        if verdict == "inconclusive":
+            reason += f" Each run needs at least {_FEWEST_REPLICATES} replicates."
+        yield Finding(
+            **place,
+            **measured(*new),
+            check=f"baseline_{measure}",
+            verdict=verdict,
+            allowed=f"{old[0] / old[1]:.1%}, up to chance",
+            reason=reason,
+        )
+
+
+def _verdict(new: tuple[int, int], old: tuple[int, int], false_alarm: float) -> Verdict:
+    """Fisher's exact test on two (count, total) pairs, which allows for the error of both."""
+    from scipy.stats import fisher_exact
+
+    table = [[count, total - count] for count, total in (new, old)]
+    if fisher_exact(table).pvalue <= false_alarm:
+        return "fail"
+    return "pass" if min(new[1], old[1]) >= _FEWEST_REPLICATES else "inconclusive"

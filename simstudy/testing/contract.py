@@ -1,0 +1,176 @@
+"""The contract that every method keeps. It runs in this process, on a few data sets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from math import comb, sqrt
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from simstudy import scenarios
+from simstudy.core.data import Data
+from simstudy.core.errors import InputError
+from simstudy.core.method import Method
+from simstudy.core.wording import listed
+from simstudy.testing.battery import signals_for
+from simstudy.testing.cases import Case
+from simstudy.testing.deciding import Reproduce, declined, reproducible
+from simstudy.testing.findings import Finding, Report, measured
+from simstudy.testing.options import Options
+from simstudy.testing.subject import Subject
+from simstudy.testing.variants import VARIANTS, Variant
+
+_USUAL_N = 150
+_SETS = 5
+_SETS_TO_SEE_CHANCE = 20  # coarse p-values can agree a few times by luck
+_OTHER_STREAMS = 10**6
+_DISSENTERS = 2  # pairs that may go the other way in a drift
+_NO_LINK = "No link was sought on {}: it has none for which method {!r} gives a p-value."
+
+Faults = dict[str, str | None]  # by check
+
+
+def on_usual_data(
+    methods: Sequence[Method], sizes: Sequence[int] | None, options: Options, reproduce: Reproduce
+) -> Report:
+    """Results are compared on a faint link, where p-values have room to move either way."""
+    faint, strong, notes = [], [], []
+    for method, n in ((replace(m, signals=None), n) for m in methods for n in sizes or [_USUAL_N]):
+        signals = signals_for(method)
+        link = scenarios.linear(effect=0.5, signals=signals, name="a strong link")
+        strong.append(Case.of(link, n, method, options))
+        strong[-1].cell.refuse_unfit()
+        link = scenarios.linear(effect=round(0.9 / sqrt(n), 3), signals=signals, name="groups")
+        faint.append(Case.of(link, n, method, options))
+        link = scenarios.numeric_z(effect=round(1.5 / sqrt(n), 3), name="continuous Z")
+        try:
+            method.refuse_unfit(link.layout, n, options.alpha)
+            faint.append(Case.of(link, n, method, options, optional=True))
+        except InputError as refusal:
+            notes.append(f"Not checked on {link.name}. {refusal}")
+    report = on_cases(faint, strong, options, reproduce)
+    return replace(report, notes=[*notes, *report.notes])
+
+
+def on_cases(
+    compared: Sequence[Case], linked: Sequence[Case], options: Options, reproduce: Reproduce
+) -> Report:
+    findings, notes = [], []
+    pairs = _pairs_for(options.false_alarm / (len(compared) * len(VARIANTS)))
+    with threadpool_limits(1):
+        for case in dict.fromkeys([*compared, *linked]):
+            subject = Subject(case)
+            errors = [subject.usual(i).error for i in range(_SETS)]
+            if case.optional and all(errors):
+                notes.append(declined(case, str(errors[0])))
+                continue
+            error = next(filter(None, errors), None)
+            found = _findings(case, {"result": error and f"It gives no result: {error}."})
+            if case in compared and not error:
+                found += _findings(case, _faults(subject, pairs))
+            if case in linked and not error:
+                links = list(_link_findings(subject, options.alpha))
+                found += links
+                notes += [] if links else [_NO_LINK.format(case.label, case.cell.method.name)]
+            findings += [reproducible(finding, case, reproduce) for finding in found]
+    return Report(findings, notes)
+
+
+def _findings(case: Case, faults: Faults) -> list[Finding]:
+    return [
+        Finding(
+            **case.place(listed(case.cell.outputs, most=3)),
+            check=check,
+            verdict="fail" if fault else "pass",
+            replicates=_SETS,
+            reason=fault or "",
+        )
+        for check, fault in faults.items()
+    ]
+
+
+def _faults(subject: Subject, pairs: int) -> Faults:
+    faults: Faults = {"seed": _unrepeatable(subject)}
+    if not faults["seed"]:  # or nothing could be compared
+        for variant in VARIANTS:
+            # An estimate may well be in the data's units.
+            applies = subject.usual(0).tests or variant.check != "units"
+            if applies and variant.change(subject.data(0)):
+                faults[variant.check] = faults.get(variant.check) or _moved(subject, variant, pairs)
+    spoilt = listed(sorted(subject.spoilt))
+    return faults | {"inputs": spoilt and f"It changes {spoilt} in place. Work on a copy."}
+
+
+def _unrepeatable(subject: Subject) -> str | None:
+    for i in range(_SETS):
+        first, again = subject.usual(i), subject.answer(subject.data(i), i)
+        if not np.allclose(first.values, again.values, rtol=1e-9, atol=0, equal_nan=True):
+            return f"The same data and seed give {first}, then {again}. Draw only from `rng`."
+    return None
+
+
+def _moved(subject: Subject, variant: Variant, pairs: int) -> str | None:
+    """One data set may differ, since rounding can tip a near tie."""
+    changed = (subject.answer(_varied(subject, variant, i), i) for i in range(_SETS))
+    differing = [
+        f"With {variant.text}, {subject.usual(i)} becomes {answer}."
+        for i, answer in enumerate(changed)
+        if not answer.agrees_with(subject.usual(i))
+    ]
+    if len(differing) <= 1:
+        return None
+    if variant.exact or not _is_random(subject) or _drifts(subject, variant, pairs):
+        return differing[0]
+    return None
+
+
+def _varied(subject: Subject, variant: Variant, replicate: int) -> Data:
+    return variant.change(subject.data(replicate)) or subject.data(replicate)
+
+
+def _is_random(subject: Subject) -> bool:
+    return any(
+        not subject.answer(subject.data(i), _OTHER_STREAMS + i).agrees_with(subject.usual(i))
+        for i in range(_SETS_TO_SEE_CHANCE)
+    )
+
+
+def _drifts(subject: Subject, variant: Variant, pairs: int) -> bool:
+    """A sign test. If the change does not matter, results from two streams are exchangeable."""
+    lower = higher = 0
+    for i in range(2 * pairs):
+        usual = subject.usual(i).values[0]
+        changed = subject.answer(_varied(subject, variant, i), _OTHER_STREAMS + i).values[0]
+        usual, changed = np.nan_to_num([usual, changed], nan=np.inf)
+        lower, higher = lower + (changed < usual), higher + (changed > usual)
+        if min(lower, higher) > _DISSENTERS:
+            return False
+        if lower + higher == pairs:
+            return True
+    return False
+
+
+def _pairs_for(false_alarm: float) -> int:
+    """The fewest untied pairs among which so few dissenters are rarer than `false_alarm`."""
+    ways = range(_DISSENTERS + 1)
+    return next(m for m in count(1) if 2 * sum(comb(m, k) for k in ways) / 2**m <= false_alarm)
+
+
+def _link_findings(subject: Subject, alpha: float) -> Iterator[Finding]:
+    answers = [subject.usual(i) for i in range(_SETS)]
+    for output, reading in enumerate(subject.case.readings):
+        if reading == "power" and answers[0].tests:
+            pvalues = [answer.values[output] for answer in answers]
+            hits = sum(int(pvalue <= alpha) for pvalue in pvalues)
+            yield Finding(
+                **subject.case.place(subject.case.cell.outputs[output]),
+                **measured(hits, _SETS),
+                check="strong_link",
+                level=alpha,
+                verdict="pass" if hits >= _SETS - 1 else "fail",
+                replicates=_SETS,
+                allowed=f"at least {_SETS - 1} of {_SETS}",
+                reason=f"It finds the link in {hits} of {_SETS} data sets, and {_SETS - 1} are "
+                f"needed. Its p-values are {listed(f'{pvalue:.3g}' for pvalue in pvalues)}.",
+            )

@@ -1,0 +1,80 @@
+"""A method called on one data set at a time, with an eye on what it does to its inputs."""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from simstudy.core.data import Data, Floats
+from simstudy.testing.cases import Case
+from simstudy.testing.reproduce import plugin_function
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Each output's p-value or, from a method that gives none, its estimate. NaN if it failed."""
+
+    values: Floats
+    tests: bool
+    error: str | None
+
+    def agrees_with(self, other: "Answer") -> bool:
+        """Loose enough for an optimiser that stops a step sooner."""
+        return np.allclose(self.values, other.values, rtol=1e-3, atol=1e-9, equal_nan=True)
+
+    def __str__(self) -> str:
+        numbers = ", ".join(f"{value:.4g}" for value in self.values[:3])
+        return f"no result ({self.error})" if self.error else numbers
+
+
+class Subject:
+    """`spoilt` collects the names of the inputs that the method has changed."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.spoilt = case, set[str]()
+        self._answers: dict[int, Answer] = {}
+        self._data: dict[int, Data] = {}
+        self._test: Any = case.cell.method.test
+        if case.cell.method.is_plugin:
+            # A plug-in is handed copies, so it must be watched from closer by.
+            watched = partial(self._watch, plugin_function(case.cell.method))
+            self._test = partial(self._test.func, watched, *self._test.args[1:])
+
+    def data(self, replicate: int) -> Data:
+        if replicate not in self._data:
+            cell = self.case.cell
+            self._data[replicate] = _copy(cell.scenario.sample(cell.n, cell.seed, replicate))
+        return self._data[replicate]
+
+    def usual(self, replicate: int) -> Answer:
+        """The answer that a study would store."""
+        if replicate not in self._answers:
+            self._answers[replicate] = self.answer(self.data(replicate), replicate)
+        return self._answers[replicate]
+
+    def answer(self, data: Data, stream: int) -> Answer:
+        """With the random stream of the replicate numbered `stream`."""
+        handed = _copy(data)
+        with redirect_stdout(sys.stderr), catch_warnings(action="ignore"):
+            rows = self._test(handed.as_batch(), self.case.cell.context(first=stream))
+        self.spoilt |= {
+            part for part in "xyz" if not np.array_equal(getattr(handed, part), getattr(data, part))
+        }
+        tests = "pvalue" in rows.values
+        error = next(filter(None, rows.messages[0]), None)
+        return Answer(rows["pvalue" if tests else "estimate"][0], tests, error)
+
+    def _watch(self, function: Any, x: Any, y: Any, z: Any, rng: Any, /, **keywords: Any) -> Any:
+        x_before, y_before, z_before = x.copy(), y.copy(), z.copy()
+        answer = function(x, y, z, rng, **keywords)
+        kept = np.array_equal(x, x_before), np.array_equal(y, y_before), z.equals(z_before)
+        self.spoilt |= {part for part, same in zip("xyz", kept, strict=True) if not same}
+        return answer
+
+
+def _copy(data: Data) -> Data:
+    return replace(data, x=data.x.copy(), y=data.y.copy(), z=data.z.copy())
