@@ -7,6 +7,7 @@ that the outcome still shows. Rows are taken in chunks, so the basis is never he
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import log, sqrt
 
 import numpy as np
@@ -96,12 +97,8 @@ class _Basis:
         most = min(self.free // 4, int(4 * sqrt(len(self.groups))), _MOST_FIRST_TERMS)
         exact = self.quadratic if 2 * len(self.quadratic) <= most else self.quadratic[:columns]
         curves = simplest_terms(columns, self.stride, degree, most)
-        ridges = [
-            lone_terms(
-                ridge, self.stride, min(degree + 4, most // 2) if bent else min(most // 12, 5)
-            )
-            for ridge, bent in zip(views.ridges, views.bent, strict=True)
-        ]
+        degrees = np.where(views.bent, min(degree + 4, most // 2), min(most // 12, 5))
+        ridges = map(partial(lone_terms, self.stride), views.ridges, degrees)
         return distinct(exact, curves, *ridges)
 
     def search(self, residual: Floats, spread: float) -> Integers:

@@ -80,7 +80,7 @@ def quadratic_terms(positions: Integers, stride: int) -> Integers:
     return np.sort(np.where(degrees > 0, degrees * stride + positions[coordinates], 0), axis=1)
 
 
-def lone_terms(coordinate: int, stride: int, degree: int) -> Integers:
+def lone_terms(stride: int, coordinate: int, degree: int) -> Integers:
     terms = np.zeros((degree, FACTORS), np.int64)
     terms[:, -1] = np.arange(1, degree + 1) * stride + coordinate
     return terms

@@ -81,7 +81,7 @@ def _powers(direction: Floats, white: Floats) -> Floats:
 def _bends_along(direction: Floats, white: Floats, curved: Floats) -> bool:
     powers = _powers(direction, white)
     explained = _least_squares(powers, curved) @ powers @ curved
-    return explained * len(curved) > _RIDGE_BAR * (curved @ curved)
+    return bool(explained * len(curved) > _RIDGE_BAR * (curved @ curved))
 
 
 def _pursued(direction: Floats, white: Floats, outcome: Floats) -> Floats:
@@ -94,7 +94,7 @@ def _pursued(direction: Floats, white: Floats, outcome: Floats) -> Floats:
     return direction + _least_squares(np.vstack([across * slope, powers]), outcome)[: len(white)]
 
 
-def _least_squares(terms: Floats, outcome: Floats) -> Floats:
+def _least_squares(terms: Floats, outcome: Floats) -> np.ndarray:
     return np.linalg.lstsq(terms @ terms.T, terms @ outcome, rcond=1e-10)[0]
 
 

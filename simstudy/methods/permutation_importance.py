@@ -91,26 +91,37 @@ class _HeldOut:
 def _test(
     learner: Learner, within: bool, permutations: int, data: Data, rng: Rng, context: Context
 ) -> list[Result | Untestable]:
-    layout, target = data.layout, _target(data.layout)
     strata = data.groups if within else np.zeros(data.n, np.int64)
-    if not centred([data.y], strata).any():
+    if not _varies(data.y, strata):
         raise Untestable(CONSTANT_OUTCOME)
     inputs, owners = all_inputs(data)
-    order = shuffled_by_group(data.groups, rng)
-    train, test = _halves(order, data.groups)
-    classes = layout.outcome.classes if target == "probabilities" else 0
+    held = _fit_and_hold_out(learner, inputs, strata, data, rng, context)
+    observed = float(held.errors(held.inputs[None])[0])
+
+    def answer(signal: int) -> Result | Untestable:
+        if not _varies(data.x[signal], strata):
+            return Untestable(CONSTANT_SIGNAL)
+        errors = held.shuffled_errors(np.flatnonzero(owners == signal))
+        pvalue, rise = _compare(observed, errors, permutations, context.stop_above)
+        return Result(pvalue, rise, statistic=observed, details={"learner": learner.name})
+
+    return [answer(signal) for signal in context.tested]
+
+
+def _varies(values: Floats, strata: Integers) -> bool:
+    return bool(centred([values], strata).any())
+
+
+def _fit_and_hold_out(
+    learner: Learner, inputs: Floats, strata: Integers, data: Data, rng: Rng, context: Context
+) -> _HeldOut:
+    train, test = _halves(shuffled_by_group(data.groups, rng), data.groups)
+    target = _target(data.layout)
+    classes = data.layout.outcome.classes if target == "probabilities" else 0
     fitter = Fitter.of(learner, rng, context, target=target, classes=classes)
     outcome = np.eye(classes)[data.y[test].astype(int)] if classes else data.y[test]
     predict = fitter.fit(inputs[train], data.y[train])
-    held = _HeldOut(predict, inputs[test], outcome, codes_by_appearance(strata[test]), fitter.seed)
-    observed, answers = float(held.errors(held.inputs[None])[0]), []
-    for signal in context.tested:
-        if not centred([data.x[signal]], strata).any():
-            answers.append(Untestable(CONSTANT_SIGNAL))
-            continue
-        errors = held.shuffled_errors(np.flatnonzero(owners == signal))
-        answers.append(_result(learner, observed, errors, permutations, context.stop_above))
-    return answers
+    return _HeldOut(predict, inputs[test], outcome, codes_by_appearance(strata[test]), fitter.seed)
 
 
 def _halves(order: Integers, groups: Integers) -> tuple[Integers, Integers]:
@@ -122,17 +133,10 @@ def _halves(order: Integers, groups: Integers) -> tuple[Integers, Integers]:
     return order[~held], order[held]
 
 
-def _result(
-    learner: Learner,
-    observed: float,
-    errors: Iterator[float],
-    permutations: int,
-    stop_above: float | None,
-) -> Result:
-    # Stopping depends on the errors seen, so their mean up to that point would be biased.
+def _compare(
+    observed: float, errors: Iterator[float], permutations: int, stop_above: float | None
+) -> tuple[float, float]:
+    """The p-value and the mean rise, over a set count: a mean up to the stop would be biased."""
     first = list(islice(errors, permutations if stop_above is None else min(_BATCH, permutations)))
-    pvalue = permutation_pvalue(
-        observed, chain(first, errors), permutations, "left", stop_above
-    ).pvalue
-    rise = float(np.mean(np.subtract(first, observed)))
-    return Result(pvalue, rise, statistic=observed, details={"learner": learner.name})
+    tested = permutation_pvalue(observed, chain(first, errors), permutations, "left", stop_above)
+    return tested.pvalue, float(np.mean(np.subtract(first, observed)))
