@@ -47,7 +47,7 @@ class Boosting(Learner):
         self._refuse_idle("grow_policy", not self.setting("max_leaves"), "max_leaves is above 0")
 
     def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
-        inputs, outcome = _input_scaling(x), Scaling.of(y)
+        inputs, outcome = _scaling(x), _scaling(y)
         labels = y if task.target == "probabilities" else outcome.apply(y)
         booster = self._train(inputs.apply(x), labels, task)
 
@@ -64,7 +64,7 @@ class Boosting(Learner):
     def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
         import xgboost
 
-        inputs, outcome = _input_scaling(x), Scaling.of(y)
+        inputs, outcome = _scaling(x), _scaling(y)
         booster = self._train(inputs.apply(x), outcome.apply(y), task)
         rows = xgboost.DMatrix(inputs.apply(x_test), nthread=task.threads)
         parts = booster.predict(rows, pred_contribs=True)[:, :-1].astype(float)
@@ -77,6 +77,7 @@ class Boosting(Learner):
         params |= {"seed": task.seed % 2**63, "nthread": task.threads, **_objective(task)}
         rows = xgboost.DMatrix(x, y, nthread=task.threads)
         booster = xgboost.Booster(params, [rows])
+        # `xgboost.train` is this loop, with callbacks that add a fifth on a few hundred rows.
         for step in range(self.setting("n_estimators")):
             booster.update(rows, step)
         return booster
@@ -90,6 +91,6 @@ def _objective(task: Task) -> dict[str, Any]:
     return {"objective": "multi:softprob", "num_class": task.classes}
 
 
-def _input_scaling(x: Floats) -> Scaling:
+def _scaling(values: Floats) -> Scaling:
     """XGBoost works in single precision, which is finest near 0: put the bulk of the rows there."""
-    return Scaling(np.median(x, axis=0), Scaling.of(x).sd)
+    return Scaling(np.median(values, axis=0), Scaling.of(values).sd)

@@ -69,7 +69,7 @@ class Forest(Learner):
         size = max(1, GROVE_ROWS // len(y))
         groves = [seeds[first : first + size] for first in range(0, len(seeds), size)]
         sample = Sample.of(x, _outputs(y, task))
-        return partial(_grow_grove, sample, self._rules(*x.shape, task)), groves
+        return partial(_grow_grove, sample, self._rules(len(y), x.shape[1], task)), groves
 
     def _rules(self, rows: int, columns: int, task: Task) -> Rules:
         named = {"sqrt": isqrt(columns), "log2": max(1, columns.bit_length() - 1), None: columns}
@@ -97,7 +97,7 @@ def _count(amount: Any, whole: int, rounding: Callable[[float], Any]) -> int:
 
 def _centre(y: Floats, task: Task) -> float:
     """Taken off the outcome so that a large offset costs no digits."""
-    return 0.0 if task.target == "probabilities" else y[0]
+    return 0.0 if task.target == "probabilities" else np.partition(y, len(y) // 2)[len(y) // 2]
 
 
 def _outputs(y: Floats, task: Task) -> Floats:
@@ -117,7 +117,7 @@ def _predict(
     get_trees: Callable[[Any], Trees], groves: list[Any], y: Floats, task: Task, x: Floats
 ) -> Floats:
     """The mean of the trees' means or shares, or the median of their medians."""
-    x, summed = np.require(x, float, "CW"), task.target != "median"
+    x, summed = np.require(x, float, ["C", "W"]), task.target != "median"
 
     def answers(grove: Any) -> tuple[int, Floats]:
         trees = get_trees(grove)

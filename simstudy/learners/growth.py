@@ -4,26 +4,25 @@ Columns are ranked once for the whole forest, and bootstrap counts serve as weig
 sorts its rows from those ranks and scans them. Most nodes are small, and there it costs less to
 compare every row with every other in vector instructions. Both ways try every cut.
 
-Loops select rather than branch, and indices are unsigned, which spares numba's check for negative
-ones. Gini impurity is the squared error of class indicators, so classes are just more outputs.
+Loops select rather than branch. Gini impurity is the squared error of class indicators, so classes
+are just more outputs.
 """
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import uint64 as u
 
 from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
 from simstudy.learners.instructions import SMALL_ROWS, SMALL_WEIGHT, best_of_all_pairs, count_ones
-from simstudy.learners.trees import Rules, Sample, Scratch, Trees
+from simstudy.learners.trees import Rules, Sample, Scratch, Trees, u
 
 # Nothing here allocates, and numba's reference counting would take a third of the time.
 _uncounted = partial(kernel, _nrt=False)
 _inlined = partial(_uncounted, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-ONE = np.uint64(1)
+ONE = u(1)
 NO_CUT = -1
 # Scales a small node's residuals so that sums fit in 23 bits. Irrational, so that no residual of
 # a round outcome lands on a whole number, where the outcome's units would decide its rounding.
@@ -169,7 +168,7 @@ def _best_by_sorting(
         row = ordered[i]
         left, total = left + counts[row], total + counts[row] * (y[row] - mean)
         gain = np.float64((total * total + work.squares[i]) / (left * (weight - left)))
-        cut = gain.view(np.int64) >> 32 << 32 | np.int64(levels[row])
+        cut: Any = gain.view(np.int64) >> 32 << 32 | np.int64(levels[row])
         allowed = (levels[row] < levels[ordered[i + ONE]]) & (min(left, weight - left) >= least)
         best = max(best, cut if allowed else NO_CUT)
     return best

@@ -6,14 +6,15 @@ numba's cache watches only the file of a kernel: after a change here, touch `gro
 from typing import Any
 
 from llvmlite import ir
-from numba import int32
+from numba import extending, int32
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LANES = 16
 # A small node's sums fit one 32-bit integer, a load: residuals in 24 bits above a weight in 8.
 SMALL_ROWS = 64
 SMALL_WEIGHT = 255
+
+intrinsic: Any = extending.intrinsic  # its stubs count an argument that callers do not pass
 
 _WORD = ir.IntType(32)
 _WHOLES = ir.VectorType(_WORD, LANES)

@@ -43,7 +43,7 @@ class Linear(Learner):
     def _ridge(self, x: Floats, y: Floats) -> Floats:
         if alpha := self.setting("alpha"):
             return np.linalg.solve(x.T @ x + alpha * np.eye(x.shape[1]), x.T @ y)
-        return np.linalg.lstsq(x, y, rcond=_COLLINEAR)[0]
+        return np.linalg.lstsq(x, y, rcond=_COLLINEAR)[0].astype(float)
 
 
 def _least_absolute(x: Floats, y: Floats) -> tuple[float, Floats]:

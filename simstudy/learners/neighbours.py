@@ -51,7 +51,7 @@ def _summarise(outcomes: Floats, weights: Floats, task: Task) -> Floats:
     if task.target == "median":
         return np.quantile(outcomes, 0.5, axis=1, weights=weights, method="inverted_cdf")
     cells = outcomes.astype(np.int64) + task.classes * np.arange(len(outcomes))[:, None]
-    votes = np.bincount(cells.ravel(), weights.ravel(), len(outcomes) * task.classes)
+    votes: Any = np.bincount(cells.ravel(), weights.ravel(), len(outcomes) * task.classes)
     return votes.reshape(-1, task.classes)
 
 

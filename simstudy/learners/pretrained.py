@@ -1,10 +1,8 @@
 """TabICL, a pretrained transformer that predicts from the training rows in context."""
 
-import copy
 import sys
 from contextlib import redirect_stdout
 from functools import cache
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -16,7 +14,7 @@ from simstudy.core.settings import Count, Positive
 from simstudy.learners.contract import Learner, Predict, Target, Task, require_extra
 from simstudy.learners.features import Scaling
 
-Checkpoint = Annotated[FilePath, AfterValidator(lambda path: str(Path(path).absolute()))]
+Checkpoint = Annotated[FilePath, AfterValidator(lambda path: str(path.absolute()))]
 _WHICH_WEIGHTS = ("model_path", "checkpoint_version")
 
 
@@ -49,7 +47,9 @@ class TabICL(Learner):
         return _loaded(target == "probabilities", **which)
 
     def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
-        model = copy.copy(self._template(task.target))
+        template = self._template(task.target)
+        model = type(template)()
+        vars(model).update(vars(template))  # `copy` would drop the weights, as pickling does
         model.set_params(**self.params, random_state=task.seed % 2**32, n_jobs=task.threads)
         inputs, outcome = Scaling.of(x), Scaling.of(y)  # it works in single precision
         if task.target == "probabilities":

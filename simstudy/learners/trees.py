@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64 as u
 
 from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
 from simstudy.learners.instructions import LANES, SMALL_ROWS
+
+# Indices are made unsigned, which spares numba's check for negative ones.
+u: Any = np.uint64
 
 
 class Sample(NamedTuple):
