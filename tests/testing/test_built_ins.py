@@ -1,0 +1,36 @@
+"""The guard, turned on the package's own methods."""
+
+import pytest
+
+from simstudy import load_study, methods
+from simstudy.study.specs import kinds
+from simstudy.testing import assert_calibrated, check_method, check_study
+
+LEAN = {method.kind: method for method in load_study("calibration").methods}
+CLOSED_FORM = ["gcm", "gcm_per_group", "omnibus"]
+
+
+def test_the_calibration_study_holds_every_method_that_can_pass():
+    assert set(kinds(methods)) - set(LEAN) == {"correlation"}
+
+
+@pytest.mark.parametrize("kind", kinds(methods))
+def test_every_method_keeps_the_contract(kind):
+    assert check_method(LEAN.get(kind, kind)).verdict == "pass"
+
+
+def test_the_quick_part_of_the_calibration_study():
+    report = check_study("calibration", method=CLOSED_FORM, n=200).raise_unless_passed()
+    assert {found.check for found in report.findings} == {"size", "blind_spot", "coverage"}
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param(kind, marks=() if kind == "gcm" else pytest.mark.slow)
+        for kind, method in LEAN.items()
+        if method.smallest_pvalue is not None
+    ],
+)
+def test_every_test_passes_the_battery(kind):
+    assert assert_calibrated(LEAN[kind]).verdict == "pass"
