@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 from simstudy.core.errors import InputError
 from simstudy.core.files import write_whole
 from simstudy.engine import Engine
-from simstudy.summary.tally import Tally
+from simstudy.summary.tally import Rate, Tally
 from simstudy.testing.cases import Case
 from simstudy.testing.findings import Finding, measured, rate_text
 from simstudy.testing.sequential import Verdict
@@ -52,13 +52,15 @@ def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Ite
     cell, size = case.cell, len(case.cell.outputs)
     tally = Tally(np.array(case.true_values, float), alpha, "none", None)
     tally.add_all(engine.store.windows(engine.identities.key(cell), replicates))
-    rejected, covered = (
-        np.where(np.resize(rate.count, size), np.resize(rate.hits, size), None)
-        for rate in (tally.rates["rejection"], tally.rates["coverage"])
-    )
+    rejected, covered = (_counts(tally.rates[name], size) for name in ("rejection", "coverage"))
     for i, signal in enumerate(cell.outputs):
         counts = replicates, int(tally.failed[i]), rejected[i], covered[i]
         yield Entry(case.label, cell.n, cell.method.name, signal, *counts)
+
+
+def _counts(rate: Rate, outputs: int) -> list[int | None]:
+    pairs = zip(np.resize(rate.hits, outputs), np.resize(rate.count, outputs), strict=True)
+    return [int(hits) if answers else None for hits, answers in pairs]
 
 
 def write_baseline(path: Path, alpha: float, entries: Sequence[Entry]) -> None:

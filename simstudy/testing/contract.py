@@ -26,7 +26,7 @@ _SETS = 5
 _SETS_TO_SEE_CHANCE = 20  # coarse p-values can agree a few times by luck
 _OTHER_STREAMS = 10**6
 _DISSENTERS = 2  # pairs that may go the other way in a drift
-_NO_LINK = "No link was sought on {}: it has none for which method {!r} gives a p-value."
+_NO_LINK = "Finding a link was not checked: {!r} gives no p-value for a linked signal of {!r}."
 
 Faults = dict[str, str | None]  # by check
 
@@ -72,7 +72,7 @@ def on_cases(
             if case in linked and not error:
                 links = list(_link_findings(subject, options.alpha))
                 found += links
-                notes += [] if links else [_NO_LINK.format(case.label, case.cell.method.name)]
+                notes += [] if links else [_NO_LINK.format(case.cell.method.name, case.label)]
             findings += [reproducible(finding, case, reproduce) for finding in found]
     return Report(findings, notes)
 

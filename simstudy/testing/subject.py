@@ -38,11 +38,12 @@ class Subject:
         self.case, self.spoilt = case, set[str]()
         self._answers: dict[int, Answer] = {}
         self._data: dict[int, Data] = {}
-        self._test: Any = case.cell.method.test
+        test: Any = case.cell.method.test
         if case.cell.method.is_plugin:
             # A plug-in is handed copies, so it must be watched from closer by.
             watched = partial(self._watch, plugin_function(case.cell.method))
-            self._test = partial(self._test.func, watched, *self._test.args[1:])
+            test = partial(test.func, watched, *test.args[1:])
+        self._test = test
 
     def data(self, replicate: int) -> Data:
         if replicate not in self._data:
