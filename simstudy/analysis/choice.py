@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import methods
+from simstudy.analysis.categories import by_category
+from simstudy.core.data import Column, Layout
 from simstudy.core.errors import InputError
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.settings import as_list
@@ -71,24 +73,28 @@ def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Me
 
 
 def _defaults(table: Table, alpha: float) -> list[Method]:
-    """One test of the average slope and one of any shape; `cci` for what neither takes."""
-    slope = _fitted(methods.gcm(), table, alpha)[0]
-    chosen, left = [slope] if slope else [], list(table.formula.signals)
-    for fallback in (methods.omnibus, methods.pcm, lambda signals: _cci(table, alpha, signals)):
-        if left and (method := _fitted(fallback(signals=left), table, alpha)[0]):
-            chosen.append(method)
-            left = [name for name in left if name not in method.outputs(table.layout)]
-    if not chosen:
-        _checked(_cci(table, alpha, left), table, alpha, [])
-    return chosen
+    """One test of the average slope, and one of links of any shape."""
+    numeric = Layout(Column("y"), (Column("x"),), table.layout.conditions)
+    try:
+        shapes = methods.omnibus()
+        shapes.refuse_unfit(numeric, len(table.frame), alpha)
+    except InputError:
+        shapes = methods.pcm()
+    chosen = []
+    for method in (methods.gcm(), shapes):
+        fitted, refusals = _fitted(method, table, alpha)
+        wrapped = (
+            _fitted(by_category(method, list(refusals)), table, alpha)[0] if refusals else None
+        )
+        chosen += filter(None, (fitted, wrapped))
+    return chosen or [_checked(methods.gcm(), table, alpha, [])]
 
 
-def _cci(table: Table, alpha: float, signals: Any) -> Method:
+def _cci(table: Table, alpha: float) -> Method:
     """With enough permutations to pass the correction, and a smaller forest to pay for them."""
     needed = permutations_needed(alpha / len(table.formula.signals))
-    permutations = min(max(160, 2 * needed), max(needed, _MOST_PERMUTATIONS))
-    trees = {"n_estimators": 50}
-    return methods.cci(permutations=permutations, learner_params=trees, signals=signals)
+    permutations = min(max(160, needed), _MOST_PERMUTATIONS)
+    return methods.cci(permutations=permutations, learner_params={"n_estimators": 100})
 
 
 def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
@@ -106,7 +112,8 @@ def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
 
 def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
     yield from (methods.gcm(), methods.gcm_per_group(), methods.omnibus(), methods.pcm())
-    yield _cci(table, alpha, table.formula.signals)
+    yield from (method for method in _defaults(table, alpha) if method.kind not in methods.__all__)
+    yield _cci(table, alpha)
     for kind in (methods.model_comparison, methods.residual_model, methods.per_group_models):
         yield from kind(learner=list(_LEARNERS))
     yield from methods.permutation_importance(learner=list(_LEARNERS))

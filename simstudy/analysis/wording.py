@@ -194,7 +194,7 @@ def left_open(evidence: Evidence) -> Iterator[str]:
         f"Anything that is not in the table. What moves {outcome} and leaves no trace in the "
         "signals cannot be found here."
     )
-    yield "Rows that depend on one another, as in a time series. The tests take them as independent."
+    yield "Rows that depend on one another, as in a time series. The tests assume independent rows."
 
 
 def cautions(findings: list[Finding], alpha: float, adjust: str) -> Iterator[str]:
@@ -222,7 +222,7 @@ def cci_summary(finding: Finding, evidence: Evidence) -> str:
         f"{finding.method.name}, {formula.outcome} ~ {finding.signal} | "
         f"{' + '.join(formula.conditions) or 1}: learner {details['learner']}, "
         f"{len(details['null_scores']):,} permutations, {details['sample_share']:.0%} of "
-        f"{finding.rows_used:,} rows in each. {details['metric']} is {finding.statistic:.4g} against "
-        f"a null mean of {details['null_mean']:.4g} (SD {details['null_sd']:.2g}); "
+        f"{finding.rows_used:,} rows in each. {details['metric']} is {finding.statistic:.4g} "
+        f"against a null mean of {details['null_mean']:.4g} (SD {details['null_sd']:.2g}); "
         f"{details['tail']} tail, {p_is(finding.pvalue)}."
     )

@@ -87,12 +87,13 @@ def corrected_pvalues(series: Series, alpha: float) -> Figure:
     smallest = min(alpha / 5, *(min(values.values()) for values in floored.values()))
     axes.set(xscale="log", xlim=(1.15, smallest / 1.5))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(
-        FuncFormatter(
-            lambda p, _: f"{'≤' * (p < 2 * _SMALLEST_PVALUE)}{p:f}".rstrip("0").rstrip(".")
-        )
-    )
+    axes.xaxis.set_major_formatter(FuncFormatter(_pvalue_tick))
     return figure
+
+
+def _pvalue_tick(value: float, position: int) -> str:
+    digits = f"{value:f}".rstrip("0").rstrip(".")
+    return digits if value > 2 * _SMALLEST_PVALUE else f"≤{digits}"
 
 
 def bars(series: Series, axis_name: str, number_format: str) -> Figure:

@@ -88,6 +88,5 @@ def refuse_cells(cells: pd.Series, fault: str) -> None:
     """Raise `InputError` for the first of these cells, if there is one."""
     if len(cells):
         more = f" The same goes for {len(cells) - 1:,} more." if len(cells) > 1 else ""
-        raise InputError(
-            f"Row {cells.index[0]}, column {cells.name!r}: {str(cells.iloc[0])[:60]!r} {fault}.{more}"
-        )
+        place, cell = f"Row {cells.index[0]}, column {cells.name!r}", str(cells.iloc[0])[:60]
+        raise InputError(f"{place}: {cell!r} {fault}.{more}")
