@@ -28,7 +28,7 @@ from simstudy.methods.cci.problem import automatic_share, condition_terms
 TABLES = Path(__file__).parents[1] / "tests" / "data"
 TREES_BY_ROWS = {250: 600, 2_500: 200, 25_000: 20, 100_000: 8}
 FITS = 161
-NULL_REPLICATES = 40
+NULL_REPLICATES = 80
 PACKAGE_MISSING = 3
 
 

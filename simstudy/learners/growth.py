@@ -15,7 +15,13 @@ import numpy as np
 
 from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
-from simstudy.learners.instructions import SMALL_ROWS, SMALL_WEIGHT, best_of_all_pairs, count_ones
+from simstudy.learners.instructions import (
+    SMALL_ROWS,
+    SMALL_WEIGHT,
+    best_of_all_pairs,
+    count_ones,
+    keep_loops_rolled,
+)
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, u
 
 # Nothing here allocates, and numba's reference counting would take a third of the time.
@@ -34,6 +40,7 @@ JUST_OVER_HALF = 0.5001
 @_uncounted
 def grow(sample: Sample, rules: Rules, seeds: Any, work: Scratch, trees: Trees) -> None:
     """Fill `trees` with one tree for each seed, breadth first."""
+    keep_loops_rolled()
     spans, node = work.spans, u(0)
     for tree in range(len(seeds)):
         state, distinct = _resample(rules.draws, work.counts, work.rows[0], seeds[tree])
@@ -88,6 +95,7 @@ def _resample(draws: int, counts: Any, rows: Any, state: Any) -> tuple[Any, Any]
 @_inlined
 def _describe(sample: Sample, work: Scratch, rows: Any, trees: Trees, node: Any) -> float:
     """Record a node as a leaf, and give the widest range of its outputs."""
+    keep_loops_rolled()
     spread, weight = 0.0, 0
     for output in range(u(len(sample.outputs))):
         y, weight, total, low, high = sample.outputs[output], 0, 0.0, np.inf, -np.inf
@@ -110,6 +118,7 @@ def _choose(
     A cut is one integer, a gain's leading digits above the highest level that goes left, so `max`
     finds the best without a branch and rounding error does not choose between equal cuts.
     """
+    keep_loops_rolled()
     pool, (weight, means, spread) = work.pool, summary
     small = len(rows) <= SMALL_ROWS and weight <= SMALL_WEIGHT
     if small:
@@ -133,6 +142,7 @@ def _choose(
 @_inlined
 def _pack(sample: Sample, work: Scratch, rows: Any, means: Floats, scale: float) -> None:
     """Each row's weighted residual and weight as one integer, and after the last their total."""
+    keep_loops_rolled()
     for output in range(u(len(means))):
         y, mean, loads, total = sample.outputs[output], means[output], work.loads[output], 0
         for i in range(u(len(rows))):
@@ -144,9 +154,10 @@ def _pack(sample: Sample, work: Scratch, rows: Any, means: Floats, scale: float)
 
 @_inlined
 def _best_by_comparing(levels: Any, work: Scratch, rows: Any, least: int) -> int:
+    keep_loops_rolled()
     for i in range(u(len(rows))):
         work.keys[i] = levels[rows[i]]
-    best = np.int64(best_of_all_pairs(work.keys, work.loads, len(rows), least))
+    best: Any = np.int64(best_of_all_pairs(work.keys, work.loads, len(rows), least))
     cut = best // SMALL_ROWS << 32 | np.int64(work.keys[u(best % SMALL_ROWS)])
     return cut if best >= 0 else NO_CUT
 
@@ -204,6 +215,7 @@ def _sort(ranks: Any, work: Scratch, rows: Any) -> None:
 @_inlined
 def _part(levels: Any, level: Any, rows: Any, parted: Any) -> tuple[Any, Any]:
     """Put rows up to `level` first. Gives their count and the lowest level of the others."""
+    keep_loops_rolled()
     front, last, gap = u(0), u(len(rows)) - ONE, ~u(0)
     for i in range(u(len(rows))):
         row = rows[i]
@@ -220,6 +232,7 @@ def _lowest_reaching(sample: Sample, work: Scratch, rows: Any, weight: int) -> f
 
     It gives a leaf's median. A coin picks one of two middle values, because their mean is skewed.
     """
+    keep_loops_rolled()
     y, low, high = sample.outputs[0], -np.inf, np.inf
     while True:
         guess, priority = high, u(0)

@@ -1,4 +1,4 @@
-"""Two operations of `growth.py` that numba cannot express, written in LLVM's portable instructions.
+"""What `growth.py` needs and numba cannot express, written in LLVM's portable instructions.
 
 numba's cache watches only the file of a kernel: after a change here, touch `growth.py`.
 """
@@ -6,7 +6,7 @@ numba's cache watches only the file of a kernel: after a change here, touch `gro
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, int32
+from numba import extending, int32, void
 from numba.core import cgutils
 
 LANES = 16
@@ -24,6 +24,17 @@ _REALS = ir.VectorType(ir.FloatType(), LANES)
 @intrinsic
 def count_ones(typing: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def keep_loops_rolled(typing: Any) -> Any:
+    """Stop LLVM unrolling the calling kernel's loops: over a few rows, that only adds branches."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return void(), emit
 
 
 @intrinsic
