@@ -1,7 +1,11 @@
-"""Shortcuts for testing a method without the engine."""
+"""Shortcuts that many tests share."""
+
+import subprocess
+import sys
 
 import pandas as pd
 
+import simstudy
 from simstudy.core.formula import parse_formula
 from simstudy.core.frames import data_from_frame
 from simstudy.core.method import Context
@@ -22,3 +26,29 @@ def simulate(method, scenario, n, replicates, seed=1, **context):
         batch = scenario.block(seed, n, first // size).sets(0, min(size, replicates - first))
         parts.append(method.test(batch, Context(tested, f"test {seed}", first, **context)))
     return join_rows(parts)
+
+
+def command(*arguments, cwd=None, **options):
+    """Run the real command in a process of its own."""
+    line = [sys.executable, "-m", "simstudy", *map(str, arguments)]
+    return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=240, **options)
+
+
+def run_here(scenarios, methods, n=60, replicates=50, out=None, workers=0, **settings):
+    study = simstudy.Study(scenarios, methods, n, replicates, **settings)
+    return simstudy.run(study, out, workers=workers)
+
+
+def row_of(summary, **where):
+    """The one row of a summary with these values."""
+    found = summary[(summary[list(where)] == pd.Series(where)).all(axis=1)]
+    assert len(found) == 1, found
+    return found.iloc[0]
+
+
+def same_rows(first, second):
+    """Assert that two results hold the same rows, to the last bit."""
+    keys = ["scenario", "effect", "n", "method", "replicate", "signal"]
+    tables = [r.replicates().sort_values(keys).reset_index(drop=True) for r in (first, second)]
+    assert len(tables[0]) > 0
+    pd.testing.assert_frame_equal(*tables, check_exact=True)

@@ -34,7 +34,7 @@ def replay(
     loaded = load_study(study)
     chosen = find_replay(loaded, folder, where, replicate, signal)
     say(f"Replaying {chosen}.")
-    faulthandler.enable()  # a crash, too, shows where it happened
+    faulthandler.enable(file=2)  # a crash, too, shows where it happened
     try:
         rows = chosen.test(_saved_data(chosen, folder))
     except (Exception, SystemExit, KeyboardInterrupt):

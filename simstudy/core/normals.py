@@ -1,73 +1,73 @@
 """Standard normal draws, several times faster than numpy's own.
 
 Drawing is most of the cost of a closed-form study. numpy supplies the random bits, and the
-Box-Muller transform turns each 64 of them into two normals. The logarithm and sine are written
-as series because calls to the maths library would keep the loop from using vector instructions.
+Box-Muller transform turns each 64 of them into two normals. The logarithm and sine are written as
+series in single precision, so that the loop runs on eight values at a time. Each draw is within
+about 1e-6 of the exact transform's, and the draws reach 6.6 SD.
 """
 
 from math import factorial, log, pi, prod, sqrt
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import float32, int32
 
 from simstudy.core.compiled import fused_kernel
 from simstudy.core.data import Floats
 
-# 40 bits set the radius, which reaches 7.5 SD, and 24 bits the angle.
-ANGLE_BITS = 24
-RADIUS_BITS = 64 - ANGLE_BITS
+_PAIRS_AT_ONCE = 2**14  # whose bits stay in the cache
 
-_ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(7)))
-_SINE_SERIES = tuple((-1) ** k / factorial(2 * k + 1) for k in reversed(range(9)))
-_COSINE_SERIES = tuple((-1) ** k / factorial(2 * k) for k in reversed(range(9)))
-_TWO_TO_52 = int(np.float64(2.0**52).view(np.int64))
-_ROOT_HALF = int(np.float64(sqrt(0.5)).view(np.int64))
-_LOG_TWO = log(2)
+_ATANH_SERIES = tuple(float32(2 / (2 * k + 1)) for k in reversed(range(4)))
+_SINE_SERIES = tuple(float32((-1) ** k / factorial(2 * k + 1)) for k in reversed(range(6)))
+_COSINE_SERIES = tuple(float32((-1) ** k / factorial(2 * k)) for k in reversed(range(7)))
+_ROOT_HALF = float32(sqrt(0.5)).view(int32)
+_HALF, _ONE, _TWO, _LOG_TWO = float32([0.5, 1, 2, log(2)])
+_TO_UNIT, _TO_HALF_ANGLE = float32([2.0**-31, pi / 2**32])
 
 
 def normals(rng: np.random.Generator, *shape: int) -> Floats:
     """Independent standard normal values, in an array of the given shape."""
     size = prod(shape)
-    bits: Any = rng.bit_generator.random_raw((size + 1) // 2)
-    values = np.empty(2 * len(bits))
-    box_muller(bits.view(np.int64), values)
+    values = np.empty(size + size % 2)
+    for start in range(0, size, 2 * _PAIRS_AT_ONCE):
+        part = values[start : start + 2 * _PAIRS_AT_ONCE]
+        bits: Any = rng.bit_generator.random_raw(len(part) // 2)
+        _box_muller(bits.view(int32).reshape(2, -1), part.reshape(2, -1))
     return values[:size].reshape(shape)
 
 
 @fused_kernel
-def _series(coefficients: tuple[float, ...], square: float) -> float:
-    total = 0.0
+def _series(coefficients: tuple[Any, ...], square: Any) -> Any:
+    total = float32(0)
     for coefficient in coefficients:
         total = total * square + coefficient
     return total
 
 
 @fused_kernel
-def _to_float(whole: int) -> float:
-    """Exact for 0 <= whole < 2^52; most processors have no vector instruction for the cast."""
-    return np.int64(whole | _TWO_TO_52).view(np.float64) - 2.0**52
+def _log(value: Any) -> Any:
+    """A power of two, and a series for what is left, which lies near 1."""
+    bits = float32(value).view(int32)
+    exponent = int32(int32(bits - _ROOT_HALF) >> 23)
+    rest = int32(bits - (exponent << 23)).view(float32)
+    ratio = (rest - _ONE) / (rest + _ONE)
+    return float32(exponent) * _LOG_TWO + ratio * _series(_ATANH_SERIES, ratio * ratio)
 
 
 @fused_kernel
-def _log(value: float) -> tuple[float, float]:
-    """Split a value above 1 into its power of two and the logarithm of what is left."""
-    bits = np.float64(value).view(np.int64)
-    exponent = (bits - _ROOT_HALF) >> 52
-    rest = np.int64(bits - (exponent << 52)).view(np.float64)
-    ratio = (rest - 1.0) / (rest + 1.0)
-    return _to_float(exponent), ratio * _series(_ATANH_SERIES, ratio * ratio)
-
-
-@fused_kernel
-def box_muller(bits: NDArray[np.int64], out: Floats) -> None:
-    for i in range(len(bits)):
-        odd = _to_float(((bits[i] >> (ANGLE_BITS - 1)) & (2 ** (RADIUS_BITS + 1) - 1)) | 1)
-        exponent, log_rest = _log(odd)
-        radius = sqrt(2.0 * ((RADIUS_BITS + 1 - exponent) * _LOG_TWO - log_rest))
+def _box_muller(words: Any, out: Floats) -> None:
+    """Separate short loops run faster than one long one."""
+    pairs = words.shape[1]
+    parts = np.empty((3, pairs), float32)
+    radii, cosines, sines = parts[0], parts[1], parts[2]
+    for i in range(pairs):
+        uniform = (float32(int32(words[0, i] & 0x7FFFFFFF)) + _HALF) * _TO_UNIT
+        radii[i] = np.sqrt(-_TWO * _log(uniform))
+    for i in range(pairs):
         # Half of the angle, so that the series need only cover -pi/2 to pi/2.
-        half = (_to_float(bits[i] & (2**ANGLE_BITS - 1)) + 0.5) * (pi / 2**ANGLE_BITS) - pi / 2
+        half = float32(words[1, i]) * _TO_HALF_ANGLE
         sine = half * _series(_SINE_SERIES, half * half)
-        cosine = _series(_COSINE_SERIES, half * half)
-        out[2 * i] = radius * (1.0 - 2.0 * sine * sine)
-        out[2 * i + 1] = radius * 2.0 * sine * cosine
+        cosines[i] = _ONE - _TWO * sine * sine
+        sines[i] = _TWO * sine * _series(_COSINE_SERIES, half * half)
+    for i in range(pairs):
+        out[0, i], out[1, i] = np.float64(radii[i]) * cosines[i], np.float64(radii[i]) * sines[i]

@@ -68,7 +68,8 @@ class Scenario:
             return self.without_link()
         if self.truth.joint.distribution is False:
             return self
-        return None if self.effect is None else self.with_settings(effect=0.0)
+        declared = self.truth.joint.distribution and self.effect is not None
+        return self.with_settings(effect=0.0) if declared else None
 
     def refuse_unfit(self, n: int) -> None:
         """Raise `InputError` unless a data set of `n` rows can be drawn and tested."""

@@ -1,11 +1,31 @@
 """Numbers and lists as they stand in a sentence."""
 
 from collections.abc import Iterable
-from math import isfinite
+from math import floor, isfinite, log10, sqrt
+
+from simstudy.core.rates import wilson
 
 
 def percent(rate: float, digits: int = 1) -> str:
     return f"{rate:.{digits}%}" if isfinite(rate) else "–"
+
+
+def rate_with_error(rate: float, count: int) -> str:
+    """A rate of 0 or 1 has an estimated error of 0, so its interval's other end is given."""
+    if not isfinite(rate):
+        return "–"
+    if 0 < rate < 1:
+        return f"{percent(rate)} ± {100 * sqrt(rate * (1 - rate) / count):.1f}"
+    bound = wilson(0, count)[1]
+    return f"100% (≥{floor(1000 * (1 - bound)) / 10:g})" if rate else f"0% (≤{100 * bound:.2g})"
+
+
+def number_with_error(value: float, error: float) -> tuple[str, str]:
+    """Both to the decimal place of the error's first digit."""
+    if not error > 0:
+        return f"{value:.3g}", ""
+    decimals = max(0, -floor(log10(error)))
+    return f"{value:z.{decimals}f}", f"± {error:.{decimals}f}"
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:

@@ -113,7 +113,7 @@ def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntr
             label=_label(scenario, own, added=position >= len(study.scenarios)),
             effect=scenario.effect,
             truth=scenario.truth,
-            null=None if null is None else positions[id(null)],
+            null=positions.get(id(null)),
             added=position >= len(study.scenarios),
             notes=scenario.notes,
         )

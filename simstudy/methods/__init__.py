@@ -1,5 +1,6 @@
 """Tests of conditional independence. Each name here is a `kind` in a study file."""
 
+from simstudy.methods.cci import cci
 from simstudy.methods.correlation import correlation
 from simstudy.methods.gcm import gcm
 from simstudy.methods.gcm_per_group import gcm_per_group
@@ -13,6 +14,7 @@ from simstudy.methods.residual_model import residual_model
 from simstudy.methods.shap_importance import shap_importance
 
 __all__ = [
+    "cci",
     "correlation",
     "gcm",
     "gcm_per_group",

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc
 
-from simstudy.core.data import Batch, Floats
+from simstudy.core.data import Batch
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Rows
@@ -21,8 +21,9 @@ def gcm_per_group(correction: bool = True) -> Method:
     """The GCM in each group of a categorical Z: is the covariance zero in all of them?
 
     Sees slopes that cancel across groups; blind to a U and to a change in spread. The plain sum
-    of squared statistics is very liberal in small groups, so `correction` first turns each
-    group's statistic into a normal score through Student's t. A group with fewer than three
+    of squared statistics is very liberal in small groups, so `correction` puts each group's
+    T^2 in its likelihood-ratio form, (m - 2) log(1 + T^2 / m) for m rows. That errs on the safe
+    side, and has little power in groups of fewer than ten rows. A group with fewer than three
     rows, or in which signal or outcome is constant, gives no degree of freedom.
     """
     return Method(partial(_test, correction), Null("covariance"), takes=frozenset())
@@ -36,12 +37,7 @@ def _test(correction: bool, batch: Batch, context: Context) -> Rows:
         usable = (sizes >= _FEWEST_ROWS) & (spread > 1e-12 * sums.xxyy)
         squares = sums.xy**2 / spread
         if correction:
-            squares = _squared_normal_score(squares * (sizes - 2) / sizes, sizes - 2)
+            squares = (sizes - 2) * np.log1p(squares / sizes)
     statistic, df = np.where(usable, squares, 0).sum(axis=2), usable.sum(axis=2)
     rows = Rows(df.shape, {"pvalue": chdtrc(df, statistic), "statistic": statistic})
     return sums.failing_constants(rows).failing(df == 0, "no group has enough rows that vary")
-
-
-def _squared_normal_score(t_squared: Floats, df: Floats) -> Floats:
-    """Wallace's (1959) approximation, twenty times cheaper than the two distribution functions."""
-    return ((8 * df + 1) / (8 * df + 3)) ** 2 * df * np.log1p(t_squared / df)

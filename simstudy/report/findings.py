@@ -1,13 +1,13 @@
 """A study's findings in plain sentences, computed from its summary."""
 
 from collections.abc import Iterator
-from math import floor, sqrt
+from math import sqrt
 
 import pandas as pd
 
-from simstudy.core.rates import ADJUST_NAMES, wilson
+from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import counted, listed, percent
+from simstudy.core.wording import counted, listed, rate_with_error
 from simstudy.summary.recommendation import ENOUGH_POWER
 from simstudy.summary.table import Summary, size_rows
 
@@ -16,14 +16,7 @@ _COVERAGE_SLACK = 0.01
 
 
 def with_error(row: pd.Series, rate: str = "rejection_rate") -> str:
-    """A rate of 0 or 1 has an estimated error of 0, so its interval's other end is given."""
-    value, error = row[rate], row[f"{rate.removesuffix('_rate')}_mcse"]
-    if error == 0:
-        bound = wilson(0, row["replicates"] - row["failed"])[1]
-        return (
-            f"100% (≥ {floor(1000 * (1 - bound)) / 10:g})" if value else f"0% (≤ {100 * bound:.2g})"
-        )
-    return f"{percent(value)} ± {100 * error:.1f}" if pd.notna(value) else "–"
+    return rate_with_error(row[rate], row["replicates"] - row["failed"])
 
 
 def cautions(summary: Summary) -> list[str]:

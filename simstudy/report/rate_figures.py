@@ -26,7 +26,7 @@ def power_figure(cells: pd.DataFrame, along: str, alpha: float) -> Figure:
     titles = cells[by_panel].unique()[:_MOST_PANELS]
     styles = looks(cells[by_line].unique().tolist())
     columns = 2 if len(titles) == 4 else 3 if len(titles) <= 9 else 4
-    size = (3.3, 2.6) if columns < 4 else (2.55, 2.1)
+    size = {2: (4.2, 2.8), 3: (3.3, 2.6), 4: (2.55, 2.1)}[columns]
     figure, axes = panels(len(titles), columns, size, sharey=True)
     for axis, title in zip(axes, titles, strict=True):
         own = cells[cells[by_panel] == title]

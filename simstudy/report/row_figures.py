@@ -12,8 +12,6 @@ from simstudy.core.data import Floats
 from simstudy.report.style import BLUE, GREY, RED, label, looks, panels
 from simstudy.study.outline import Picture
 
-_MOST_GROUPS = 6
-
 
 def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figure:
     """Each cell is a title, the truth, and the ends of its intervals."""
@@ -24,6 +22,7 @@ def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figur
         misses = (low > truth) | (high < truth)
         colours, widths = np.where(misses, RED, "#9DB4C6").tolist(), np.where(misses, 1.7, 0.8)
         axis.hlines(np.arange(len(low)), low, high, colors=colours, linewidths=widths)
+        axis.locator_params(axis="x", nbins=5)
         axis.axvline(truth, color="black", linewidth=0.9)
         axis.set(title=label(title), yticks=[], xlabel=f"{misses.sum()} of {len(low)} miss")
     return figure
@@ -49,28 +48,20 @@ def qq_figure(cells: Sequence[tuple[str, Floats]]) -> Figure:
 
 
 def data_figure(pictures: Sequence[Picture]) -> Figure:
-    figure, axes = panels(len(pictures))
-    few = [p.groups for p in pictures if len(set(p.groups)) <= _MOST_GROUPS]
-    styles = looks(list(dict.fromkeys(group for groups in few for group in groups)))
+    figure, axes = panels(len(pictures), 2 if len(pictures) == 4 else 3, size=(3.3, 2.9))
+    styles = looks(list(dict.fromkeys(group for p in pictures for group in p.trends if group)))
     for axis, picture in zip(axes, pictures, strict=True):
         x, y, groups = np.array(picture.x), np.array(picture.y), np.array(picture.groups)
-        for group in (
-            dict.fromkeys(picture.groups) if picture.groups in few and len(groups) else [""]
-        ):
-            rows = groups == group if group in styles else np.ones(len(x), bool)
-            style = styles.get(group, {"color": BLUE})
-            seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.45, lw=0, ax=axis)
-            axis.plot(*_trend(x[rows], y[rows]), color=style["color"], linewidth=2)
+        for group, points in picture.trends.items():
+            rows, style = groups == group, styles.get(group, {"color": BLUE})
+            seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.35, lw=0, ax=axis)
+            at, mean, sd = np.reshape(points, (-1, 3)).T
+            axis.plot(at, mean, color=style["color"], linewidth=2)
+            axis.fill_between(at, mean - sd, mean + sd, color=style["color"], alpha=0.13, lw=0)
         axis.set(title=label(picture.label), xlabel=label(picture.signal))
         axis.set_ylabel(label(picture.outcome))
     if styles:
         handles = [Line2D([], [], **style, linestyle="") for style in styles.values()]
         names = [label(name, 20) for name in styles]
-        figure.legend(handles, names, loc="outside upper center", ncols=_MOST_GROUPS)
+        figure.legend(handles, names, loc="outside upper center", ncols=6)
     return figure
-
-
-def _trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The means of slices of the signal."""
-    slices = np.array_split(np.argsort(x), np.clip(len(x) // 25, 1, 8))
-    return np.array([x[s].mean() for s in slices]), np.array([y[s].mean() for s in slices])

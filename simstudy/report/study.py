@@ -63,6 +63,11 @@ class _Report:
         if self.choices:
             self.document.paragraph(advice(self.choices[-1])[0], "lead")
         self.document.bullets(findings(self.summary))
+        self.document.paragraph(
+            "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
+            "end of its 95% interval. It is that of a single test unless a correction is named.",
+            "aside",
+        )
 
     def main_table(self) -> None:
         self.document.heading("Which test finds which link")
@@ -202,8 +207,9 @@ class _Report:
         self.document.figure(
             "data",
             row_figures.data_figure(self.outline.pictures),
-            "One simulated data set of each scenario, at its largest effect. Lines join the mean "
-            "outcome over slices of the signal.",
+            "One simulated data set of each scenario, at its largest effect. Lines and bands give "
+            "the outcome's mean ± one SD along the signal"
+            + (", within each group." if any(any(p.groups) for p in self.outline.pictures) else "."),
         )
 
     def design(self) -> None:

@@ -30,6 +30,8 @@ _SETTINGS = {
     "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
     "grid.color": "#E9ECEF",
     "legend.frameon": False,
+    "figure.constrained_layout.hspace": 0.07,
+    "figure.constrained_layout.wspace": 0.04,
 }
 
 

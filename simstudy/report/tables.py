@@ -8,7 +8,7 @@ import pandas as pd
 
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import duration, percent
+from simstudy.core.wording import duration, number_with_error, percent
 from simstudy.report.document import Entry
 from simstudy.report.findings import with_error
 from simstudy.summary.recommendation import Recommendation
@@ -80,7 +80,7 @@ def ranking_table(choice: Recommendation) -> Table:
             entry.standing,
             entry.worst_link,
             Entry(
-                f"{percent(entry.worst_power)} ± {100 * entry.worst_mcse:.1f}",
+                entry.worst_text,
                 shade=entry.worst_power,
             ),
             f"{percent(entry.mean_power)} ± {100 * entry.mean_mcse:.1f}",
@@ -99,13 +99,13 @@ def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
             f"{choice.n:,}",
             ", ".join(choice.best[:4]) + (", …" if len(choice.best) > 4 else ""),
             ", ".join(choice.cover) or "none",
-            f"{percent(best.worst_power)} ± {100 * best.worst_mcse:.1f}",
+            best.worst_text,
             str(len(choice.uncovered)),
         ]
         for choice in choices
         for best in choice.ranking[:1]
     ]
-    header = ["n", "Best, or not told from it", "Smallest set", "Worst-case power", "Links left"]
+    header = ["n", "Best, with any ties", "Smallest set", "Worst-case power", "Links left"]
     return _table(header, rows, text_columns=3)
 
 
@@ -173,7 +173,7 @@ def importance_table(summary: Summary, n: int) -> Table:
 def _importance_entry(row: pd.Series) -> Entry:
     if pd.isna(row["first_rate"]):
         return Entry("–")
-    mean = f"mean {row['mean_estimate']:.2g} ± {row['mean_estimate_mcse']:.1g}"
+    mean = " ".join(["mean", *number_with_error(row["mean_estimate"], row["mean_estimate_mcse"])])
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 
 
@@ -194,7 +194,7 @@ def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry
 def _measure(row: pd.Series, name: str) -> Entry:
     if pd.isna(row[name]):
         return Entry("–")
-    return Entry(f"{row[name]:.3g}", f"± {row[f'{name}_mcse']:.1g}")
+    return Entry(*number_with_error(row[name], row[f"{name}_mcse"]))
 
 
 def failure_table(summary: Summary) -> Table:

@@ -66,7 +66,10 @@ class CellEntry:
 
 @dataclass(frozen=True)
 class Picture:
-    """One signal and the outcome in one data set, for the report to show."""
+    """One signal and the outcome in one data set, for the report to show.
+
+    `trends` gives, by group, points (signal, the outcome's mean, its SD) from a far larger draw.
+    """
 
     label: str
     signal: str
@@ -74,6 +77,7 @@ class Picture:
     x: list[float]
     y: list[float]
     groups: list[str]
+    trends: dict[str, list[tuple[float, float, float]]]
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """Choose and draw the data sets that a report shows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import Data
+from simstudy.core.data import Data, Floats
 from simstudy.core.scenario import Scenario
 from simstudy.study.outline import Picture, ScenarioEntry
 
-_ROWS = 400
-_MOST = 12
+_POINTS = 400
+_TREND_ROWS = 60_000
+_MOST_PICTURES = 12
+_MOST_GROUPS = 6
+_FEWEST_IN_SLICE = 10
 
 
 def pictures(
@@ -20,27 +24,54 @@ def pictures(
     for scenario, entry in zip(scenarios, entries, strict=False):
         if entry.name not in chosen or _strength(entry) > _strength(chosen[entry.name][1]):
             chosen[entry.name] = scenario, entry
-    return [
-        _picture(scenario.example or scenario.sample(max(_ROWS, scenario.min_rows), seed), entry)
-        for scenario, entry in list(chosen.values())[:_MOST]
-    ]
+    return [_picture(*pair, seed) for pair in list(chosen.values())[:_MOST_PICTURES]]
 
 
 def _strength(entry: ScenarioEntry) -> float:
     return abs(entry.effect or 0)
 
 
-def _picture(data: Data, entry: ScenarioEntry) -> Picture:
-    layout = data.layout
-    signal = (*entry.involved, layout.signal_names[0])[0]
-    rows = np.linspace(0, data.n - 1, min(data.n, _ROWS)).astype(int)
-    x, y = (
-        [float(f"{value:.7g}") for value in values[rows]]
-        for values in (data.x[layout.signal_names.index(signal)], data.y)
+def _picture(scenario: Scenario, entry: ScenarioEntry, seed: int) -> Picture:
+    signal = (*entry.involved, scenario.layout.signal_names[0])[0]
+    smaller = (scenario.only and scenario.only((signal,))) or scenario
+    data = scenario.example or smaller.sample(_rows_to_draw(smaller), seed)
+    x, y, groups = data.x[data.layout.signal_names.index(signal)], data.y, _group_names(data)
+    shown = np.linspace(0, data.n - 1, min(data.n, _POINTS)).astype(int)
+    return Picture(
+        label=entry.label,
+        signal=signal,
+        outcome=data.layout.outcome.name,
+        x=_rounded(x[shown]),
+        y=_rounded(y[shown]),
+        groups=groups[shown].tolist(),
+        trends={g: _trend(x[groups == g], y[groups == g]) for g in dict.fromkeys(groups.tolist())},
     )
-    groups = []
-    if layout.categorical_z:
-        column = layout.categorical_z[0]
-        levels = layout.conditions[column].levels or ()
-        groups = [str(levels[int(code)]) for code in data.z[column, rows]]
-    return Picture(entry.label, signal, layout.outcome.name, x, y, groups)
+
+
+def _rows_to_draw(scenario: Scenario) -> int:
+    affordable = 20 * _TREND_ROWS // len(scenario.layout.signals)
+    return max(scenario.min_rows, _POINTS, min(_TREND_ROWS, affordable))
+
+
+def _group_names(data: Data) -> Any:
+    """By the first categorical condition; all blank if there is none, or too many to colour."""
+    for column in data.layout.categorical_z[:1]:
+        if len(levels := data.layout.conditions[column].levels or ()) <= _MOST_GROUPS:
+            return np.array(list(map(str, levels)))[data.z[column].astype(int)]
+    return np.full(data.n, "")
+
+
+def _trend(x: Floats, y: Floats) -> list[Any]:
+    """Slices of equal width, since a link often shows in the tails."""
+    edges = np.linspace(*np.quantile(x, [0.003, 0.997]), 13 if len(x) > 2000 else 6)
+    slices = np.digitize(x, edges[1:-1])
+    parts = ((x[slices == k], y[slices == k]) for k in range(len(edges) - 1))
+    return [
+        tuple(_rounded([at.mean(), outcome.mean(), outcome.std()]))
+        for at, outcome in parts
+        if len(at) >= _FEWEST_IN_SLICE
+    ]
+
+
+def _rounded(values: Any) -> list[float]:
+    return [float(f"{value:.7g}") for value in values]

@@ -27,7 +27,7 @@ def _leader(choice: Any) -> str:
     if not choice.ranking:
         return f"At n = {choice.n:,}, no method can be recommended."
     leader = choice.ranking[0]
-    power = f"{percent(leader.worst_power)} ± {100 * leader.worst_mcse:.1f}"
+    power = leader.worst_text
     cost = f", at {duration(leader.cpu_ms / 1000)} a data set" if leader.cpu_ms > 0 else ""
     if leader.worst_power < _HOPELESS:
         broadest = max(choice.ranking, key=lambda entry: entry.mean_power)

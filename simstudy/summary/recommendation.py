@@ -15,7 +15,7 @@ import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.rates import normal_quantile
-from simstudy.core.wording import percent
+from simstudy.core.wording import percent, rate_with_error
 from simstudy.summary.table import Summary, size_rows
 
 ENOUGH_POWER = 0.8
@@ -32,11 +32,16 @@ class Ranked:
     method: str
     worst_power: float
     worst_mcse: float
+    replicates: int
     worst_link: str
     mean_power: float
     mean_mcse: float
     cpu_ms: float
     standing: Standing
+
+    @property
+    def worst_text(self) -> str:
+        return rate_with_error(self.worst_power, self.replicates)
 
 
 @dataclass(frozen=True)
@@ -108,9 +113,10 @@ def _exclusions(summary: Summary, at_n: pd.DataFrame) -> dict[str, str]:
         failed = (tests["failed"] / tests["replicates"]).groupby(tests["cell"]).mean().max()
         if own["inflated"].any():
             worst = own.loc[own["rejection_rate"].where(size_rows(own)).idxmax()]
+            rate = rate_with_error(worst["rejection_rate"], worst["replicates"] - worst["failed"])
             reasons[method] = (
-                f"its size is inflated: it rejects {percent(worst['rejection_rate'])} of true "
-                f"nulls on {worst['label']}, where {percent(summary.outline.alpha)} is allowed"
+                f"its size is inflated: in scenario {worst['label']} it rejects {rate} of true "
+                f"nulls, where {100 * summary.outline.alpha:g}% is allowed"
             )
         elif failed > _MOST_FAILED:
             reasons[method] = f"it gives no result on up to {percent(failed, 0)} of replicates"
@@ -130,9 +136,9 @@ def _ranking(
         link = int(power[method].argmin())
         errors = np.array([hit.std() / sqrt(len(hit)) for hit in hits[method]])
         standing = "best" if method == order[0] else _standing(hits[order[0]], hits[method], link)
-        worst = float(power[method][link]), float(errors[link]), labels[link]
+        worst = float(power[method][link]), float(errors[link]), len(hits[method][link])
         mean = float(power[method].mean()), float(np.linalg.norm(errors) / len(errors))
-        ranking.append(Ranked(method, *worst, *mean, costs[method], standing))
+        ranking.append(Ranked(method, *worst, labels[link], *mean, costs[method], standing))
     return ranking
 
 

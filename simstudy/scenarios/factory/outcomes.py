@@ -58,8 +58,11 @@ class Curve:
         return cls(function, round(centre / scale, 12), float(f"{scale:.12g}"))
 
     def __call__(self, driver: Floats) -> Floats:
-        values = np.asarray(self.function(driver.flatten()), float).reshape(driver.shape)
-        return values / self.scale - self.centre
+        return self.unscaled(driver) / self.scale - self.centre
+
+    def unscaled(self, driver: Floats) -> Floats:
+        """A new array, whatever the function does with its argument."""
+        return np.asarray(self.function(driver.flatten()), float).reshape(driver.shape)
 
 
 @dataclass(frozen=True)
@@ -73,12 +76,16 @@ class MeanLink:
     slopes: Callable[[Floats], Floats] = same_slopes
 
     def draw(self, drivers: Floats, groups: Integers, shares: Floats, rng: Any) -> Floats:
-        noise = shaped(normals(rng, len(drivers), groups.shape[1]), self.design.noise)
-        noise *= sqrt(self.design.sd**2 - self.linked * self.effect**2)
-        noise += self.design.group_means[groups]
-        if self.effect:
-            noise += (self.effect * self.slopes(shares))[groups] * self.curve(drivers).sum(axis=1)
-        return noise
+        # In place, and with the constants folded by group, to spare passes over the rows.
+        outcome = shaped(normals(rng, len(drivers), groups.shape[1]), self.design.noise)
+        outcome *= sqrt(self.design.sd**2 - self.linked * self.effect**2)
+        slopes = self.effect * self.slopes(shares)
+        outcome += (self.design.group_means - self.linked * slopes * self.curve.centre)[groups]
+        for driver in range(self.linked if self.effect else 0):
+            link = self.curve.unscaled(drivers[:, driver])
+            link *= (slopes / self.curve.scale)[groups]
+            outcome += link
+        return outcome
 
     def truth(self, law: Law) -> tuple[Link, float]:
         """A driver's link, and its beta."""

@@ -1,4 +1,4 @@
-"""Distributions of noise and signals, each a transform of a standard normal with mean 0 and SD 1."""
+"""Distributions of noise and signals: transforms of a standard normal, with mean 0 and SD 1."""
 
 from dataclasses import dataclass
 from functools import cache

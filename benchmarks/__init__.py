@@ -1,0 +1,1 @@
+"""simstudy beside its peers. `python -m benchmarks [TOPIC ...]` prints the tables."""

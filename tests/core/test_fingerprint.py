@@ -1,0 +1,55 @@
+import subprocess
+import sys
+import threading
+
+import numpy as np
+
+from simstudy import methods, scenarios
+from simstudy.core.fingerprint import fingerprint
+from simstudy.engine.identity import Identities
+from simstudy.study.specs import kinds
+
+
+def digest_of(source):
+    namespace = {"__name__": "__main__"}
+    exec(source, namespace)
+    return fingerprint(namespace["f"]).digest
+
+
+def test_it_follows_behaviour_and_ignores_layout():
+    base = "K = 2\ndef g(x): return x + 1\ndef f(x): return g(x) * K"
+    assert digest_of(base) == digest_of("\n# a comment\nUNUSED = 5\n" + base)
+    edits = [base.replace("K = 2", "K = 3"), base.replace("x + 1", "x - 1"), base + " + 1"]
+    assert len({digest_of(source) for source in [base, *edits]}) == 4
+
+
+def test_it_sees_closures_classes_and_recursion():
+    def scaled(weights):
+        return lambda x: x * weights
+
+    prints = [fingerprint(scaled(np.arange(k))).digest for k in (3, 3, 4)]
+    assert prints[0] == prints[1] != prints[2]
+    source = "class T:\n def __call__(self): return 1 if self else T()()\nf = T()"
+    assert digest_of(source) == digest_of(source) != digest_of(source.replace("1", "2"))
+
+
+def test_an_object_that_cannot_be_pickled_is_no_obstacle():
+    lock = threading.Lock()
+    assert fingerprint(lambda: lock).has_user_code
+
+
+def test_it_is_the_same_in_another_process():
+    script = (
+        "from simstudy.core.fingerprint import fingerprint\n"
+        "NAMES = {'a', 'b', 'c', 'd'}\n"
+        "print(fingerprint(lambda x: x in NAMES or x in {'p', 'q', 'r'}).digest)"
+    )
+    assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1
+
+
+def test_no_two_built_ins_share_their_rows_and_none_needs_the_sandbox():
+    records = [factory() for factory in kinds(methods).values()]
+    records += [scenarios.linear(), scenarios.u_shaped(), scenarios.linear(effect=0.1)]
+    prints = [Identities().of(record) for record in records]
+    assert len({found.digest for found in prints}) == len(records)
+    assert not any(found.has_user_code for found in prints)
