@@ -83,14 +83,14 @@ def _data(document: Document, evidence: Evidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
     conditions = wording.in_words(table.formula.conditions)
     document.heading("The data")
-    caption = f"{outcome} by {conditions}." if conditions else f"The distribution of {outcome}."
+    caption = f"The distribution of {outcome}{f' by {conditions}' * bool(conditions)}."
     document.figure("outcome", outcome_by_z(table.data([])), caption)
     numeric = {column.name for column in table.layout.signals if column.classes <= 2}
     names = [name for name in evidence.leading_signals(_MOST_PANELS) if name in numeric]
     drawn = [_trend(data) for name in names if (data := table.data([name])).n > 2]
     if not drawn or table.layout.outcome.classes > 2:
         return
-    caption = f"{outcome} against each signal, with the trend over all rows (dashed)"
+    caption = f"Each signal against {outcome}, with the trend over all rows (dashed)"
     if conditions:
         caption += (
             f" and the trend{wording.given(evidence)} (solid). Where the dashed line is steep and "

@@ -44,7 +44,8 @@ def deciding_tests(findings: Sequence[Finding], table: Table, settings: Settings
     """The findings that ask whether one signal is linked. Chosen without a look at the results.
 
     Importance asks a neighbouring question, and `correlation` ignores Z. A test too coarse ever to
-    pass the correction would only weaken the others.
+    pass the correction would only weaken the others, and `cci` is not exact with a continuous Z:
+    those decide only where nothing else does.
     """
     asking = [
         finding
@@ -58,6 +59,7 @@ def deciding_tests(findings: Sequence[Finding], table: Table, settings: Settings
     counts = Counter(test.signal for test in tests)
     level = settings.alpha / (1 if settings.adjust == "none" else max(1, len(counts)))
     fine = [t for t in tests if (t.method.smallest_pvalue or 0) * counts[t.signal] <= level]
+    fine = [t for t in fine if not (t.method.kind == "cci" and table.layout.continuous_z)]
     served = {test.signal for test in fine}
     return fine + [test for test in tests if test.signal not in served]
 

@@ -84,7 +84,8 @@ def headline(evidence: Evidence) -> str:
         which = verdicts[0].signal if len(verdicts) == 1 else f"any of the {len(verdicts)} signals"
         sentences = [f"There is no evidence that {which} is linked to {target}."]
     if ruled_out:
-        which = in_words(ruled_out) if len(ruled_out) < 4 else f"{len(ruled_out)} signals"
+        many = f"{'all ' * (len(ruled_out) == len(verdicts))}{len(ruled_out)} signals"
+        which = in_words(ruled_out) if len(ruled_out) < 4 else many
         margin = f"{evidence.settings.margin:g}"
         sentences.append(f"For {which}, an average slope of ±{margin} or more is ruled out.")
     if undecided and len(undecided) < len(verdicts):
@@ -120,11 +121,14 @@ def reason(verdict: Verdict, evidence: Evidence) -> str:
         return f"No result: {verdict.tests[0].error}."
     if verdict.word == "linked":
         test = verdict.strongest
-        kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= 0.05)
+        alpha = evidence.settings.alpha
+        kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= alpha)
         shape = next((f"; clearest pattern: {kind}" for kind in kinds if kind), "")
         small = " Its average slope is inside the margin." if verdict.inside else ""
         return f"Found by {test.method.name}{shape}.{small}"
     if verdict.word == "ruled out":
+        if verdict.slope and verdict.slope.low * verdict.slope.high > 0:
+            return "Inside the margin; off zero only before correction."
         return "The average slope is inside the margin."
     if verdict.slope is None:
         return "No link was found, and no interval bounds one."
@@ -170,7 +174,7 @@ def next_steps(evidence: Evidence) -> Iterator[str]:
 
 def left_open(evidence: Evidence) -> Iterator[str]:
     outcome = evidence.table.formula.outcome
-    if evidence.with_word("linked") or evidence.joint:
+    if evidence.with_word("linked") or combined_pvalue(evidence.joint) <= evidence.settings.alpha:
         yield (
             f"Why a link is there. Something unrecorded may move both a signal and {outcome}, or "
             f"the signal may follow {outcome}. Only an experiment can tell."

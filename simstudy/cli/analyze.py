@@ -7,7 +7,7 @@ import typer
 
 from simstudy.cli.common import Json, Margin, Out, Seed, note, print_json, print_table, say
 
-_MOST_METHODS_LISTED = 3
+_MOST_RESULTS_LISTED = 12
 
 
 def analyze(
@@ -54,7 +54,7 @@ def _print(result: Any) -> None:
     from simstudy.analysis import overview
 
     evidence = result.evidence
-    many = len(evidence.methods) > _MOST_METHODS_LISTED
+    many = len(evidence.methods) > 1 and len(result) > _MOST_RESULTS_LISTED
     tables = [overview.agreement, overview.joint_tests] if many else [overview.all_results]
     for header, rows, text_columns in (make(evidence) for make in [*tables, overview.verdicts]):
         if rows:
