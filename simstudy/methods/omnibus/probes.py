@@ -5,32 +5,67 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from simstudy.methods.omnibus.ranks import NORMAL_SCORES
+from simstudy.core.data import Floats, Integers
+from simstudy.methods.omnibus.ranks import NORMAL_SCORES, Cells
+from simstudy.methods.omnibus.sums import BY_SIZE, EVENLY, POOLED, fill_scores, fill_sums
 
+# Polynomials in the normal score stress the tails. Polynomials in a cosine are bounded waves;
+# its argument lies between the normal score and the rank, to resolve both middle and tails.
 POWERS, WAVES = range(2)
-FAMILIES = np.array([NORMAL_SCORES, -np.cos(np.pi * ndtr(NORMAL_SCORES / 1.5))])
+_FAMILIES = np.array([NORMAL_SCORES, -np.cos(np.pi * ndtr(NORMAL_SCORES / 1.5))])
+
+LEVEL, SPREAD, SKEW, TAILS, RIPPLE = range(5)
+OUTCOME_SCORES = 5
 
 
 class Probe(NamedTuple):
+    """The signal's polynomials of degrees `lowest` to `highest` against one outcome score."""
+
     family: int
     lowest: int
     highest: int
     outcome: int
-    by_group: int
+    groups: int
     weight: float
     kind: str
 
 
+# Simpler kinds come first.
 PROBES = (
-    Probe(POWERS, 1, 1, 0, 0, 0.22, "straight"),
-    Probe(POWERS, 2, 2, 0, 0, 0.12, "curved"),
-    Probe(WAVES, 1, 4, 0, 0, 0.12, "curved"),
-    Probe(WAVES, 1, 8, 0, 0, 0.05, "curved"),
-    Probe(WAVES, 1, 20, 0, 0, 0.03, "curved"),
-    Probe(POWERS, 1, 1, 0, 1, 0.28, "differs by group"),
-    Probe(WAVES, 1, 3, 0, 1, 0.07, "differs by group"),
-    Probe(POWERS, 1, 1, 1, 0, 0.04, "spread"),
-    Probe(WAVES, 1, 4, 1, 0, 0.04, "spread"),
-    Probe(WAVES, 1, 2, 1, 1, 0.02, "spread"),
-    Probe(WAVES, 1, 4, 2, 0, 0.01, "shape"),
+    Probe(POWERS, 1, 1, LEVEL, POOLED, 0.15, "straight"),
+    Probe(POWERS, 2, 2, LEVEL, POOLED, 0.055, "curved"),
+    Probe(POWERS, 1, 4, LEVEL, POOLED, 0.02, "curved"),
+    Probe(WAVES, 1, 3, LEVEL, POOLED, 0.16, "curved"),
+    Probe(WAVES, 1, 6, LEVEL, POOLED, 0.03, "curved"),
+    Probe(WAVES, 1, 12, LEVEL, POOLED, 0.02, "curved"),
+    Probe(WAVES, 1, 20, LEVEL, POOLED, 0.01, "curved"),
+    Probe(WAVES, 1, 1, LEVEL, BY_SIZE, 0.25, "differs by group"),
+    Probe(POWERS, 1, 1, LEVEL, EVENLY, 0.05, "differs by group"),
+    Probe(POWERS, 2, 2, LEVEL, EVENLY, 0.03, "curved, differs by group"),
+    Probe(WAVES, 1, 3, LEVEL, BY_SIZE, 0.12, "curved, differs by group"),
+    Probe(WAVES, 1, 6, LEVEL, EVENLY, 0.01, "curved, differs by group"),
+    Probe(POWERS, 1, 1, SPREAD, POOLED, 0.025, "spread"),
+    Probe(WAVES, 1, 4, SPREAD, POOLED, 0.02, "spread"),
+    Probe(WAVES, 1, 2, SPREAD, BY_SIZE, 0.025, "spread, differs by group"),
+    Probe(WAVES, 1, 4, SKEW, POOLED, 0.015, "skew or tails"),
+    Probe(WAVES, 1, 6, TAILS, POOLED, 0.006, "skew or tails"),
+    Probe(WAVES, 1, 6, RIPPLE, POOLED, 0.004, "skew or tails"),
 )
+
+
+def outcome_scores(cells: Cells, bounds: Integers) -> Floats:
+    """(sets, scores, n): the normal score, then polynomials in the rank, which are bounded."""
+    scores, level = (np.zeros((len(cells), k, cells.shape[1])) for k in (OUTCOME_SCORES, 1))
+    fill_scores(cells, bounds, ndtr(NORMAL_SCORES), scores)
+    fill_scores(cells, bounds, NORMAL_SCORES, level)
+    scores[:, LEVEL] = level[:, 0]
+    return scores
+
+
+def probe_sums(cells: Cells, scores: Floats, bounds: Integers, probes: tuple[Probe, ...]) -> Floats:
+    """(sets, signals, probes, 4): each statistic, and its null mean, variance, third cumulant."""
+    table = np.array([probe[:5] for probe in probes])
+    degrees = np.array([max(p.highest for p in probes if p.family == f) for f in (POWERS, WAVES)])
+    sums = np.zeros((*cells.shape[:2], len(probes), 4))
+    fill_sums(cells, scores, bounds, _FAMILIES, degrees, table, sums)
+    return sums

@@ -13,8 +13,9 @@ from simstudy.core.data import Floats, Integers
 
 Cells = NDArray[np.uint8]
 
-_STEP, _MIDDLE = 0.1, 35
-NORMAL_SCORES = _STEP * np.arange(-_MIDDLE, _MIDDLE + 1)
+_STEP, _MIDDLE = 0.11, 31
+# The last cell stays empty: loops over 64 cells are faster than loops over 63.
+NORMAL_SCORES = _STEP * np.arange(-_MIDDLE, _MIDDLE + 2)
 
 # The number of cells from the middle one, by |2 * quantile - 1| in equal steps.
 _DEPTHS = (np.arange(2**13) + 0.5) / 2**13
@@ -27,6 +28,11 @@ def rank_cells(values: Floats, bounds: Integers) -> Cells:
     cells = np.empty(values.shape, np.uint8)
     _fill_cells(values, values.argsort(axis=1), bounds, _OFFSETS, cells)
     return cells
+
+
+def varies(cells: Cells) -> NDArray[np.bool_]:
+    """Whether the ranked values differ within any group."""
+    return np.asarray((cells != _MIDDLE).any(axis=-1))
 
 
 @kernel

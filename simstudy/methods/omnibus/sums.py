@@ -12,100 +12,109 @@ from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
 from simstudy.methods.omnibus.ranks import Cells
 
-# Columns of a table of probes; see `Probe`.
-_FAMILY, _LOWEST, _HIGHEST, _OUTCOME, _BY_GROUP = range(5)
+# How a probe treats groups: it adds their products, or their squares by size, or nearly evenly.
+POOLED, BY_SIZE, EVENLY = range(3)
+_HALF_WEIGHT = 20  # the rows at which a group counts half, among groups that count evenly
 _TINY = 1e-9
 
 
 @vector_kernel
-def _occupied(cells: Cells, place: Integers, cell_at: Integers, counts: Floats) -> int:
-    """List the cells that hold rows, with their counts; `place` maps a cell into the list."""
-    for cell in range(len(place)):
-        place[cell] = 0
-    for cell in cells:
-        place[cell] += 1
-    used = 0
-    for cell in range(len(place)):
-        cell_at[used], counts[used] = cell, place[cell]
-        place[cell], used = used, used + (place[cell] > 0)
-    return used
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for c in range(len(a)):
+        total += a[c] * b[c]
+    return total
 
 
 @vector_kernel
-def _polynomials(
-    nodes: Floats, cell_at: Integers, counts: Floats, used: int, degree: int, basis: Floats
-) -> None:
-    """Orthonormal polynomials in `nodes` up to `degree`, times the root of each cell's count."""
+def _count(cells: Cells, counts: Floats) -> tuple[int, bool]:
+    """Count rows by cell into `counts[0]`. Returns how many cells hold rows, and if any changed."""
+    for c in range(counts.shape[1]):
+        counts[1, c], counts[0, c] = counts[0, c], 0
+    for cell in cells:
+        counts[0, cell] += 1
+    used = changed = 0
+    for c in range(counts.shape[1]):
+        used += counts[0, c] > 0
+        changed += counts[0, c] != counts[1, c]
+    return used, changed > 0
+
+
+@vector_kernel
+def _polynomials(nodes: Floats, counts: Floats, degree: int, basis: Floats) -> float:
+    """Fill `basis` with polynomials in `nodes`, orthonormal over the rows, up to `degree`.
+
+    Returns the centred sum of squares of `nodes`, which is small where most rows are tied.
+    """
+    spread = 1.0
     for j in range(degree + 1):
-        for c in range(used):
-            basis[j, c] = basis[j - 1, c] * nodes[cell_at[c]] if j else np.sqrt(counts[c])
+        new = basis[j]
+        for c in range(len(new)):
+            new[c] = basis[j - 1, c] * nodes[c] if j else counts[c] > 0
         for earlier in range(j):
-            overlap = 0.0
-            for c in range(used):
-                overlap += basis[j, c] * basis[earlier, c]
-            for c in range(used):
-                basis[j, c] -= overlap * basis[earlier, c]
+            old, overlap = basis[earlier], 0.0
+            for c in range(len(new)):
+                overlap += counts[c] * new[c] * old[c]
+            for c in range(len(new)):
+                new[c] -= overlap * old[c]
         square = 0.0
-        for c in range(used):
-            square += basis[j, c] ** 2
+        for c in range(len(new)):
+            square += counts[c] * new[c] * new[c]
         scale = 1 / np.sqrt(square)
-        for c in range(used):
-            basis[j, c] *= scale
+        for c in range(len(new)):
+            new[c] *= scale
+        if j < 2:
+            spread *= square
+    return spread
 
 
 @vector_kernel
 def fill_scores(cells: Cells, bounds: Integers, nodes: Floats, scores: Floats) -> None:
-    """Fill (sets, degrees, n) zeros with the polynomials of degree 1 and up that each group has.
-
-    All have the spread that `nodes` has in the group, which is small where most rows are tied.
-    """
-    size = len(nodes) + 1
-    place, cell_at = np.empty(size - 1, np.int64), np.empty(size, np.int64)
-    counts, basis = np.empty(size), np.empty((scores.shape[1] + 1, size))
+    """Fill (sets, degrees, n) zeros with each group's polynomials, at the spread of `nodes`."""
+    counts, basis = np.zeros((2, len(nodes))), np.zeros((scores.shape[1] + 1, len(nodes)))
+    length = 0.0
     for s in range(len(cells)):
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            used = _occupied(cells[s, start:stop], place, cell_at, counts)
+            own = cells[s, start:stop]
+            used, changed = _count(own, counts)
             degree = min(scores.shape[1], used - 1)
-            if degree < 1:
-                continue
-            _polynomials(nodes, cell_at, counts, used, degree, basis)
-            length = _length(nodes, cell_at, counts, used)
-            for j in range(1, degree + 1):
-                for c in range(used):
-                    basis[j, c] *= length / np.sqrt(counts[c])
-                for row in range(start, stop):
-                    scores[s, j - 1, row] = basis[j, place[cells[s, row]]]
+            if changed and used > 1:
+                length = np.sqrt(_polynomials(nodes, counts[0], degree, basis))
+            for j in range(degree):
+                out = scores[s, j, start:stop]
+                for row in range(len(own)):
+                    out[row] = length * basis[j + 1, own[row]]
 
 
 @vector_kernel
-def _length(nodes: Floats, cell_at: Integers, counts: Floats, used: int) -> float:
-    """The root of the centred sum of squares of `nodes` over a group's rows."""
-    rows = total = square = 0.0
-    for c in range(used):
-        rows += counts[c]
-        total += counts[c] * nodes[cell_at[c]]
-        square += counts[c] * nodes[cell_at[c]] ** 2
-    return np.sqrt(square - total**2 / rows)
+def _describe(score: Floats, shape: Floats) -> None:
+    """A centred score's sum of squares, and its third, fourth and sixth powers at unit length."""
+    second = third = fourth = sixth = 0.0
+    for row in range(len(score)):
+        square = score[row] * score[row]
+        second += square
+        third += square * score[row]
+        fourth += square * square
+        sixth += square * square * square
+    cube = second * second * second
+    shape[0], shape[1] = second, third * third / cube
+    shape[2], shape[3] = fourth / (second * second), sixth / cube
 
 
 @vector_kernel
-def _describe(scores: Floats, start: int, stop: int, shape: Floats) -> None:
-    """For each score in a group: its mean, its sum of squares, and its scaled higher powers."""
-    for k in range(len(scores)):
-        total = second = third = fourth = sixth = 0.0
-        for row in range(start, stop):
-            total += scores[k, row]
-        mean = total / (stop - start)
-        for row in range(start, stop):
-            value = scores[k, row] - mean
-            square = value * value
-            second += square
-            third += square * value
-            fourth += square * square
-            sixth += square * square * square
-        shape[k, 0], shape[k, 1] = second, abs(third) / (second * np.sqrt(second))
-        shape[k, 2], shape[k, 3] = fourth / second**2, sixth / (second * second * second)
+def _leverages(basis: Floats, counts: Floats, work: Floats) -> tuple[float, float]:
+    """The sums over rows of the squared and the cubed leverage in `basis`."""
+    for c in range(len(work)):
+        work[c] = 0
+    for j in range(len(basis)):
+        for c in range(len(work)):
+            work[c] += basis[j, c] * basis[j, c]
+    fourth = sixth = 0.0
+    for c in range(len(work)):
+        fourth += counts[c] * work[c] * work[c]
+        sixth += counts[c] * work[c] * work[c] * work[c]
+    return fourth, sixth
 
 
 @vector_kernel
@@ -128,6 +137,46 @@ def _third_cumulant(squares: float, cubes: float, excess: float, rest: float) ->
 
 
 @vector_kernel
+def _add_group(
+    m: float, terms: float, x: Floats, y: Floats, square: float, w: float, mode: int, sums: Floats
+) -> None:
+    """Add a group of `m` rows, whose `terms` products each have variance `w`, to a probe."""
+    excess = _excess_variance(m, terms, x[0], y[2])
+    skew = y[1] * m * (10 * x[0] - 6 * terms * terms / m)
+    sixth = x[1] * y[3] * (m - 1) * (m - 1) * (m - 1) / m
+    if mode == POOLED:  # parts of the cumulants, which `_finish_pooled` puts together
+        sums[1] += np.sqrt(w * w * w * skew)
+        sums[2] += w * w * excess
+        sums[3] += w * w * w * sixth
+    elif 2 * terms + excess > _TINY:
+        if mode == EVENLY:
+            square, w = square / (w + _HALF_WEIGHT), w / (w + _HALF_WEIGHT)
+        sums[0] += square
+        sums[1] += w * terms
+        sums[2] += w * w * (2 * terms + excess)
+        sums[3] += w * w * w * _third_cumulant(terms, terms, excess, skew + sixth)
+
+
+@vector_kernel
+def _finish_pooled(products: Floats, variances: Floats, sums: Floats) -> None:
+    statistic = mean = squares = cubes = 0.0
+    for j in range(len(products)):
+        w = variances[j]
+        statistic += products[j] * products[j]
+        mean, squares, cubes = mean + w, squares + w * w, cubes + w * w * w
+    sums[3] = _third_cumulant(squares, cubes, sums[2], sums[1] * sums[1] + sums[3])
+    sums[0], sums[1], sums[2] = statistic, mean, 2 * squares + sums[2]
+
+
+@vector_kernel
+def _total_by_cell(cells: Cells, score: Floats, totals: Floats) -> None:
+    for c in range(len(totals)):
+        totals[c] = 0
+    for row in range(len(cells)):
+        totals[cells[row]] += score[row]
+
+
+@vector_kernel
 def fill_sums(
     cells: Cells,
     scores: Floats,
@@ -137,99 +186,51 @@ def fill_sums(
     probes: Integers,
     sums: Floats,
 ) -> None:
-    """Fill (sets, signals, probes, 4) zeros with the statistic and its first three cumulants."""
-    size, top, outcomes = families.shape[1] + 1, 1, scores.shape[1]
-    for degree in degrees:
-        top = max(top, degree + 1)
-    place, cell_at = np.empty(size - 1, np.int64), np.empty(size, np.int64)
-    counts, totals = np.empty(size), np.empty((outcomes, size))
-    known, known_used = np.zeros((2, size)), 0
-    bases, shape = np.empty((len(families), top, size)), np.empty((outcomes, 4))
-    leverage, powers = np.empty(size), np.empty((len(probes), 2))
-    length = 0.0
+    """Fill (sets, signals, probes, 4) zeros with each statistic and its first three cumulants.
+
+    A row of `probes` is the numbers of a `Probe`. `scores` are centred in each group. The first
+    family weighs the groups, and the last has the highest of the `degrees`.
+    """
+    size, top, outcomes = families.shape[1], degrees[-1] + 1, scores.shape[1]
+    counts, totals = np.zeros((2, size)), np.zeros((outcomes, size))
+    bases, spreads = np.zeros((len(families), top, size)), np.zeros(len(families))
+    x_shape, y_shape = np.zeros((len(probes), 2)), np.zeros((outcomes, 4))
     for s in range(len(cells)):
-        pooled = np.zeros((cells.shape[1], len(probes), 2, top))
+        products = np.zeros((cells.shape[1], len(probes), top))
+        variances = np.zeros((cells.shape[1], len(probes), top))
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
             m = float(stop - start)
-            if m < 2:
-                continue
-            _describe(scores[s], start, stop, shape)
+            for k in range(outcomes):
+                _describe(scores[s, k, start:stop], y_shape[k])
             for signal in range(cells.shape[1]):
-                used = _occupied(cells[s, signal, start:stop], place, cell_at, counts)
+                own = cells[s, signal, start:stop]
+                used, changed = _count(own, counts)
                 if used < 2:
                     continue
-                same = used == known_used
-                for c in range(used):
-                    same &= known[0, c] == cell_at[c] and known[1, c] == counts[c]
-                    known[0, c], known[1, c] = cell_at[c], counts[c]
-                known_used = used
-                if not same:
-                    length = _length(families[0], cell_at, counts, used)
-                    for f in range(len(families)):
-                        degree = min(degrees[f], used - 1)
-                        _polynomials(families[f], cell_at, counts, used, degree, bases[f])
-                        for j in range(1, degree + 1):
-                            for c in range(used):
-                                bases[f, j, c] /= np.sqrt(counts[c])
-                    for p in range(len(probes)):
-                        for c in range(used):
-                            leverage[c] = 0
-                        for j in range(probes[p, 1], min(probes[p, 2], used - 1) + 1):
-                            for c in range(used):
-                                leverage[c] += bases[probes[p, 0], j, c] ** 2
-                        fourth = sixth = 0.0
-                        for c in range(used):
-                            fourth += counts[c] * leverage[c] ** 2
-                            sixth += counts[c] * leverage[c] ** 3
-                        powers[p, 0], powers[p, 1] = fourth, sixth
+                for f in range(len(families) if changed else 0):
+                    degree = min(degrees[f], used - 1)
+                    spreads[f] = _polynomials(families[f], counts[0], degree, bases[f])
                 for k in range(outcomes):
-                    for c in range(used):
-                        totals[k, c] = 0
-                    for row in range(start, stop):
-                        totals[k, place[cells[s, signal, row]]] += scores[s, k, row]
+                    _total_by_cell(own, scores[s, k, start:stop], totals[k])
+                length = np.sqrt(spreads[0])
                 for p in range(len(probes)):
-                    k, highest = probes[p, 3], min(probes[p, 2], used - 1)
-                    terms = float(highest + 1 - probes[p, 1])
-                    if terms < 1 or shape[k, 0] < _TINY:
+                    f, lowest, k, mode = probes[p, 0], probes[p, 1], probes[p, 3], probes[p, 4]
+                    end = min(probes[p, 2] + 1, used)
+                    if changed:
+                        powers = _leverages(bases[f, lowest:end], counts[0], counts[1])
+                        x_shape[p, 0], x_shape[p, 1] = powers
+                    if end <= lowest or y_shape[k, 0] < _TINY:
                         continue
-                    w = length**2 * shape[k, 0] / (m - 1)
-                    square = 0.0
-                    for j in range(probes[p, 1], highest + 1):
-                        product = 0.0
-                        for c in range(used):
-                            product += bases[probes[p, 0], j, c] * totals[k, c]
-                        product *= length
-                        square += product**2
-                        pooled[signal, p, 0, j] += product
-                        pooled[signal, p, 1, j] += w
-                    excess = _excess_variance(m, terms, powers[p, 0], shape[k, 2])
-                    skew = shape[k, 1] ** 2 * m * (10 * powers[p, 0] - 6 * terms**2 / m)
-                    sixth = powers[p, 1] * shape[k, 3] * (m - 1) ** 3 / m
-                    out = sums[s, signal, p]
-                    if probes[p, 4]:
-                        if probes[p, 4] == 2:
-                            square /= w + 20
-                            w /= w + 20
-                        if 2 * terms + excess < _TINY:
-                            continue
-                        out[0] += square
-                        out[1] += w * terms
-                        out[2] += w**2 * (2 * terms + excess)
-                        out[3] += w**3 * _third_cumulant(terms, terms, excess, skew + sixth)
-                    else:
-                        out[1] += np.sqrt(w**3 * skew)
-                        out[2] += w**2 * excess
-                        out[3] += w**3 * sixth
+                    square, w = 0.0, spreads[0] * y_shape[k, 0] / (m - 1)
+                    for j in range(lowest, end):
+                        product = length * _dot(bases[f, j], totals[k])
+                        square += product * product
+                        products[signal, p, j] += product
+                        variances[signal, p, j] += w
+                    terms, out = float(end - lowest), sums[s, signal, p]
+                    _add_group(m, terms, x_shape[p], y_shape[k], square, w, mode, out)
         for signal in range(cells.shape[1]):
             for p in range(len(probes)):
-                if probes[p, 4]:
-                    continue
-                out = sums[s, signal, p]
-                statistic = mean = squares = cubes = 0.0
-                for j in range(top):
-                    statistic += pooled[signal, p, 0, j] ** 2
-                    w = pooled[signal, p, 1, j]
-                    mean, squares, cubes = mean + w, squares + w**2, cubes + w**3
-                out[3] = _third_cumulant(squares, cubes, out[2], out[1] ** 2 + out[3])
-                out[0], out[1], out[2] = statistic, mean, 2 * squares + out[2]
+                if probes[p, 4] == POOLED:
+                    _finish_pooled(products[signal, p], variances[signal, p], sums[s, signal, p])
