@@ -63,12 +63,16 @@ class Estimator(Learner):
 
     def _fitted(self, x: Floats, y: Floats, task: Task) -> Any:
         model = self._new(self.params)
-        for position, (name, value) in enumerate(_settings_of(model).items()):
-            setting = name.rpartition("__")[2]
+        settings = _settings_of(model)
+        for position, (name, value) in enumerate(settings.items()):
+            owner, _, setting = name.rpartition("__")
             if setting == "random_state":
                 model.set_params(**{name: (task.seed + position) % 2**32})
-            elif setting == "n_jobs" and (value or 1) != task.threads:
-                model.set_params(**{name: task.threads})
+            elif setting == "n_jobs":
+                # None means one thread to scikit-learn, but every core to other libraries.
+                native = type(settings.get(owner, model)).__module__.startswith("sklearn.")
+                if task.threads > 1 or value is not None or not native:
+                    model.set_params(**{name: task.threads})
         model.fit(x, y.astype(np.int64) if task.target == "probabilities" else y)
         return model
 

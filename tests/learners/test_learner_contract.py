@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -174,3 +175,18 @@ def test_features_ignore_labels_and_stay_narrow():
     assert owners.tolist() == [0, 0, 0, 1, 2]
     relabelled = np.array([(values[0] + 1) % 3, values[1], 499 - values[2]])
     np.testing.assert_array_equal(features_with_owners(columns, relabelled)[0], matrix)
+
+
+@pytest.mark.parametrize("n_jobs", [None, -1])
+def test_another_librarys_estimator_gets_one_thread(n_jobs):
+    class ThreadCounter(RegressorMixin, BaseEstimator):
+        def __init__(self, n_jobs=None):
+            self.n_jobs = n_jobs
+
+        def fit(self, x, y):
+            self.threads_ = self.n_jobs
+
+        def predict(self, x):
+            return np.full(len(x), self.threads_)
+
+    assert set(predict(make_pipeline(StandardScaler(), ThreadCounter(n_jobs)))) == {1}
