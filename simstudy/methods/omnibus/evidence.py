@@ -9,7 +9,7 @@ from simstudy.methods.omnibus.probes import Probe
 _SMALLEST = 1e-300
 # A harmonic mean t of these probes falls below t a little more often than t. The factor
 # 1 + _SURPLUS * sqrt(t) covers that in large samples, where the surplus is greatest.
-_SURPLUS = 0.8
+_SURPLUS = 1.1
 _NEARLY = 0.9
 
 
@@ -17,13 +17,22 @@ def log_pvalues(sums: Floats) -> Floats:
     """The tail of the shifted gamma law with each probe's cumulants; 0 if it cannot vary."""
     statistic, mean, variance, third = np.moveaxis(sums, -1, 0)
     with np.errstate(all="ignore"):
-        scale = third / (2 * variance)
-        shape = variance / scale**2
-        point = np.maximum(shape + (statistic - mean) / scale, 0)
-        logs = np.log(gammaincc(shape, point))
-        far = logs < np.log(_SMALLEST)
-        logs[far] = (shape[far] - 1) * np.log(point[far]) - point[far] - gammaln(shape[far])
+        score, skew = (statistic - mean) / np.sqrt(variance), third / variance**1.5
+        logs = _log_tail(score, skew)
+        # Too much skew is safe far out but not near the middle, where the unshifted law is.
+        plain = 2 * np.sqrt(variance) / mean
+        doubt = skew > 1.05 * plain
+        logs[doubt] = np.maximum(logs[doubt], _log_tail(score[doubt], plain[doubt]))
     return np.where(variance > 1e-9 * mean**2, logs, 0)
+
+
+def _log_tail(score: Floats, skew: Floats) -> Floats:
+    shape = 4 / skew**2
+    point = np.maximum(shape + 2 * score / skew, 0)
+    logs = np.log(gammaincc(shape, point))
+    far = logs < np.log(_SMALLEST)
+    logs[far] = (shape[far] - 1) * np.log(point[far]) - point[far] - gammaln(shape[far])
+    return logs
 
 
 def weighted_evidence(sums: Floats, probes: tuple[Probe, ...]) -> Floats:

@@ -37,9 +37,10 @@ def residual_sums(x: list[Floats], y: Floats, z: Floats, groups: Integers) -> tu
     cells = _cells(_without_rounding_error(residuals), bounds)
     # The residuals of a discrete outcome are ordered by Z within each of its values.
     outcome = _cells(values[:1], bounds) if _is_discrete(y) else cells[:1]
-    scores = smooth_residuals(outcome_scores(outcome, bounds)[0], z, groups)[0]
-    along_z = smooth_residuals(scores[LEVEL] * NORMAL_SCORES[_cells(z, bounds)], z, groups)[0]
-    scores, probes = np.vstack([scores, along_z]), probes_given(len(z))
+    scores = outcome_scores(outcome, bounds)[0]
+    along_z = scores[LEVEL] * NORMAL_SCORES[_cells(z, bounds)]
+    scores = smooth_residuals(np.vstack([scores, along_z]), z, groups)[0]
+    probes = probes_given(len(z))
     sums = probe_sums(cells[None, 1:], scores[None], bounds, probes)[0]
     inflation = _shared_spread(NORMAL_SCORES[cells[1:]], scores, z, groups)
     left = max(len(y) - spent - 1, 0) / max(len(y) - bounds.shape[1], 1)
