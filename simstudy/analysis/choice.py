@@ -80,7 +80,7 @@ def _defaults(table: Table, alpha: float) -> list[Method]:
         shapes.refuse_unfit(numeric, len(table.frame), alpha)
     except InputError:
         shapes = methods.pcm()
-    chosen = []
+    chosen: list[Method] = []
     for method in (methods.gcm(), shapes):
         fitted, refusals = _fitted(method, table, alpha)
         wrapped = (

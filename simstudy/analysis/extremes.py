@@ -1,7 +1,6 @@
-"""Find the few rows that widen a signal's interval."""
+"""Find the few rows that widen a signal's interval or dominate its spread."""
 
 from dataclasses import dataclass
-from math import isnan
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from simstudy.tables import Table
 _MOST_ROWS = 8
 _FEW_VALUES = 12
 _NARROWER = 0.85
+_LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Extremes:
 
     rows: tuple[Any, ...]
     without: Finding
+    widen: bool
 
 
 def residuals_given_z(data: Data) -> Floats:
@@ -35,25 +36,27 @@ def residuals_given_z(data: Data) -> Floats:
 
 
 def find_extremes(slope: Finding, table: Table, settings: Settings) -> Extremes | None:
-    """Rows far out in the signal or the outcome, if the interval is much narrower without them."""
-    if slope.method.null.scope != "each":
+    """Rows far out in the signal or the outcome, if they weigh heavily on the result."""
+    if slope.method.null.scope != "each" or slope.method.kind != "gcm":
         return None
     kept = table.complete([slope.signal])
     data = table.data([slope.signal], kept)
     y, x = residuals_given_z(data)
     far = np.flatnonzero(_far_out(x, data.x[0]) | _far_out(y, data.y))
-    weights = (x * y) ** 2
+    noise, spread = ((x * y) ** 2 / ((x * y) ** 2).sum(), x**2 / (x**2).sum())
+    weights = np.maximum(noise, spread)
     worst = far[np.argsort(-weights[far], kind="stable")[:_MOST_ROWS]]
-    worst = worst[weights[worst] > 0.01 * weights.sum()]
-    if weights[worst].sum() <= (1 - _NARROWER**2) * weights.sum():
+    worst = worst[weights[worst] > 0.01]
+    dominate = spread[worst].sum() > _LARGE_SHARE
+    if not dominate and noise[worst].sum() <= _LARGE_SHARE:
         return None
     positions = np.sort(np.flatnonzero(kept)[worst])
     kept[positions] = False
     [without] = run_on(slope.method, table, [slope.signal], kept, settings)
-    width = without.high - without.low
-    if isnan(width) or width > _NARROWER * (slope.high - slope.low):
+    widen = without.high - without.low < _NARROWER * (slope.high - slope.low)
+    if without.error or not (widen or dominate):
         return None
-    return Extremes(tuple(table.frame.index[positions].tolist()), without)
+    return Extremes(tuple(table.frame.index[positions].tolist()), without, widen)
 
 
 def _far_out(residuals: Floats, values: Floats) -> np.ndarray:

@@ -58,6 +58,21 @@ def all_results(evidence: Evidence) -> Overview:
     return _without_empty_columns([*header, _interval_name(evidence), "Rows"], rows, 2)
 
 
+def groups(evidence: Evidence, most: int) -> Overview:
+    """A numeric outcome in the largest groups."""
+    table, outcome = evidence.table, evidence.table.layout.outcome
+    keys = [table.layout.conditions[i].name for i in table.layout.categorical_z]
+    grouped = table.frame.groupby(keys, observed=True)[outcome.name]
+    summary = grouped.agg(["size", "mean", "std"])
+    largest = summary.nlargest(most, "size").reset_index(allow_duplicates=True)
+    rows: list[list[str | Entry]] = [
+        [*map(str, row[: len(keys)]), *map(wording.number, row[len(keys) :])]
+        for row in largest.itertuples(index=False)
+    ]
+    measures = ["Rows", f"Mean of {outcome.name}", "SD"]
+    return [*keys, *measures], rows, len(keys)
+
+
 def _tested(finding: Finding | None, alpha: float) -> Entry:
     if finding is None or isnan(finding.pvalue):
         return Entry("failed" if finding and finding.error else "–", mark="muted")

@@ -85,6 +85,9 @@ def _data(document: Document, evidence: Evidence) -> None:
     document.heading("The data")
     caption = f"The distribution of {outcome}{f' by {conditions}' * bool(conditions)}."
     document.figure("outcome", outcome_by_z(table.data([])), caption)
+    if table.layout.categorical_z and not table.layout.outcome.categorical:
+        header, rows, text_columns = overview.groups(evidence, _MOST_PANELS)
+        document.table(header, rows, text_columns=text_columns)
     numeric = {column.name for column in table.layout.signals if column.classes <= 2}
     names = [name for name in evidence.leading_signals(_MOST_PANELS) if name in numeric]
     drawn = [_trend(data) for name in names if (data := table.data([name])).n > 2]

@@ -123,7 +123,7 @@ def reason(verdict: Verdict, evidence: Evidence) -> str:
         test = verdict.strongest
         alpha = evidence.settings.alpha
         kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= alpha)
-        shape = next((f"; clearest pattern: {kind}" for kind in kinds if kind), "")
+        shape = next((f". Pattern by omnibus: {kind}" for kind in kinds if kind), "")
         small = " Its average slope is inside the margin." if verdict.inside else ""
         return f"Found by {test.method.name}{shape}.{small}"
     if verdict.word == "ruled out":
@@ -142,7 +142,7 @@ def reason(verdict: Verdict, evidence: Evidence) -> str:
 def correction(evidence: Evidence) -> str:
     settings, verdicts = evidence.settings, evidence.verdicts
     names = dict.fromkeys(test.method.name for verdict in verdicts for test in verdict.tests)
-    parts = [f"the {len(names)} methods (Bonferroni)"] * (len(names) > 1)
+    parts = ["the number of methods (Bonferroni)"] * (len(names) > 1)
     if len(verdicts) > 1 and settings.adjust != "none":
         parts.append(f"the {len(verdicts)} signals ({ADJUST_NAMES[settings.adjust]})")
     corrected = f", corrected for {' and for '.join(parts)}" if parts else ""
@@ -166,9 +166,10 @@ def next_steps(evidence: Evidence) -> Iterator[str]:
             f"is as estimated: about {needs}."
         )
     for signal, extremes in list(evidence.extremes.items())[:_MOST_NAMED]:
+        harm = "widen its interval" if extremes.widen else "set much of its SD, and so of its slope"
         yield (
-            f"{signal}: extreme values in {named_rows(extremes.rows, 8)} widen its interval, which "
-            f"would otherwise run from {interval(extremes.without)}. Check them; they are kept."
+            f"{signal}: extreme values in {named_rows(extremes.rows, 8)} {harm}. Without them the "
+            f"interval would be {interval(extremes.without)}. They are kept, so check them."
         )
 
 

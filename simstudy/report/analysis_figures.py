@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from simstudy.core.data import Floats
-from simstudy.report.data_figures import some_rows
+from simstudy.report.data_figures import legend_above, some_rows
 from simstudy.report.style import BLUE, GREY, ORANGE, RED, label, looks, panels
 
 Series = Mapping[str, Mapping[str, float]]
@@ -44,11 +44,6 @@ def _rows_of(series: Series) -> list[str]:
     return list(dict.fromkeys(row for values in series.values() for row in values))
 
 
-def _legend(figure: Figure, handles: Mapping[str, object]) -> None:
-    names = [label(name) for name in handles]
-    figure.legend(list(handles.values()), names, loc="outside upper center", ncols=5)
-
-
 def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figure:
     figure, axes = _listing([s.signal for s in slopes], f"Difference in {outcome} per SD of signal")
     handles: dict[str, object] = {}
@@ -60,7 +55,7 @@ def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figu
         band = axes.axvspan(-margin, margin, color=BLUE, alpha=0.1, linewidth=0)
         handles["too small to act on"] = band
     axes.axvline(0, color=GREY, linewidth=1, zorder=1)
-    _legend(figure, handles)
+    legend_above(figure, handles.values(), handles)
     return figure
 
 
@@ -73,7 +68,7 @@ def dots(series: Series, axis_name: str, reference: float = 0.0) -> Figure:
         heights = [rows[row] + nudge for row in series[name]]
         [handles[name]] = axes.plot(list(series[name].values()), heights, ls="", ms=5, **look)
     axes.axvline(reference, color=GREY, linewidth=1, linestyle="--", zorder=1)
-    _legend(figure, handles)
+    legend_above(figure, handles.values(), handles)
     return figure
 
 
@@ -108,7 +103,7 @@ def bars(series: Series, axis_name: str, number_format: str) -> Figure:
     axes.use_sticky_edges = min(axes.dataLim.intervalx) >= 0
     axes.margins(x=0.12)
     axes.grid(axis="y", visible=False)
-    _legend(figure, handles)
+    legend_above(figure, handles.values(), handles)
     return figure
 
 

@@ -1,6 +1,6 @@
 """Pictures of one data set: the outcome by Z, and trends over all rows against those within Z."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,13 +22,17 @@ class Trend(NamedTuple):
     """Data with one signal, and each group's sums of x*y and x*x once Z is taken out."""
 
     data: Data
-    xy: Floats
-    xx: Floats
+    xy: np.ndarray
+    xx: np.ndarray
 
 
 def some_rows(count: int) -> Integers:
     """Few enough to draw, and the same ones every time."""
     return np.random.default_rng(0).choice(count, min(count, _MOST_POINTS), replace=False)
+
+
+def legend_above(figure: Any, handles: Iterable[Any], names: Iterable[object]) -> None:
+    figure.legend(list(handles), list(map(label, names)), loc="outside upper center", ncols=4)
 
 
 def group_names(data: Data) -> list[str]:
@@ -76,8 +80,8 @@ def _by_group(axes: Axes, data: Data) -> None:
         shares = 100 * shares / shares.sum(axis=1, keepdims=True)
         starts = shares.cumsum(axis=1) - shares
         drawn = [axes.barh(rows, w, left=s) for w, s in zip(shares.T, starts.T, strict=True)]
-        levels = [label(level) for level in outcome.levels[: len(COLOURS)]]
-        axes.figure.legend(drawn[: len(levels)], levels, loc="outside upper center", ncols=5)
+        levels = outcome.levels[: len(COLOURS)]
+        legend_above(axes.figure, drawn[: len(levels)], levels)
     else:
         for row, y in enumerate(values):
             shown = some_rows(len(y))[:400]
@@ -110,8 +114,7 @@ def trends(drawn: Sequence[Trend]) -> Figure:
     if not coloured and layout.conditions:
         handles, coloured = [Line2D([], [], color=BLUE)], ["given the conditions"]
     handles.append(Line2D([], [], color="black", linestyle="--"))
-    legend = [*map(label, coloured), "all rows"]
-    figure.legend(handles, legend, loc="outside upper center", ncols=4)
+    legend_above(figure, handles, [*coloured, "all rows"])
     return figure
 
 

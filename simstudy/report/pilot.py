@@ -1,6 +1,7 @@
 """The part of a report that sets a pilot beside data simulated from it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -26,7 +27,7 @@ def add_pilot_comparison(document: Document, scenario: Scenario, seed: int) -> N
     real, linked = scenario.draw.fit.data, scenario.draw.linked
     # A whole multiple of the pilot, so that every group keeps its exact share.
     simulated = scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed)
-    document.heading(f"The pilot behind {scenario.name}", 3)
+    document.heading(f"Pilot and simulated data ({scenario.name})", 3)
     document.paragraph(
         f"The pilot's {real.n:,} rows beside {simulated.n:,} simulated from them. Any link in the "
         f"pilot is removed, and the chosen one is added to {real.layout.signal_names[linked]}."
@@ -62,7 +63,7 @@ def _comparison(real: Data, simulated: Data, linked: int) -> Figure:
     for row, name in enumerate((layout.outcome.name, layout.signal_names[linked])):
         bins = np.histogram_bin_edges(ours[row], int(np.clip(real.n**0.5, 8, 30))).tolist()
         axes[row].hist(ours[row], bins, density=True, color=BLUE, alpha=0.45, label="pilot")
-        look = {"histtype": "step", "color": ORANGE, "linewidth": 2}
+        look: dict[str, Any] = {"histtype": "step", "color": ORANGE, "linewidth": 2}
         axes[row].hist(theirs[row], bins, density=True, label="simulated", **look)
         axes[row].set(xlabel=label(name), yticks=[])
         axes[row].xaxis.set_major_locator(MaxNLocator(5))
@@ -77,4 +78,4 @@ def _comparison(real: Data, simulated: Data, linked: int) -> Figure:
 
 def _correlations(signals: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.corrcoef(signals)[np.triu_indices(len(signals), 1)]
+        return np.asarray(np.corrcoef(signals))[np.triu_indices(len(signals), 1)]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -13,18 +14,21 @@ from pyarrow import csv as arrow_csv
 
 from simstudy.core.errors import InputError
 from simstudy.tables.numbers import decimal_mark
-from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position
+from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found
 from simstudy.tables.text import named_rows
 
 # A table has too few letters to tell one Windows code page from another.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-# In order of preference where several fit: commas also stand inside numbers.
-_DELIMITERS = "\t;|,"
+# In order of preference where several fit: commas also stand inside names.
+_DELIMITERS = "\t;,|"
+_CELL_END = re.compile(f'[{_DELIMITERS}"]')
 
 
 def read_delimited(content: bytes, wanted: Collection[str]) -> Sheet:
-    encoding = chardet.detect(content, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    dialect = _dialect(_lines(content, encoding))
+    reach = 2**16 if content.isascii() else len(content)  # the first accent may be far down
+    detected = chardet.detect(content, max_bytes=reach, include_encodings=_ENCODINGS)
+    encoding = detected["encoding"] or "utf-8"
+    dialect = _dialect(_lines(content, encoding), wanted)
     head = list(islice(_rows(content, encoding, dialect), HEAD_ROWS))
     position = header_position(head, wanted)
     header, sample = head[position], head[position + 1 :]
@@ -43,15 +47,15 @@ def _lines(content: bytes, encoding: str) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
 
 
-def _dialect(lines: Iterator[str]) -> type[csv.Dialect]:
-    """Sniffed from the middle of the first lines, away from titles and footnotes."""
-    filled = [line.strip("\r\n") for line in islice(lines, HEAD_ROWS) if line.strip()]
-    if not filled:
+def _dialect(lines: Iterator[str], wanted: Collection[str]) -> type[csv.Dialect]:
+    """Sniffed from the line with the column names, which titles and ragged rows cannot sway."""
+    cells = {line.strip("\r\n"): _CELL_END.split(line) for line in islice(lines, HEAD_ROWS)}
+    if not "".join(cells).strip():
         raise InputError("The file is empty. Export the table again.")
-    middle = filled[len(filled) // 3 : len(filled) - len(filled) // 4][:30]
+    header = max(cells, key=lambda line: (names_found(cells[line], wanted), len(cells[line])))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
-    return sniffer.sniff("\n".join(middle), _DELIMITERS)
+    return sniffer.sniff(header, _DELIMITERS)
 
 
 def _rows(content: bytes, encoding: str, dialect: type[csv.Dialect]) -> Iterator[list[str]]:

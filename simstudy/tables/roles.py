@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.tables.columns import read_labels
+from simstudy.tables.text import counted
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"
@@ -59,7 +60,7 @@ def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]
         if codes or (count <= _FEW_VALUES and (alone or _has_room([*grouping, column]))):
             chosen[name] = read_labels(column, notes)
             grouping.append(chosen[name])
-            notes.append(f"Column {name!r} has {count:,} different values, so each is a group.")
+            notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
         elif _is_whole(column) and count <= len(column) / 3:
             notes.append(
                 f"Column {name!r} is taken as a quantity. Write C({name}) if its {count:,} whole "

@@ -117,7 +117,7 @@ def _is_sum_of_rest(body: pd.DataFrame, row: int) -> bool:
     """Totals with no label, or with one in another language."""
     matches = 0
     for i, cell in enumerate(body.iloc[row]):
-        if isinstance(cell, int | float | np.number) and abs(cell) > 0:
+        if isinstance(cell, int | float | np.number) and abs(float(cell)) > 0:
             above = pd.to_numeric(body.iloc[:row, i], errors="coerce")
             if np.count_nonzero(above) < 4 or not np.isclose(cell, above.sum(), rtol=1e-4):
                 return False

@@ -1,7 +1,7 @@
 """Open a file or take a DataFrame."""
 
 import csv
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -27,9 +27,9 @@ def open_sheet(source: Any, wanted: Collection[str]) -> Sheet:
         return _open_file(Path(source).expanduser(), wanted)
     if hasattr(source, "to_pandas"):
         source = source.to_pandas()
-    if not isinstance(source, pd.DataFrame | Mapping):
+    if not isinstance(source, pd.DataFrame):
         raise InputError(f"The table must be a path or a DataFrame, not {type(source).__name__}.")
-    return _from_frame(pd.DataFrame(source), wanted)
+    return _from_frame(source, wanted)
 
 
 def _open_file(path: Path, wanted: Collection[str]) -> Sheet:

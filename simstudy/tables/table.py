@@ -94,7 +94,7 @@ def read_table(source: Any, formula: str) -> Table:
     columns = [outcome, *signals, *as_conditions(conditions, notes)]
     frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
     resolved = replace(resolved, signals=tuple(str(column.name) for column in signals))
-    name = Path(source).name if isinstance(source, str | PathLike) else "the table"
+    name = Path(source).name if isinstance(source, str | PathLike) else "DataFrame"
     frame = _usable_rows(frame, resolved, notes)
     return Table(frame, resolved, swept, name, tuple(notes))
 

@@ -103,7 +103,9 @@ def test_methods_may_be_records_sweeps_specs_or_functions(factory):
 
 def test_the_seed_fixes_a_random_method(factory):
     cci = methods.cci(learner="linear", permutations=19)
-    first, again, other = (analyze(factory, "scrap ~ x1 | ball_type", cci, seed=s) for s in (1, 1, 2))
+    first, again, other = (
+        analyze(factory, "scrap ~ x1 | ball_type", cci, seed=s) for s in (1, 1, 2)
+    )
     assert first.null_mean[0] == again.null_mean[0] != other.null_mean[0]
     assert "19 permutations" in first.summary()
 
@@ -170,11 +172,19 @@ def test_the_further_rows_settle_a_signal_four_times_in_five():
 
 def test_extreme_rows_are_named(factory):
     frame = factory.copy()
-    frame.loc[[7, 250], ["x11", "scrap"]] += [[300, 2], [300, -2]]
+    frame.loc[[7, 250], ["x11", "scrap"]] += np.array([[300, 2], [300, -2]])
     result = analyze(frame, FORMULA, "gcm", margin=0.15)
     assert result.evidence.extremes["x11"].rows == (7, 250)
     assert "x11: extreme values in rows 7, 250" in result.summary()
     assert analyze(factory, FORMULA, "gcm").evidence.extremes == {}
+
+
+def test_a_wild_value_that_hides_a_link_is_named():
+    frame = simulated(scenarios.linear(effect=0.3, signals=1), 400)
+    frame.loc[5, "x1"] = 9999
+    extremes = analyze(frame, "y ~ x1 | z", "gcm", margin=0.15).evidence.extremes["x1"]
+    assert extremes.rows == (5,)
+    assert extremes.without.low > 0.15
 
 
 def test_memory_with_many_groups_and_signals(monkeypatch):

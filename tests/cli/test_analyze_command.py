@@ -32,7 +32,9 @@ def test_a_failed_test_is_null_with_a_reason(reference, tmp_path):
 def test_names_are_not_terminal_markup(reference, tmp_path):
     frame = pd.read_csv(reference / "factory.csv").rename(columns={"x1": "[/bold]", "x2": "[red]t"})
     frame.to_csv(tmp_path / "t.csv", index=False)
-    done = CliRunner().invoke(app, ["analyze", str(tmp_path / "t.csv"), FORMULA, "--margin", "0.15"])
+    done = CliRunner().invoke(
+        app, ["analyze", str(tmp_path / "t.csv"), FORMULA, "--margin", "0.15"]
+    )
     assert "[/bold]" in done.stdout
     assert "[red]t" in done.stdout
     assert "For all 12 signals, an average slope of ±0.15 or more is ruled out" in done.stdout

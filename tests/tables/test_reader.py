@@ -91,6 +91,12 @@ def test_a_resaved_file_reads_as_the_clean_one(form, clean, read):
     assert_same(read(SAVED_AS[form](clean)), clean)
 
 
+def test_rows_that_leave_off_their_empty_last_cell(clean, read):
+    table = read(csv(clean.assign(x3=clean.x3.mask(clean.index % 2 == 1))).replace(",\n", "\n"))
+    assert (table.data(["x2"]).n, table.data(["x3"]).n) == (40, 20)
+    assert "Too few cells in rows 3, 5" in table.notes[0]
+
+
 def test_a_clean_file_has_no_notes(clean, read):
     assert read(csv(clean)).notes == ()
 
@@ -120,7 +126,12 @@ def test_a_workbook_with_a_cover_sheet_a_title_and_merged_cells(clean, tmp_path)
 
 @pytest.mark.parametrize(
     ("cell", "fault"),
-    [("about 3", "not a number"), ("inf", "not finite"), ("1,5", "decimal mark"), ("5%", "percent")],
+    [
+        ("about 3", "not a number"),
+        ("inf", "not finite"),
+        ("1,5", "decimal mark"),
+        ("5%", "percent"),
+    ],
 )
 def test_a_doubtful_cell_is_refused_by_row_and_column(cell, fault, clean, read):
     with pytest.raises(InputError, match=f"Row 9, column 'x2'.*{fault}"):
@@ -187,7 +198,8 @@ def test_missing_numbers(cell, clean, read):
 
 
 @pytest.mark.parametrize(
-    "layout", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y-%m-%dT%H:%M:%S+02:00"]
+    "layout",
+    ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %b %Y", "%Y-%m-%dT%H:%M:%S+02:00"],
 )
 def test_dates_in_z_are_time(layout, clean, read):
     days = pd.date_range("2023-12-03", periods=40, freq="3D").strftime(layout)

@@ -54,8 +54,9 @@ class Fit:
     def with_signals(self, kept: list[int]) -> "Fit":
         data, rows = self.data, [0, *(signal + 1 for signal in kept)]
         layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
-        parts = (part[rows] for part in (self.trend, self.stock, self.blur, self.block))
-        return Fit(Data(layout, data.x[kept], data.y, data.z), self.pools, *parts)
+        trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
+        fewer = Data(layout, data.x[kept], data.y, data.z)
+        return Fit(fewer, self.pools, trend, stock, blur, self.block[rows])
 
     @property
     def variances(self) -> Floats:
@@ -125,7 +126,7 @@ def _simplest(fits: list[tuple[Floats, int]], row: Floats, data: Data) -> tuple[
     def beats(wide: tuple[Floats, int], narrow: tuple[Floats, int]) -> bool:
         extra, free = wide[1] - narrow[1], data.n - wide[1]
         left, gain = wide[0] @ wide[0], narrow[0] @ narrow[0] - wide[0] @ wide[0]
-        if min(extra, free, gain) <= 0:
+        if min(extra, free) <= 0 or gain <= 0:
             return False
         return not left or fdtrc(extra, free, gain / extra / (left / free)) < 0.005
 

@@ -90,7 +90,7 @@ def _read(source: Any, formula: str) -> tuple[Data, list[str]]:
     if not rows.all():
         notes.append(f"The pilot uses the {rows.sum():,} of {len(rows):,} rows with every signal.")
     if rows.sum() < FEWEST_ROWS:
-        raise InputError("The pilot has too few rows with every signal. Name fewer signals.")
+        raise InputError("The pilot has too few complete rows. Add rows, or name fewer signals.")
     data = table.data(table.formula.signals, rows)
     outcome = data.layout.outcome
     if outcome.classes > 2 or not np.ptp(data.y):

@@ -56,7 +56,7 @@ def opposite_slopes(fit: Fit, driver: Driver) -> Floats:
             "varies. Add a categorical column to Z."
         )
     by_group, slopes = np.zeros(len(sizes)), np.zeros(len(pools.sizes))
-    by_group[largest] = cancelling_slopes(variances[largest])
+    by_group[largest] = cancelling_slopes(variances[largest].astype(float))
     slopes[pools.of_row] = by_group[fit.data.groups]
     return slopes
 
