@@ -1,20 +1,18 @@
 """What a study would cost, from a few timed replicates. Nothing is written."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from math import sqrt
 from pathlib import Path
 from typing import Any
 
 from simstudy.api.running import try_each_cell
-from simstudy.core.errors import InputError
 from simstudy.core.result import Rows
 from simstudy.core.wording import counted, duration, percent
 from simstudy.engine import Engine
 from simstudy.engine.jobs import Job
 from simstudy.engine.schedule import Schedule, likeness
-from simstudy.engine.store import FolderStore
+from simstudy.engine.store import stored_in
 from simstudy.study import Study
 
 _TIMED_SECONDS = 0.05
@@ -57,7 +55,7 @@ def forecast(study: Study, out: Path, client: Any = None, workers: int | None = 
         sizes = {cell: _bytes_per_replicate(engine.rows(cell, 0, 1)) for cell in cells}
         for job in {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values():
             _time(engine, job)
-        engine.store = _stored_in(out) or type(engine.store)()
+        engine.store = stored_in(out, study.timeout)
         missing = engine.missing_jobs(wanted)
         each = [(cell, job.stop - job.start) for job in missing for cell in job.cells]
         return Forecast(
@@ -78,12 +76,6 @@ def _time(engine: Engine, job: Job) -> None:
         engine.fill(dict.fromkeys(job.cells, count))
         if time.monotonic() - started > _TIMED_SECONDS:
             return
-
-
-def _stored_in(out: Path) -> FolderStore | None:
-    with suppress(InputError):
-        return FolderStore(out, writing=False)
-    return None
 
 
 def _bytes_per_replicate(rows: Rows) -> int:

@@ -1,16 +1,16 @@
 """Run one replicate again in this process, to see why it failed."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from simstudy.core.data import Data
-from simstudy.core.errors import InputError, unknown
+from simstudy.core.errors import unknown
 from simstudy.core.result import Rows
 from simstudy.engine.identity import Identities
-from simstudy.engine.store import FolderStore, Store
+from simstudy.engine.store import stored_in
 from simstudy.study import Study
 from simstudy.study.cells import Cell
 
@@ -47,7 +47,11 @@ class Replay:
 
 
 def find_replay(
-    study: Study, folder: Path, where: dict[str, object], replicate: int | None, signal: str | None
+    study: Study,
+    folder: Path,
+    where: Mapping[str, object],
+    replicate: int | None,
+    signal: str | None,
 ) -> Replay:
     """The first failure in `folder` among the cells that match `where`, unless `replicate` says.
 
@@ -56,9 +60,7 @@ def find_replay(
     cells = _matching(study.cells, where)
     if replicate is not None:
         return Replay(cells[0], replicate, signal)
-    store, identities = Store(), Identities()
-    with suppress(InputError):  # nothing has run, so the first replicate it is
-        store = FolderStore(folder, writing=False)
+    store, identities = stored_in(folder, study.timeout), Identities()
     for cell in cells:
         for first, rows in store.pieces(
             identities.key(cell), 0, study.most_replicates(cell.method)
@@ -69,7 +71,7 @@ def find_replay(
     return Replay(cells[0], 0, signal)
 
 
-def _matching(cells: list[Cell], where: dict[str, object]) -> list[Cell]:
+def _matching(cells: list[Cell], where: Mapping[str, object]) -> list[Cell]:
     for key, wanted in where.items():
         if wanted is not None:
             values = [_coordinates(cell)[key] for cell in cells]

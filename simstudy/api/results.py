@@ -3,6 +3,7 @@
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,9 +75,8 @@ class Results:
         """Write report.html, report.md, figures/ and summary.csv; return the first's path."""
         from simstudy.report.spreadsheet import csv_text
 
-        if out is None and not self._lasting:
-            raise InputError("This study was run with no folder. Give one, as in report('out').")
-        folder = Path(out or self.folder)
+        # A temporary folder of rows goes with these results, and the report must outlast it.
+        folder = Path(out or (self.folder if self._lasting else mkdtemp(prefix="simstudy-report-")))
         write_whole(folder / "summary.csv", csv_text(self.summary()).encode())
         return self._document.write(folder)
 
@@ -95,7 +95,9 @@ class Results:
 def load_results(folder: str | Path) -> Results:
     """The results in a folder, finished or not. None of the study's code is needed or run."""
     store = FolderStore(Path(folder), writing=False)
-    return Results(load_outline(store.folder), store, Path(folder))
+    outline = load_outline(store.folder)
+    store.timeout = outline.timeout
+    return Results(outline, store, Path(folder))
 
 
 def _long_form(cell: int, outputs: list[str], first: int, rows: Rows) -> dict[str, Any]:

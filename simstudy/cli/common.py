@@ -11,6 +11,9 @@ from typing import Annotated, Any
 
 import typer
 
+from simstudy.core.terminal import note as note
+from simstudy.core.terminal import plain as plain
+
 StudyArgument = Annotated[
     str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
 ]
@@ -28,17 +31,6 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
 ]
-
-_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
-
-
-def plain(text: object) -> str:
-    """Text with nothing that a terminal would obey."""
-    return str(text).translate(_CONTROL_CHARACTERS)
-
-
-def note(text: str) -> None:
-    print(plain(text), file=sys.stderr)
 
 
 def say(text: str, indent: str = "") -> None:

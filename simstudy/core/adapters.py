@@ -47,7 +47,8 @@ def describe(error: BaseException) -> str:
     """The message that is stored for a failed replicate."""
     if isinstance(error, Untestable):
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:_LONGEST_MESSAGE]
+    message = f"{type(error).__name__}: {error}".removesuffix(": ")[:_LONGEST_MESSAGE]
+    return message.encode(errors="replace").decode()  # a lone surrogate could not be stored
 
 
 def _run_each_signal(test: Callable[..., Any], batch: Batch, context: Context) -> Rows:

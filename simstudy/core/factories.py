@@ -100,7 +100,7 @@ def finish_scenario(
     settings: Mapping[str, Any],
     changed: Mapping[str, Any],
     name: str | None,
-    factory: Callable[..., Scenario],
+    factory: Callable[..., Any],
 ) -> Scenario:
     """A scenario that sets its own `stream_name` keeps it: a path must not decide the draws."""
     spec = call_text(kind, changed)

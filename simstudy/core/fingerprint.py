@@ -9,9 +9,10 @@ import pickle
 import sys
 from dataclasses import dataclass, field, fields, is_dataclass
 from hashlib import blake2b
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from simstudy.core.global_streams import global_random_state
 from simstudy.core.usercode import FileObject, Source, is_local_module, local_sources
 
 _TRUSTED_PACKAGES = {"simstudy", "numpy", "pandas", "numba", *sys.stdlib_module_names}
@@ -52,8 +53,10 @@ class _Digester(pickle.Pickler):
 
     def persistent_id(self, value: Any) -> Any:
         """A stand-in for `value`, or None to pickle it as it is."""
-        if value is None or isinstance(value, str | bytes | int | float | tuple | list | dict):
+        if value is None or isinstance(value, str | bytes | int | float | tuple):
             return None
+        if value is global_random_state():  # held by scipy's distributions, and never the same
+            return "numpy's global generator"
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if isinstance(value, CodeType):
@@ -67,9 +70,7 @@ class _Digester(pickle.Pickler):
         if is_dataclass(value) and not is_local_module(type(value).__module__):
             # Its fields alone, since what it has cached depends on what was asked of it.
             return type(value), [getattr(value, entry.name, None) for entry in fields(value)]
-        if is_local_module(getattr(value, "__module__", "builtins")):
-            return self._instance(value)
-        return None
+        return self._instance(value)
 
     def reducer_override(self, value: Any) -> Any:
         try:
@@ -80,14 +81,17 @@ class _Digester(pickle.Pickler):
 
     def _first_visit(self, value: Any) -> bool:
         first = id(value) not in self.seen
-        self.seen[id(value)] = value
+        self.seen.setdefault(id(value), (len(self.seen), value))  # held, so its id stays its own
         return first
 
     def _instance(self, value: Any) -> Any:
-        """An object of the user's class, or a library's wrapper around the user's function."""
-        if (wrapped := getattr(value, "__wrapped__", None)) is not None:
-            return (wrapped,)
-        return None if self._first_visit(value) else type(value).__name__
+        if not isinstance(value, list | dict) and not hasattr(value, "__dict__"):
+            return None
+        wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
+        if wrapped is not None and is_local_module(getattr(wrapped, "__module__", "builtins")):
+            return (wrapped,)  # the user's function, in a cache or a compiler
+        # An object that is met again, perhaps within itself, is known by its place in the walk.
+        return None if self._first_visit(value) else self.seen[id(value)][0]
 
     def _take_files(self, sources: dict[str, Source]) -> dict[str, str]:
         files = {name: short_hash(source.text) for name, source in sources.items()}
@@ -138,7 +142,8 @@ class _Digester(pickle.Pickler):
 
 
 def _closure(function: Any) -> list[Any]:
-    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    cells = getattr(function, "__closure__", None) or ()
+    return [cell.cell_contents for cell in cells if cell != CellType()]  # empty until assigned
 
 
 def _class_members(cls: type) -> dict[str, Any]:

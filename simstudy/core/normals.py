@@ -21,8 +21,8 @@ _ATANH_SERIES = tuple(float32(2 / (2 * k + 1)) for k in reversed(range(4)))
 _SINE_SERIES = tuple(float32((-1) ** k / factorial(2 * k + 1)) for k in reversed(range(6)))
 _COSINE_SERIES = tuple(float32((-1) ** k / factorial(2 * k)) for k in reversed(range(7)))
 _ROOT_HALF = float32(sqrt(0.5)).view(int32)
-_HALF, _ONE, _TWO, _LOG_TWO = float32([0.5, 1, 2, log(2)])
-_TO_UNIT, _TO_HALF_ANGLE = float32([2.0**-31, pi / 2**32])
+_HALF, _ONE, _TWO, _LOG_TWO = map(float32, (0.5, 1, 2, log(2)))
+_TO_UNIT, _TO_HALF_ANGLE = float32(2.0**-31), float32(pi / 2**32)
 
 
 def normals(rng: np.random.Generator, *shape: int) -> Floats:

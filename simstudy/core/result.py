@@ -62,7 +62,7 @@ class Rows:
         errors = None if self.errors is None else self.errors[start:stop]
         return Rows((min(stop, len(self)) - start, self.shape[1]), values, errors)
 
-    def failing(self, where: NDArray[np.bool_], message: str) -> "Rows":
+    def failing(self, where: Any, message: str) -> "Rows":
         """These rows with `where` failed. A row that failed already keeps its first message."""
         if not where.any():
             return self

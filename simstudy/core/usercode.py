@@ -193,7 +193,7 @@ def is_local_path(path: str) -> bool:
         *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        Path(__file__).parents[1],
+        str(Path(__file__).parents[1]),
     ]
     return not any(Path(path).resolve().is_relative_to(Path(root).resolve()) for root in installed)
 

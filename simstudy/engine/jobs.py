@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+
+import numpy as np
 
 from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
@@ -34,11 +36,15 @@ class Job:
 
 @dataclass
 class Effort:
-    """The CPU time of `timed` replicates, and the warnings of all."""
+    """The CPU time of `timed` replicates, and the warnings of all.
+
+    `cut_at` is the timeout, if one ended any of them.
+    """
 
     seconds: float = 0.0
     timed: int = 0
     warnings: Counter[str] = field(default_factory=Counter)
+    cut_at: float | None = None
 
     def add(self, other: "Effort") -> None:
         self.seconds += other.seconds
@@ -61,6 +67,7 @@ def _unwatched(position: int, replicate: int, output: int) -> str | None:
 
 def run_steps(job: Job, watch: Watch = _unwatched, skip: int = 0) -> Iterator[Step]:
     """The job's steps in order, less the first `skip`."""
+    _keep_freed_memory()
     size = job.cells[0].scenario.block_size(job.cells[0].n)
     skipped_blocks, first_position = divmod(skip, len(job.cells))
     for block in range(job.start // size + skipped_blocks, (job.stop - 1) // size + 1):
@@ -88,6 +95,16 @@ def gather(job: Job, steps: list[Step]) -> list[tuple[Rows, Effort]]:
         effort.warnings = Counter(dict(effort.warnings.most_common(_KEPT_WARNINGS)))
         gathered.append((join_rows([step.rows for step in own]), effort))
     return gathered
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps freed memory up to twice the largest piece freed so far; see mallopt(3).
+
+    Otherwise each block of data sets goes back to the system and is faulted in again, which can
+    double the cost of a cheap replicate.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def _draw(cell: Cell, start: int, stop: int) -> Batch | str:
@@ -123,5 +140,5 @@ def _test(
 def _counted_warnings() -> Iterator[Counter[str]]:
     counts: Counter[str] = Counter()
     with warnings.catch_warnings(action="always"):
-        warnings.showwarning = lambda message, *_, **__: counts.update([describe(message)])  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_, **__: counts.update([describe(message)])
         yield counts

@@ -31,11 +31,13 @@ def outline_of(study: Study, identities: Identities) -> Outline:
     return Outline(
         **{key: getattr(study, key) for key in ("title", "seed", "alpha", "adjust", "margin")},
         target_mcse=study.target_mcse,
+        timeout=study.timeout,
         versions=versions(),
         streams=identities.streams,
         scenarios=scenarios,
         methods=_method_entries(study, identities),
         cells=[],
+        claims=list(study.claims),
         pictures=pictures(study.scenarios, scenarios, study.seed),
     )
 

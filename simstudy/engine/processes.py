@@ -12,8 +12,6 @@ from contextlib import suppress
 from typing import Any
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# Without these glibc hands each block of data sets back to the system, and faults it in again.
-_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 def start_module(module: str, **options: Any) -> subprocess.Popen[bytes]:
@@ -21,7 +19,6 @@ def start_module(module: str, **options: Any) -> subprocess.Popen[bytes]:
     environment = {
         **os.environ,
         **dict.fromkeys(_THREAD_LIMITS, "1"),
-        **_KEEP_FREED_MEMORY,
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
     }
     command = [sys.executable, "-P", "-c", f"from {module} import main; main()"]

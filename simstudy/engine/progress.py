@@ -4,6 +4,7 @@ import sys
 import time
 from typing import Any
 
+from simstudy.core.terminal import note
 from simstudy.core.wording import duration
 
 _QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
@@ -20,7 +21,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         if self.shown:
-            print(text, file=sys.stderr)
+            note(text)
 
     def update(self, done: int, total: int, seconds_left: float) -> None:
         now = time.monotonic()

@@ -1,6 +1,5 @@
 """The one loop that fills cells with rows, for studies, plans and checks alike."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -54,8 +53,8 @@ class Engine:
         self.client, self.timeout = client, timeout
         self.identities, self.costs, self.progress = Identities(), Costs(), Progress(progress)
         self.store = Store() if folder is None else FolderStore(Path(folder), writing=True)
+        self.store.timeout = timeout
         self._pool: HerePool | DaskPool = HerePool()
-        self._seconds_here = 0.0
         self._stack = ExitStack()
         for close in (self.store.close, self.progress.close, sandbox.close_sandbox):
             self._stack.callback(close)
@@ -112,7 +111,7 @@ class Engine:
         if self._pool.remote or self.workers == 0:
             return
         ahead = schedule.seconds_left(settled_only=True)
-        long_enough = max(ahead, self._seconds_here) > _WORTH_A_CLUSTER
+        long_enough = max(ahead, self.costs.seconds) > _WORTH_A_CLUSTER
         if self.workers or self.client is not None or (long_enough and _cores() > 1):
             self._start_cluster()
 
@@ -135,13 +134,12 @@ class Engine:
             self._pool.submit(jobs, self._task(jobs))
 
     def _collect(self, schedule: Schedule) -> int:
-        started, replicates = time.monotonic(), 0
+        replicates = 0
         for jobs, parcel in self._pool.collect():
             self.store.add(parcel)
             for job, seconds in zip(jobs, parcel.seconds, strict=True):
                 schedule.done(job, seconds)
                 replicates += (job.stop - job.start) * len(job.cells)
-        self._seconds_here += time.monotonic() - started
         return replicates
 
     def _task(self, jobs: list[Job]) -> Task:

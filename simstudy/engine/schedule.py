@@ -26,6 +26,7 @@ class Costs:
     def __init__(self) -> None:
         self.per_row: dict[Hashable, float] = {}
         self.measured: dict[Hashable, int] = defaultdict(int)
+        self.seconds = 0.0  # of all jobs so far
 
     def learn(self, job: Job, seconds: float) -> None:
         like = likeness(job.cells)
@@ -33,6 +34,7 @@ class Costs:
         if seconds >= _TRUSTED_SECONDS or cost < self.per_row.get(like, cost * 2):
             self.per_row[like] = cost
         self.measured[like] += 1
+        self.seconds += seconds
 
     def settled(self, like: Hashable) -> bool:
         """A first job pays for imports, and a second may still be a single replicate."""

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from io import BytesIO
 from typing import Any
 
 import cloudpickle
 
 from simstudy.core.errors import InputError
 from simstudy.core.fingerprint import Fingerprint
+from simstudy.core.global_streams import global_random_state
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.usercode import Bundle, local_sources
@@ -42,6 +44,14 @@ class PackedJob:
             yield Job(tuple(cells), self.start, self.stop)
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A copy of it would give every worker the same draws, out of reach of our seeding.
+        if value is global_random_state():
+            return global_random_state, ()
+        return super().reducer_override(value)
+
+
 def pack(record: Scenario | Method, found: Fingerprint) -> bytes:
     """The user's functions go by value, so that workers need not be able to import them."""
     own = [sys.modules[name] for name in found.modules - {"__main__"} if name in sys.modules]
@@ -49,7 +59,7 @@ def pack(record: Scenario | Method, found: Fingerprint) -> bytes:
     try:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
-        content = cloudpickle.dumps(_bare(record))
+        _Pickler(content := BytesIO()).dump(_bare(record))
     except Exception as error:
         raise InputError(
             f"{record.name!r} cannot be sent to workers: {error}. Create that object inside the "
@@ -59,7 +69,7 @@ def pack(record: Scenario | Method, found: Fingerprint) -> bytes:
         for module in own:
             cloudpickle.unregister_pickle_by_value(module)
     sources = local_sources(found.modules, sys.path) if found.modules else {}
-    return pickle.dumps((Bundle(sources | found.sources), content))
+    return pickle.dumps((Bundle(sources | found.sources), content.getvalue()))
 
 
 def _bare(record: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import inf
 from pathlib import Path
 from uuid import uuid4
 
@@ -21,10 +22,14 @@ Reader = Callable[[int, int], Rows]  # of a chunk's replicates, counted from its
 
 
 class Store:
-    """Rows in memory. Rows are only ever added."""
+    """Rows in memory. Rows are only ever added.
+
+    A chunk in which a test was cut off by a shorter limit than `timeout` counts as missing.
+    """
 
     def __init__(self) -> None:
         self._chunks: dict[str, list[tuple[Chunk, Reader]]] = defaultdict(list)
+        self.timeout: float | None = None
 
     def add(self, parcel: Parcel) -> None:
         for chunk, rows in zip(parcel.chunks, parcel.content, strict=True):
@@ -69,7 +74,7 @@ class Store:
         """What each chunk adds to the range. A replicate that was saved twice counts once."""
         for chunk, read in sorted(self._chunks.get(key, ()), key=lambda entry: entry[0].start):
             first, last = max(start, chunk.start), min(stop, chunk.stop)
-            if first < last:
+            if first < last and (chunk.effort.cut_at or inf) >= (self.timeout or inf):
                 yield first, last, chunk, read
                 start = last
 
@@ -109,6 +114,13 @@ class FolderStore(Store):
         for chunk in chunks:
             self._chunks[chunk.key].append((chunk, partial(_read, path, offset, chunk.outputs)))
             offset += (chunk.stop - chunk.start) * chunk.outputs
+
+
+def stored_in(folder: Path, timeout: float | None) -> Store:
+    """What a folder holds, to read; nothing if no study has run there."""
+    store = FolderStore(folder, writing=False) if (folder / "store/format").is_file() else Store()
+    store.timeout = timeout
+    return store
 
 
 def _read(path: Path, offset: int, outputs: int, start: int, stop: int) -> Rows:

@@ -30,6 +30,7 @@ from simstudy.engine.shipping import PackedJob
 from simstudy.engine.tasks import fill_parcel
 
 Place = tuple[int, int, int]
+_TIMED_OUT = "timed out"
 _POLL_SECONDS = 0.05
 _MOST_LOADING_SECONDS = 300
 _LOADERS = ("importlib._bootstrap>", "numba/core/dispatcher.py")
@@ -70,7 +71,11 @@ class Supervisor:
                 if place == _IDLE or place in deaths:
                     raise RunError(f"A worker could not run the study: {cause}.")
                 deaths[place] = cause
-            return gather(job, steps)
+            gathered = gather(job, steps)
+        late = {place[0] for place, cause in deaths.items() if cause.startswith(_TIMED_OUT)}
+        for position, (_, effort) in enumerate(gathered):
+            effort.cut_at = timeout if late & {position, DRAWING} else None
+        return gathered
 
     def _attempt(self, order: Any, timeout: float | None, steps: list[Step]) -> str | None:
         """Add the runner's steps to `steps`; return the cause if it dies before the last."""
@@ -86,7 +91,7 @@ class Supervisor:
                     sys.exit()
                 if not ready and self._overrun(timeout):
                     self.stop_runner()
-                    return f"timed out after {timeout:g} s"
+                    return f"{_TIMED_OUT} after {timeout:g} s"
                 if ready and (step := pipe.recv()) is None:
                     return None
                 if ready:
@@ -104,7 +109,7 @@ class Supervisor:
             ours.close()
             _serve(theirs, self.marker)
         theirs.close()
-        return pid, ours  # type: ignore[return-value]
+        return pid, ours
 
     def stop_runner(self) -> int:
         """The runner's exit code, which is its own if it died first."""

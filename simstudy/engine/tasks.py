@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from simstudy.core.result import Rows
 from simstudy.engine.jobs import Effort, Job, gather, run_steps
@@ -54,8 +55,14 @@ def run_task(task: Task) -> Parcel:
 
         return sandbox().run(task)
     # BLAS gives other last bits with other thread counts. Users' prints must stay off stdout.
-    with threadpool_limits(1), redirect_stdout(sys.stderr):
+    with _thread_pools(len(sys.modules)).limit(limits=1), redirect_stdout(sys.stderr):
         return fill_parcel(task, _run_job)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def fill_parcel(task: Task, run_job: JobRunner) -> Parcel:

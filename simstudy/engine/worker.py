@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+from typing import Any
 
 LOOPBACK = "127.0.0.1"
 # Dask's own polling would cost each process 2% of a core.
@@ -29,7 +30,7 @@ def _exit_with_parent() -> None:
 async def _work(address: str) -> None:
     from distributed import Worker
 
-    local = {"host": LOOPBACK, "protocol": "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
+    local: Any = {"host": LOOPBACK, "protocol": "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
     async with Worker(address, nthreads=1, memory_limit=0, **local) as worker:
         await worker.finished()
 

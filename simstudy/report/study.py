@@ -35,6 +35,7 @@ def study_document(summary: Summary, source: RowSource) -> Document:
             report.findings,
             report.main_table,
             report.recommendation,
+            report.claims,
             report.power,
             report.size,
             report.estimates,
@@ -96,6 +97,15 @@ class _Report:
                 tables.choice_by_n_table(self.choices),
                 "The choice at each sample size. The smallest set covers as many links as any "
                 "can with 80% power, each method run at alpha over their number.",
+            )
+
+    def claims(self) -> None:
+        if self.outline.claims:
+            self.document.heading("Claims")
+            self._table(
+                tables.claim_table(self.summary),
+                "Each claim is judged on the highest rejection rate among the methods that it "
+                "names. It is undecided where that rate's 95% interval spans what it needs.",
             )
 
     def power(self) -> None:
@@ -209,7 +219,9 @@ class _Report:
             row_figures.data_figure(self.outline.pictures),
             "One simulated data set of each scenario, at its largest effect. Lines and bands give "
             "the outcome's mean ± one SD along the signal"
-            + (", within each group." if any(any(p.groups) for p in self.outline.pictures) else "."),
+            + (
+                ", within each group." if any(any(p.groups) for p in self.outline.pictures) else "."
+            ),
         )
 
     def design(self) -> None:

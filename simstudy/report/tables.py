@@ -11,12 +11,14 @@ from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import duration, number_with_error, percent
 from simstudy.report.document import Entry
 from simstudy.report.findings import with_error
+from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import Recommendation
 from simstudy.summary.table import RANKED_ESTIMANDS, Summary, size_rows
 
 MOST_ROWS = 36
 _MOST_COLUMNS = 12
 _MOST_SIGNALS = 4
+_VERDICT_MARKS: dict[str, Any] = {"holds": "good", "wrong": "warning", "undecided": "muted"}
 _READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": "truth unknown"}
 
 
@@ -107,6 +109,21 @@ def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
     ]
     header = ["n", "Best, with any ties", "Smallest set", "Worst-case power", "Links left"]
     return _table(header, rows, text_columns=3)
+
+
+def claim_table(summary: Summary) -> Table:
+    rows = []
+    for claim in summary.outline.claims:
+        verdict, best = judge(summary, claim)
+        bounds = [f"≥ {claim.at_least:.0%}"] * (claim.at_least > 0)
+        bounds += [f"≤ {claim.at_most:.0%}"] * (claim.at_most < 1)
+        where, measured = claim.scenario, Entry("–")
+        if best is not None:
+            where = f"{best['label']}, n = {claim.n:,}, {best['signal']}"
+            measured = Entry(with_error(best), best["method"])
+        marked = Entry(verdict, mark=_VERDICT_MARKS[verdict])
+        rows.append([claim.text, where, ", ".join(bounds), measured, marked])
+    return Table(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, text_columns=2)
 
 
 def size_cells(summary: Summary) -> pd.DataFrame:

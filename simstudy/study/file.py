@@ -14,6 +14,7 @@ from simstudy.study.specs import build
 from simstudy.study.study import SETTINGS, Study
 
 _SECTIONS = {"scenario": scenarios, "method": methods}
+_KEYS = (*SETTINGS, *_SECTIONS, "claim")
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -29,16 +30,17 @@ def load_study(path: str | Path) -> Study:
     with _naming(file.name):
         table = _keys_in_lower_case(_read(file))
         for key in table:
-            if key not in (*SETTINGS, *_SECTIONS):
-                raise unknown("key", key, [*SETTINGS, *_SECTIONS])
+            if key not in _KEYS:
+                raise unknown("key", key, _KEYS)
         if "n" not in table:
             raise InputError(
                 "Give the sample sizes, such as n = [100, 200], above the first table."
             )
-        records = {
+        records: dict[str, Any] = {
             f"{section}s": _section(section, table.pop(section, []), registry, file.parent)
             for section, registry in _SECTIONS.items()
         }
+        records["claims"] = table.pop("claim", [])
         return Study(**records, **{"title": file.stem, **table})
 
 

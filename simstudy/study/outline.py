@@ -5,6 +5,7 @@ from typing import Any
 
 from simstudy.core.rates import Adjust
 from simstudy.core.truth import JOINT_SIGNAL, Null, Truth
+from simstudy.study.claims import Claim
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,14 @@ class Outline:
     adjust: Adjust
     margin: float | None
     target_mcse: float | None
+    timeout: float | None
     versions: dict[str, str]
     streams: str
     scenarios: list[ScenarioEntry]
     methods: list[MethodEntry]
     cells: list[CellEntry]
     pictures: list[Picture]
+    claims: list[Claim]
 
     def outputs(self, cell: CellEntry) -> list[str]:
         method = self.methods[cell.method]

@@ -63,7 +63,8 @@ def _group_names(data: Data) -> Any:
 
 def _trend(x: Floats, y: Floats) -> list[Any]:
     """Slices of equal width, since a link often shows in the tails."""
-    edges = np.linspace(*np.quantile(x, [0.003, 0.997]), 13 if len(x) > 2000 else 6)
+    low, high = np.quantile(x, [0.003, 0.997])
+    edges = np.linspace(low, high, 13 if len(x) > 2000 else 6)
     slices = np.digitize(x, edges[1:-1])
     parts = ((x[slices == k], y[slices == k]) for k in range(len(edges) - 1))
     return [

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import ceil
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, InstanceOf
 
 from simstudy import methods as method_registry
 from simstudy import scenarios as scenario_registry
@@ -20,6 +20,7 @@ from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Positive, Share, Whole, as_list, checked, show
 from simstudy.study.cells import Cell
+from simstudy.study.claims import Claim, checked_claim
 from simstudy.study.specs import build
 
 DEFAULT_REPLICATES = 1000
@@ -44,7 +45,7 @@ class Study:
     `scenarios` and `methods` hold records, sweeps of them, SPEC strings or bare plug-in
     functions. With `target_mcse`, each cell gets as many replicates as that precision needs, and
     `replicates`, if given, is the most it may have. `timeout` is the most seconds that one test
-    or one draw may take.
+    or one draw may take. `claims` holds the keys of each `Claim` for the report to judge.
     """
 
     scenarios: Sequence[Scenario]
@@ -58,12 +59,16 @@ class Study:
     title: str = "Simulation study"
     target_mcse: float | None = None
     timeout: float | None = None
+    claims: Sequence[Any] = ()
 
     def __post_init__(self) -> None:
         tidy = {key: checked(key, getattr(self, key), kind) for key, kind in SETTINGS.items()}
         tidy["n"] = tuple(sorted(set(tidy["n"])))
         tidy["scenarios"] = _records(self.scenarios, scenario_registry, Scenario)
         tidy["methods"] = _with_distinct_names(_records(self.methods, method_registry, Method))
+        known = tidy["scenarios"], tidy["methods"], tidy["n"]
+        claims = checked("claims", as_list(self.claims), list[InstanceOf[Claim] | dict[str, Any]])
+        tidy["claims"] = tuple(checked_claim(claim, *known) for claim in claims)
         for key, value in tidy.items():
             object.__setattr__(self, key, value)
         _refuse_repeats(self.scenarios)

@@ -1,4 +1,6 @@
+import os
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
@@ -85,7 +87,7 @@ def test_an_edited_plugin_or_helper_is_named_and_never_mixed(tmp_path, capsys, e
     (tmp_path / "helper.py").write_text("A = 0.1")
     (tmp_path / "lazy.py").write_text("B = 0.1")
     (tmp_path / "mine.py").write_text(
-        "import helper\ndef test(x, y, z, rng):\n    import lazy\n    return helper.A + lazy.B + 0.1"
+        "import helper\ndef test(x, y, z, rng):\n import lazy\n return helper.A + lazy.B + 0.1"
     )
     simstudy.run(tmp_path / "s.toml", tmp_path / "out", workers=0)
     file = tmp_path / f"{edited}.py"
@@ -151,3 +153,14 @@ def test_target_mcse_is_met_reproducibly_and_spends_less_on_extreme_rates(tmp_pa
     assert certain < null < middling <= 2500
     run_here(links, "gcm", 100, 3000, tmp_path)
     same_rows(first, run_here(links, "gcm", 100, None, tmp_path, target_mcse=0.01))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the sandbox needs fork")
+def test_a_longer_timeout_runs_again_what_timed_out(tmp_path):
+    def slow(x, y, z, rng):
+        time.sleep(0.4)
+        return 0.5
+
+    for timeout, failed in ((0.1, 2), (30, 0)):
+        run_here(LINEAR, slow, replicates=2, out=tmp_path, timeout=timeout)
+        assert row_of(simstudy.load_results(tmp_path).summary(), signal="x1")["failed"] == failed

@@ -41,7 +41,9 @@ def test_an_object_that_cannot_be_pickled_is_no_obstacle():
 def test_it_is_the_same_in_another_process():
     script = (
         "from simstudy.core.fingerprint import fingerprint\n"
-        "NAMES = {'a', 'b', 'c', 'd'}\n"
+        "from scipy.stats import norm\n"
+        "NAMES = [{'a', 'b', 'c', 'd'}, norm]\n"
+        "NAMES.append(NAMES)\n"
         "print(fingerprint(lambda x: x in NAMES or x in {'p', 'q', 'r'}).digest)"
     )
     assert len({subprocess.check_output([sys.executable, "-c", script]) for _ in range(2)}) == 1

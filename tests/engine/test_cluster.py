@@ -13,6 +13,7 @@ import psutil
 import pytest
 from distributed import Client
 from helpers import command, run_here, same_rows
+from scipy.stats import uniform
 
 import simstudy
 from simstudy import InputError, RunError, methods, scenarios
@@ -86,7 +87,7 @@ def test_rows_do_not_depend_on_workers_or_the_order_of_methods():
     scale = 0.5
 
     def closure(x, y, z, rng):
-        return scale * rng.random()
+        return scale * rng.random() * uniform.rvs()
 
     links = [scenarios.linear(signals=2), scenarios.u_shaped(signals=2, group_sizes="random")]
     tests = [methods.gcm(replicates=3000), methods.omnibus(), closure]

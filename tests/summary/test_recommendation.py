@@ -1,7 +1,8 @@
 import pytest
 from helpers import run_here
 
-from simstudy import methods, scenarios
+from simstudy import InputError, load_results, methods, scenarios
+from simstudy.summary.claims import judge
 
 
 def always_rejects(x, y, z, rng):
@@ -62,3 +63,14 @@ def test_a_per_signal_method_pays_for_every_signal():
     tested = [methods.gcm(name="all"), methods.gcm(name="told", signals=["x1"])]
     choice = run_here(scenarios.linear(), tested, 400, 2000).recommendation()
     assert [entry.worst_power for entry in choice.ranking] == pytest.approx([0.535] * 2, abs=0.04)
+
+
+def test_claims_are_judged_by_their_intervals(tmp_path):
+    where = {"text": "It is found.", "scenario": "linear", "methods": "gcm", "n": 400}
+    claims = [where | {"at_least": rate} for rate in (0.7, 0.85, 0.95)]
+    run_here(link("linear", 0.09), "gcm", 400, 500, tmp_path, claims=claims)
+    summary = load_results(tmp_path).measures
+    verdicts = [judge(summary, claim)[0] for claim in summary.outline.claims]
+    assert verdicts == ["holds", "undecided", "wrong"]
+    with pytest.raises(InputError, match="must fit one scenario and n"):
+        run_here(link("linear"), "gcm", 100, claims=claims)

@@ -1,0 +1,54 @@
+"""Whole commands by the clock, start-up included: as usual, and when kernels first compile."""
+
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.measure import Row
+
+FACTORY = Path(__file__).parents[1] / "tests" / "data" / "factory.csv"
+ANALYZE = 'analyze factory.csv "scrap ~ . | ball_type"'
+GUARDED = "n = [50, 400]\nreplicates = 20000\nscenario = 'null'\nmethod = 'gcm'\n"
+# Each with whether it compiles kernels on first use.
+COMMANDS = {
+    "--help": False,
+    "list": False,
+    "init new": False,
+    "sample linear --n 50000": False,
+    "run quickstart --dry-run": False,
+    "run quickstart": True,
+    "plan --scenario linear --method gcm": True,
+    "check guarded.toml": True,
+    f"{ANALYZE} --json": True,
+    f"{ANALYZE} --margin 0.15 --out analysis": False,
+}
+
+
+def clock_seconds(line: str, folder: str, **environment: str) -> float:
+    (Path(folder) / "factory.csv").write_bytes(FACTORY.read_bytes())
+    (Path(folder) / "guarded.toml").write_text(GUARDED)
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "simstudy", *shlex.split(line)]
+    subprocess.run(
+        command, cwd=folder, env=os.environ | environment, check=True, capture_output=True
+    )
+    return time.perf_counter() - started
+
+
+def rows() -> Iterator[Row]:
+    for line, compiles in COMMANDS.items():
+        job, times = f"`simstudy {line}`".replace("|", "\\|"), []
+        while len(times) < 3 and sum(times) < 20:
+            with TemporaryDirectory() as folder:
+                times.append(clock_seconds(line, folder))
+        yield Row(job, min(times))
+        if compiles:
+            with TemporaryDirectory() as folder:
+                yield Row(
+                    "the same on first use", clock_seconds(line, folder, NUMBA_CACHE_DIR=folder)
+                )
