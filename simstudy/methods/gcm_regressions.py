@@ -7,10 +7,14 @@ import numpy as np
 from simstudy.core.adapters import Rng
 from simstudy.core.data import Column, Data, Floats
 from simstudy.core.method import Context
-from simstudy.learners import Learner
+from simstudy.learners import Learner, make_learner
 from simstudy.learners.features import features
 from simstudy.methods.fitting import Fitter
 from simstudy.methods.residuals import centred, deal, given_z
+
+# These flatten a trend toward the edges of Z, in signal and outcome alike, which reads as a link.
+_LOCAL_LEARNERS = ("rf", "xgboost", "knn", "svm")
+_LINE = make_learner("linear")
 
 
 @dataclass(frozen=True)
@@ -37,21 +41,22 @@ class Regression:
     ) -> tuple[Floats, int]:
         """Group means come out first: no learner does that better, and many groups defeat most."""
         residuals, spent = centred(values, data.groups), int(data.groups.max()) + 1
-        if fitter.learner.name == "linear":
-            z = centred(data.continuous, data.groups).T
-            spent += 0 if self.folds else z.shape[1]
-        else:
-            z = features(data.layout.conditions, data.z)
+        within = centred(data.continuous, data.groups).T
+        linear = fitter.learner.name == "linear"
+        z = within if linear else features(data.layout.conditions, data.z)
+        detrend = fitter.learner.name in _LOCAL_LEARNERS and 4 * within.shape[1] <= data.n - spent
         fold = deal(data.groups, self.folds, rng) if self.folds else None
         for row in residuals:
             spread = row @ row
+            if detrend:
+                row -= _LINE.fit_predict(within, row, within, seed=0)
             row -= (
                 fitter.fit_predict(z, row, z)
                 if fold is None
                 else fitter.cross_predict(z, row, fold)
             )
             row *= row @ row > 1e-18 * spread  # or rounding error would pass for a residual
-        return residuals, spent
+        return residuals, spent + (within.shape[1] if detrend or (linear and fold is None) else 0)
 
 
 def with_others_in_z(data: Data, signal: int) -> Data:

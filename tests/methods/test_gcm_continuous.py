@@ -8,7 +8,7 @@ from simstudy.core.adapters import CONSTANT_SIGNAL
 from simstudy.core.errors import InputError
 from simstudy.methods.gcm import gcm
 from simstudy.scenarios import correlated
-from simstudy.scenarios.continuous import nonlinear_confounders
+from simstudy.scenarios.continuous import nonlinear_confounders, normal_confounders
 
 BOTH = "Y ~ X | Z1 + Z2"
 
@@ -73,6 +73,11 @@ def test_cross_fitting_is_the_default_except_for_linear(dat):
 @pytest.mark.parametrize("learner", [None, "rf", "xgboost", "knn", "svm"])
 def test_an_omitted_confounder_is_found(dat, learner):
     assert on_frame(gcm(learner=learner), dat, "Y ~ X | Z1")["pvalue"].item() < 1e-6
+
+
+def test_a_forest_is_not_fooled_by_a_steep_trend():
+    method = gcm(learner="rf", learner_params={"n_estimators": 20})
+    assert abs(simulate(method, normal_confounders(dimension=5), 300, 30)["statistic"].mean()) < 0.6
 
 
 def test_level_and_coverage_under_nonlinear_confounding():

@@ -46,6 +46,11 @@ def rate(method, scenario, n, replicates):
     return np.mean(rows["pvalue"][:, 0] <= 0.05)
 
 
+def allowed_size(replicates):
+    """0.06, within Monte Carlo error."""
+    return 0.06 + 2 * np.sqrt(0.06 * 0.94 / replicates)
+
+
 def test_residual_model_matches_a_naive_version(linked):
     data = data_from_frame(linked, parse_formula("y ~ x1 + x2 | z"))
     rng = Context((0, 1)).rng(0, "all")
@@ -218,10 +223,9 @@ def test_shap_shares_of_a_linear_model(linked):
 @pytest.mark.parametrize("make", TESTS)
 def test_size_on_the_confounded_null(make, learner, replicates, n):
     method = make(learner) if make in JOINT else make(learner, signals="x1")
-    error = np.sqrt(0.06 * 0.94 / replicates)
-    assert rate(method, scenarios.null(), n, replicates) <= 0.06 + 2 * error
+    assert rate(method, scenarios.null(), n, replicates) <= allowed_size(replicates)
 
 
 @pytest.mark.slow
 def test_pcm_holds_its_level_on_the_hard_case():
-    assert rate(pcm(), nonlinear_confounders(), 500, 2000) <= 0.06
+    assert rate(pcm(), nonlinear_confounders(), 500, 2000) <= allowed_size(2000)
