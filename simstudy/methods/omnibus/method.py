@@ -54,7 +54,7 @@ def _test(batch: Batch, context: Context) -> Rows:
             kind = "differs by category"
         details[s, j] = {"kind": kind}
     rows = Rows(pvalue.shape, {"pvalue": np.minimum(pvalue * pairs, 1)}, None, details)
-    constant = np.broadcast_to(~outcomes.any(axis=0)[:, None], rows.shape)
+    constant = np.broadcast_to(~outcomes[..., None].any(axis=0), rows.shape)
     return rows.failing(constant, CONSTANT_OUTCOME).failing(pairs == 0, CONSTANT_SIGNAL)
 
 

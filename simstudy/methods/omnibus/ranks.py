@@ -15,7 +15,7 @@ Cells = NDArray[np.uint8]
 
 _STEP, _MIDDLE = 0.11, 31
 # The last cell stays empty: loops over 64 cells are faster than loops over 63.
-NORMAL_SCORES = _STEP * np.arange(-_MIDDLE, _MIDDLE + 2)
+NORMAL_SCORES: Floats = (_STEP * np.arange(-_MIDDLE, _MIDDLE + 2)).astype(np.float64)
 
 # The number of cells from the middle one, by |2 * quantile - 1| in equal steps.
 _DEPTHS = (np.arange(2**13) + 0.5) / 2**13
