@@ -1,0 +1,79 @@
+"""How much simulation an answer gets. Cost is read from settings and never timed, so that the
+answer depends on the seed alone."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from simstudy.core.method import Method
+from simstudy.core.scenario import Scenario
+
+_FEW_REPLICATES = 500  # a method that asks for no more in a study has declared itself costly
+_UNBOUNDED = 1e-4
+_ROUGHER = 3.0
+_ROUGHEST = 0.3
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`precision` is the interval's relative half-width, and `budget` the most replicates in all.
+
+    `checks` replicates are run on the null, and more if the size looks high.
+    """
+
+    precision: float
+    budget: int
+    checks: int
+    max_n: int
+
+    @property
+    def asked(self) -> bool:
+        """Whether there is a precision to meet, and not just a budget to spend."""
+        return self.precision > _UNBOUNDED
+
+    @property
+    def glimpse(self) -> int:
+        """The replicates behind a power that is shown but decides nothing."""
+        return max(self.checks // 4, min(self.checks, 40))
+
+    @property
+    def rough(self) -> "Effort":
+        """For an answer on the side, such as the n after a correction."""
+        precision = min(self.precision * _ROUGHER, max(self.precision, _ROUGHEST))
+        return replace(self, precision=precision, budget=self.budget // 10)
+
+    @property
+    def searching(self) -> "Effort":
+        """What the budget leaves for the search, however far the other parts go."""
+        return replace(self, budget=self.budget - self.rough.budget - self.most_checks)
+
+    @property
+    def most_checks(self) -> int:
+        return min(4 * self.checks, self.budget // 4)
+
+
+def effort_for(
+    scenario: Scenario,
+    method: Method,
+    precision: float | None,
+    budget: int | None,
+    max_n: int | None,
+) -> Effort:
+    """A budget with no precision is spent in full."""
+    usual, checks, largest = _by_cost(scenario, method)
+    precision = precision or (_UNBOUNDED if budget else usual)
+    # A z-test needs about 4 / precision^2 replicates; a flat curve needs several times as many.
+    budget = budget or max(ceil(32 / precision**2), 8 * checks)
+    return Effort(precision, budget, min(checks, budget // 8), max_n or largest)
+
+
+def _by_cost(scenario: Scenario, method: Method) -> tuple[float, int, int]:
+    """The default precision, size checks and largest n."""
+    if method.stops_early:
+        return 0.2, 100, 20_000
+    fits_models = not method.is_plugin and method.settings.get("learner") not in (None, "linear")
+    if fits_models or 0 < (method.replicates or 0) <= _FEW_REPLICATES:
+        return 0.1, 120, 20_000
+    one_at_a_time = method.is_plugin or not scenario.batched or scenario.layout.continuous_z
+    if one_at_a_time or method.settings.get("learner") or method.null.scope != "each":
+        return 0.05, 600, 100_000
+    return 0.015, 1600, 1_000_000
