@@ -96,7 +96,7 @@ def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
         if any((method.name, signal) in found for method in methods)
     ]
     labels = [wording.method_label(method).replace("permutation_", "") for method in methods]
-    return ["Signal", *labels], rows, 1
+    return ["Adjusted p of", *labels], rows, 1
 
 
 def joint_tests(evidence: Evidence) -> Overview:
