@@ -47,7 +47,7 @@ def theirs(peer: str, batch: Batch) -> Floats:
 def rows() -> Iterator[Row]:
     for job, scenario, n, sets, peers in (
         ("3 groups", scenarios.linear(signals=1), 400, 200, PEERS),
-        ("3 groups", scenarios.linear(signals=1), 50_000, 2, PEERS[1:]),
+        ("2 continuous Z", scenarios.normal_confounders(), 50_000, 1, PEERS[1:]),
         ("2 continuous Z", scenarios.nonlinear_confounders(), 400, 10, PEERS),
     ):
         batch = scenario.draw(n, sets, np.random.default_rng(1))
