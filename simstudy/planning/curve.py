@@ -21,6 +21,7 @@ _BEND = 0.6  # the prior SD of the squared term: twice that of a plateau just ab
 _STEEPEST = 4  # times the usual slope; anything steeper is treated as a jump
 _MISFIT = 0.001
 _DISAGREEMENT = 2.5  # standard errors
+_UNLIKE_Z = 0.15  # a z-test's power moves one probit for each unit of its critical value
 _EVIDENCE = normal_quantile(0.01)  # strict, since many runs of positions are looked at
 
 
@@ -62,6 +63,7 @@ class _Fit:
 
     coefficients: Floats
     covariance: Floats
+    level_slope: float
     fits: bool
 
 
@@ -123,23 +125,20 @@ def _rough_crossing(seen: Seen, goal: Goal) -> float:
 
 
 def _best_fit(near: Seen, goal: Goal, centre: float, scale: float) -> _Fit:
-    """Decisions at a level either side lower the variance, if p-values are smooth around it."""
+    """Decisions at a level either side lower the variance, if p-values behave like a z-test's."""
     plain = _fit(near, goal, centre, scale, np.array([goal.level]))
-    levels = _levels_around(goal.level, sum(map(len, near.values())))
+    critical = normal_quantile(goal.level)
+    # The levels close in at the rate that keeps any bias a small share of the standard error.
+    step = min(3.5 * sum(map(len, near.values())) ** -0.25, 0.4, critical / 3)
+    levels = np.array([2 * ndtr(-critical - step), goal.level, 2 * ndtr(-critical + step)])
     between = [p[slice(*p.searchsorted(levels[[0, -1]]))] for p in near.values()]
     if not any(map(len, between)) or any((np.diff(p) == 0).any() for p in between):
         return plain
     sharp = _fit(near, goal, centre, scale, levels)
     gap = sharp.coefficients[0] - plain.coefficients[0]
     gain = plain.covariance[0, 0] - sharp.covariance[0, 0]
-    return sharp if gap**2 < _DISAGREEMENT**2 * gain else plain
-
-
-def _levels_around(level: float, replicates: int) -> Floats:
-    """They close in at the rate that keeps any bias a fixed, small share of the standard error."""
-    critical = normal_quantile(level)
-    step = min(3.5 * replicates**-0.25, critical / 3)
-    return np.array([2 * ndtr(-critical - step), level, 2 * ndtr(-critical + step)])
+    like_z = abs(sharp.level_slope / step - 1) < _UNLIKE_Z
+    return sharp if like_z and gap**2 < _DISAGREEMENT**2 * gain else plain
 
 
 def _fit(near: Seen, goal: Goal, centre: float, scale: float, levels: Floats) -> _Fit:
@@ -175,7 +174,8 @@ def _fit(near: Seen, goal: Goal, centre: float, scale: float, levels: Floats) ->
     # The added half keeps one stray replicate, where almost none is expected, from counting.
     pearson = (misses**2 / (totals[:, None] * rates * (1 - rates) + 0.5))[:, middle].sum()
     fits = chdtrc(max(1, len(positions) - 2), pearson) > _MISFIT
-    return _Fit(coefficients[:3], (inverse @ (spread + penalty) @ inverse)[:3, :3], bool(fits))
+    covariance = inverse @ (spread + penalty) @ inverse
+    return _Fit(coefficients[:3], covariance[:3, :3], coefficients[3], bool(fits))
 
 
 def _changes_at_target(fit: _Fit, goal: Goal, reach: float) -> list[float]:
@@ -186,6 +186,6 @@ def _changes_at_target(fit: _Fit, goal: Goal, reach: float) -> list[float]:
     curve, band = terms @ fit.coefficients, normal_quantile(0.05) * se
     rising = np.maximum.accumulate(curve)
     # The band flares far out, where the bend is unknown. Power cannot fall, so that does not count.
-    upper = np.minimum.accumulate((curve + band)[::-1])[::-1]
+    upper = np.minimum.accumulate((rising + band)[::-1])[::-1]
     lower = np.maximum.accumulate(curve - band)
     return [float(np.interp(goal.probit, edge, grid)) for edge in (rising, upper, lower)]

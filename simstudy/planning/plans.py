@@ -88,11 +88,11 @@ class Plan:
         return [f"{_name(a)} is not reached: {why_not(a)}" for a in self if not a.solved]
 
     def _by_method(self) -> dict[str, list[Answer]]:
-        """A scenario with nothing to detect or rule out needs no covering."""
+        """A null counts only where a margin is ruled out: a method may have no interval."""
         grouped: dict[str, list[Answer]] = {}
         for answer in self:
             question = answer.question
-            if question.n is None and (question.margin or not question.unlinked):
+            if question.n is None and (answer.solved or not question.unlinked):
                 grouped.setdefault(answer.method, []).append(answer)
         return grouped
 

@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.core.errors import InputError
 from simstudy.core.files import write_whole
 from simstudy.core.rates import wilson
+from simstudy.core.wording import listed
 from simstudy.engine import Engine
 from simstudy.planning.answer import Answer, Estimate
 from simstudy.planning.plans import Plan
@@ -33,7 +34,8 @@ def write_report(plan: Plan, engine: Engine, folder: Path, title: str | None) ->
     first = plan[0].question
     kind = "Sample size" if first.n is None else "Detectable effect"
     subtitle = f"Target {100 * first.power:g}%, alpha {first.alpha:g}, seed {first.seed}"
-    document = Document(f"{kind}: {title or first.label}", subtitle)
+    labels = listed(dict.fromkeys(answer.question.label for answer in plan), 3)
+    document = Document(f"{kind}: {title or labels}", subtitle)
     _add_summary(document, plan)
     with plot_style():
         for answer, (curve, variants) in zip(shown, finish(together(jobs), engine), strict=True):

@@ -52,7 +52,7 @@ def solve(trials: Trials) -> Job[Answer]:
 def run_search(trials: Trials, effort: Effort, start: float) -> Job[Search]:
     axis = trials.axis
     search = Search(trials.goal, axis.nearest, axis.whole, start, effort.precision, effort.budget)
-    while more := search.next_round(trials.seen()):
+    while not trials.mute and (more := search.next_round(trials.seen())):
         yield from trials.run(more)
     return search
 
@@ -89,7 +89,8 @@ def _corrected(trials: Trials, position: float) -> Job[tuple[Estimate | str | No
     before, goal = stricter.spent, trials.goal
     start = goal.moved(position, stricter.goal.usual_slope / goal.usual_slope - 1)
     search = yield from run_search(stricter, question.effort.rough, start)
-    return estimate(search) or "the target is out of reach.", stricter.spent - before
+    reason = "none was found within the bounds and a tenth of the budget."
+    return estimate(search) or reason, stricter.spent - before
 
 
 def _out_of_reach(trials: Trials, edge: float) -> str:

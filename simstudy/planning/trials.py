@@ -137,6 +137,17 @@ class Trials:
     def spent(self) -> int:
         return sum(map(len, self.rows.values()))
 
+    @property
+    def mute(self) -> bool:
+        """The method runs, but gives nothing to decide on. No other position would mend that."""
+        return bool(self.rows) and all(
+            rows.errors is None and self._needed not in rows.values for rows in self.rows.values()
+        )
+
+    @property
+    def _needed(self) -> str:
+        return "low" if self.question.margin else "pvalue"
+
     def run(self, more: Round) -> Job[None]:
         counts = {at: len(self.rows.get(at, ())) + count for at, count in more.items()}
         yield {self.axis.cell(at): count for at, count in counts.items()}
@@ -151,10 +162,10 @@ class Trials:
 
     def failures(self) -> Counter[str]:
         """The replicates that gave nothing to decide on, by message."""
-        needed, word = ("low", "interval") if self.question.margin else ("pvalue", "p-value")
+        word = "interval" if self.question.margin else "p-value"
         found: Counter[str] = Counter()
         for at, rows in self.rows.items():
-            lacking = np.isnan(rows[needed][:, self._column(at)])
+            lacking = np.isnan(rows[self._needed][:, self._column(at)])
             if lacking.any():
                 messages = rows.messages[lacking, self._column(at)]
                 found.update(message or f"the method gave no {word}" for message in messages)

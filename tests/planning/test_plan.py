@@ -101,6 +101,12 @@ def test_failures_count_as_misses():
     assert "the p-value is NaN" in str(answer)
 
 
+def test_a_method_with_no_interval_is_not_searched():
+    answer = plan("null", "correlation", margin=0.15)
+    assert answer.best.position == 100
+    assert "gave no interval" in str(answer)
+
+
 def test_too_few_permutations_for_the_correction():
     answer = plan("linear", "permutation_importance(permutations=160)", adjust="bonferroni")
     assert (answer.status, answer.replicates) == ("not_reached", 0)
@@ -134,9 +140,7 @@ def test_a_study_gives_a_table_and_the_covering_n():
     assert answers[2].n == plan(links[1], "gcm", precision=0.05, seed=3).n
     assert answers.covering["gcm"] is None
     assert "misses opposite_slopes" in str(answers)
-    assert plan(Study(links, "gcm_per_group", n=100), precision=0.05, seed=3).covering == {
-        "gcm_per_group": answers[3].n
-    }
+    assert answers.covering["gcm_per_group"] == answers[3].n
 
 
 def test_a_report_leaves_the_answer_alone(tmp_path, reference):
