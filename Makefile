@@ -44,4 +44,5 @@ $(BIN)/python:
 .venv/%: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(INSTALL) -r $<
 	$(INSTALL) --no-deps -e .
+	$(BIN)/python -m compileall -q simstudy
 	@touch $@

@@ -14,7 +14,7 @@ from simstudy.core.settings import as_list
 from simstudy.methods.plugins import as_method
 from simstudy.study.specs import parse_method
 from simstudy.tables import Table
-from simstudy.tables.text import listed
+from simstudy.tables.text import quoted
 
 EVERY_METHOD = "all"
 _LEARNERS = ("rf", "xgboost", "linear")
@@ -106,7 +106,7 @@ def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
         else:
             yield fitted
             if refusals:
-                passed_over[f"{method.kind} cannot take {listed(refusals)}."] = None
+                passed_over[f"{method.kind} cannot take {quoted(refusals)}."] = None
     notes += passed_over
 
 
@@ -117,7 +117,7 @@ def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
     for kind in (methods.model_comparison, methods.residual_model, methods.per_group_models):
         yield from kind(learner=list(_LEARNERS))
     yield from methods.permutation_importance(learner=list(_LEARNERS))
-    yield from methods.shap_importance(learner=["xgboost", "linear"])
+    yield from methods.shap_importance(learner=["rf", "xgboost", "linear"])
     yield methods.correlation()
 
 

@@ -8,7 +8,6 @@ from simstudy.analysis import overview, wording
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import Finding
 from simstudy.report import analysis_figures as figures
-from simstudy.report.data_figures import group_names
 from simstudy.report.document import Document
 
 _MOST_PANELS = 12
@@ -83,7 +82,7 @@ def _skill_by_group(document: Document, evidence: Evidence) -> None:
         return
     table = evidence.table
     data = table.data([], table.complete(table.formula.signals))
-    sizes, names = np.bincount(data.groups), group_names(data)
+    sizes, names = np.bincount(data.groups), data.group_names
     largest = np.argsort(-sizes, kind="stable")[:_MOST_PANELS]
     skill = {
         learner: {

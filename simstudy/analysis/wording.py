@@ -8,7 +8,8 @@ from simstudy.analysis.running import Finding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.tables.text import counted, named_rows
+from simstudy.core.wording import counted
+from simstudy.tables.text import named_rows
 
 _MOST_NAMED = 12
 

@@ -28,6 +28,10 @@ class Column:
         """The number of levels; 0 for a numeric column."""
         return len(self.levels or ())
 
+    def level_name(self, code: float) -> str:
+        level = (self.levels or ())[int(code)]
+        return level if isinstance(level, str) else f"{self.name} {level}"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -67,6 +71,14 @@ class Data:
     def groups(self) -> Integers:
         """Each row's combination of the categorical conditions, numbered from 0 with no gaps."""
         return np.unique(_cell_codes(self.layout, self.z[None])[0], return_inverse=True)[1]
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        """By the codes of `groups`."""
+        first = np.unique(self.groups, return_index=True)[1]
+        pairs = [(self.layout.conditions[i], self.z[i, first]) for i in self.layout.categorical_z]
+        parts = [[column.level_name(code) for code in codes] for column, codes in pairs]
+        return [", ".join(levels) for levels in zip(*parts, strict=True)] or ["all rows"]
 
     @property
     def continuous(self) -> Floats:

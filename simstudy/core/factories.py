@@ -30,14 +30,14 @@ from simstudy.core.usercode import is_reference, load_reference
 
 # Settings whose text may point at the user's own code, as "file.py:name" or "module:name".
 CODE_SETTINGS = ("learner", "link", "metric")
-METHOD_KEYS = ("name", "signals", "replicates")
+METHOD_KEYS = ("name", "signals", "replicates", "skip")
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Replicates = Annotated[Count, Field(le=MAX_REPLICATES)]
 
 
 def method_factory(build: Callable[..., Method]) -> Callable[..., Any]:
-    """Also accepts `name`, `signals` (test only these) and `replicates` (overrides the study's)."""
+    """Also accepts `name`, `signals` (test only these), `replicates` and `skip` (scenarios)."""
 
     @wraps(build)
     def factory(*values: Any, **given: Any) -> Method | list[Method]:
@@ -77,6 +77,7 @@ def finish_method(
     name: str | None = None,
     signals: Any = None,
     replicates: int | None = None,
+    skip: Any = (),
 ) -> Method:
     if signals is not None and method.joint:
         raise InputError(f"{kind} tests all signals together, so it takes no `signals`. Remove it.")
@@ -91,6 +92,7 @@ def finish_method(
         spec=call_text(kind, changed),
         signals=signals,
         replicates=None if replicates is None else checked("replicates", replicates, Replicates),
+        skip=checked("skip", skip, Names),
     )
 
 

@@ -80,6 +80,7 @@ class Method:
     spec: str = ""
     signals: tuple[str, ...] | None = None
     replicates: int | None = None
+    skip: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return self.spec

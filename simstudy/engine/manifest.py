@@ -19,7 +19,8 @@ from simstudy.core.wording import listed
 from simstudy.engine.identity import Identities
 from simstudy.study.cells import Cell
 from simstudy.study.outline import CellEntry, Entry, MethodEntry, Outline, ScenarioEntry
-from simstudy.study.pictures import pictures
+from simstudy.study.pictures import picture, shown_scenarios
+from simstudy.study.pilot_comparison import compare_pilot
 from simstudy.study.study import Study, setting_text, swept
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
@@ -28,6 +29,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu
 def outline_of(study: Study, identities: Identities) -> Outline:
     """With no cells yet: see `with_cells`."""
     scenarios = _scenario_entries(study, identities)
+    shown = shown_scenarios(study.scenarios, scenarios)
     return Outline(
         **{key: getattr(study, key) for key in ("title", "seed", "alpha", "adjust", "margin")},
         target_mcse=study.target_mcse,
@@ -38,7 +40,8 @@ def outline_of(study: Study, identities: Identities) -> Outline:
         methods=_method_entries(study, identities),
         cells=[],
         claims=list(study.claims),
-        pictures=pictures(study.scenarios, scenarios, study.seed),
+        pictures=[picture(scenario, entry, study.seed) for scenario, entry in shown],
+        pilots=[pilot for scenario, _ in shown if (pilot := compare_pilot(scenario, study.seed))],
     )
 
 

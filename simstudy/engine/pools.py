@@ -6,6 +6,7 @@ from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
@@ -142,10 +143,10 @@ def _entry_point() -> Callable[..., bytes | str]:
         worker = get_worker()
         mend = f"Install simstudy {version} and the same numpy on every worker."
         try:
-            import simstudy
+            found = import_module("simstudy").__version__
         except ImportError:
             return f"Worker {worker.address} has no simstudy. {mend}"
-        if (found := simstudy.__version__) != version:
+        if found != version:
             return f"Worker {worker.address} has another simstudy version, {found}. {mend}"
         from simstudy.engine.pools import run_packed
 

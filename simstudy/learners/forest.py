@@ -14,6 +14,7 @@ from simstudy.core.settings import Count
 from simstudy.learners.contract import Learner, Predict, Target, Task
 from simstudy.learners.growth import grow
 from simstudy.learners.threads import in_threads
+from simstudy.learners.tree_shap import tree_shap
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, descend
 
 # As in scikit-learn, a whole number counts and a float is a share.
@@ -43,6 +44,9 @@ class Forest(Learner):
         if criterion and (criterion == "gini") != (target == "probabilities"):
             raise InputError(f"criterion = {criterion!r} cannot predict the {target}. Remove it.")
 
+    def refuse_contributions(self) -> None:
+        """They are computed here."""
+
     def _refuse_conflicts(self) -> None:
         self._refuse_idle("max_samples", not self.setting("bootstrap"), "bootstrap is true")
 
@@ -54,14 +58,9 @@ class Forest(Learner):
         return partial(_predict, *self._plan(x, y, task), y, task)
 
     def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
-        import shap
-
-        # shap compares in single precision, which cannot hold a small change in a large value.
-        centre = np.median(x, axis=0)
-        groves = in_threads(*self._plan(x - centre, y, task), task.threads)
-        trees = [tree for grove in groves for tree in grove.for_shap()]
-        explainer = shap.TreeExplainer({"trees": trees})
-        return explainer.shap_values(x_test - centre, check_additivity=False) / len(trees)
+        grow_grove, groves = self._plan(x, y, task)
+        parts = in_threads(lambda seeds: tree_shap(grow_grove(seeds), x_test), groves, task.threads)
+        return sum(parts) / self.setting("n_estimators")
 
     def _plan(self, x: Floats, y: Floats, task: Task) -> tuple[Callable[[Any], Trees], list[Any]]:
         """A function that grows a grove from its trees' seeds, and the seeds of each grove."""

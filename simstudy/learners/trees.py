@@ -1,6 +1,5 @@
 """The arrays that hold a forest and its training rows, and the kernel that predicts from it."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,21 +106,6 @@ class Trees(NamedTuple):
 
     def trimmed(self) -> "Trees":
         return Trees(self.roots, *(array[: self.roots[-1]].copy() for array in self[1:]))
-
-    def for_shap(self) -> Iterator[dict[str, Any]]:
-        """Each tree as `shap.TreeExplainer` reads it."""
-        for root, end in zip(self.roots[:-1], self.roots[1:], strict=True):
-            split = self.left[root:end] > np.arange(root, end)
-            left = self.left[root:end].astype(np.int64) - root
-            yield {
-                "children_left": np.where(split, left, -1),
-                "children_right": np.where(split, left + 1, -1),
-                "children_default": np.where(split, left, -1),
-                "features": self.column[root:end],
-                "thresholds": self.threshold[root:end],
-                "values": self.value[root:end],
-                "node_sample_weight": self.weight[root:end].astype(float),
-            }
 
 
 @kernel

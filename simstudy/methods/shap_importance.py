@@ -1,5 +1,6 @@
 """Each input's share of a model's SHAP values."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,7 @@ def shap_importance(
     correlated signals split their credit in a way that depends on the learner, a signal that
     only corrects another gets some, and so does noise. The shares of the signals and of Z add
     up to 1. The model is fitted to all rows and explained on `rows` of them. Learners other than
-    xgboost and linear need the `shap` extra.
+    xgboost, rf and linear need the `shap` extra.
 
     Lundberg and Lee (2017), Advances in Neural Information Processing Systems 30.
     """
@@ -42,6 +43,9 @@ def shap_importance(
 
 
 def _shares(learner: Learner, rows: int, data: Data, rng: Rng, context: Context) -> list[Result]:
+    # Indicator columns come in order of first appearance, and a tree breaks ties by column.
+    order = np.lexsort((*data.x, data.y))
+    data = replace(data, x=data.x[:, order], y=data.y[order], z=data.z[:, order])
     inputs, owners = all_inputs(data)
     evenly = np.linspace(0, data.n, min(rows, data.n), endpoint=False).astype(int)
     explained = inputs[shuffled_by_group(data.groups, rng)[evenly]]

@@ -35,19 +35,6 @@ def legend_above(figure: Any, handles: Iterable[Any], names: Iterable[object]) -
     figure.legend(list(handles), list(map(label, names)), loc="outside upper center", ncols=4)
 
 
-def group_names(data: Data) -> list[str]:
-    """By the codes of `data.groups`."""
-    first = np.unique(data.groups, return_index=True)[1]
-    pairs = [(data.layout.conditions[i], data.z[i, first]) for i in data.layout.categorical_z]
-    parts = [[_level_name(column, code) for code in codes] for column, codes in pairs]
-    return [", ".join(levels) for levels in zip(*parts, strict=True)] or ["all rows"]
-
-
-def _level_name(column: Column, code: float) -> str:
-    level = (column.levels or ())[int(code)]
-    return level if isinstance(level, str) else f"{column.name} {level}"
-
-
 def _name_levels(axis: Any, column: Column) -> None:
     if column.levels:
         axis.set_ticks(range(column.classes), [label(level, 14) for level in column.levels])
@@ -72,7 +59,7 @@ def outcome_by_z(data: Data) -> Figure:
 
 
 def _by_group(axes: Axes, data: Data) -> None:
-    sizes, names, outcome = np.bincount(data.groups), group_names(data), data.layout.outcome
+    sizes, names, outcome = np.bincount(data.groups), data.group_names, data.layout.outcome
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
     values, rows = [data.y[data.groups == group] for group in largest], range(len(largest))
     if outcome.levels:
@@ -103,7 +90,7 @@ def trends(drawn: Sequence[Trend]) -> Figure:
     size = (2.4, 1.9) if len(drawn) > 2 else (4.0, 2.8)
     figure, all_axes = panels(len(drawn), 4, size, sharey=True)
     # A signal with missing values may lack a group, so colours go by name.
-    names = list(dict.fromkeys(name for trend in drawn for name in group_names(trend.data)))
+    names = list(dict.fromkeys(name for trend in drawn for name in trend.data.group_names))
     coloured = names if 1 < len(names) <= _MOST_COLOURED_GROUPS else []
     for axes, trend in zip(all_axes, drawn, strict=True):
         _draw_trend(axes, trend, coloured)
@@ -122,7 +109,7 @@ def _draw_trend(axes: Axes, trend: Trend, coloured: list[str]) -> None:
     data = trend.data
     x, y, shown = data.x[0], data.y, some_rows(data.n)
     if coloured:
-        for group, name in enumerate(group_names(data)):
+        for group, name in enumerate(data.group_names):
             look, own = coloured.index(name), data.groups == group
             colour, points = COLOURS[look], shown[own[shown]]
             axes.plot(x[points], y[points], MARKERS[look], color=colour, alpha=0.3, ms=3, mew=0)

@@ -44,7 +44,9 @@ class Document:
     def heading(self, text: str, level: Literal[2, 3] = 2) -> None:
         self._add("heading", text=text, level=level)
 
-    def paragraph(self, text: str, style: Literal["", "lead", "warning", "quote", "aside"] = "") -> None:
+    def paragraph(
+        self, text: str, style: Literal["", "lead", "warning", "quote", "aside"] = ""
+    ) -> None:
         self._add("paragraph", text=text, style=style)
 
     def bullets(self, lines: Iterable[str]) -> None:

@@ -24,9 +24,10 @@ def cautions(summary: Summary) -> list[str]:
     lines, cells = [], summary.focus[~summary.focus["added"]]
     if not summary.complete:
         least = cells.loc[(cells["replicates"] / cells["planned"]).idxmin()]
+        done, planned = cells[["replicates", "planned"]].sum()
         lines.append(
-            f"This study is incomplete: {cells['replicates'].sum():,} of {cells['planned'].sum():,} "
-            f"replicates have run, and the least complete cell has {least['replicates']:,} of "
+            f"This study is incomplete: {done:,} of {planned:,} replicates have run, and the least "
+            f"complete cell has {least['replicates']:,} of "
             f"{least['planned']:,}. All uncertainty is from those that ran. Run it again to go on."
         )
     for method, attempted, failed, message in failures(summary):
@@ -95,10 +96,10 @@ def _size(summary: Summary) -> Iterator[str]:
         )
     sound = sizes[~sizes["method"].isin(inflated["method"])]
     if len(sound):
-        fewest = int(sound["replicates"].min())
+        fewest, names = int(sound["replicates"].min()), listed(sound["method"].unique(), 12)
         reach = sqrt(summary.outline.alpha * (1 - summary.outline.alpha) / fewest)
         yield (
-            f"No excess over the {alpha} error rate shows for {listed(sound['method'].unique(), 12)}. "
+            f"No excess over the {alpha} error rate shows for {names}. "
             f"With at least {counted(fewest, 'replicate')} a cell, each size has a Monte Carlo "
             f"error of about {100 * reach:.1f} points or less."
         )

@@ -11,6 +11,7 @@ from simstudy.core.wording import counted, listed
 from simstudy.report import rate_figures, row_figures, tables
 from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
+from simstudy.report.pilot import add_pilot
 from simstudy.report.style import plot_style
 from simstudy.summary.advice import advice
 from simstudy.summary.recommendation import Recommendation, recommend
@@ -223,6 +224,8 @@ class _Report:
                 ", within each group." if any(any(p.groups) for p in self.outline.pictures) else "."
             ),
         )
+        for pilot in self.outline.pilots:
+            add_pilot(self.document, pilot)
 
     def design(self) -> None:
         outline = self.outline

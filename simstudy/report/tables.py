@@ -19,6 +19,7 @@ MOST_ROWS = 36
 _MOST_COLUMNS = 12
 _MOST_SIGNALS = 4
 _VERDICT_MARKS: dict[str, Any] = {"holds": "good", "wrong": "warning", "undecided": "muted"}
+_SKIPPED = Entry("–", "skipped", "muted")
 _READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": "truth unknown"}
 
 
@@ -41,7 +42,7 @@ def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entr
     shown = cells[cells[down].isin(rows[:MOST_ROWS]) & cells[across].isin(columns[:_MOST_COLUMNS])]
     entries = {(row[down], row[across]): entry(row) for _, row in shown.iterrows()}
     kept = list(columns[:_MOST_COLUMNS])
-    body = [[r, *(entries.get((r, c), Entry("")) for c in kept)] for r in rows[:MOST_ROWS]]
+    body = [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in rows[:MOST_ROWS]]
     corner = "Method" if down == "method" else "Scenario"
     header = [corner, *(f"n = {c:,}" if across == "n" else c for c in kept)]
     return Table(header, body, left_out=len(rows) + len(columns) - len(body) - len(kept))

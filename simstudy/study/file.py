@@ -10,6 +10,7 @@ from typing import Any
 from simstudy import methods, scenarios
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import as_list
+from simstudy.core.text_files import encoding_of
 from simstudy.study.specs import build
 from simstudy.study.study import SETTINGS, Study
 
@@ -58,11 +59,11 @@ def _find(path: Path) -> Path:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(file.read_text(encoding_of(file.read_bytes())))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"This is not valid TOML: {error}. Mend that line.") from None
     except UnicodeDecodeError:
-        raise InputError("This is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+        raise InputError("This is not a text file. Save it as UTF-8 text.") from None
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}.") from None
 

@@ -6,6 +6,7 @@ from typing import Any
 from simstudy.core.rates import Adjust
 from simstudy.core.truth import JOINT_SIGNAL, Null, Truth
 from simstudy.study.claims import Claim
+from simstudy.study.pilot_comparison import PilotComparison
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ class Outline:
     methods: list[MethodEntry]
     cells: list[CellEntry]
     pictures: list[Picture]
+    pilots: list[PilotComparison]
     claims: list[Claim]
 
     def outputs(self, cell: CellEntry) -> list[str]:

@@ -16,22 +16,22 @@ _MOST_GROUPS = 6
 _FEWEST_IN_SLICE = 10
 
 
-def pictures(
-    scenarios: Sequence[Scenario], entries: Sequence[ScenarioEntry], seed: int
-) -> list[Picture]:
+def shown_scenarios(
+    scenarios: Sequence[Scenario], entries: Sequence[ScenarioEntry]
+) -> list[tuple[Scenario, ScenarioEntry]]:
     """One for each scenario's name, at its largest effect."""
     chosen: dict[str, tuple[Scenario, ScenarioEntry]] = {}
     for scenario, entry in zip(scenarios, entries, strict=False):
         if entry.name not in chosen or _strength(entry) > _strength(chosen[entry.name][1]):
             chosen[entry.name] = scenario, entry
-    return [_picture(*pair, seed) for pair in list(chosen.values())[:_MOST_PICTURES]]
+    return list(chosen.values())[:_MOST_PICTURES]
 
 
 def _strength(entry: ScenarioEntry) -> float:
     return abs(entry.effect or 0)
 
 
-def _picture(scenario: Scenario, entry: ScenarioEntry, seed: int) -> Picture:
+def picture(scenario: Scenario, entry: ScenarioEntry, seed: int) -> Picture:
     signal = (*entry.involved, scenario.layout.signal_names[0])[0]
     smaller = (scenario.only and scenario.only((signal,))) or scenario
     data = scenario.example or smaller.sample(_rows_to_draw(smaller), seed)
@@ -54,10 +54,9 @@ def _rows_to_draw(scenario: Scenario) -> int:
 
 
 def _group_names(data: Data) -> Any:
-    """By the first categorical condition; all blank if there is none, or too many to colour."""
-    for column in data.layout.categorical_z[:1]:
-        if len(levels := data.layout.conditions[column].levels or ()) <= _MOST_GROUPS:
-            return np.array(list(map(str, levels)))[data.z[column].astype(int)]
+    """Each row's; all blank if there are no groups, or too many to colour."""
+    if 1 < len(data.group_names) <= _MOST_GROUPS:
+        return np.array(data.group_names)[data.groups]
     return np.full(data.n, "")
 
 

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 from simstudy import methods as method_registry
 from simstudy import scenarios as scenario_registry
 from simstudy.core import limits
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import Replicates
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.method import Method
@@ -73,6 +73,8 @@ class Study:
             object.__setattr__(self, key, value)
         _refuse_repeats(self.scenarios)
         self._refuse_oversized()
+        if not self.cells:
+            raise InputError("Every method skips every scenario. Shorten `skip`.")
         for cell in self.cells:
             cell.refuse_unfit()
 
@@ -118,7 +120,19 @@ class Study:
             for scenario in scenarios
             for n in self.n
             for method in self.methods
+            if not method.skip or self._runs_on(scenario, method)
         ]
+
+    def _runs_on(self, scenario: Scenario, method: Method) -> bool:
+        """An added null is skipped along with all the scenarios that it serves."""
+        names = [own.name for own in self.scenarios]
+        for name in method.skip:
+            if name not in names:
+                raise unknown("scenario in `skip`", name, names)
+        if any(scenario is own for own in self.scenarios):
+            return scenario.name not in method.skip
+        served = zip(names, self.nulls, strict=True)
+        return any(null is scenario and name not in method.skip for name, null in served)
 
     def _refuse_oversized(self) -> None:
         cells = len(self.scenarios) * len(self.n) * len(self.methods)

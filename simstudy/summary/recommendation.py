@@ -85,7 +85,7 @@ def recommend(summary: Summary, n: int) -> Recommendation | None:
     excluded = _exclusions(summary, at_n)
     cells = at_n[at_n["focus"] & at_n["scenario_id"].isin(links) & ~at_n["method"].isin(excluded)]
     by_method = dict(list(cells.groupby("method", sort=False)))
-    found = {m: [summary.detections[cell] for cell in own["cell"]] for m, own in by_method.items()}
+    found = {method: _detections(summary, own, links) for method, own in by_method.items()}
     costs = {method: float(own["cpu_ms"].mean()) for method, own in by_method.items()}
     cover, covered = _smallest_cover(found, outline.alpha, len(links))
     signals = max(len(outline.scenarios[link].truth.signals) for link in links)
@@ -104,6 +104,13 @@ def recommend(summary: Summary, n: int) -> Recommendation | None:
             and (m.smallest_pvalue or 0) * signals > outline.alpha
         ],
     )
+
+
+def _detections(summary: Summary, cells: pd.DataFrame, links: list[int]) -> list[Floats]:
+    """A method finds nothing in a scenario that it skips."""
+    own = {row.scenario_id: summary.detections[row.cell] for row in cells.itertuples()}
+    nothing = np.full(max(map(len, own.values())), np.inf)
+    return [own.get(link, nothing) for link in links]
 
 
 def _exclusions(summary: Summary, at_n: pd.DataFrame) -> dict[str, str]:
@@ -161,8 +168,8 @@ def _reach(first: Any, second: Any, paired: bool) -> float:
         shared = min(len(first), len(second))
         a, b = first[:shared], second[:shared]
         variance -= 2 * ((a & b).mean() - a.mean() * b.mean()) * shared / (len(first) * len(second))
-    # One more discordant pair, lest a handful of replicates that all agree look certain.
-    return normal_quantile(0.05) * sqrt(max(variance, 0) + 1 / min(len(first), len(second)) ** 2)
+    # As if two more replicates had disagreed, one each way, lest a handful look certain.
+    return normal_quantile(0.05) * sqrt(max(variance, 0) + 2 / min(len(first), len(second)) ** 2)
 
 
 def _smallest_cover(

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from simstudy.tables.dates import look_like_dates, read_dates
 from simstudy.tables.numbers import read_numbers, without_missing
-from simstudy.tables.text import label_key, listed, named_rows, tidy
+from simstudy.tables.text import label_key, named_rows, quoted, tidy
 
 _NOT_PLAIN_TEXT = r"[^ -~]|  "
 
@@ -97,7 +97,7 @@ def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
     recoded = np.append(levels.get_indexer(labels), -1)[codes]
     if nameless := [label for label in ("NA", "N/A", "None", "NaN", "null") if label in used]:
         notes.append(
-            f"In column {cells.name!r}, {listed(nameless)} is a category like any other. Empty "
+            f"In column {cells.name!r}, {quoted(nameless)} is a category like any other. Empty "
             "those cells if they are missing."
         )
     return pd.Series(pd.Categorical.from_codes(recoded, levels), cells.index, name=cells.name)
@@ -116,7 +116,7 @@ def _merged(
     if merged := [i for i, leader in enumerate(leaders) if leader != i and tidied[i]]:
         targets = dict.fromkeys(tidied[leaders[i]] for i in merged)
         notes.append(
-            f"In column {cells.name!r}, {listed(spellings[i] for i in merged)} is read as "
-            f"{listed(targets)} ({named_rows(cells.index[np.isin(codes, merged)])})."
+            f"In column {cells.name!r}, {quoted(spellings[i] for i in merged)} is read as "
+            f"{quoted(targets)} ({named_rows(cells.index[np.isin(codes, merged)])})."
         )
     return [tidied[leader] for leader in leaders]

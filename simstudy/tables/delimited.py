@@ -7,27 +7,23 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-import chardet
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from simstudy.core.errors import InputError
+from simstudy.core.text_files import encoding_of
 from simstudy.tables.numbers import decimal_mark
 from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found
 from simstudy.tables.text import named_rows
 
-# A table has too few letters to tell one Windows code page from another.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # In order of preference where several fit: commas also stand inside names.
 _DELIMITERS = "\t;,|"
 _CELL_END = re.compile(f'[{_DELIMITERS}"]')
 
 
 def read_delimited(content: bytes, wanted: Collection[str]) -> Sheet:
-    reach = 2**16 if content.isascii() else len(content)  # the first accent may be far down
-    detected = chardet.detect(content, max_bytes=reach, include_encodings=_ENCODINGS)
-    encoding = detected["encoding"] or "utf-8"
+    encoding = encoding_of(content)
     dialect = _dialect(_lines(content, encoding), wanted)
     head = list(islice(_rows(content, encoding, dialect), HEAD_ROWS))
     position = header_position(head, wanted)

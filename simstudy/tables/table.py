@@ -17,13 +17,14 @@ from simstudy.core.data import Column, Data, Layout
 from simstudy.core.errors import InputError
 from simstudy.core.formula import Formula, parse_formula
 from simstudy.core.frames import data_from_frame
+from simstudy.core.wording import counted
 from simstudy.tables.columns import holds_dates, read_column, read_labels
 from simstudy.tables.dates import as_days
 from simstudy.tables.numbers import refuse_infinite
 from simstudy.tables.roles import as_conditions, why_not_a_signal
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.sources import open_sheet
-from simstudy.tables.text import counted, name_key, named_rows
+from simstudy.tables.text import name_key, named_rows
 
 Mask = NDArray[np.bool_]
 _FEWEST_ROWS = 3

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from simstudy.core.wording import listed
+
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 
 
@@ -23,17 +25,10 @@ def name_key(name: object) -> str:
     return re.sub(r"[ _]+", "_", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
-def listed(items: Iterable[object], most: int = 5) -> str:
-    """The first few items, for a message."""
-    words = [repr(item) if isinstance(item, str) else str(item) for item in items]
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + more
+def quoted(items: Iterable[object], most: int = 6) -> str:
+    return listed((repr(item) if isinstance(item, str) else item for item in items), most)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def named_rows(rows: Iterable[object], most: int = 5) -> str:
+def named_rows(rows: Iterable[object], most: int = 6) -> str:
     rows = list(rows)
-    return f"row{'' if len(rows) == 1 else 's'} {listed(rows, most)}"
+    return f"row{'' if len(rows) == 1 else 's'} {quoted(rows, most)}"

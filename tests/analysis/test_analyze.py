@@ -175,7 +175,7 @@ def test_extreme_rows_are_named(factory):
     frame.loc[[7, 250], ["x11", "scrap"]] += np.array([[300, 2], [300, -2]])
     result = analyze(frame, FORMULA, "gcm", margin=0.15)
     assert result.evidence.extremes["x11"].rows == (7, 250)
-    assert "x11: extreme values in rows 7, 250" in result.summary()
+    assert "x11: extreme values in rows 7 and 250" in result.summary()
     assert analyze(factory, FORMULA, "gcm").evidence.extremes == {}
 
 

@@ -1,5 +1,6 @@
 import pickle
 from importlib.util import find_spec
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from simstudy.core.data import Column
 from simstudy.core.errors import InputError
 from simstudy.learners import make_learner
+from simstudy.learners.contract import Task
 from simstudy.learners.features import features_with_owners
 
 NAMES = ["rf", "xgboost", "knn", "svm", "linear"]
@@ -157,7 +159,7 @@ def test_fixed_split_values_of_kknn_and_e1071(reference, name, rmse, within):
     [
         "xgboost",
         "linear",
-        pytest.param("rf", marks=needs_shap),
+        "rf",
         pytest.param(ExtraTreesRegressor(5), marks=needs_shap),
         pytest.param("knn", marks=[needs_shap, pytest.mark.slow]),
     ],
@@ -166,6 +168,27 @@ def test_contributions_add_up_to_the_prediction(name):
     parts = make_learner(name, None, SMALL).contributions(X, Y, X_TEST, seed=1)
     assert np.ptp(predict(name) - parts.sum(axis=1)) < 1e-4
     assert np.abs(parts[:, 0]).sum() > 0.7 * np.abs(parts).sum()
+
+
+def test_the_forests_contributions_are_shapley_values():
+    x, x_test = X[:, :3], X_TEST[:4, :3]
+    forest, task = make_learner("rf", {"n_estimators": 1}), Task("mean", 0, 1, 1)
+    grow, (seeds,) = forest._plan(x, Y, task)
+    tree = grow(seeds)
+
+    def expected(row, known, node=0):
+        left, column = tree.left[node], tree.column[node]
+        if left == node:
+            return tree.value[node, 0]
+        if column in known:
+            return expected(row, known, left + (row[column] > tree.threshold[node]))
+        sides = (tree.weight[side] * expected(row, known, side) for side in (left, left + 1))
+        return sum(sides) / tree.weight[node]
+
+    naive = np.zeros(x_test.shape)
+    for (i, row), order, k in product(enumerate(x_test), permutations(range(3)), range(3)):
+        naive[i, order[k]] += (expected(row, order[: k + 1]) - expected(row, order[:k])) / 6
+    np.testing.assert_allclose(forest.contributions(x, Y, x_test, seed=1), naive, atol=1e-10)
 
 
 def test_features_ignore_labels_and_stay_narrow():

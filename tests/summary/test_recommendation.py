@@ -74,3 +74,11 @@ def test_claims_are_judged_by_their_intervals(tmp_path):
     assert verdicts == ["holds", "undecided", "wrong"]
     with pytest.raises(InputError, match="must fit one scenario and n"):
         run_here(link("linear"), "gcm", 100, claims=claims)
+
+
+def test_a_skipped_scenario_counts_as_missed():
+    tests = [methods.gcm(skip="three_classes"), methods.omnibus()]
+    results = run_here([link("linear", 0.4), scenarios.three_classes(effect=1)], tests, 100, 20)
+    assert results.summary().groupby("method")["scenario"].nunique().tolist() == [1, 2]
+    last = results.recommendation().ranking[-1]
+    assert (last.method, last.worst_power) == ("gcm", 0)

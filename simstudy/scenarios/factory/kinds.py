@@ -65,7 +65,7 @@ def saturating(
     design: Design, effect: Number = EFFECT, linked: Count = 1, steepness: Positive = 2.0
 ) -> Scenario:
     """A rise that levels off on both sides: tanh(steepness * signal)."""
-    return _along(partial(_saturate, steepness), design, effect, linked)
+    return _along(partial(saturate, steepness), design, effect, linked)
 
 
 @factory_kind
@@ -169,5 +169,5 @@ def _matched_by_null(scenario: Scenario, design: Design) -> Scenario:
     return replace(scenario, without_link=partial(null, **asdict(design)))
 
 
-def _saturate(steepness: float, signal: Floats) -> Floats:
+def saturate(steepness: float, signal: Floats) -> Floats:
     return np.tanh(steepness * signal)

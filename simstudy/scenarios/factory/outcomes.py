@@ -117,7 +117,7 @@ class DiscreteLink:
 
     def draw(self, drivers: Floats, groups: Integers, shares: Floats, rng: Any) -> Floats:
         intercept, slope = self.lines[:, groups]
-        mean = _squash(self.design.outcome, intercept + slope * self.curve(drivers[:, 0]))
+        mean = squash(self.design.outcome, intercept + slope * self.curve(drivers[:, 0]))
         drawn = rng.random(mean.shape) < mean if self._binary else rng.poisson(mean)
         return drawn.astype(float)
 
@@ -127,7 +127,7 @@ class DiscreteLink:
 
     def truth(self, law: Law) -> tuple[Link, float]:
         curve = self.curve(law.points)
-        means = (_squash(self.design.outcome, a + b * curve) for a, b in self.lines.T)
+        means = (squash(self.design.outcome, a + b * curve) for a, b in self.lines.T)
         by_group = np.array([law.mean(law.points * mean) for mean in means])
         return _mean_truth(self.effect, by_group, self.design.group_shares, median=None)
 
@@ -162,16 +162,15 @@ def _mean_truth(
     return Link(True, True, median, in_a_group, on_average), round(beta, 12) if on_average else 0.0
 
 
-def _squash(outcome: str, line: Floats) -> Floats:
+def squash(outcome: str, line: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(line / 2) if outcome == "binary" else np.logaddexp(0, line)
 
 
 def _fit_line(outcome: str, mean: float, spread: float, curve: Floats, law: Law) -> Floats:
     """The intercept and slope that give the outcome's mean this average and this signed SD."""
-    from scipy.optimize import root
 
     def misfit(line: Floats) -> list[float]:
-        fitted = _squash(outcome, line[0] + line[1] * curve)
+        fitted = squash(outcome, line[0] + line[1] * curve)
         average = law.mean(fitted)
         return [average - mean, np.sign(line[1]) * sqrt(law.mean((fitted - average) ** 2)) - spread]
 
@@ -179,7 +178,11 @@ def _fit_line(outcome: str, mean: float, spread: float, curve: Floats, law: Law)
         start = np.array([np.log(mean / (1 - mean)), spread / (mean * (1 - mean))])
     else:
         start = np.array([mean + np.log(-np.expm1(-mean)), spread / -np.expm1(-mean)])
-    line = root(misfit, start, tol=1e-12).x if spread else start
+    if not spread:
+        return start
+    from scipy.optimize import root
+
+    line = root(misfit, start, tol=1e-12).x
     if not np.abs(misfit(line)).max() < 1e-8:
         raise InputError(
             f"A {outcome} outcome with a mean of {mean:g} cannot hold so large a link of this "

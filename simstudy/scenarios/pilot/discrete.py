@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.core.errors import InputError
-from simstudy.scenarios.factory.outcomes import _squash
+from simstudy.scenarios.factory.outcomes import squash
 from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.links import Rng, Shape
@@ -58,7 +58,7 @@ class DiscreteLink:
 
     def draw(self, driver: Floats, rows: Integers, pool: Integers, rng: Rng) -> Floats:
         line = self.base[rows] + self.offsets[pool] + self.slopes[pool] * self.shape(driver, pool)
-        mean = _squash(self.kind, line)
+        mean = squash(self.kind, line)
         if self.kind == "binary":
             return np.where(rng.random(mean.shape) < mean, self.ends[1], self.ends[0])
         dispersion = self.dispersions[pool]
@@ -97,10 +97,10 @@ def _solve(
         squares = driver.means(shift**2)
         return np.sqrt(squares if shape.slopes.min() < 0 else shares @ squares)
 
-    goal, wanted = _squash(kind, base).mean(axis=0), sizes(effect * curve)
+    goal, wanted = squash(kind, base).mean(axis=0), sizes(effect * curve)
     for _ in range(100):
         line = base + (driver.spread_over(offsets) + driver.spread_over(slopes) * curve)
-        mean = _squash(kind, line)
+        mean = squash(kind, line)
         shift = mean.mean(axis=0) - goal
         misfit = driver.means(shift)
         shift -= driver.spread_over(misfit)

@@ -17,7 +17,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Names, Number, Positive
 from simstudy.core.shares import sizes_by_share
 from simstudy.core.truth import UNLINKED, Link, SignalTruth, Truth
-from simstudy.scenarios.factory.kinds import EFFECT, _saturate
+from simstudy.scenarios.factory.kinds import EFFECT, saturate
 from simstudy.scenarios.pilot.discrete import DiscreteLink, outcome_kind
 from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
@@ -64,7 +64,7 @@ def pilot(
         fit, linked = fit.with_signals(kept), kept.index(linked)
     driver = Driver.of(fit, linked)
     curves = {"u_shaped": np.square, "threshold": partial(np.less, at)}
-    curves["saturating"] = partial(_saturate, steepness)
+    curves["saturating"] = partial(saturate, steepness)
     outcome = _outcome(fit, driver, link, link if callable(link) else curves.get(link), effect)
     name = getattr(link, "__name__", "own") if callable(link) else link
     return Scenario(
