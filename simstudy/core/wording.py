@@ -15,7 +15,9 @@ def rate_with_error(rate: float, count: int) -> str:
     if not isfinite(rate):
         return "–"
     if 0 < rate < 1:
-        return f"{percent(rate)} ± {100 * sqrt(rate * (1 - rate) / count):.1f}"
+        points = 100 * sqrt(rate * (1 - rate) / count)
+        digits = max(1, -floor(log10(1.05 * points)))
+        return f"{percent(rate, digits)} ± {points:.{digits}f}"
     bound = wilson(0, count)[1]
     return f"100% (≥{floor(1000 * (1 - bound)) / 10:g})" if rate else f"0% (≤{100 * bound:.2g})"
 

@@ -31,7 +31,10 @@ class Progress:
         text = f"{done:,} of {total:,} replicates{left}"
         if sys.stderr.isatty() or "ipykernel" in sys.modules:
             self.bar = self.bar or _start_bar()
-            self.bar.update(self.bar.task_ids[0], completed=done, total=total, description=text)
+            # By time, since one method's replicate may cost a thousand of another's.
+            spent = now - self.began
+            fill = {"completed": spent, "total": spent + seconds_left} if seconds_left else {}
+            self.bar.update(self.bar.task_ids[0], description=text, **fill)
         elif now - self.logged > _LOG_EVERY_SECONDS:
             self.logged = now
             self.note(text)

@@ -20,7 +20,7 @@ from simstudy.planning.effort import effort_for
 from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.trials import Axis, Trials, finish, together
-from simstudy.study.study import Study, _records, _with_distinct_names, swept
+from simstudy.study.study import Study, as_records, swept, with_distinct_names
 
 _FIRST_EFFECT = 0.1
 
@@ -96,11 +96,11 @@ def plan(
     settings = _Settings(
         power, solve, n, adjust or "none", margin, alpha, signal, max_n, precision, budget, seed
     )
-    scenarios = study.scenarios if study else _records(scenario, scenario_registry, Scenario)
+    scenarios = study.scenarios if study else as_records(scenario, scenario_registry, Scenario)
     if study and method is None:
         methods = study.methods
     else:
-        methods = _with_distinct_names(_records(method, method_registry, Method))
+        methods = with_distinct_names(as_records(method, method_registry, Method))
     axes = [Axis(question) for question in _questions(scenarios, methods, settings, study)]
     with Engine(out, workers, client, study.timeout if study else None, progress) as engine:
         jobs = [solving.solve(Trials(engine, axis.question, axis)) for axis in axes]

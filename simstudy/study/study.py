@@ -64,8 +64,8 @@ class Study:
     def __post_init__(self) -> None:
         tidy = {key: checked(key, getattr(self, key), kind) for key, kind in SETTINGS.items()}
         tidy["n"] = tuple(sorted(set(tidy["n"])))
-        tidy["scenarios"] = _records(self.scenarios, scenario_registry, Scenario)
-        tidy["methods"] = _with_distinct_names(_records(self.methods, method_registry, Method))
+        tidy["scenarios"] = as_records(self.scenarios, scenario_registry, Scenario)
+        tidy["methods"] = with_distinct_names(as_records(self.methods, method_registry, Method))
         known = tidy["scenarios"], tidy["methods"], tidy["n"]
         claims = checked("claims", as_list(self.claims), list[InstanceOf[Claim] | dict[str, Any]])
         tidy["claims"] = tuple(checked_claim(claim, *known) for claim in claims)
@@ -159,7 +159,7 @@ def setting_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{k}={v if isinstance(v, str) else show(v)}" for k, v in settings.items())
 
 
-def _records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
+def as_records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
     made: list[Any] = []
     for item in (one for many in as_list(given) for one in as_list(many)):
         if isinstance(item, str):
@@ -174,7 +174,7 @@ def _records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
     return tuple(made)
 
 
-def _with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
+def with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
     """Methods that share a name are told apart by the settings in which they differ."""
     named = tuple(
         replace(method, name=f"{method.name}({setting_text(own)})", swept=own) if own else method
