@@ -6,7 +6,7 @@ polynomials in Z, a few of them fitted anew in each group, and then any product 
 that the outcome still shows. Rows are taken in chunks, so the basis is never held whole.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import log, sqrt
 
@@ -46,6 +46,13 @@ def smooth_residuals(
     outcome first: that row alone guides the search for terms, so the others do not affect one
     another. A row that Z explains in full comes back as zeros.
     """
+    return smooth_fit(values, continuous, groups)[:2]
+
+
+def smooth_fit(
+    values: Floats | Sequence[Floats], continuous: Floats, groups: Integers
+) -> tuple[Floats, int, Callable[[Floats], Floats]]:
+    """As `smooth_residuals`, with a function that gives further rows' residuals on that basis."""
     residuals = np.array(values, float)
     residuals -= residuals.mean(axis=1, keepdims=True)
     spread = np.vecdot(residuals, residuals)
@@ -55,7 +62,12 @@ def smooth_residuals(
     if terms is not basis.start:
         spent = basis.remove(terms, residuals)
     residuals[np.vecdot(residuals, residuals) <= 1e-18 * spread] = 0
-    return residuals, spent
+
+    def again(further: Floats) -> Floats:
+        basis.remove(terms, left := np.array(further, float))
+        return left
+
+    return residuals, spent, again
 
 
 def _few_values_as_groups(continuous: Floats, groups: Integers) -> tuple[Floats, Integers]:

@@ -1,9 +1,11 @@
 """The probes where Z has a continuous part: ranks of residuals take the place of ranks."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.learners.smooth import smooth_residuals
+from simstudy.learners.smooth import smooth_fit
 from simstudy.methods.omnibus.probes import (
     LEVEL,
     OUTCOME_SCORES,
@@ -33,16 +35,16 @@ def residual_sums(x: list[Floats], y: Floats, z: Floats, groups: Integers) -> tu
     order = np.argsort(groups, kind="stable")
     values, z, groups = np.stack([y, *x])[:, order], z[:, order], groups[order]
     bounds = np.append(0, np.bincount(groups).cumsum())[None]
-    residuals, spent = smooth_residuals(values, z, groups)
+    residuals, spent, without_z = smooth_fit(values, z, groups)
     cells = _cells(_without_rounding_error(residuals), bounds)
     # The residuals of a discrete outcome are ordered by Z within each of its values.
     outcome = _cells(values[:1], bounds) if _is_discrete(y) else cells[:1]
     scores = outcome_scores(outcome, bounds)[0]
     along_z = scores[LEVEL] * NORMAL_SCORES[_cells(z, bounds)]
-    scores = smooth_residuals(np.vstack([scores, along_z]), z, groups)[0]
+    scores = without_z(np.vstack([scores, along_z]))
     probes = probes_given(len(z))
     sums = probe_sums(cells[None, 1:], scores[None], bounds, probes)[0]
-    inflation = _shared_spread(NORMAL_SCORES[cells[1:]], scores, z, groups)
+    inflation = _shared_spread(NORMAL_SCORES[cells[1:]], scores, without_z)
     left = max(len(y) - spent - 1, 0) / max(len(y) - bounds.shape[1], 1)
     sums[..., 0] *= left / inflation[:, [probe.outcome for probe in probes]]
     return sums, cells
@@ -63,10 +65,10 @@ def _is_discrete(values: Floats) -> bool:
     return bool(commonest > max(1, _DISCRETE_SHARE * len(values)))
 
 
-def _shared_spread(signals: Floats, scores: Floats, z: Floats, groups: Integers) -> Floats:
+def _shared_spread(signals: Floats, scores: Floats, without_z: Callable[[Floats], Floats]) -> Floats:
     """(signals, scores): how much more products vary where both spreads follow Z; at least 1."""
     squares = scores**2
-    fitted = squares - smooth_residuals(squares, z, groups)[0]
+    fitted = squares - without_z(squares)
     leverages = np.stack([signals**2, (signals**2 - 1) ** 2])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = leverages @ fitted.T / leverages.sum(axis=2, keepdims=True) / squares.mean(axis=1)
