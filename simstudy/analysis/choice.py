@@ -46,7 +46,7 @@ def choose(given: list[Method | str], table: Table, alpha: float, notes: list[st
     return _named_apart(chosen or _defaults(table, alpha))
 
 
-def _fitted(method: Method, table: Table, alpha: float) -> tuple[Method | None, dict[str, str]]:
+def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None, dict[str, str]]:
     """The method cut down to the signals that it takes, and why it refuses each of the others."""
     layout, refusals = table.layout, {}
     outputs = method.outputs(layout)
@@ -64,7 +64,7 @@ def _fitted(method: Method, table: Table, alpha: float) -> tuple[Method | None, 
 
 def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Method:
     """A signal that the user named must be tested; one that "." swept up may be passed over."""
-    fitted, refusals = _fitted(method, table, alpha)
+    fitted, refusals = fitted_to(method, table, alpha)
     for signal, refusal in refusals.items():
         if fitted is None or signal not in table.swept or method.signals:
             raise InputError(refusal)
@@ -82,9 +82,9 @@ def _defaults(table: Table, alpha: float) -> list[Method]:
         shapes = methods.pcm()
     chosen: list[Method] = []
     for method in (methods.gcm(), shapes):
-        fitted, refusals = _fitted(method, table, alpha)
+        fitted, refusals = fitted_to(method, table, alpha)
         wrapped = (
-            _fitted(by_category(method, list(refusals)), table, alpha)[0] if refusals else None
+            fitted_to(by_category(method, list(refusals)), table, alpha)[0] if refusals else None
         )
         chosen += filter(None, (fitted, wrapped))
     return chosen or [_checked(methods.gcm(), table, alpha, [])]
@@ -100,7 +100,7 @@ def _cci(table: Table, alpha: float) -> Method:
 def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
     passed_over: dict[str, None] = {}
     for method in _catalogue(table, alpha):
-        fitted, refusals = _fitted(method, table, alpha)
+        fitted, refusals = fitted_to(method, table, alpha)
         if fitted is None:
             passed_over[f"Not run: {next(iter(refusals.values()))}"] = None
         else:
@@ -117,7 +117,7 @@ def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
     for kind in (methods.model_comparison, methods.residual_model, methods.per_group_models):
         yield from kind(learner=list(_LEARNERS))
     yield from methods.permutation_importance(learner=list(_LEARNERS))
-    yield from methods.shap_importance(learner=["rf", "xgboost", "linear"])
+    yield from methods.shap_importance(learner=list(_LEARNERS))
     yield methods.correlation()
 
 

@@ -84,6 +84,8 @@ def _data(document: Document, evidence: Evidence) -> None:
     conditions = wording.in_words(table.formula.conditions)
     document.heading("The data")
     caption = f"The distribution of {outcome}{f' by {conditions}' * bool(conditions)}."
+    if table.layout.continuous_z and table.layout.outcome.classes <= 2:
+        caption += " The line joins the means of equally many rows."
     document.figure("outcome", outcome_by_z(table.data([])), caption)
     if table.layout.categorical_z and not table.layout.outcome.categorical:
         header, rows, text_columns = overview.groups(evidence, _MOST_PANELS)

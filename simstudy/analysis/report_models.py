@@ -7,11 +7,16 @@ import numpy as np
 from simstudy.analysis import overview, wording
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import Finding
+from simstudy.analysis.sketch import FEWEST_ROWS, MOST_SIGNALS, sketch
 from simstudy.report import analysis_figures as figures
 from simstudy.report.document import Document
 
 _MOST_PANELS = 12
 _MOST_BARS = 20
+_MODEL_KINDS = (
+    *("model_comparison", "residual_model", "per_group_models"),
+    *("permutation_importance", "shap_importance", "cci"),
+)
 
 
 def add_models(document: Document, evidence: Evidence) -> None:
@@ -20,13 +25,26 @@ def add_models(document: Document, evidence: Evidence) -> None:
         document.heading("Do the signals improve predictions?")
         document.paragraph(wording.together(evidence))
         document.table(header, rows, "P-values by learner, uncorrected; * marks a rejection.")
+    if not any(method.kind in _MODEL_KINDS for method in evidence.methods):
+        evidence = _sketched(document, evidence)
     for add in (_four_models, _residuals, _skill_by_group, _importance, _null_distributions):
         add(document, evidence)
-    if not rows:
-        document.paragraph(
-            "No model of all signals was fitted. Run with --all for held-out errors, predicted "
-            "residuals, skill by group, importance and the permutation test, with three learners."
-        )
+
+
+def _sketched(document: Document, evidence: Evidence) -> Evidence:
+    document.heading("What a random forest sees")
+    more = "Run with --all to test with these models, on three learners."
+    if (drawn := sketch(evidence)) is None:
+        why = f"A quick look needs {FEWEST_ROWS} complete rows and at most {MOST_SIGNALS} signals."
+        document.paragraph(f"{why} {more}")
+        return evidence
+    used, rows = len(drawn.table.frame), len(evidence.table.frame)
+    document.paragraph(
+        f"A quick look with small forests, on {f'{used:,} of ' * (used < rows)}the {rows:,} rows. "
+        "It describes the data and decides no verdict. The permutation test shows the signal with "
+        f"the strongest evidence, and that choice flatters its p-value. {more}"
+    )
+    return drawn
 
 
 def _by_learner(findings: Iterable[Finding]) -> dict[str, Finding]:
@@ -56,7 +74,9 @@ def _four_models(document: Document, evidence: Evidence) -> None:
     document.figure(
         "four-models",
         figures.bars(errors, f"Held-out mean absolute error of {formula.outcome}", "{:.3g}"),
-        f"Lower is better. Adding the signals changes the error by {changes}.",
+        f"Lower is better. Adding the signals changes the error by {changes}."
+        + " These models predict the median, which few links move in an outcome of two values."
+        * (evidence.table.layout.outcome.classes == 2),
     )
 
 

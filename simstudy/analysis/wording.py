@@ -8,7 +8,7 @@ from simstudy.analysis.running import Finding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.wording import counted
+from simstudy.core.wording import counted, listed
 from simstudy.tables.text import named_rows
 
 _MOST_NAMED = 12
@@ -43,10 +43,7 @@ def interval(finding: Finding) -> str:
 
 
 def in_words(names: Iterable[str]) -> str:
-    names = list(names)
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return listed(names, _MOST_NAMED)
 
 
 def method_label(method: Method) -> str:
@@ -82,7 +79,8 @@ def headline(evidence: Evidence) -> str:
     if linked:
         sentences = [f"{in_words(linked)} {_is(linked)} linked to {target}."]
     else:
-        which = verdicts[0].signal if len(verdicts) == 1 else f"any of the {len(verdicts)} signals"
+        few = " or ".join(verdict.signal for verdict in verdicts)
+        which = few if len(verdicts) < 3 else f"any of the {len(verdicts)} signals"
         sentences = [f"There is no evidence that {which} is linked to {target}."]
     if ruled_out:
         many = f"{'all ' * (len(ruled_out) == len(verdicts))}{len(ruled_out)} signals"

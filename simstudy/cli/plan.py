@@ -56,7 +56,7 @@ def plan(
         raise InputError("Give a study or --scenario, one of the two: --scenario linear, say.")
     answers = planning.plan(
         load_study(study) if study else scenario,
-        method or (None if study else "gcm"),
+        method or None,
         power,
         solve=solve,
         n=n,
@@ -72,6 +72,8 @@ def plan(
         client=scheduler,
         workers=workers,
     )
+    for line in answers.notes():
+        common.note(f"Note: {line}")
     if json:
         for line in (*answers.warnings(), *answers.reasons()):
             common.note(line)

@@ -19,6 +19,7 @@ Seen = Mapping[float, Floats]
 _WINDOW = 1.25  # in probits either side of the target
 _BEND = 0.6  # the prior SD of the squared term: twice that of a plateau just above the target
 _STEEPEST = 4  # times the usual slope; anything steeper is treated as a jump
+_CREDITED = 1.4  # times the slope to expect; anything steeper earns no narrower an interval
 _MISFIT = 0.001
 _DISAGREEMENT = 2.5  # standard errors
 _UNLIKE_Z = 0.15  # a z-test's power moves one probit for each unit of its critical value
@@ -27,11 +28,15 @@ _EVIDENCE = normal_quantile(0.01)  # strict, since many runs of positions are lo
 
 @dataclass(frozen=True)
 class Goal:
-    """P(p <= level) is to be `power`. A z-test's probit is straight in `position ** exponent`."""
+    """P(p <= level) is to be `power`. A z-test's probit is straight in `position ** exponent`.
+
+    `steepness` is the slope to expect, over a z-test's.
+    """
 
     power: float
     level: float
     exponent: float
+    steepness: float = 1.0
 
     @property
     def probit(self) -> float:
@@ -106,6 +111,9 @@ def crossing(seen: Seen, goal: Goal) -> Crossing | None:
         centre, low, high = (goal.moved(centre, change) for change in changes)
     if not fit.fits or np.abs(changes).max() >= reach:
         return None
+    # A jump between two positions passes for a steep curve, until replicates land close to it.
+    wider = max(1, slope / (_CREDITED * goal.steepness * goal.usual_slope))
+    low, high = (centre * (end / centre) ** wider for end in (low, high))
     return Crossing(centre, low, high, slope, float(np.sqrt(fit.covariance[1, 1])))
 
 

@@ -2,28 +2,39 @@
 answer depends on the seed alone."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, sqrt
 
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 
 _FEW_REPLICATES = 500  # a method that asks for no more in a study has declared itself costly
+_COSTLY = 0.1, 120, 20_000
 _UNBOUNDED = 1e-4
 _ROUGHER = 3.0
 _ROUGHEST = 0.3
+_MANY_ROWS = 2500
+_MOST_EASED = 4
 
 
 @dataclass(frozen=True)
 class Effort:
     """`precision` is the interval's relative half-width, and `budget` the most replicates in all.
 
-    `checks` replicates are run on the null, and more if the size looks high.
+    `checks` replicates are run on the null, and more if the size looks high. `eases` marks a
+    costly method whose precision is ours to choose.
     """
 
     precision: float
     budget: int
     checks: int
     max_n: int
+    eases: bool = False
+
+    def at(self, n: float) -> "Effort":
+        """A model takes as long as its rows are many, so large data sets get fewer replicates."""
+        fewer = min(max(n / _MANY_ROWS, 1), _MOST_EASED) if self.eases else 1
+        checks = ceil(self.checks / sqrt(fewer))
+        return replace(self, precision=self.precision * sqrt(fewer), checks=checks, eases=False)
 
     @property
     def asked(self) -> bool:
@@ -39,7 +50,7 @@ class Effort:
     def rough(self) -> "Effort":
         """For an answer on the side, such as the n after a correction."""
         precision = min(self.precision * _ROUGHER, max(self.precision, _ROUGHEST))
-        return replace(self, precision=precision, budget=self.budget // 10)
+        return replace(self, precision=precision, budget=self.budget // 10, eases=False)
 
     @property
     def searching(self) -> "Effort":
@@ -60,10 +71,11 @@ def effort_for(
 ) -> Effort:
     """A budget with no precision is spent in full."""
     usual, checks, largest = _by_cost(scenario, method)
+    eases = usual == _COSTLY[0] and not precision and not budget
     precision = precision or (_UNBOUNDED if budget else usual)
     # A z-test needs about 4 / precision^2 replicates; a flat curve needs several times as many.
     budget = budget or max(ceil(32 / precision**2), 8 * checks)
-    return Effort(precision, budget, min(checks, budget // 8), max_n or largest)
+    return Effort(precision, budget, min(checks, budget // 8), max_n or largest, eases)
 
 
 def _by_cost(scenario: Scenario, method: Method) -> tuple[float, int, int]:
@@ -72,7 +84,7 @@ def _by_cost(scenario: Scenario, method: Method) -> tuple[float, int, int]:
         return 0.2, 100, 20_000
     fits_models = not method.is_plugin and method.settings.get("learner") not in (None, "linear")
     if fits_models or 0 < (method.replicates or 0) <= _FEW_REPLICATES:
-        return 0.1, 120, 20_000
+        return _COSTLY
     one_at_a_time = method.is_plugin or not scenario.batched or scenario.layout.continuous_z
     if one_at_a_time or method.settings.get("learner") or method.null.scope != "each":
         return 0.05, 600, 100_000

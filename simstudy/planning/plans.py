@@ -1,6 +1,6 @@
 """The answers for every scenario and method, and the n that covers all scenarios."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,12 +35,14 @@ class Plan:
         return getattr(self.answers[0], name)
 
     def __repr__(self) -> str:
+        notes = [f"Note: {note}" for note in self.notes()]
         if len(self) == 1:
-            return repr(self.answers[0])
+            return "\n".join([repr(self.answers[0]), *notes])
         table = [self.header, *self.cells()]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join([*self.warnings(), *lines, "", *self.conclusions(), *self.reasons()])
+        after = *self.conclusions(), *self.reasons(), *notes
+        return "\n".join([*self.warnings(), *lines, "", *after])
 
     @property
     def covering(self) -> dict[str, int | None]:
@@ -81,11 +83,19 @@ class Plan:
                 lines.append(f"{method} has no n that covers all scenarios: it misses {missed}.")
         return lines
 
+    def notes(self) -> list[str]:
+        """What the scenarios say that no answer does, such as how a pilot was read."""
+        told = {line for answer in self for line in cautions(answer)}
+        notes = dict.fromkeys(note for answer in self for note in answer.question.scenario.notes)
+        return [note for note in notes if note not in told]
+
     def warnings(self) -> list[str]:
-        return [f"{_name(answer)}: {line}" for answer in self for line in cautions(answer)]
+        told = _once_each((answer, line) for answer in self for line in cautions(answer))
+        return [f"{names}: {line}" for names, line in told]
 
     def reasons(self) -> list[str]:
-        return [f"{_name(a)} is not reached: {why_not(a)}" for a in self if not a.solved]
+        told = _once_each((answer, why) for answer in self if (why := why_not(answer)))
+        return [f"Not reached for {names}: {why}" for names, why in told]
 
     def _by_method(self) -> dict[str, list[Answer]]:
         """A null counts only where a margin is ruled out: a method may have no interval."""
@@ -95,6 +105,14 @@ class Plan:
             if question.n is None and (answer.solved or not question.unlinked):
                 grouped.setdefault(answer.method, []).append(answer)
         return grouped
+
+
+def _once_each(lines: Iterable[tuple[Answer, str]]) -> list[tuple[str, str]]:
+    """Each distinct line, after the names of the answers that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for answer, line in lines:
+        concerned.setdefault(line, []).append(_name(answer))
+    return [(listed(names, 4), line) for line, names in concerned.items()]
 
 
 def _name(answer: Answer) -> str:

@@ -102,6 +102,12 @@ def signal_for(scenario: Scenario, method: Method, asked: str | None) -> str:
     )
 
 
+def lacks_output(question: Question) -> str:
+    if question.margin is None:
+        return f"{question.method.name} gives no p-value, so it never rejects. Use a test."
+    return f"{question.method.name} gives no interval to compare with the margin. Use gcm."
+
+
 def obstacle(question: Question) -> str | None:
     """Why no simulation could give an answer."""
     method, margin = question.method, question.margin
@@ -112,7 +118,7 @@ def obstacle(question: Question) -> str | None:
         mend = mend if question.n is None else "Use a scenario that has an `effect`."
         return f"the scenario has no link to detect. {mend}"
     if method.smallest_pvalue is None:
-        return f"{method.name} gives no p-value, so it never rejects. Use a test."
+        return lacks_output(question)
     # Under Benjamini-Hochberg, linked signals help each other over the bar.
     helpers = max(1, len(question.scenario.truth.linked)) if question.adjust == "bh" else 1
     if method.smallest_pvalue * question.tests > question.alpha * helpers:
@@ -127,7 +133,7 @@ def obstacle(question: Question) -> str | None:
 def _obstacle_to_ruling_out(question: Question, margin: float) -> str | None:
     method = question.method
     if method.estimand is None:
-        return f"{method.name} gives no interval to compare with the margin. Use gcm."
+        return lacks_output(question)
     if method.is_plugin and question.tests > 1:
         return "a plug-in's interval cannot be widened for a correction. Plan with no `adjust`."
     truth = question.scenario.truth.value(method.estimand, question.signal)

@@ -11,11 +11,12 @@ from simstudy.core.rates import wilson
 from simstudy.core.wording import listed
 from simstudy.engine import Engine
 from simstudy.planning.answer import Answer, Estimate
+from simstudy.planning.jobs import Job, finish, together
 from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, obstacle
 from simstudy.planning.sentences import interval, number, protocol, sentences
 from simstudy.planning.solve import estimate, run_search
-from simstudy.planning.trials import Axis, Job, Trials, finish, together
+from simstudy.planning.trials import Axis, Trials
 from simstudy.report.document import Document
 from simstudy.report.pilot import add_pilot_comparison
 from simstudy.report.plan_figures import Band, Panel, plan_figure
@@ -38,10 +39,13 @@ def write_report(plan: Plan, engine: Engine, folder: Path, title: str | None) ->
     document = Document(f"{kind}: {title or labels}", subtitle)
     _add_summary(document, plan)
     with plot_style():
-        for answer, (curve, variants) in zip(shown, finish(together(jobs), engine), strict=True):
+        for answer, (curve, variants) in zip(shown, finish(jobs, engine, "figures"), strict=True):
             _add_answer(document, answer, curve, variants)
         for scenario in {id(a.question.scenario): a.question.scenario for a in plan}.values():
             add_pilot_comparison(document, scenario, first.seed)
+    if notes := plan.notes():
+        document.heading("Notes")
+        document.bullets(notes)
     document.write(folder)
     write_whole(folder / "plan.csv", csv_text(plan.table()).encode())
 
@@ -88,7 +92,8 @@ def _curve(engine: Engine, answer: Answer) -> Job[Band]:
     centre = answer.found.value if answer.found else answer.best.position if answer.best else 0
     changes = _CURVE if answer.found else [change for change in _CURVE if change <= 0]
     positions = sorted({trials.axis.nearest(trials.goal.moved(centre, c)) for c in changes})
-    count = question.effort.checks if answer.found else question.effort.glimpse
+    effort = question.effort.at(question.n or centre)
+    count = effort.checks if answer.found else effort.glimpse
     yield from trials.run(dict.fromkeys(positions, count))
     hits = np.array([trials.hits(at) for at in positions])
     return Band(positions, hits / count, *wilson(hits, count))

@@ -1,5 +1,6 @@
 """Turn what the user asked into questions, and answer them all on one engine."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,12 +18,13 @@ from simstudy.core.settings import Count, Positive, Share, Whole, checked, show
 from simstudy.engine import Engine
 from simstudy.planning import solve as solving
 from simstudy.planning.effort import effort_for
+from simstudy.planning.jobs import finish
 from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, signal_for
-from simstudy.planning.trials import Axis, Trials, finish, together
+from simstudy.planning.trials import Axis, Trials
 from simstudy.study.study import Study, as_records, swept, with_distinct_names
 
-_FIRST_EFFECT = 0.1
+_FIRST_EFFECTS = (0.1, 1e-3, 1e-6, 1e-9)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ def plan(
 
     Each is a record, a SPEC, a plug-in function or a list of those. `scenario` may be a `Study`,
     which then gives the methods, `alpha`, `seed`, and the margin for its null scenarios.
+    Otherwise the method is `gcm` by default.
 
     Given `n`, it solves for the smallest detectable effect. Given `margin`, it solves for the n at
     which the interval lies inside plus or minus the margin that often. `precision` is the relative
@@ -89,8 +92,6 @@ def plan(
     'reached'
     """
     study = scenario if isinstance(scenario, Study) else None
-    if study is None and method is None:
-        raise InputError("Give a method to plan for, such as gcm.")
     alpha = (study.alpha if study else 0.05) if alpha is None else alpha
     seed = (study.seed if study else 1) if seed is None else seed
     settings = _Settings(
@@ -100,11 +101,13 @@ def plan(
     if study and method is None:
         methods = study.methods
     else:
-        methods = with_distinct_names(as_records(method, method_registry, Method))
+        methods = with_distinct_names(as_records(method or "gcm", method_registry, Method))
     axes = [Axis(question) for question in _questions(scenarios, methods, settings, study)]
+    if not axes:
+        raise InputError("Every method skips every scenario. Shorten `skip`.")
     with Engine(out, workers, client, study.timeout if study else None, progress) as engine:
         jobs = [solving.solve(Trials(engine, axis.question, axis)) for axis in axes]
-        answers = Plan(tuple(finish(together(jobs), engine)))
+        answers = Plan(tuple(finish(jobs, engine, "answers")))
         if out is not None:
             from simstudy.planning.report import write_report
 
@@ -142,6 +145,7 @@ def _questions(
         for scenario, own in zip(scenarios, swept(scenarios, "name"), strict=True)
         for n in sizes
         for method in methods
+        if scenario.name not in method.skip
     ]
 
 
@@ -154,4 +158,12 @@ def _with_effects(scenarios: Any) -> list[Scenario]:
             distinct.setdefault(show([scenario.name, scenario.kind, others]), scenario)
     if not distinct:
         raise InputError("No scenario has an `effect` to solve for. Use one such as linear.")
-    return [s if s.effect else s.with_settings(effect=_FIRST_EFFECT) for s in distinct.values()]
+    return [s if s.effect else _with_first_effect(s) for s in distinct.values()]
+
+
+def _with_first_effect(scenario: Scenario) -> Scenario:
+    """A pilot's outcome may have units in which 0.1 is more than it can hold."""
+    for effect in _FIRST_EFFECTS[:-1]:
+        with suppress(InputError):
+            return scenario.with_settings(effect=effect)
+    return scenario.with_settings(effect=_FIRST_EFFECTS[-1])

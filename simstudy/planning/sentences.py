@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from simstudy.core.wording import counted, percent
 from simstudy.planning.question import Question
+from simstudy.scenarios.pilot.kind import TOO_SMALL
 
 if TYPE_CHECKING:
     from simstudy.planning.answer import Answer, Estimate
@@ -85,13 +86,13 @@ def cautions(answer: "Answer") -> list[str]:
     if found.smallest:
         lines.append("The target is passed already at the smallest value that can be simulated.")
     elif not found.precise and question.effort.asked:
-        wanted = f"±{100 * question.effort.precision:g}%"
+        wanted = f"±{100 * question.effort.at(answer.n or 0).precision:.2g}%"
         lines.append(f"The budget ran out before the interval was within {wanted}.")
     if question.blind:
         lines.append("The link is in this method's blind spot, so its interval does not bound it.")
     if question.reading == "off_target":
         lines.append(f"{question.signal} is rejected here though it has no link of its own.")
-    return lines + list(question.scenario.notes)
+    return lines + [note for note in question.scenario.notes if note.startswith(TOO_SMALL)]
 
 
 def protocol(answer: "Answer") -> str | None:

@@ -7,8 +7,9 @@ import numpy as np
 from simstudy.core.rates import wilson
 from simstudy.core.scenario import Scenario
 from simstudy.engine import Engine
+from simstudy.planning.jobs import Job
 from simstudy.planning.question import Question
-from simstudy.planning.trials import Job, cell_for
+from simstudy.planning.trials import cell_for
 
 _TOLERATED = 1.2  # times the level
 
@@ -46,7 +47,7 @@ def check_size(engine: Engine, question: Question, scenario: Scenario, n: int) -
         return None
     # With no link anywhere, a stepwise correction starts at Bonferroni's level.
     question = replace(question, adjust="bonferroni") if question.stepwise else question
-    cell, count = cell_for(question, null, n), question.effort.checks
+    cell, count = cell_for(question, null, n), question.effort.at(n).checks
     while True:
         yield {cell: count}
         rows = engine.rows(cell, 0, count)

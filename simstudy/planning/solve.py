@@ -10,11 +10,12 @@ from simstudy.core.rates import wilson
 from simstudy.core.wording import counted, percent
 from simstudy.planning.answer import Answer, Estimate, Rate
 from simstudy.planning.effort import Effort
-from simstudy.planning.question import blind_spot, obstacle
+from simstudy.planning.jobs import Job, together
+from simstudy.planning.question import blind_spot, lacks_output, obstacle
 from simstudy.planning.search import Search
 from simstudy.planning.sentences import number
 from simstudy.planning.size import check_size
-from simstudy.planning.trials import Axis, Job, Trials, together
+from simstudy.planning.trials import Axis, Trials
 
 
 def solve(trials: Trials) -> Job[Answer]:
@@ -26,6 +27,8 @@ def solve(trials: Trials) -> Job[Answer]:
         yield from trials.run({trials.axis.nearest(at): question.effort.glimpse for at in steps})
         return _not_reached(trials, blind_spot(question))
     search = yield from run_search(trials, question.effort.searching, trials.axis.start)
+    if trials.mute:
+        return Answer(question, reason=lacks_output(question), replicates=trials.spent)
     if (found := estimate(search)) is None:
         edge = max(trials.rows)
         if (lacking := question.effort.glimpse - len(trials.rows[edge])) > 0:
@@ -54,6 +57,7 @@ def run_search(trials: Trials, effort: Effort, start: float) -> Job[Search]:
     search = Search(trials.goal, axis.nearest, axis.whole, start, effort.precision, effort.budget)
     while not trials.mute and (more := search.next_round(trials.seen())):
         yield from trials.run(more)
+        search.precision = effort.at(trials.question.n or next(iter(more))).precision
     return search
 
 

@@ -1,14 +1,8 @@
-"""The cells that a question is simulated in, and what their rows mean for it.
-
-A job is a generator that yields the replicates it wants and goes on once they exist. Many jobs
-can so advance together, and each call of the engine has work for a whole cluster.
-"""
+"""The cells that a question is simulated in, and what their rows mean for it."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from math import copysign, sqrt
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,40 +13,14 @@ from simstudy.core.result import Rows
 from simstudy.core.scenario import Scenario
 from simstudy.engine import Engine
 from simstudy.planning.curve import Goal, Seen
+from simstudy.planning.jobs import Job
 from simstudy.planning.question import Question
 from simstudy.planning.search import Round
 from simstudy.study.cells import Cell
 
-Outcome = TypeVar("Outcome")
-Job = Generator[dict[Cell, int], None, Outcome]
-
 _FIRST_N = 100
+_MARGIN_STEEPNESS = 1.45  # the slope of 2 * ndtr(t - 1.96) - 1 where that is 80%, over a z-test's
 _EFFECT_RANGE = 1e6  # either side of the scenario's own effect
-
-
-def together(jobs: Sequence[Job[Any]]) -> Job[list[Any]]:
-    outcomes: list[Any] = [None] * len(jobs)
-    running = dict(enumerate(jobs))
-    while running:
-        wanted: dict[Cell, int] = {}
-        for number, job in list(running.items()):
-            try:
-                wanted |= next(job)
-            except StopIteration as end:
-                outcomes[number] = end.value
-                del running[number]
-        if wanted:
-            yield wanted
-    return outcomes
-
-
-def finish(job: Job[Outcome], engine: Engine) -> Outcome:
-    while True:
-        try:
-            wanted = next(job)
-        except StopIteration as end:
-            return end.value
-        engine.fill(wanted)
 
 
 def cell_for(question: Question, scenario: Scenario, n: int) -> Cell:
@@ -131,7 +99,9 @@ class Trials:
 
     @property
     def goal(self) -> Goal:
-        return Goal(self.question.power, self.question.level, 0.5 if self.axis.whole else 1.0)
+        question, exponent = self.question, 0.5 if self.axis.whole else 1.0
+        steepness = _MARGIN_STEEPNESS if question.margin else 1.0
+        return Goal(question.power, question.level, exponent, steepness)
 
     @property
     def spent(self) -> int:

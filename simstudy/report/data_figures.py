@@ -55,7 +55,16 @@ def outcome_by_z(data: Data) -> Figure:
         panel.plot(data.z[column, shown], data.y[shown], ".", color=BLUE, alpha=0.5, markersize=4)
         panel.set(xlabel=label(layout.conditions[column].name), ylabel=label(layout.outcome.name))
         _name_levels(panel.yaxis, layout.outcome)
+        if layout.outcome.classes <= 2:
+            panel.plot(*_binned_means(data.z[column], data.y), "o-", color="black", markersize=3)
     return figure
+
+
+def _binned_means(z: Floats, y: Floats) -> Floats:
+    """Of both, in bins of equal count: two rows of dots would not show how a rate changes."""
+    order = np.lexsort((np.random.default_rng(0).random(len(z)), z))  # ties in no order
+    bins = np.array_split(order, min(max(len(z) // 30, 1), 10))
+    return np.array([(z[rows].mean(), y[rows].mean()) for rows in bins]).T
 
 
 def _by_group(axes: Axes, data: Data) -> None:

@@ -17,7 +17,7 @@ def add_pilot_comparison(document: Document, scenario: Scenario, seed: int) -> N
 
 def add_pilot(document: Document, pilot: PilotComparison) -> None:
     outcome, signal = (histogram.name for histogram in pilot.histograms)
-    document.heading(f"The pilot behind {pilot.scenario}", 3)
+    document.heading("The pilot" + f" behind {pilot.scenario}" * (pilot.scenario != "pilot"), 3)
     document.paragraph(
         f"The pilot's {pilot.rows[0]:,} rows beside {pilot.rows[1]:,} simulated from them. Any "
         f"link in the pilot is removed, and the chosen one is added to {signal}."

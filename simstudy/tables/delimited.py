@@ -51,7 +51,7 @@ def _dialect(lines: Iterator[str], wanted: Collection[str]) -> type[csv.Dialect]
     header = max(cells, key=lambda line: (names_found(cells[line], wanted), len(cells[line])))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
-    return sniffer.sniff(header, _DELIMITERS)
+    return sniffer.sniff(header, _DELIMITERS if set(header) & set(_DELIMITERS) else " ")
 
 
 def _rows(content: bytes, encoding: str, dialect: type[csv.Dialect]) -> Iterator[list[str]]:
@@ -96,7 +96,7 @@ def _ragged_body(rows: list[list[str]], first: int, width: int, notes: list[str]
                 f"Row {number} has {len(row)} cells, but there are {width} column names. Put "
                 "quotation marks around a value that holds the separator."
             )
-    if short := [number for number, row in enumerate(rows, first) if 1 < len(row) < width]:
+    if short := [i for i, row in enumerate(rows, first) if 1 < len(row) < width and any(row)]:
         notes.append(f"Too few cells in {named_rows(short)}: the last columns count as missing.")
     padded = [(row + [""] * width)[:width] for row in rows]
     return pd.DataFrame(padded, columns=range(width), dtype="str")

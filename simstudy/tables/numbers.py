@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError
+from simstudy.tables.text import as_categories
 
 # These stand for a missing number or date. Among labels they are labels.
 _MISSING = r"(?i)|n[./]?a\.?|<na>|nan|nat|null|none|missing|[-–—.?]+|#(n/a|nv|[a-z/0]+[!?])"
@@ -47,6 +48,7 @@ def read_numbers(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series 
     `decimal` is the table's mark, which decides where the column could be read with either.
     """
     bare = cells.str.replace(_UNIT, "", regex=True).str.replace("−", "-").str.strip()
+    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write a loss
     fits = {mark: bare.str.fullmatch(_NUMBER[mark]) for mark in (decimal, _OTHER_MARK[decimal])}
     numeric = fits["."] | fits[","] | bare.str.fullmatch(r"(?i)[-+]?inf(inity)?")
     if numeric.mean() < 0.5 and bare[numeric].nunique() <= max(10, bare.nunique() / 2):
@@ -55,7 +57,7 @@ def read_numbers(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series 
     refuse_cells(
         cells[~numeric],
         "is not a number, unlike the rest of the column. Correct or empty the cell, or write "
-        f"C({cells.name}) if the column holds categories",
+        f"{as_categories(cells.name)} if the column holds categories",
     )
     other_style = fits[_OTHER_MARK[mark]] & ~fits[mark]
     refuse_cells(cells[other_style], f"does not use the column's decimal mark {mark!r}. Correct it")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from simstudy.core.wording import counted
 from simstudy.tables.columns import read_labels
+from simstudy.tables.text import as_categories
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"
@@ -63,8 +64,8 @@ def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]
             notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
         elif _is_whole(column) and count <= len(column) / 3:
             notes.append(
-                f"Column {name!r} is taken as a quantity. Write C({name}) if its {count:,} whole "
-                "numbers are codes for groups."
+                f"Column {name!r} is taken as a quantity. Write {as_categories(name)} if its "
+                f"{count:,} whole numbers are codes for groups."
             )
     return list(chosen.values())
 

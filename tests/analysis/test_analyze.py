@@ -7,6 +7,7 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError, analyze, methods, scenarios
+from simstudy.analysis.sketch import sketch
 from simstudy.core.frames import frame_from_data
 
 FORMULA = "scrap ~ . | ball_type"
@@ -199,3 +200,18 @@ def test_memory_with_many_groups_and_signals(monkeypatch):
     tracemalloc.stop()
     assert result.pvalue.notna().sum() == 29
     assert peak < 2 * frame.memory_usage().sum()
+
+
+def test_the_default_report_shows_the_models_and_keeps_the_rows(factory, tmp_path):
+    table = factory.iloc[::4, :4]
+    result = analyze(table, FORMULA, out=tmp_path)
+    pd.testing.assert_frame_equal(result, analyze(table, FORMULA))
+    drawn = {path.stem for path in (tmp_path / "figures").iterdir()}
+    models = {"four-models", "residuals", "skill-by-group", "permutation-importance", "cci-null"}
+    assert models <= drawn
+
+
+def test_no_sketch_without_complete_rows(factory):
+    odd = factory.index % 2 == 1
+    table = factory.iloc[:, :4].assign(x1=factory.x1.where(odd), x2=factory.x2.where(~odd))
+    assert sketch(analyze(table, FORMULA, "gcm").evidence) is None

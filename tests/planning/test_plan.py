@@ -9,6 +9,7 @@ from scipy.stats import nct, t
 
 import simstudy
 from simstudy import InputError, Study, methods, scenarios
+from simstudy.planning.effort import effort_for
 
 
 def plan(*arguments, **keys):
@@ -103,8 +104,8 @@ def test_failures_count_as_misses():
 
 def test_a_method_with_no_interval_is_not_searched():
     answer = plan("null", "correlation", margin=0.15)
-    assert answer.best.position == 100
-    assert "gave no interval" in str(answer)
+    assert (answer.replicates, answer.failed, answer.power) == (20, 0, None)
+    assert "gives no interval" in str(answer)
 
 
 def test_too_few_permutations_for_the_correction():
@@ -141,6 +142,36 @@ def test_a_study_gives_a_table_and_the_covering_n():
     assert answers.covering["gcm"] is None
     assert "misses opposite_slopes" in str(answers)
     assert answers.covering["gcm_per_group"] == answers[3].n
+
+
+def test_a_method_is_not_planned_on_what_it_skips():
+    study = Study(["three_classes", "linear(effect=0.2)"], [methods.gcm(skip="three_classes")], 100)
+    assert [answer.scenario for answer in plan(study, precision=0.1)] == ["linear"]
+
+
+def test_reading_notes_stay_out_of_the_answer_and_a_small_pilot_stays_in(reference):
+    import pandas as pd
+
+    frame = pd.read_csv(reference / "factory.csv").iloc[::7, :3].assign(order_id=range(58))
+    answers = plan(scenarios.pilot(frame, "scrap ~ . | ball_type", effect=0.2), precision=0.2)
+    assert answers.rows()[0]["text"].startswith("The pilot is too small")
+    assert "order_id" not in answers.rows()[0]["text"]
+    assert ["order_id" in note for note in answers.notes()] == [True]
+
+
+def test_the_detectable_effect_follows_the_pilots_units(reference):
+    import pandas as pd
+
+    frame = pd.read_csv(reference / "factory.csv").eval("scrap = scrap / 1000")
+    pilot = scenarios.pilot(frame, "scrap ~ x1 | ball_type", effect=0)
+    assert plan(pilot, n=400, precision=0.05).effect == pytest.approx(0.0844 / 1000, rel=0.15)
+
+
+def test_only_our_own_precision_eases_on_many_rows():
+    asked = scenarios.linear(), methods.residual_model()
+    usual, own = effort_for(*asked, None, None, None), effort_for(*asked, 0.1, None, None)
+    assert [usual.at(n).precision for n in (2500, 10_000, 20_000)] == [0.1, 0.2, 0.2]
+    assert own.at(10_000).precision == 0.1
 
 
 def test_a_report_leaves_the_answer_alone(tmp_path, reference):

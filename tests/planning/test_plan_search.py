@@ -55,6 +55,14 @@ def test_a_jump_is_bracketed_without_the_curve():
     assert 769 <= search.found.low <= 777 <= search.found.high <= 785
 
 
+def test_a_jump_does_not_pass_for_a_steep_curve():
+    def draw(n, rng, count):
+        return z_test(n * (1.3 if n >= 500 else 1 / 1.3), rng, count, 500)
+
+    found = [searched(draw, seed, precision=0.1).found for seed in range(25)]
+    assert sum(entry.low <= 500 <= entry.high for entry in found) >= 24
+
+
 def test_a_plateau_below_the_target_has_no_answer():
     assert all(searched(plateau(0.7), seed).found is None for seed in range(5))
 

@@ -159,3 +159,8 @@ def test_fewer_signals_keep_their_truths(table):
 def test_refusals(settings, fault, table):
     with pytest.raises(InputError, match=fault):
         pilot(**{"table": table, "formula": FORMULA, **settings})
+
+
+def test_an_effect_that_looks_to_be_in_other_units_is_noted(small):
+    assert "is tiny" in pilot(small.assign(scrap=small.scrap * 1000), FORMULA).notes[-1]
+    assert "is tiny" not in pilot(small, FORMULA).notes[-1]

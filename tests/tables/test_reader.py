@@ -58,6 +58,10 @@ SAVED_AS = {
     "utf-16 with tabs": lambda f: csv(f, sep="\t").encode("utf-16"),
     "crlf": lambda f: csv(f).replace("\n", "\r\n"),
     "cr": lambda f: csv(f).replace("\n", "\r"),
+    "single spaces": lambda f: csv(f, sep=" "),
+    "write.table": lambda f: f.set_axis(f.index.map(lambda i: str(i + 1))).to_csv(
+        sep=" ", index_label=False, quoting=2
+    ),
     "pipes": lambda f: csv(f, sep="|"),
     "decimal commas": lambda f: csv(f, sep=";", decimal=","),
     "quoted decimal commas": lambda f: csv(f, decimal=","),
@@ -234,3 +238,15 @@ def test_numbers_survive_every_dialect(values, dialect, tmp_path_factory):
     frame = pd.DataFrame({"y": 0.5 - np.arange(len(values)), "x": values})
     frame.to_csv(path, sep=dialect[0], decimal=dialect[1], index=False)
     assert read_table(path, "y ~ x | 1").frame.x.tolist() == values
+
+
+def test_brackets_are_a_minus_sign(clean, read):
+    losses = clean.assign(x1=[f"(${value})" for value in clean.x1])
+    np.testing.assert_allclose(read(csv(losses)).frame.x1, -clean.x1)
+
+
+def test_the_advised_term_can_be_typed(clean):
+    frame = pd.concat([clean] * 2).assign(**{"Age (years)": np.arange(80) % 20 + 30})
+    [note] = read_table(frame, "scrap ~ x1 | Age (years)").notes
+    term = note.split("Write ")[1].split(" if its")[0]
+    assert read_table(frame, f"scrap ~ x1 | {term}").layout.conditions[0].classes == 20

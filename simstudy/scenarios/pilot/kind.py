@@ -27,6 +27,7 @@ from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
 LinkName = Literal[
     "linear", "u_shaped", "opposite_slopes", "variance_only", "threshold", "saturating"
 ]
+TOO_SMALL = "The pilot is too small to trust"  # opens the notes that qualify an answer
 _TRUSTED_ROWS = 100
 _TRUSTED_GROUP_ROWS = 10
 
@@ -58,7 +59,7 @@ def pilot(
     data, notes = _read(table, formula)
     fit = Fit.of(data)
     linked = _linked_position(signal, data.layout)
-    notes += _cautions(fit)
+    notes += [*_cautions(fit), *_tiny_effect(fit, effect)]
     if signals is not None:
         kept = sorted({linked, *(_position(name, data.layout) for name in signals)})
         fit, linked = fit.with_signals(kept), kept.index(linked)
@@ -118,17 +119,27 @@ def _cautions(fit: Fit) -> list[str]:
     free = data.n - len(sizes) - len(data.continuous)
     if free < _TRUSTED_ROWS - 10:
         cautions.append(
-            f"The pilot is too small to trust closely: {data.n} rows fix the outcome's variance "
+            f"{TOO_SMALL} closely: {data.n} rows fix the outcome's variance "
             f"only to about ±{196 * np.sqrt(2 / free):.0f}%, and a sample size planned from it is "
             "as uncertain. Plan for the upper end, or gather more pilot rows."
         )
     if small := int((sizes < _TRUSTED_GROUP_ROWS).sum()):
         cautions.append(
-            f"The pilot is too small to trust in {small:,} of its {len(sizes):,} groups, which "
+            f"{TOO_SMALL} in {small:,} of its {len(sizes):,} groups, which "
             f"have under {_TRUSTED_GROUP_ROWS} rows. A group with under {FEWEST_ROWS} takes its "
             "spread from the whole pilot."
         )
     return cautions
+
+
+def _tiny_effect(fit: Fit, effect: float) -> list[str]:
+    sd = np.sqrt(fit.variances[0] @ fit.pools.shares)
+    if not 0 < abs(effect) < sd / 100:
+        return []
+    return [
+        f"An effect of {effect:g} is tiny beside the outcome's SD of {sd:.3g} given Z. Set "
+        f"`effect` in the units of {fit.data.layout.outcome.name!r}."
+    ]
 
 
 def _outcome(fit: Fit, driver: Driver, link: Any, curve: Any, effect: float) -> Any:
