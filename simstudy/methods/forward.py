@@ -19,12 +19,15 @@ from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.method import EVERYTHING, Method
 from simstudy.core.result import Result
 from simstudy.core.truth import Null
-from simstudy.learners.features import features, features_with_owners
+from simstudy.learners import Learner
+from simstudy.learners.features import codes_by_appearance, features, features_with_owners
 from simstudy.methods.fitting import Fitter, needs_rows
 from simstudy.methods.residuals import given_z, some_rows
 
 _ROWS_PER_FOLD = 3
 _REFERENCE_ROWS = 4
+_MOST_GROUPS = 5
+_MOST_GROUP_COLUMNS = 60
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,20 @@ class Inputs:
         if not residuals[1:].any():
             raise Untestable(CONSTANT_SIGNAL)
         return cls(residuals[1:].T, features(data.layout.conditions, data.z), owners)
+
+    def also_by_group(self, groups: Integers, learner: Learner) -> "Inputs":
+        """With a copy of the signals for each of a few groups, which is 0 in the other groups.
+
+        Slopes that cancel give a tree no first split to start from, unless it is handed these.
+        Other learners would only be slowed and blunted by them.
+        """
+        count, width = int(groups.max()) + 1, self.x.shape[1]
+        few = 1 < count <= _MOST_GROUPS and count * width <= _MOST_GROUP_COLUMNS
+        if not few or learner.name not in ("rf", "xgboost"):
+            return self
+        codes = codes_by_appearance(groups)
+        copies = [self.x * (codes == group)[:, None] for group in range(count)]
+        return Inputs(np.hstack([self.x, *copies]), self.z, np.tile(self.owners, count + 1))
 
     @cached_property
     def both(self) -> Floats:

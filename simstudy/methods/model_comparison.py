@@ -45,7 +45,8 @@ def _test(
     tester: Learner, describer: Learner, folds: int, data: Data, rng: Rng, context: Context
 ) -> Result:
     fitter, fold = Fitter.of(tester, rng, context, target="median"), deal(data.groups, folds, rng)
-    predict = partial(forward.signals_part, fitter, forward.Inputs.of(data, context.tested))
+    inputs = forward.Inputs.of(data, context.tested).also_by_group(data.groups, tester)
+    predict = partial(forward.signals_part, fitter, inputs)
     predictions = forward.predictions(predict, forward.steps(data, fold, _from_median), data.n)
     # The slope of the absolute error along a step is the step times the residual's sign.
     [result] = forward.agreement(np.sign(_from_median(data)), [predictions], data)

@@ -34,7 +34,8 @@ def residual_model(
 
 def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) -> Result:
     fitter, fold = Fitter.of(learner, rng, context), deal(data.groups, folds, rng)
-    predict = partial(forward.signals_part, fitter, forward.Inputs.of(data, context.tested))
+    inputs = forward.Inputs.of(data, context.tested).also_by_group(data.groups, learner)
+    predict = partial(forward.signals_part, fitter, inputs)
     predictions = forward.predictions(predict, forward.steps(data, fold), data.n)
     [result] = forward.agreement(data.y, [predictions], data)
     if not context.detailed:

@@ -229,3 +229,9 @@ def test_size_on_the_confounded_null(make, learner, replicates, n):
 @pytest.mark.slow
 def test_pcm_holds_its_level_on_the_hard_case():
     assert rate(pcm(), nonlinear_confounders(), 500, 2000) <= allowed_size(2000)
+
+
+@pytest.mark.parametrize("method", [residual_model(), model_comparison("xgboost")], ids=str)
+def test_one_model_of_all_groups_finds_slopes_that_cancel(method):
+    rows = simulate(method, scenarios.opposite_slopes(effect=0.3), 400, 10)
+    assert (rows["pvalue"] <= 0.05).sum() >= 8
