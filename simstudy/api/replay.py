@@ -58,6 +58,10 @@ def find_replay(
     `where` may give the `scenario` and `method` by name, the `effect` and `n`.
     """
     cells = _matching(study.cells, where)
+    if signal is not None:
+        tested = [name for cell in cells for name in cell.outputs]
+        if not (cells := [cell for cell in cells if signal in cell.outputs]):
+            raise unknown("signal", signal, tested)
     if replicate is not None:
         return Replay(cells[0], replicate, signal)
     store, identities = stored_in(folder, study.timeout), Identities()

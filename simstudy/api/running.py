@@ -12,8 +12,9 @@ import numpy as np
 
 from simstudy.api.results import Results
 from simstudy.core.errors import InputError, RunError
-from simstudy.core.wording import counted, listed
+from simstudy.core.wording import counted
 from simstudy.engine import Engine, manifest
+from simstudy.engine.jobs import SCENARIO_FAILED
 from simstudy.engine.schedule import Schedule
 from simstudy.study import Study, load_study
 from simstudy.study.cells import Cell
@@ -23,6 +24,7 @@ from simstudy.summary.tally import Tally
 
 _SECOND_CHANCES = 20
 _BRIEF_SECONDS = 5
+_MOST_CHANGES = 10
 
 
 def run(
@@ -52,7 +54,7 @@ def run(
     return results
 
 
-def first_counts(study: Study) -> dict[Cell, int]:
+def _first_counts(study: Study) -> dict[Cell, int]:
     """The replicates that each cell gets before any of its results are known."""
     stage = first_stage(study.target_mcse) if study.target_mcse else np.inf
     cells = [*study.cells, *study.added_cells]
@@ -60,20 +62,22 @@ def first_counts(study: Study) -> dict[Cell, int]:
 
 
 def _fill(engine: Any, study: Study) -> Outline:
-    outline, wanted = manifest.outline_of(study, engine.identities), first_counts(study)
+    outline, wanted = manifest.outline_of(study, engine.identities), _first_counts(study)
     _note_what_is_stored(engine, outline, wanted)
-    tried = False
-    while True:
-        outline = manifest.with_cells(outline, study, wanted, engine.identities)
-        manifest.save_outline(engine.store.folder, outline)
-        if not tried:
-            try_each_cell(engine, wanted)
-            tried = True
+    outline = _save(engine, outline, study, wanted)
+    try_each_cell(engine, wanted)
+    engine.fill(wanted)
+    while (raised := _raised_counts(engine, study, wanted)) != wanted:
+        wanted, outline = raised, _save(engine, outline, study, raised)
         engine.fill(wanted)
-        raised = _raised_counts(engine, study, wanted)
-        if raised == wanted:
-            return outline
-        wanted = raised
+    return outline
+
+
+def _save(engine: Any, outline: Outline, study: Study, wanted: Mapping[Cell, int]) -> Outline:
+    """Before the work, so that a stopped study knows how much it lacks."""
+    outline = manifest.with_cells(outline, study, wanted, engine.identities)
+    manifest.save_outline(engine.store.folder, outline)
+    return outline
 
 
 def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
@@ -84,8 +88,7 @@ def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
         rows = {cell: engine.rows(cell, 0, count) for cell, count in counts.items()}
         failing = {cell: r.messages[0, 0] for cell, r in rows.items() if r.failed.all()}
         if len(failing) < len(wanted):
-            for name, message in {c.method.name: text for c, text in failing.items()}.items():
-                engine.progress.note(f"Method {name!r} failed a trial replicate: {message}")
+            _note_failures(engine, failing)
             return
         if engine.timeout and engine.timeout * replicates > _BRIEF_SECONDS / 2:
             break
@@ -95,6 +98,17 @@ def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
             f"Every trial replicate failed, so the study was stopped. Method {cell.method.name!r} "
             f"on {cell.scenario.name!r}: {message}. `simstudy replay STUDY` shows the traceback."
         )
+
+
+def _note_failures(engine: Engine, failing: Mapping[Cell, str]) -> None:
+    messages = {}
+    for cell, message in failing.items():
+        if message.startswith(SCENARIO_FAILED):
+            messages[f"Scenario {cell.scenario.name!r}"] = message.removeprefix(SCENARIO_FAILED)
+        else:
+            messages[f"Method {cell.method.name!r}"] = message
+    for culprit, message in messages.items():
+        engine.progress.note(f"{culprit} failed a trial replicate: {message}")
 
 
 def _raised_counts(engine: Engine, study: Study, wanted: Mapping[Cell, int]) -> dict[Cell, int]:
@@ -111,10 +125,13 @@ def _note_what_is_stored(engine: Any, outline: Outline, wanted: Mapping[Cell, in
     note = engine.progress.note
     with suppress(InputError):  # no study has run here yet
         if changes := manifest.changes(manifest.load_outline(engine.store.folder), outline):
-            note(f"Since the last run here, {listed(changes)}. Earlier rows are kept apart.")
+            more = [f"and {len(changes) - _MOST_CHANGES:,} more"] * (len(changes) > _MOST_CHANGES)
+            named = "; ".join([*changes[:_MOST_CHANGES], *more])
+            note(f"Since the last run here, {named}. Earlier rows are kept apart.")
     if damaged := engine.store.damaged:
         note(f"{counted(len(damaged), 'stored file')} cannot be read; that work runs again.")
     total = sum(wanted.values())
-    missing = sum((job.stop - job.start) * len(job.cells) for job in engine.missing_jobs(wanted))
+    gaps = (engine.store.missing(engine.identities.key(c), count) for c, count in wanted.items())
+    missing = sum(stop - start for runs in gaps for start, stop in runs)
     if missing < total:
         note(f"{total - missing:,} of {total:,} replicates are stored already.")

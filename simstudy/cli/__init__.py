@@ -1,6 +1,7 @@
 """The command line. Commands import their work when called, so that --help answers at once."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -39,6 +40,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no "≤"
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="simstudy")
     except (InputError, RunError) as error:

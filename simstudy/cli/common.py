@@ -33,9 +33,14 @@ Scheduler = Annotated[
 ]
 
 
+def text_width() -> int:
+    """The terminal's; a file or a pipe has no limit."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
 def say(text: str, indent: str = "") -> None:
     """Print a sentence, wrapped if a person is reading."""
-    width = min(100, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 10**6
+    width = min(100, text_width()) if sys.stdout.isatty() else text_width()
     lines = textwrap.wrap(
         plain(text), width, initial_indent=indent, subsequent_indent=" " * len(indent)
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simstudy.cli.common import FolderArgument, note, plain, print_table, say
+from simstudy.cli.common import FolderArgument, note, plain, say, text_width
 
 _MOST_SIZES = 6
 
@@ -34,6 +34,7 @@ def show_results(results: Any) -> None:
 
 def _print_rates(results: Any) -> None:
     """One table for all sample sizes, or for the largest if that would not fit a screen."""
+    from simstudy.cli.rate_table import legend, rate_lines
     from simstudy.report.tables import MOST_ROWS, main_table
 
     sizes = sorted({cell.n for cell in results.outline.cells})
@@ -41,16 +42,10 @@ def _print_rates(results: Any) -> None:
     largest = tables[sizes[-1]]
     if len(sizes) <= _MOST_SIZES and len(sizes) * len(largest.rows) <= MOST_ROWS:
         tables = {n: main_table(results.measures, n) for n in sizes}
-    rows = [
-        [table.rows[line][0], f"{n:,}", *map(_text, table.rows[line][1:])]
-        for line in range(len(largest.rows))
-        for n, table in tables.items()
-    ]
-    say("Rejection rates ± Monte Carlo error; without a link, a rate is the test's size.")
-    print()
-    print_table([largest.header[0], "n", *largest.header[1:]], rows)
-    print()
-
-
-def _text(entry: Any) -> str:
-    return f"{entry.text} {entry.note}" if entry.note else entry.text
+    at = "" if len(tables) > 1 else f" at n = {sizes[-1]:,}"
+    say(f"Rejection rates{at} ± Monte Carlo error. With no link, a rate is the test's size.")
+    if marks := legend(tables):
+        say(marks)
+    print("", *rate_lines(tables, text_width()), sep="\n")
+    if largest.left_out:
+        say(f"Another {largest.left_out:,} rows or columns are in summary.csv.")

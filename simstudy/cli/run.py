@@ -1,5 +1,6 @@
 """`simstudy run`"""
 
+import faulthandler
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,7 @@ def run(
     from simstudy.study import load_study
 
     folder = result_folder(study, out)
+    faulthandler.enable(file=2)  # users' code runs here as it loads, so a crash must show where
     loaded = load_study(study)
     if replicates is not None:
         loaded = loaded.with_replicates(replicates)

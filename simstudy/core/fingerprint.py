@@ -7,13 +7,20 @@ line numbers and object identities that change while the behaviour does not.
 import dis
 import pickle
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from hashlib import blake2b
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from simstudy.core.global_streams import global_random_state
-from simstudy.core.usercode import FileObject, Source, is_local_module, local_sources
+from simstudy.core.usercode import (
+    FileObject,
+    Source,
+    imported_by,
+    is_local_module,
+    local_sources,
+)
 
 _TRUSTED_PACKAGES = {"simstudy", "numpy", "pandas", "numba", *sys.stdlib_module_names}
 
@@ -88,8 +95,9 @@ class _Digester(pickle.Pickler):
         if not isinstance(value, list | dict) and not hasattr(value, "__dict__"):
             return None
         wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
-        if wrapped is not None and is_local_module(getattr(wrapped, "__module__", "builtins")):
-            return (wrapped,)  # the user's function, in a cache or a compiler
+        holds_own = is_local_module(getattr(wrapped, "__module__", "builtins"))
+        if holds_own and not is_local_module(type(value).__module__):
+            return (wrapped,)  # the user's function, in a library's cache or compiler
         # An object that is met again, perhaps within itself, is known by its place in the walk.
         return None if self._first_visit(value) else self.seen[id(value)][0]
 
@@ -127,17 +135,19 @@ class _Digester(pickle.Pickler):
         if not self._first_visit(value):
             return None
         self.found.has_user_code = True
-        self.found.modules.add(value.__module__)
+        self.found.modules.add(value.__module__ or "__main__")  # `exec` may give it none
         if isinstance(value, type):
             return value.__bases__, _class_members(value)
-        used = _names_used(value.__code__, "LOAD_GLOBAL")
+        steps = list(_instructions(value.__code__))
+        used = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
         return (
             value.__code__,
             value.__defaults__,
             value.__kwdefaults__,
             _closure(value),
             {name: value.__globals__[name] for name in used if name in value.__globals__},
-            self._take_imports(_names_used(value.__code__, "IMPORT_NAME")),
+            {key: v for key, v in vars(value).items() if key != "simstudy_declarations"},
+            self._take_imports(_imports(steps, value.__globals__.get("__package__") or "")),
         )
 
 
@@ -154,13 +164,23 @@ def _class_members(cls: type) -> dict[str, Any]:
     return {
         name: value
         for name, value in members.items()
-        if isinstance(value, FunctionType) or not name.startswith("_")
+        if isinstance(value, FunctionType) or not name.startswith("__")
     }
 
 
-def _names_used(code: CodeType, operation: str) -> list[str]:
-    names = [step.argval for step in dis.get_instructions(code) if step.opname == operation]
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """Those of nested functions and classes too."""
+    yield from (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            names += _names_used(constant, operation)
-    return names
+            yield from _instructions(constant)
+
+
+def _imports(steps: list[dis.Instruction], package: str) -> list[str]:
+    """An import follows two constants: its leading dots, and the names that it takes."""
+    return [
+        name
+        for dots, taken, step in zip(steps, steps[1:], steps[2:], strict=False)
+        if step.opname == "IMPORT_NAME"
+        for name in imported_by(dots.argval, step.argval, taken.argval or (), package)
+    ]

@@ -1,7 +1,7 @@
 """Formulas such as `Y ~ X1 + X2 | Z1 + C(shift)`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from simstudy.core.errors import InputError, unknown
@@ -26,7 +26,7 @@ class Formula:
     def against(self, columns: Iterable[str]) -> "Formula":
         """This formula in a table's own spelling of the names, with "." written out."""
         columns = list(columns)
-        found = {name: _find_column(name, columns) for name in self.columns}
+        found = {name: find_column(name, columns) for name in self.columns}
         taken = set(found.values())
         swept = [name for name in columns if self.sweeps_up and name not in taken]
         resolved = replace(
@@ -91,10 +91,11 @@ def _without_repeats(formula: Formula) -> Formula:
     return formula
 
 
-def _find_column(name: str, columns: list[str]) -> str:
+def find_column(name: str, columns: Sequence[str], what: str = "column") -> str:
+    """The name as `columns` spells it."""
     if name in columns:
         return name
     alike = [column for column in columns if column.casefold() == name.casefold()]
     if len(alike) == 1:
         return alike[0]
-    raise unknown("column", name, columns)
+    raise unknown(what, name, columns)

@@ -1,15 +1,17 @@
 """What plug-in methods and scenarios share: declarations, keywords and sweeps."""
 
 import inspect
+import re
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar
 
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import combinations
 from simstudy.core.usercode import is_reference, load_reference
 
 Function = TypeVar("Function")
-_SEQUENCES = (list, tuple, Sequence)
+_SEQUENCES = re.compile(r"\b(list|tuple|sequence)\b", re.IGNORECASE)
 
 
 def declare(**keys: Any) -> Callable[[Function], Function]:
@@ -28,11 +30,15 @@ def declare(**keys: Any) -> Callable[[Function], Function]:
 def open_plugin(function: Any, keys: Mapping[str, Any]) -> tuple[Any, str, dict[str, Any]]:
     """The function, its name, and its own declarations overlaid with `keys`."""
     function = load_reference(function) if is_reference(function) else function
-    if not callable(function):
-        raise InputError(f"A plug-in is a function or 'file.py:function', not {function!r}.")
+    own = getattr(function, "__wrapped__", function)
+    try:
+        inspect.signature(function)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"A plug-in is a Python function or 'file.py:function', not {reprlib.repr(own)}."
+        ) from None
     named = getattr(function, "func", function)
     name = getattr(named, "__name__", type(named).__name__).strip("<>")
-    own = getattr(function, "__wrapped__", function)
     declared = getattr(function, "simstudy_declarations", getattr(own, "simstudy_declarations", {}))
     return function, name, {**declared, **keys}
 
@@ -71,5 +77,5 @@ def _is_sweep(value: Any, entry: inspect.Parameter | None) -> bool:
         return False
     if entry is None:
         return True
-    annotated = (get_origin(entry.annotation) or entry.annotation) in _SEQUENCES
+    annotated = _SEQUENCES.search(str(entry.annotation))  # which may be text, or optional
     return not annotated and not isinstance(entry.default, list | tuple)

@@ -27,7 +27,8 @@ class Scenario:
     `without_link` gives the matching null where that is not just this scenario at effect 0.
     `only` gives the scenario cut down to the named signals, whose joint law with the outcome and
     Z is unchanged; it may be absent or answer None. `notes` are cautions for the report, and
-    `example` is a data set for it to show, where one is at hand already. The
+    `example` is a data set for it to show, where one is at hand already. `signature` changes
+    with anything outside `draw` that changes its data, such as a file that it reads. The
     factory fills in the fields from `kind` on; `stream_name` does not depend on `name`.
     """
 
@@ -40,6 +41,7 @@ class Scenario:
     only: Callable[[tuple[str, ...]], "Scenario | None"] | None = None
     notes: tuple[str, ...] = ()
     example: Data | None = None
+    signature: str = ""
     kind: str = ""
     name: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)

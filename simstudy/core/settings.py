@@ -53,6 +53,8 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
     if isinstance(value, str):  # a choice typed in another letter case
         with suppress(ValidationError):
             return _adapter(annotation).validate_python((value.strip().lower(),))[0]
+    if problem["type"] == "too_short" and not problem["input"]:
+        raise InputError(f"{name} is empty. Give at least one value.")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     raise InputError(f"{name} = {reprlib.repr(value)} is not valid: {reason.rstrip('.')}.")
 

@@ -7,11 +7,12 @@ import re
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from importlib.machinery import ModuleSpec, PathFinder
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -99,15 +100,14 @@ def is_reference(value: Any) -> bool:
     return isinstance(value, str) and _REFERENCE.fullmatch(value) is not None
 
 
-def load_reference(reference: str) -> Any:
-    """The object named by "file.py:name" or "package.module:name"."""
+def load_reference(reference: str, folder: Path = Path()) -> Any:
+    """The object named by "file.py:name" or "package.module:name", looked for in `folder` first."""
     place, name = reference.rsplit(":", 1)
     try:
         if place.endswith(".py"):
-            return _load_from_file(Path(place), name)
-        if sources := local_sources([place], [str(Path.cwd()), *sys.path]):
-            return FileObject(_shared_bundle(tuple(sources.items())), place, name)
-        return _attribute(importlib.import_module(place), name)
+            return _load(partial(_file_sources, folder / place), name)
+        find = partial(_module_sources, place, [str(folder.absolute()), str(Path.cwd())])
+        return _load(find, name) if find()[0] else _attribute(importlib.import_module(place), name)
     except InputError:
         raise
     except (Exception, SystemExit) as error:
@@ -115,16 +115,36 @@ def load_reference(reference: str) -> Any:
         raise InputError(f"Could not load {reference!r}: {fault}. Mend that first.") from error
 
 
-def _load_from_file(path: Path, name: str) -> FileObject:
+def _load(find: Callable[[], tuple[dict[str, Source], str]], name: str) -> FileObject:
+    """Twice, since a module may add its helpers' folder to `sys.path` as it runs."""
+    for _ in range(2):
+        sources, module = find()
+        loaded = FileObject(_shared_bundle(tuple(sources.items())), module, name)
+    return loaded
+
+
+def _module_sources(module: str, folders: list[str]) -> tuple[dict[str, Source], str]:
+    return local_sources([module], [*folders, *sys.path]), module
+
+
+def _file_sources(path: Path) -> tuple[dict[str, Source], str]:
+    """The file with its helpers, and its name as a module of the package that it may lie in."""
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Check the path.")
-    path = path.absolute()
+    path = path.parent.resolve() / path.name
+    packages = list(takewhile(_is_package, path.parents))
+    module = ".".join([*(f.name for f in reversed(packages)), path.stem.replace(".", "_")])
     # A file called `statistics.py` must not hide that module from the libraries that it uses.
-    module = f"_{path.stem}" if path.stem in sys.stdlib_module_names else path.stem
-    module = module.replace(".", "_")
+    module = f"_{module}" if module in sys.stdlib_module_names else module
     source = Source(str(path), path.read_bytes(), package=False)
-    helpers = local_sources(_imports(module, source), [str(path.parent), *sys.path])
-    return FileObject(_shared_bundle(tuple((helpers | {module: source}).items())), module, name)
+    search_path = [str(path.parents[len(packages)]), str(path.parent), *sys.path]
+    helpers = local_sources([module.rpartition(".")[0], *_imports(module, source)], search_path)
+    return helpers | {module: source}, module
+
+
+def _is_package(folder: Path) -> bool:
+    importable = folder.name.isidentifier() and folder.name not in sys.stdlib_module_names
+    return importable and (folder / "__init__.py").is_file()
 
 
 def _attribute(module: ModuleType, name: str) -> Any:
@@ -180,10 +200,21 @@ def _imports(name: str, source: Source) -> list[str]:
         for node in ast.walk(ast.parse(source.text)):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.ImportFrom):
+                taken = [alias.name for alias in node.names]
+                names += imported_by(node.level, node.module or "", taken, package)
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+                names += [str(a.value) for a in node.args[:1] if isinstance(a, ast.Constant)]
     return names
+
+
+def imported_by(dots: int, module: str, taken: Iterable[str], package: str) -> list[str]:
+    """The modules that `from ..module import taken` may load, where it stands in `package`."""
+    try:
+        base = importlib.util.resolve_name("." * dots + module, package)
+    except ImportError:  # reported if that line really runs
+        return []
+    return [base, *(f"{base}.{name}" for name in taken)]
 
 
 @cache

@@ -12,6 +12,15 @@ from simstudy.study.cells import Cell
 
 Record = Scenario | Method
 
+# What a run in this process made of a digest, and the digest before that run.
+_before_running: dict[str, str] = {}
+
+
+def _fingerprint(record: Record) -> Fingerprint:
+    if isinstance(record, Method):
+        return fingerprint((record.test, record.signals))
+    return fingerprint((record.draw, record.stream_name, record.signature))
+
 
 class Identities:
     """Looks at each record once. Make one for each run: users' code may change between runs."""
@@ -27,12 +36,16 @@ class Identities:
 
     def of(self, record: Record) -> Fingerprint:
         if id(record) not in self._prints:
-            if isinstance(record, Method):
-                found = fingerprint((record.test, record.signals))
-            else:
-                found = fingerprint((record.draw, record.stream_name))
+            found = _fingerprint(record)
+            found.digest = _before_running.get(found.digest, found.digest)
             self._prints[id(record)] = record, found
         return self._prints[id(record)][1]
+
+    def excuse_own_changes(self) -> None:
+        """Call after a run: a plug-in that filled a cache or counted its calls was not edited."""
+        for record, found in self._prints.values():
+            if found.has_user_code:
+                _before_running[_fingerprint(record).digest] = found.digest
 
     def key(self, cell: Cell) -> str:
         digests = self.of(cell.scenario).digest, self.of(cell.method).digest

@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
+from simstudy.core.errors import InputError
 from simstudy.core.result import STORED, Rows, failed_rows, join_rows
 from simstudy.study.cells import Cell
 
@@ -20,6 +21,7 @@ from simstudy.study.cells import Cell
 Watch = Callable[[int, int, int], str | None]
 DRAWING = -1  # in place of a cell's position
 WHOLE_BATCH = -1  # in place of an output
+SCENARIO_FAILED = "the scenario failed: "
 _KEPT_WARNINGS = 5
 
 _warm_methods: set[str] = set()
@@ -78,7 +80,7 @@ def run_steps(job: Job, watch: Watch = _unwatched, skip: int = 0) -> Iterator[St
             cell, effort = job.cells[position], Effort(warnings=of_drawing.copy())
             if isinstance(drawn, str):
                 shape = (stop - start, len(cell.outputs))
-                rows = failed_rows(shape, f"the scenario failed: {drawn}")
+                rows = failed_rows(shape, SCENARIO_FAILED + drawn)
             else:
                 rows = _test(cell, drawn, start, partial(watch, position), effort)
             yield Step(position, rows, effort)
@@ -128,12 +130,22 @@ def _test(
             parts.append(_test(cell, batch.sets(1, len(batch)), first + 1, watch, effort))
         return join_rows(parts)
     shape, started = (len(batch), len(cell.outputs)), time.thread_time()
-    if known_death := watch(first, WHOLE_BATCH):
-        return failed_rows(shape, known_death)
+    if fault := watch(first, WHOLE_BATCH) or _unfit(cell, batch):
+        return failed_rows(shape, fault)
     with _counted_warnings() as raised:
         rows = cell.method.test(batch, cell.context(first=first, watch=watch))
     effort.add(Effort(time.thread_time() - started, len(batch), raised))
     return Rows(shape, {k: v for k, v in rows.values.items() if k in STORED}, rows.errors)
+
+
+def _unfit(cell: Cell, batch: Batch) -> str | None:
+    """A plug-in scenario may draw a rare category that it did not show when the study loaded."""
+    if batch.layout != cell.scenario.layout:
+        try:
+            cell.method.refuse_unfit(batch.layout, cell.n, cell.alpha)
+        except InputError as error:
+            return str(error).replace(f"Method {cell.method.name!r}", "the method")
+    return None
 
 
 @contextmanager

@@ -100,11 +100,13 @@ def _difference(old: Entry, new: Entry) -> str:
         if old.settings.get(key) != new.settings.get(key)
     ]
     files = [
-        f"{name}.py was edited" for name in new.files if old.files.get(name) != new.files[name]
+        f"{name.replace('.', '/')}.py was edited"
+        for name, digest in new.files.items()
+        if old.files.get(name, digest) != digest
     ]
     if "table" in new.settings:
         return listed(settings + files) or f"the table {new.settings['table']} was edited"
-    return listed(settings + files) or "its code, or a value that its code uses, is different"
+    return listed(settings + files) or "its code, or a value that it uses, is different"
 
 
 def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntry]:
@@ -112,10 +114,11 @@ def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntr
     positions = _positions(everyone)
     nulls = [*study.nulls, *study.added_nulls]
     differing = [*swept(study.scenarios, "name"), *({} for _ in study.added_nulls)]
+    labels = _labels(study.scenarios, differing) + [f"{s.spec}, added" for s in study.added_nulls]
     return [
         ScenarioEntry(
             **_common(scenario, own, identities),
-            label=_label(scenario, own, added=position >= len(study.scenarios)),
+            label=labels[position],
             effect=scenario.effect,
             truth=scenario.truth,
             null=positions.get(id(null)),
@@ -152,10 +155,18 @@ def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict
     }
 
 
-def _label(scenario: Scenario, own: Mapping[str, Any], added: bool) -> str:
-    if added:
-        return f"{scenario.spec}, added"
+def _labels(scenarios: Sequence[Scenario], differing: Sequence[Mapping[str, Any]]) -> list[str]:
+    """With numbers to six digits, unless it takes more to tell two scenarios apart."""
+    short, full = (
+        [_label(scenario, own, digits) for scenario, own in zip(scenarios, differing, strict=False)]
+        for digits in (6, 17)
+    )
+    return short if len(set(short)) == len(short) else full
+
+
+def _label(scenario: Scenario, own: Mapping[str, Any], digits: int) -> str:
     shown = {"effect": scenario.effect, **own} if scenario.effect else own
+    shown = {k: float(f"{v:.{digits}g}") if isinstance(v, float) else v for k, v in shown.items()}
     return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
 
 

@@ -1,5 +1,6 @@
 """Where tasks run: one at a time in this process, or on a Dask cluster."""
 
+import logging
 import pickle
 import threading
 from asyncio import CancelledError
@@ -22,6 +23,7 @@ Finished = list[tuple[list[Job], Parcel]]
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 0.5
 _TRIES = 3
+_THIS_PROCESS = uuid4().hex
 
 
 class HerePool:
@@ -50,7 +52,7 @@ class DaskPool:
         self.running: dict[Any, tuple[list[Job], bytes, int]] = {}
         self._news = threading.Event()
         self.slots = self._count_slots()
-        self._entry, self._release = _entry_point(), (__version__, stream_signature())
+        self._entry, self._sender = _entry_point(), (__version__, stream_signature(), _THIS_PROCESS)
         stack.callback(self._release_running)
 
     @classmethod
@@ -62,7 +64,7 @@ class DaskPool:
 
     @classmethod
     def at(cls, client: Any, stack: ExitStack) -> "DaskPool":
-        return cls(_connect(client, stack) if isinstance(client, str) else client, None, stack)
+        return cls(client if hasattr(client, "submit") else _connect(client, stack), None, stack)
 
     @property
     def capacity(self) -> int:
@@ -90,7 +92,7 @@ class DaskPool:
 
     def _submit(self, jobs: list[Job], content: bytes, attempt: int) -> None:
         key = f"simstudy-{uuid4().hex}"
-        future = self.client.submit(self._entry, *self._release, content, key=key)
+        future = self.client.submit(self._entry, *self._sender, content, key=key)
         self.running[future] = jobs, content, attempt
         future.add_done_callback(lambda _: self._news.set())
 
@@ -121,15 +123,20 @@ class DaskPool:
             future.release()
 
 
-def _connect(address: str, stack: ExitStack) -> Any:
+def _connect(address: Any, stack: ExitStack) -> Any:
+    """To an address, or to a cluster object."""
     from distributed import Client
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address}. Check the address, and that it runs."
         ) from error
+    # We report a lost scheduler in a sentence; the client would add its own tracebacks.
+    log = logging.getLogger("distributed.client")
+    stack.callback(log.setLevel, log.level)
+    log.setLevel(logging.CRITICAL)
     stack.callback(client.close, timeout=2)
     return client
 
@@ -137,7 +144,7 @@ def _connect(address: str, stack: ExitStack) -> Any:
 def _entry_point() -> Callable[..., bytes | str]:
     """Nested, so that it travels by value: a worker that cannot unpickle its task just closes."""
 
-    def run_on_worker(version: str, streams: str, content: bytes) -> bytes | str:
+    def run_on_worker(version: str, streams: str, sender: str, content: bytes) -> bytes | str:
         from distributed import get_worker
 
         worker = get_worker()
@@ -150,18 +157,18 @@ def _entry_point() -> Callable[..., bytes | str]:
             return f"Worker {worker.address} has another simstudy version, {found}. {mend}"
         from simstudy.engine.pools import run_packed
 
-        return run_packed(content, streams, worker.state.nthreads)
+        return run_packed(content, streams, sender, worker.state.nthreads)
 
     return run_on_worker
 
 
-def run_packed(content: bytes, streams: str, threads: int) -> bytes | str:
+def run_packed(content: bytes, streams: str, sender: str, threads: int) -> bytes | str:
     """The pickled parcel, or a message."""
     if streams != stream_signature():
         return "A worker's numpy draws other numbers than the one here. Install the same release."
     task = pickle.loads(content)
     # Threads of one process would share its interpreter lock, warning filters and BLAS settings.
-    task = replace(task, guarded=AVAILABLE) if threads > 1 else task
+    task = replace(task, guarded=AVAILABLE) if threads > 1 or sender == _THIS_PROCESS else task
     try:
         return pickle.dumps(run_task(task))
     except RunError as error:

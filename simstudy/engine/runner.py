@@ -64,6 +64,8 @@ class Engine:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+        if self.workers == 0:
+            self.identities.excuse_own_changes()
 
     def fill(self, wanted: Mapping[Cell, int]) -> None:
         """Make sure that each cell has its first so many replicates. Only missing ones run."""

@@ -31,6 +31,7 @@ from simstudy.engine.tasks import fill_parcel
 
 Place = tuple[int, int, int]
 _TIMED_OUT = "timed out"
+_FROM_OUTSIDE = {cause_of_death(-number) for number in (signal.SIGKILL, signal.SIGTERM)}
 _POLL_SECONDS = 0.05
 _MOST_LOADING_SECONDS = 300
 _LOADERS = ("importlib._bootstrap>", "numba/core/dispatcher.py")
@@ -65,12 +66,16 @@ class Supervisor:
     def run_job(self, timeout: float | None, packed: PackedJob) -> list[tuple[Rows, Effort]]:
         steps: list[Step] = []
         deaths: dict[Place, str] = {}
+        killed: set[Place] = set()
         with packed.opened() as job:
             while cause := self._attempt((packed, deaths, len(steps)), timeout, steps):
                 place = self.marker.read()[0]
-                if place == _IDLE or place in deaths:
+                if cause in _FROM_OUTSIDE and place not in killed:
+                    killed.add(place)  # the test is to blame only if that happens again
+                elif place == _IDLE or place in deaths:
                     raise RunError(f"A worker could not run the study: {cause}.")
-                deaths[place] = cause
+                else:
+                    deaths[place] = cause
             gathered = gather(job, steps)
         late = {place[0] for place, cause in deaths.items() if cause.startswith(_TIMED_OUT)}
         for position, (_, effort) in enumerate(gathered):

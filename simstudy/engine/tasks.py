@@ -51,9 +51,9 @@ JobRunner = Callable[[Any], list[tuple[Rows, Effort]]]
 
 def run_task(task: Task) -> Parcel:
     if task.guarded:
-        from simstudy.engine.sandbox import sandbox
+        from simstudy.engine.sandbox import run_guarded
 
-        return sandbox().run(task)
+        return run_guarded(task)
     # BLAS gives other last bits with other thread counts. Users' prints must stay off stdout.
     with _thread_pools(len(sys.modules)).limit(limits=1), redirect_stdout(sys.stderr):
         return fill_parcel(task, _run_job)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import sqrt
 
 import pandas as pd
+from scipy.special import bdtr
 
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
@@ -12,7 +13,9 @@ from simstudy.summary.recommendation import ENOUGH_POWER
 from simstudy.summary.table import Summary, size_rows
 
 _MOST_LINKS = 8
+_MOST_INTERVALS = 2
 _COVERAGE_SLACK = 0.01
+_FALSE_ALARMS = 0.001
 
 
 def with_error(row: pd.Series, rate: str = "rejection_rate") -> str:
@@ -23,6 +26,8 @@ def cautions(summary: Summary) -> list[str]:
     """What a reader must know before any figure."""
     lines, cells = [], summary.focus[~summary.focus["added"]]
     if not summary.complete:
+        if (cells["replicates"] == cells["planned"]).all():
+            cells = summary.focus  # only the added nulls are behind
         least = cells.loc[(cells["replicates"] / cells["planned"]).idxmin()]
         done, planned = cells[["replicates", "planned"]].sum()
         lines.append(
@@ -30,6 +35,13 @@ def cautions(summary: Summary) -> list[str]:
             f"complete cell has {least['replicates']:,} of "
             f"{least['planned']:,}. All uncertainty is from those that ran. Run it again to go on."
         )
+    elif target := summary.outline.target_mcse:
+        frame = summary.frame[~summary.frame["added"]]
+        if rough := frame.loc[frame["rejection_mcse"] > target, "cell"].nunique():
+            lines.append(
+                f"The target Monte Carlo error of {target:g} is not met in {counted(rough, 'cell')}"
+                ", for lack of replicates with a result. Raise `replicates` to go on."
+            )
     for method, attempted, failed, message in failures(summary):
         lines.append(f"{method} failed in {failed:,} of {counted(attempted, 'test')}: {message}")
     notes = (note for scenario in summary.outline.scenarios for note in scenario.notes)
@@ -122,23 +134,30 @@ def _many_signals(summary: Summary) -> Iterator[str]:
 
 
 def _intervals(summary: Summary) -> Iterator[str]:
+    """Of the first few methods, and of any other whose interval covers too seldom."""
     cells = summary.focus[summary.focus["coverage"].notna() & ~summary.focus["added"]]
-    level, margin = 1 - summary.outline.alpha, summary.outline.margin
-    for method, own in cells.groupby("method", sort=False):
+    level = 1 - summary.outline.alpha
+    for place, (method, own) in enumerate(cells.groupby("method", sort=False)):
         low, high = (own.loc[i] for i in (own["coverage"].idxmin(), own["coverage"].idxmax()))
         span = dict.fromkeys([with_error(low, "coverage"), with_error(high, "coverage")])
-        short = low["coverage"] + 3 * low["coverage_mcse"] < level - _COVERAGE_SLACK
-        yield (
-            f"The {100 * level:g}% interval of {method} covers the truth in {' to '.join(span)} of "
-            "data sets" + (f", too seldom on {low['label']} at n = {low['n']:,}." if short else ".")
-        )
-        nulls = own[(own["reading"] == "size") & own["ruled_out_rate"].notna()]
-        if len(nulls):
-            enough = nulls[nulls["ruled_out_rate"] >= ENOUGH_POWER]
-            row = (
-                enough.loc[enough["n"].idxmin()] if len(enough) else nulls.loc[nulls["n"].idxmax()]
-            )
+        count = low["replicates"] - low["failed"]
+        short = bdtr(round(low["coverage"] * count), count, level - _COVERAGE_SLACK) < _FALSE_ALARMS
+        if short or place < _MOST_INTERVALS:
+            where = f", too seldom on {low['label']} at n = {low['n']:,}" if short else ""
             yield (
-                f"With no link, {method} rules out an effect of ±{margin:g} in "
-                f"{with_error(row, 'ruled_out_rate')} of data sets at n = {row['n']:,}."
+                f"The {100 * level:g}% interval of {method} covers the truth in "
+                f"{' to '.join(span)} of data sets{where}."
             )
+        if place < _MOST_INTERVALS:
+            yield from _ruling_out(own, summary.outline.margin)
+
+
+def _ruling_out(cells: pd.DataFrame, margin: float | None) -> Iterator[str]:
+    nulls = cells[(cells["reading"] == "size") & cells["ruled_out_rate"].notna()]
+    if len(nulls):
+        enough = nulls[nulls["ruled_out_rate"] >= ENOUGH_POWER]
+        row = enough.loc[enough["n"].idxmin()] if len(enough) else nulls.loc[nulls["n"].idxmax()]
+        yield (
+            f"With no link, {row['method']} rules out an effect of ±{margin:g} in "
+            f"{with_error(row, 'ruled_out_rate')} of data sets at n = {row['n']:,}."
+        )

@@ -9,11 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from simstudy.report.style import GREY, RED, label, looks, panels
+from simstudy.report.style import GREY, RED, label, looks, panels, spread
 from simstudy.summary.recommendation import ENOUGH_POWER
 
 _MOST_LINES = 8
-_MOST_PANELS = 24
+MOST_PANELS = 24
+_MOST_NAMED = 39
+_TICK_GAP = 0.2  # of the axis
 
 
 def power_figure(cells: pd.DataFrame, along: str, alpha: float) -> Figure:
@@ -23,7 +25,8 @@ def power_figure(cells: pd.DataFrame, along: str, alpha: float) -> Figure:
     """
     methods, scenarios = cells["method"].nunique(), cells["panel"].nunique()
     by_panel, by_line = ("panel", "method")[:: -1 if methods > max(_MOST_LINES, scenarios) else 1]
-    titles = cells[by_panel].unique()[:_MOST_PANELS]
+    titles = spread(cells[by_panel].unique(), MOST_PANELS)
+    cells = cells[cells[by_line].isin(spread(cells[by_line].unique(), _MOST_NAMED))]
     styles = looks(cells[by_line].unique().tolist())
     columns = 2 if len(titles) == 4 else 3 if len(titles) <= 9 else 4
     size = {2: (4.2, 2.8), 3: (3.3, 2.6), 4: (2.55, 2.1)}[columns]
@@ -59,7 +62,9 @@ def _rate_axis(axis: Axes, values: Any, along: str, alpha: float) -> None:
     axis.yaxis.set_major_formatter(PercentFormatter(1))
     if along == "n":
         axis.set_xscale("log")
-        ticks = np.sort(values)[:: 1 + (len(values) - 1) // 6]
+        ticks, gap = [values.min()], (values.max() / values.min()) ** _TICK_GAP
+        for n in np.sort(values):
+            ticks += [n] * bool(n > ticks[-1] * gap)
         axis.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
         axis.xaxis.set_minor_locator(NullLocator())
 
@@ -73,13 +78,13 @@ def _legend(figure: Figure, styles: dict[str, dict[str, Any]], any_unsound: bool
     fit = int(figure.get_figwidth() / (0.6 + 0.075 * min(44, max(map(len, names)))))
     columns = max(1, min(fit, len(names)))
     figure.set_figheight(figure.get_figheight() + 0.2 * (len(names) // columns))
-    figure.legend(handles[:40], names[:40], loc="outside upper center", ncols=columns)
+    figure.legend(handles, names, loc="outside upper center", ncols=columns)
 
 
 def size_figure(cells: pd.DataFrame, alpha: float) -> Figure:
     """Each method's size, a panel for each n. A size beyond the axis is written out."""
     sizes, methods = np.sort(cells["n"].unique()), cells["method"].unique()[:40].tolist()
-    sizes = sizes[np.unique(np.linspace(0, len(sizes) - 1, 4).round().astype(int))]
+    sizes = spread(sizes, 4)
     height = 0.9 + 0.24 * len(methods)
     figure, axes = panels(len(sizes), 4, (2.0, height - 0.6), sharey=True)
     figure.set_figwidth(2.2 + 2.0 * max(2, len(sizes)))

@@ -13,7 +13,7 @@ from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
 from simstudy.report.pilot import add_pilot
 from simstudy.report.style import plot_style
-from simstudy.summary.advice import advice
+from simstudy.summary.advice import advice, answer
 from simstudy.summary.recommendation import Recommendation, recommend
 from simstudy.summary.table import RowSource, Summary
 
@@ -63,7 +63,7 @@ class _Report:
         for caution in cautions(self.summary):
             self.document.paragraph(caution, "warning")
         if self.choices:
-            self.document.paragraph(advice(self.choices[-1])[0], "lead")
+            self.document.paragraph(" ".join(answer(self.choices[-1])), "lead")
         self.document.bullets(findings(self.summary))
         self.document.paragraph(
             "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
@@ -116,6 +116,8 @@ class _Report:
             return
         self.document.heading("Power")
         bands = "Bands are 95% intervals; dashed lines mark alpha and 80%."
+        if max(links["label"].nunique(), links["method"].nunique()) > rate_figures.MOST_PANELS:
+            bands += " Where not all fit, an even selection is shown; summary.csv has the rest."
         figure = rate_figures.power_figure(
             links.assign(panel=links["label"]), "n", self.outline.alpha
         )
@@ -230,7 +232,7 @@ class _Report:
     def design(self) -> None:
         outline = self.outline
         self.document.heading("Design")
-        precision = f" Each cell ran to a Monte Carlo error of {outline.target_mcse or 0:g}."
+        precision = f" The target for each rate's Monte Carlo error was {outline.target_mcse}."
         self.document.paragraph(
             f"Seed {outline.seed}. Every method saw the same data sets, and rejects at p ≤ "
             f"{outline.alpha:g}. Correction across signals: "

@@ -9,6 +9,7 @@ from math import ceil
 from typing import Any
 
 import matplotlib
+import numpy as np
 import seaborn
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -61,6 +62,11 @@ def panels(
         axes[position].remove()
         axes[position - columns].tick_params(labelbottom=True)
     return figure, axes[:count]
+
+
+def spread(items: Any, most: int) -> Any:
+    """At most so many of an array's items, evenly spaced from its first to its last."""
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
 def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:

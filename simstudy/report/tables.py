@@ -11,6 +11,7 @@ from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import duration, number_with_error, percent
 from simstudy.report.document import Entry
 from simstudy.report.findings import with_error
+from simstudy.report.style import spread
 from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import Recommendation
 from simstudy.summary.table import RANKED_ESTIMANDS, Summary, size_rows
@@ -39,13 +40,12 @@ def _table(header: Sequence[str], rows: list[list[Any]], text_columns: int = 1) 
 
 def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entry]) -> Table:
     rows, columns = cells[down].unique(), cells[across].unique()
-    shown = cells[cells[down].isin(rows[:MOST_ROWS]) & cells[across].isin(columns[:_MOST_COLUMNS])]
+    kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
+    shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
     entries = {(row[down], row[across]): entry(row) for _, row in shown.iterrows()}
-    kept = list(columns[:_MOST_COLUMNS])
-    body = [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in rows[:MOST_ROWS]]
+    body = [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in kept_rows]
     corner = "Method" if down == "method" else "Scenario"
-    header = [corner, *(f"n = {c:,}" if across == "n" else c for c in kept)]
-    return Table(header, body, left_out=len(rows) + len(columns) - len(body) - len(kept))
+    return Table([corner, *kept], body, left_out=len(rows) + len(columns) - len(body) - len(kept))
 
 
 def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
@@ -59,9 +59,7 @@ def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
         span = f"{percent(row['rejection_min'], 0)} to {percent(row['rejection_max'], 0)}"
         notes.append(f"{row['failed']:,} failed: {span}")
     if row["inflated"] or (unsound and reading != "size"):
-        return Entry(
-            with_error(row), ", ".join(filter(None, ["inflated size", notes[-1]])), "warning"
-        )
+        return Entry(with_error(row), ", ".join(["inflated size", *notes[1:]]), "warning")
     note, power = ", ".join(filter(None, notes)), row["rejection_rate"] * (reading == "power")
     return Entry(with_error(row), note, "muted" if reading == "blind_spot" else "", power)
 
@@ -82,10 +80,7 @@ def ranking_table(choice: Recommendation) -> Table:
             Entry(entry.method, mark="" if entry.standing == "behind" else "good"),
             entry.standing,
             entry.worst_link,
-            Entry(
-                entry.worst_text,
-                shade=entry.worst_power,
-            ),
+            Entry(entry.worst_text, shade=entry.worst_power),
             f"{percent(entry.mean_power)} ± {100 * entry.mean_mcse:.1f}",
             duration(entry.cpu_ms / 1000) if entry.cpu_ms > 0 else "–",
         ]

@@ -12,7 +12,8 @@ from simstudy.core.adapters import Untestable, describe
 from simstudy.core.data import Batch, Data, Layout
 from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import finish_scenario, one_or_list
-from simstudy.core.formula import Formula, parse_formula
+from simstudy.core.fingerprint import short_hash
+from simstudy.core.formula import Formula, find_column, parse_formula
 from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.scenario import Scenario
@@ -53,13 +54,21 @@ def _build(
     formula = parse_formula(checked("formula", declared.get("formula", "y ~ . | z"), str))
     example = _probe(partial(function, **given), formula)
     layout = example.layout
+    # One that ignores `rng` differs every time, and its saved rows must still count.
+    signatures = set(map(_signature, (example, _probe(partial(function, **given), formula))))
     return Scenario(
         draw=partial(_draw, function, given, formula, layout),
         layout=layout,
         truth=_truth(layout, settings, declared),
         batched=False,
         example=example,
+        signature=signatures.pop() if len(signatures) == 1 else "",
     )
+
+
+def _signature(data: Data) -> str:
+    """Of a few digits, so that the last bits of another processor do not count."""
+    return short_hash(np.vstack([data.y, data.x, data.z]).astype("<f4").tobytes())
 
 
 def _probe(function: Any, formula: Formula) -> Data:
@@ -113,14 +122,14 @@ def _draw(
 
 def _truth(layout: Layout, settings: Mapping[str, Any], declared: Mapping[str, Any]) -> Truth:
     names = layout.signal_names
-    values = _true_values(declared.get("truth", {}), settings)
-    linked = checked("linked", declared["linked"], Names) if "linked" in declared else None
-    for name in (*values, *(linked or ())):
-        if name not in names:
-            raise unknown("signal", name, names)
+    spelt = partial(find_column, columns=names, what="signal")
+    values = {spelt(k): v for k, v in _true_values(declared.get("truth", {}), settings).items()}
+    linked = None
+    if "linked" in declared:
+        linked = tuple(map(spelt, checked("linked", declared["linked"], Names)))
     if linked and isinstance(settings.get("effect"), int | float) and settings["effect"] == 0:
         linked = ()
-    estimand = declared.get("estimand", "beta")
+    estimand = checked("estimand", declared.get("estimand", "beta"), str)
     signals = {}
     for name in names:
         alone = UNKNOWN if linked is None else LINKED if name in linked else UNLINKED
@@ -133,7 +142,11 @@ def _truth(layout: Layout, settings: Mapping[str, Any], declared: Mapping[str, A
 
 
 def _true_values(truth: Any, settings: Mapping[str, Any]) -> dict[str, float]:
-    entries = checked("truth", truth(**settings) if callable(truth) else truth, dict[str, Any])
+    try:
+        truth = truth(**settings) if callable(truth) else truth
+    except Exception as error:
+        raise InputError(f"`truth` is called with the keywords: {describe(error)}") from error
+    entries = checked("truth", truth, dict[str, Any])
     for value in entries.values():
         if isinstance(value, str) and value not in settings:
             raise unknown("keyword in `truth`", value, settings)

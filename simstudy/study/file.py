@@ -1,8 +1,10 @@
 """Read a study file."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -51,17 +53,23 @@ def _find(path: Path) -> Path:
         return path
     if str(path).lower() in shipped:
         return shipped[str(path).lower()]
-    names = ", ".join(shipped)
-    raise InputError(
-        f"There is no study file {str(path)!r}. Check the path, or use one of {names}."
-    )
+    beside = {str(file.with_suffix("")): str(file) for file in path.parent.glob("*.toml")}
+    stems = {name: name for name in shipped} | beside
+    mend = f"Check the path, or use one of {', '.join(shipped)}."
+    for nearest in get_close_matches(str(path).removesuffix(".toml"), stems, n=1, cutoff=0.8):
+        mend = f"Did you mean {stems[nearest]!r}?"
+    raise InputError(f"There is no study file {str(path)!r}. {mend}")
 
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding_of(file.read_bytes())))
+        text = file.read_text(encoding_of(file.read_bytes()))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"This is not valid TOML: {error}. Mend that line.") from None
+        # Quoted, since a no-break space or a curly quote is hard to see in an editor.
+        at = re.search(r"at line (\d+)", str(error))
+        line = repr(text.split("\n")[int(at[1]) - 1][:100]) if at else "the last lines"
+        raise InputError(f"This is not valid TOML: {error}. Mend {line}.") from None
     except UnicodeDecodeError:
         raise InputError("This is not a text file. Save it as UTF-8 text.") from None
     except OSError as error:

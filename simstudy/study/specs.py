@@ -12,7 +12,7 @@ from simstudy.core.factories import CODE_SETTINGS
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import as_list
-from simstudy.core.usercode import is_reference
+from simstudy.core.usercode import is_reference, load_reference
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -37,7 +37,7 @@ def build(
     kind, written = _split_call(spec.strip())
     keys = {key: _located(key, value, folder) for key, value in {**written, **(keys or {})}.items()}
     if is_reference(kind):
-        return as_list(registry.plugin(_relative_code(kind, folder), **keys))
+        return as_list(registry.plugin(load_reference(kind, folder), **keys))
     if kind.endswith(".py"):
         raise InputError(f"Name the function too, as in '{kind}:my_function'.")
     factories = kinds(registry)
@@ -81,12 +81,4 @@ def _located(key: str, value: Any, folder: Path) -> Any:
         return [_located(key, item, folder) for item in value]
     if key == "table" and isinstance(value, str):
         return str(folder / value)
-    return _relative_code(value, folder) if key in CODE_SETTINGS and is_reference(value) else value
-
-
-def _relative_code(reference: str, folder: Path) -> str:
-    """A module that lies beside the study file is found there, as a file would be."""
-    place, name = reference.rsplit(":", 1)
-    if place.endswith(".py"):
-        return f"{folder / place}:{name}"
-    return f"{folder / place}.py:{name}" if (folder / f"{place}.py").is_file() else reference
+    return load_reference(value, folder) if key in CODE_SETTINGS and is_reference(value) else value

@@ -5,11 +5,17 @@ from typing import Any
 from simstudy.core.wording import duration, listed, percent
 
 _HOPELESS = 0.1
+_FEWEST_REPLICATES = 20  # with fewer, even a test of several times its size may pass as sound
+
+
+def answer(choice: Any) -> list[str]:
+    """The method to use, and those that cannot be told from it."""
+    return [_leader(choice), *_rivals(choice)]
 
 
 def advice(choice: Any) -> list[str]:
-    """The first sentence is the answer."""
-    lines = [_leader(choice), *_rivals(choice), *_cover(choice)]
+    """The answer, then what qualifies it."""
+    lines = [*answer(choice), *_cover(choice)]
     lines += [f"{name} is excluded because {why}." for name, why in choice.excluded.items()]
     if choice.coarse:
         lines.append(
@@ -23,11 +29,20 @@ def advice(choice: Any) -> list[str]:
     return lines
 
 
+def _too_few(choice: Any) -> bool:
+    return choice.ranking[0].replicates < _FEWEST_REPLICATES
+
+
 def _leader(choice: Any) -> str:
     if not choice.ranking:
         return f"At n = {choice.n:,}, no method can be recommended."
     leader = choice.ranking[0]
     power = leader.worst_text
+    if _too_few(choice):
+        return (
+            f"At n = {choice.n:,}, the replicates are too few to tell which method to use. With "
+            f"only {leader.replicates}, {leader.method} leads at a worst-case power of {power}."
+        )
     cost = f", at {duration(leader.cpu_ms / 1000)} a data set" if leader.cpu_ms > 0 else ""
     if leader.worst_power < _HOPELESS:
         broadest = max(choice.ranking, key=lambda entry: entry.mean_power)
@@ -54,9 +69,12 @@ def _rivals(choice: Any) -> list[str]:
 
 
 def _cover(choice: Any) -> list[str]:
+    if not choice.ranking or _too_few(choice):
+        return []
     which = "the other links" if choice.uncovered else "every link"
-    lines = [f"No method covers {listed(choice.uncovered)} with 80% power at this n."]
-    lines = lines if choice.uncovered and choice.ranking else []
+    lines = []
+    if choice.uncovered:
+        lines.append(f"No method covers {listed(choice.uncovered)} with 80% power at this n.")
     if len(choice.cover) == 1:
         lines.append(f"{choice.cover[0]} alone covers {which} with at least 80% power.")
     elif choice.cover:

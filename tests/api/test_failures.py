@@ -150,3 +150,17 @@ def test_global_generators_are_seeded_for_plugins_and_handed_back():
     assert np.random.random() == np.random.RandomState(5).random()
     same_rows(first, run_here(NULL, careless))
     assert first.replicates()["pvalue"].nunique() == 50
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the sandbox needs fork")
+def test_a_kill_from_outside_fails_no_replicate(tmp_path):
+    def killed_once(x, y, z, rng):
+        for name, pid in (("runner", os.getpid()), ("supervisor", os.getppid())):
+            if not (tmp_path / name).exists():
+                (tmp_path / name).touch()
+                os.kill(pid, 9)
+        return 0.5
+
+    results = run_here(NULL, killed_once, replicates=3, timeout=30)
+    assert results.replicates()["pvalue"].tolist() == [0.5] * 3
+    assert (tmp_path / "supervisor").exists()

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,3 +57,87 @@ def test_a_method_declares_its_null_and_scope():
     results = run_here(scenarios.variance_only(), together, replicates=2)
     assert row_of(results.summary(), signal="all")["reading"] == "blind_spot"
     assert results.replicates()["pvalue"].tolist() == pytest.approx([0.12] * 2)
+
+
+def test_linked_is_spelt_as_freely_as_the_formula():
+    scenario = scenarios.plugin(trial, formula="y ~ Dose | age", linked="Dose", truth={"Dose": 1})
+    assert (scenario.truth.linked, scenario.truth.value("beta", "dose")) == (["dose"], 1)
+
+
+def test_a_list_is_no_sweep_where_the_annotation_asks_for_one():
+    def lagged(x, y, z, rng, lags: "list[int] | None" = None):
+        return 0.5
+
+    assert methods.plugin(lagged, lags=[1, 2]).settings == {"lags": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "imports"),
+    [
+        ("kit/t.py:test", "from . import helper"),
+        ("kit.t:test", "from . import helper"),
+        ("kit/t.py:test", "from kit import helper"),
+        ("kit/t.py:test", "import importlib; helper = importlib.import_module('kit.helper')"),
+        ("kit/t.py:test", "import sys; sys.path.append(__file__[:-4] + 'lib'); import helper2"),
+    ],
+)
+def test_helpers_are_found_and_their_edits_noticed(kind, imports, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    name = "helper2" if "helper2" in imports else "helper"
+    (tmp_path / "kit" / "lib").mkdir(parents=True)
+    (tmp_path / "kit" / "__init__.py").touch()
+    (tmp_path / "kit" / "t.py").write_text(f"{imports}\ndef test(x, y, z, rng): return {name}.P")
+    file = tmp_path / "s.toml"
+    file.write_text(f"n = 20\nreplicates = 1\nscenario = 'null'\nmethod = '{kind}'")
+    for pvalue in (0.25, 0.125):
+        for helper in ("helper.py", "lib/helper2.py"):
+            (tmp_path / "kit" / helper).write_text(f"P = {pvalue}")
+        rows = simstudy.run(file, tmp_path / "out", workers=0).replicates()
+        assert set(rows["pvalue"]) == {pvalue}
+
+
+def test_a_plugin_that_keeps_state_is_not_taken_for_edited(tmp_path):
+    calls = []
+
+    def counts(x, y, z, rng):
+        calls.append(len(x))
+        return 0.5
+
+    for replicates in (5, 8, 8):
+        run_here("null(signals=1)", counts, replicates=replicates, out=tmp_path)
+    assert len(calls) == 8
+
+
+def test_a_scenario_s_data_file_is_noticed_and_an_unseeded_scenario_resumes(tmp_path, capsys):
+    file = tmp_path / "slope.txt"
+
+    def from_file(n, rng):
+        return trial(n, rng, float(file.read_text()))
+
+    def unseeded(n, rng):
+        return trial(n, np.random.default_rng())
+
+    notes = []
+    for slope in ("0", "1"):
+        file.write_text(slope)
+        both = [scenarios.plugin(f, formula="Y ~ dose | age") for f in (from_file, unseeded)]
+        simstudy.run(simstudy.Study(both, "gcm", 60, 3), tmp_path / "out", workers=0)
+        notes.append(capsys.readouterr().err)
+    assert "scenario 'from_file' changed" in notes[1]
+    assert "3 of 6 replicates are stored" in notes[1]
+
+
+def test_a_name_that_is_no_function_is_refused(tmp_path):
+    (tmp_path / "p.py").write_text("K = 3")
+    with pytest.raises(simstudy.InputError, match="not 3"):
+        methods.plugin(f"{tmp_path}/p.py:K")
+
+
+def test_a_category_that_turns_up_late_is_never_taken_for_a_number():
+    def data(n, rng):
+        x = np.resize(["p", "q", "r"] if n == 60 else ["p", "q"], n)
+        return pd.DataFrame({"y": rng.normal(size=n), "x": x, "z": rng.choice(["a", "b"], n)})
+
+    rows = run_here(scenarios.plugin(data), ["gcm", lambda x, y, z, rng: 0.5], 60, 1).replicates()
+    assert "'x' has 3 categories" in rows["error"][0]
+    assert rows["pvalue"][1] == 0.5

@@ -87,3 +87,8 @@ def test_bad_input_exits_2_with_a_short_message_and_no_work(cli, line):
 def test_help_loads_no_heavy_library():
     script = "import sys, simstudy.cli; print({'numpy', 'pydantic', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_replay_refuses_an_unknown_signal(cli):
+    status, _, message = cli("replay", "quickstart", "--signal", "x99")
+    assert (status, "Unknown signal 'x99'" in message) == (2, True)

@@ -3,6 +3,7 @@ import sys
 import threading
 
 import numpy as np
+import pytest
 
 from simstudy import methods, scenarios
 from simstudy.core.fingerprint import fingerprint
@@ -55,3 +56,27 @@ def test_no_two_built_ins_share_their_rows_and_none_needs_the_sandbox():
     prints = [Identities().of(record) for record in records]
     assert len({found.digest for found in prints}) == len(records)
     assert not any(found.has_user_code for found in prints)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class T:\n _k = 1\n def __call__(self): return self._k\nf = T()",
+        "def f(): return f.k\nf.k = 1",
+        "class W:\n def __init__(s, k): s.__wrapped__, s.k = lambda: 0, k\nf = W(1)",
+        "K = 1\ndef f():\n class Inner: k = K",
+    ],
+    ids=["private attribute", "function attribute", "wrapper", "class body"],
+)
+def test_it_sees_values_wherever_they_are_kept(source):
+    assert digest_of(source) == digest_of(source) != digest_of(source.replace("1", "2"))
+
+
+def test_it_sees_a_submodule_that_is_imported_at_call_time(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "kit").mkdir()
+    digests = set()
+    for value in (1, 2):
+        (tmp_path / "kit" / "part.py").write_text(f"K = {value}")
+        digests.add(digest_of("def f():\n from kit import part"))
+    assert len(digests) == 2

@@ -5,8 +5,11 @@ from helpers import run_here
 from markdown_it import MarkdownIt
 
 from simstudy import methods, scenarios
+from simstudy.cli.rate_table import legend, rate_lines
 from simstudy.report.document import markdown_text
+from simstudy.report.findings import cautions, findings
 from simstudy.report.spreadsheet import csv_text
+from simstudy.report.tables import main_table
 
 
 def test_a_large_study_gives_a_short_self_contained_report(tmp_path):
@@ -42,3 +45,28 @@ def test_markdown_keeps_text_as_text():
 def test_a_spreadsheet_runs_no_name_as_a_formula():
     frame = pd.DataFrame({"=name": ["=1+1", "@x", "plain"], "number": [-1.5, 2, 3]})
     assert csv_text(frame) == "'=name,number\n'=1+1,-1.5\n'@x,2.0\nplain,3.0\n"
+
+
+def test_findings_claim_no_more_than_the_replicates_show():
+    summary = run_here("null", "gcm", 50, 1, target_mcse=0.01).measures
+    assert not any("too seldom" in line for line in findings(summary))
+    capped = run_here("linear", "gcm", 50, 40, target_mcse=0.01).measures
+    assert "0.01 is not met in 1 cell" in cautions(capped)[0]
+
+
+def test_a_narrow_terminal_breaks_no_entry():
+    tests = [*(methods.gcm(name=f"method_{i}") for i in range(5)), "correlation"]
+    summary = run_here("u_shaped(signals=1)", tests, [50, 100], 30).measures
+    tables = {n: main_table(summary, n) for n in (50, 100)}
+    lines = list(rate_lines(tables, 50))
+    assert max(map(len, lines)) <= 50
+    rates = re.findall(r"[\d.]+% (?:± [\d.]+|\(.*?\))([*!])", "\n".join(lines))
+    assert sorted(rates) == ["!"] * 2 + ["*"] * 10
+    assert legend(tables) == "* blind spot   ! inflated size"
+
+
+def test_a_long_sweep_is_shown_from_end_to_end_in_few_digits():
+    sweep = scenarios.linear(signals=1, effect=[i / 300 for i in range(1, 51)])
+    table = main_table(run_here(sweep, "gcm", 50, 2).measures, 50)
+    ends = ["linear (effect=0.00333333)", "linear (effect=0.166667)"]
+    assert ([table.rows[0][0], table.rows[-1][0]], table.left_out) == (ends, 14)

@@ -51,6 +51,8 @@ def test_files_as_people_type_them(load, typed):
         ('"gcm"', '"gmc"', r"\[\[method\]\] 1: Unknown method 'gmc'. Did you mean 'gcm'"),
         ("[100]", "[5]", "needs at least 10 rows.*Raise n"),
         ("[100]", "[100", "line 4"),
+        ("seed = 3", "seed =\xa03", r"line 1.*Mend 'seed =\\xa03'"),
+        ("[100]", "[]", "n is empty"),
         ("[100]", "[100.5]", "n = "),
         ("[100]", "[100_000_000]", "above the limit of 10,000,000"),
         ("seed = 3", "replicates = 0", "replicates = 0"),
@@ -90,3 +92,10 @@ def test_a_spec_is_read_and_never_run():
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_load_by_name(name):
     assert load_study(name).cells
+
+
+def test_a_misspelt_study_gets_the_nearest_one(load, tmp_path):
+    load(CLEAN)
+    for typed, meant in (("quikstart", "'quickstart'"), (tmp_path / "s", "s.toml'")):
+        with pytest.raises(InputError, match=f"Did you mean .*{meant}"):
+            load_study(typed)

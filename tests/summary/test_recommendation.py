@@ -82,3 +82,9 @@ def test_a_skipped_scenario_counts_as_missed():
     assert results.summary().groupby("method")["scenario"].nunique().tolist() == [1, 2]
     last = results.recommendation().ranking[-1]
     assert (last.method, last.worst_power) == ("gcm", 0)
+
+
+def test_a_handful_of_replicates_recommends_nothing():
+    text = str(run_here(link("linear"), [always_rejects, "gcm"], 50, 1).recommendation())
+    assert "too few to tell which method" in text
+    assert "covers" not in text
