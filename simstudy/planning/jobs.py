@@ -31,7 +31,8 @@ def finish(jobs: Sequence[Job[Outcome]], engine: Engine, noun: str) -> list[Outc
         rounds += 1
         if time.monotonic() - noted > _NOTE_EVERY_SECONDS:
             noted = time.monotonic()
-            engine.progress.note(f"Round {rounds}: {len(outcomes)} of {len(jobs)} {noun} done")
+            done = f": {len(outcomes)} of {len(jobs)} {noun} done" * (len(jobs) > 1)
+            engine.progress.note(f"Round {rounds} of the search{done}")
         engine.fill(wanted)
     return [outcomes[number] for number in range(len(jobs))]
 

@@ -109,8 +109,11 @@ def rate_text(hits: int, total: int) -> str:
 
 
 def _one_for_each_cell(findings: Iterable[Finding]) -> list[Finding]:
-    """The signals and levels of a cell mostly tell the same story."""
+    """The signals and levels of a cell mostly tell the same story, as do cells with one error."""
     first: dict[Any, Finding] = {}
     for found in findings:
         first.setdefault((found.label, found.n, found.method, found.check), found)
-    return list(first.values())
+    told: dict[Any, Finding] = {}
+    for found in first.values():
+        told.setdefault((found.method, found.check, found.reason), found)
+    return list(told.values())

@@ -216,3 +216,9 @@ def test_workers_give_the_same_findings():
         return rng.random()
 
     assert assert_calibrated(closure, workers=2) == assert_calibrated(closure)
+
+
+def test_an_error_in_every_cell_is_told_once():
+    with pytest.raises(AssertionError) as failure:
+        assert_calibrated(lambda x, y, z, rng: 1 / 0)
+    assert str(failure.value).count("FAIL") == 1
