@@ -3,9 +3,10 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Timer
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from simstudy.summary.tally import Tally
 
 _SECOND_CHANCES = 20
 _BRIEF_SECONDS = 5
+_SLOW_TRIAL_SECONDS = 30
 _MOST_CHANGES = 10
 
 
@@ -84,7 +86,8 @@ def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
     """Run the first replicate everywhere. Stop if nothing works and much is left to do."""
     for replicates in (1, 2, _SECOND_CHANCES):
         counts = {cell: min(replicates, count) for cell, count in wanted.items()}
-        engine.fill(counts)
+        with _hint_at_a_hang(engine, counts):
+            engine.fill(counts)
         rows = {cell: engine.rows(cell, 0, count) for cell, count in counts.items()}
         failing = {cell: r.messages[0, 0] for cell, r in rows.items() if r.failed.all()}
         if len(failing) < len(wanted):
@@ -98,6 +101,18 @@ def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
             f"Every trial replicate failed, so the study was stopped. Method {cell.method.name!r} "
             f"on {cell.scenario.name!r}: {message}. `simstudy replay STUDY` shows the traceback."
         )
+
+
+@contextmanager
+def _hint_at_a_hang(engine: Engine, cells: Iterable[Cell]) -> Iterator[None]:
+    hint = "The trial replicates are slow. If your code may hang, set `timeout` in the study."
+    timer = Timer(_SLOW_TRIAL_SECONDS, engine.progress.note, [hint])
+    if engine.timeout is None and any(map(engine.identities.has_user_code, cells)):
+        timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _note_failures(engine: Engine, failing: Mapping[Cell, str]) -> None:

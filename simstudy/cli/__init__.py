@@ -8,6 +8,7 @@ import typer
 from simstudy.cli import analyze, catalogue, check, init, plan, replay, report, run, sample
 from simstudy.cli.common import note
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.interrupts import interruptible
 from simstudy.core.version import __version__
 
 app = typer.Typer(
@@ -43,7 +44,10 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no "≤"
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="simstudy")
+        with interruptible():
+            app(prog_name="simstudy")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (InputError, RunError) as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from simstudy.core.errors import InputError
 from simstudy.core.files import write_whole
+from simstudy.core.interrupts import interruptible
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import show
 from simstudy.core.version import __version__
@@ -26,6 +27,7 @@ from simstudy.study.study import Study, setting_text, swept
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
 
 
+@interruptible()
 def outline_of(study: Study, identities: Identities) -> Outline:
     """With no cells yet: see `with_cells`."""
     scenarios = _scenario_entries(study, identities)

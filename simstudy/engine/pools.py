@@ -12,6 +12,7 @@ from typing import Any
 from uuid import uuid4
 
 from simstudy.core.errors import InputError, RunError
+from simstudy.core.interrupts import interruptible
 from simstudy.core.streams import stream_signature
 from simstudy.core.version import __version__
 from simstudy.engine.jobs import Job
@@ -39,7 +40,8 @@ class HerePool:
 
     def collect(self) -> Finished:
         jobs, task = self.running.pop()
-        return [(jobs, run_task(task))]
+        with interruptible():
+            return [(jobs, run_task(task))]
 
 
 class DaskPool:

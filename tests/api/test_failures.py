@@ -1,6 +1,8 @@
 import ctypes
 import os
 import random
+import signal
+import time
 import warnings
 
 import numpy as np
@@ -164,3 +166,26 @@ def test_a_kill_from_outside_fails_no_replicate(tmp_path):
     results = run_here(NULL, killed_once, replicates=3, timeout=30)
     assert results.replicates()["pvalue"].tolist() == [0.5] * 3
     assert (tmp_path / "supervisor").exists()
+
+
+def test_a_swallowed_interrupt_stops_the_run_and_is_stored_as_no_failure(tmp_path):
+    def swallows(x, y, z, rng):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise ImportError("initialization failed") from None
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_here(NULL, swallows, out=tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert simstudy.load_results(tmp_path).replicates().empty
+
+
+def test_a_slow_trial_points_at_the_timeout(monkeypatch, capsys):
+    monkeypatch.setattr("simstudy.api.running._SLOW_TRIAL_SECONDS", 0)
+    study = simstudy.Study(NULL, lambda x, y, z, rng: time.sleep(0.2) or 0.5, 60, 1)
+    simstudy.run(study, workers=0)
+    assert "set `timeout`" in capsys.readouterr().err
