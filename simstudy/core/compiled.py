@@ -14,7 +14,7 @@ _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile `function` on first use, caching the machine code where a folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+    options = {"nogil": True, "error_model": "numpy", **options}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package nor the home folder is writable

@@ -69,6 +69,11 @@ def parse_formula(text: str) -> Formula:
     return _without_repeats(formula)
 
 
+def as_categories(name: object) -> str:
+    """The term that marks a column as categorical in a formula."""
+    return f"C(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"C({name})"
+
+
 def _split(text: str, mark: str) -> list[str]:
     """Split at each `mark` that is not between backticks."""
     outside_backticks = r"(?=(?:[^`]*`[^`]*`)*[^`]*$)" if "`" in text else ""

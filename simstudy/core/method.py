@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.core.data import Batch, Layout
 from simstudy.core.errors import InputError, unknown
+from simstudy.core.formula import as_categories
 from simstudy.core.result import Rows
 from simstudy.core.streams import stream
 from simstudy.core.truth import JOINT_SIGNAL, Null
@@ -130,7 +131,7 @@ def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     demands: list[tuple[Capability, str]] = []
     for i in layout.continuous_z:
         name = layout.conditions[i].name
-        mend = f"Use gcm, which takes a continuous Z, or write C({name}) if it holds categories."
+        mend = f"Use gcm, which takes that, or write {as_categories(name)} if it holds categories."
         demands.append(("continuous_z", f"needs groups, but {name!r} is continuous. {mend}"))
     used = method.tested(layout) if method.null.scope == "each" else range(len(layout.signals))
     for signal in (layout.signals[i] for i in used if layout.signals[i].classes > 2):

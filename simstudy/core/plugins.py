@@ -62,7 +62,10 @@ def keyword_sets(
         signature.bind(*fixed, **given)
     except TypeError as error:
         wanted = ", ".join(fixed)
-        raise InputError(f"A plug-in is called with ({wanted}) and its keys: {error}.") from None
+        raise InputError(
+            f"A plug-in is called with ({wanted}) and its keys, but {error}. Give it all of those "
+            "parameters, even if it leaves one unused."
+        ) from None
     defaults = {name: e.default for name, e in further.items() if e.default is not e.empty}
     values = {
         name: value if _is_sweep(value, further.get(name)) else [value]

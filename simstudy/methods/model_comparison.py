@@ -18,6 +18,8 @@ from simstudy.methods import forward
 from simstudy.methods.fitting import FOR_ACCURACY, FOR_RESIDUALS, Fitter, learner_for
 from simstudy.methods.residuals import Folds, deal
 
+_FEWEST_TO_CENTRE = 3
+
 
 @method_factory
 def model_comparison(
@@ -48,11 +50,21 @@ def _test(
     inputs = forward.Inputs.of(data, context.tested).also_by_group(data.groups, tester)
     predict = partial(forward.signals_part, fitter, inputs)
     predictions = forward.predictions(predict, forward.steps(data, fold, _from_median), data.n)
+    predictions = _without_group_levels(predictions, data.groups, fold)
     # The slope of the absolute error along a step is the step times the residual's sign.
     [result] = forward.agreement(np.sign(_from_median(data)), [predictions], data)
     if not context.detailed:
         return result
     return replace(result, details=_four_models(replace(fitter, learner=describer), data, fold))
+
+
+def _without_group_levels(predicted: Floats, groups: Integers, fold: Integers) -> Floats:
+    """A group's level gives away the error in its training median, which held-out signs share."""
+    _, cells, sizes = np.unique(
+        groups * (fold.max() + 1) + fold, return_inverse=True, return_counts=True
+    )
+    levels = np.bincount(cells, predicted) / sizes
+    return predicted - np.where(sizes >= _FEWEST_TO_CENTRE, levels, 0)[cells]
 
 
 def _from_median(data: Data) -> Floats:

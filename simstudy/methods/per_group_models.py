@@ -10,6 +10,7 @@ from simstudy.core.adapters import Rng, Untestable, all_signals
 from simstudy.core.data import Data, Floats, Integers, Layout
 from simstudy.core.errors import InputError
 from simstudy.core.factories import method_factory
+from simstudy.core.formula import as_categories
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Result
 from simstudy.core.truth import Null
@@ -46,7 +47,7 @@ def _check(method: Method, layout: Layout, n: int) -> None:
         name = layout.conditions[0].name
         raise InputError(
             f"it needs groups, but {name!r} is continuous. Use residual_model, which takes a "
-            f"continuous Z, or write C({name}) if it holds categories."
+            f"continuous Z, or write {as_categories(name)} if it holds categories."
         )
     method.check(layout, n)
 

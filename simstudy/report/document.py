@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import jinja2
+from markupsafe import Markup, escape
 
 from simstudy.core.files import write_whole
 
@@ -108,6 +109,11 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(text).split())).translate(_ENTITIES)
 
 
+def _breakable(text: str) -> Markup:
+    """Let a long name such as `cci(learner=knn)` wrap before its bracket."""
+    return Markup(re.sub(r"(?<=\w)\((?=\w+=)", "<wbr>(", escape(text)))
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("simstudy.report"),
     autoescape=jinja2.select_autoescape(["html"]),
@@ -115,4 +121,4 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters["md"] = markdown_text
+_TEMPLATES.filters |= {"md": markdown_text, "breakable": _breakable}

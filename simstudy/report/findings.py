@@ -108,7 +108,9 @@ def _size(summary: Summary) -> Iterator[str]:
         )
     sound = sizes[~sizes["method"].isin(inflated["method"])]
     if len(sound):
-        fewest, names = int(sound["replicates"].min()), listed(sound["method"].unique(), 12)
+        fewest, methods = int(sound["replicates"].min()), sound["method"].unique()
+        others = f"{len(methods)} other" if len(inflated) else str(len(methods))
+        names = listed(methods) if len(methods) <= 6 else f"any of the {others} tests"
         reach = sqrt(summary.outline.alpha * (1 - summary.outline.alpha) / fewest)
         yield (
             f"No excess over the {alpha} error rate shows for {names}. "

@@ -1,5 +1,6 @@
 """The look of every figure. Draw, and add the figure to its document, inside `plot_style()`."""
 
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -77,4 +78,5 @@ def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 def label(text: object, width: int = 34) -> str:
     """A user's text, wrapped to at most two lines."""
-    return textwrap.fill(str(text), width, max_lines=2, placeholder="…")
+    breakable = str(text) if len(str(text)) <= width else re.sub(r"(?<=\w)\(", " (", str(text))
+    return textwrap.fill(breakable, width, max_lines=2, placeholder="…")

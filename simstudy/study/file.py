@@ -1,5 +1,6 @@
 """Read a study file."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -49,7 +50,7 @@ def load_study(path: str | Path) -> Study:
 
 def _find(path: Path) -> Path:
     shipped = shipped_studies()
-    if path.is_file():
+    if os.path.isfile(path):  # noqa: PTH113  (pathlib raises on a name that is too long)
         return path
     if str(path).lower() in shipped:
         return shipped[str(path).lower()]

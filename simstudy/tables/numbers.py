@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError
-from simstudy.tables.text import as_categories
+from simstudy.core.formula import as_categories
 
 # These stand for a missing number or date. Among labels they are labels.
 _MISSING = r"(?i)|n[./]?a\.?|<na>|nan|nat|null|none|missing|[-–—.?]+|#(n/a|nv|[a-z/0]+[!?])"

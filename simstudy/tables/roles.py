@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from simstudy.core.formula import as_categories
 from simstudy.core.wording import counted
 from simstudy.tables.columns import read_labels
-from simstudy.tables.text import as_categories
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"

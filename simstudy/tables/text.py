@@ -25,11 +25,6 @@ def name_key(name: object) -> str:
     return re.sub(r"[ _]+", "_", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
-def as_categories(name: object) -> str:
-    """The term that marks a column as categorical in a formula."""
-    return f"C(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"C({name})"
-
-
 def quoted(items: Iterable[object], most: int = 6) -> str:
     return listed((repr(item) if isinstance(item, str) else item for item in items), most)
 

@@ -141,3 +141,14 @@ def test_a_category_that_turns_up_late_is_never_taken_for_a_number():
     rows = run_here(scenarios.plugin(data), ["gcm", lambda x, y, z, rng: 0.5], 60, 1).replicates()
     assert "'x' has 3 categories" in rows["error"][0]
     assert rows["pvalue"][1] == 0.5
+
+
+def test_two_categories_arrive_as_0_and_1():
+    def data(n, rng):
+        return pd.DataFrame({"y": rng.choice(["no", "yes"], n), "x": rng.choice(list("abc"), n)})
+
+    def inspects(x, y, z, rng):
+        return 0.5 * (set(y) == {0, 1} and set(x) == set("abc"))
+
+    scenario = scenarios.plugin(data, formula="y ~ x | 1")
+    assert run_here(scenario, inspects, replicates=2).replicates()["pvalue"].tolist() == [0.5] * 2

@@ -65,7 +65,9 @@ def _is_discrete(values: Floats) -> bool:
     return bool(commonest > max(1, _DISCRETE_SHARE * len(values)))
 
 
-def _shared_spread(signals: Floats, scores: Floats, without_z: Callable[[Floats], Floats]) -> Floats:
+def _shared_spread(
+    signals: Floats, scores: Floats, without_z: Callable[[Floats], Floats]
+) -> Floats:
     """(signals, scores): how much more products vary where both spreads follow Z; at least 1."""
     squares = scores**2
     fitted = squares - without_z(squares)
