@@ -9,6 +9,7 @@ TOPICS = (
     "studies",
     "shapes",
     "forests",
+    "learners",
     "model_methods",
     "omnibus",
     "planning",

@@ -25,7 +25,8 @@ COMMANDS = {
     "plan --scenario linear --method gcm": True,
     "check guarded.toml": True,
     f"{ANALYZE} --json": True,
-    f"{ANALYZE} --margin 0.15 --out analysis": False,
+    f"{ANALYZE} --margin 0.15 --out analysis": True,
+    f"{ANALYZE} --margin 0.15 --out analysis --all": True,
 }
 
 

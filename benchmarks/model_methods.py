@@ -19,7 +19,7 @@ from simstudy.core.method import Context
 from simstudy.learners.smooth import smooth_residuals
 from simstudy.methods.fitting import FOR_ACCURACY, FOR_IMPORTANCE, FOR_RESIDUALS
 
-SHAPES = ((50, 1), (400, 12), (5_000, 3), (50_000, 1))
+SHAPES = ((50, 1), (400, 12), (400, 200), (5_000, 3), (50_000, 1))
 
 
 def inputs_of(data):
@@ -120,11 +120,16 @@ def jobs(n, signals):
     yield methods.gcm(learner="rf"), smooth, partial(gcm_loop, by_forest), 5_000
 
 
+def refits_for_each_signal(method):
+    """With 200 signals, such a loop takes minutes."""
+    return method.kind in ("pcm", "permutation_importance") or method.spec == "gcm(learner='rf')"
+
+
 def rows() -> Iterator[Row]:
     for n, signals in SHAPES:
         context = Context(tuple(range(signals)), reraise=True)
         for method, data, loop, most_rows in jobs(n, signals):
-            if n > most_rows:
+            if n > most_rows or (signals > 12 and refits_for_each_signal(method)):
                 continue
             ours = cpu_seconds(partial(method.test, data.as_batch(), context), 0.2)
             theirs = cpu_seconds(partial(loop, data), 0.2, warm_up=False)

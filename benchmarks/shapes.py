@@ -30,6 +30,34 @@ def plain_draw(n: int, signals: int):
     return x + z, y, z
 
 
+def plain_nonlinear(n: int, signals: int):
+    z = rng.uniform(-2, 2, (2, n))
+    h = np.sin(z[0]) * np.cos(z[1])
+    return h + 0.2 * rng.standard_normal(n), h**2 + 0.2 * rng.standard_normal(n), z
+
+
+def plain_classes(n: int, signals: int):
+    z = rng.standard_normal((2, n))
+    y = np.digitize(np.log1p(np.abs(z[0])) + z[1], (0, 0.5))
+    return np.exp(z[0]) + z[1] + 0.2 * rng.standard_normal(n), y, z
+
+
+def plain_pilot(n: int, signals: int):
+    """Residuals of a table of 400 rows, drawn again and blurred."""
+    x, y, z = plain_draw(n, signals)
+    x = 0.1 * x + RESIDUALS[np.arange(signals)[:, None], rng.integers(400, size=(signals, n))]
+    return x, 0.1 * y + RESIDUALS[0, rng.integers(400, size=n)], z
+
+
+RESIDUALS = rng.standard_normal((200, 400))
+# The other kinds are held to the loop that draws `linear`, which does no more than theirs would.
+OWN_LOOPS = {
+    "nonlinear_confounders": plain_nonlinear,
+    "three_classes": plain_classes,
+    "pilot": plain_pilot,
+}
+
+
 def centred_products(x, y, z):
     for group in range(3):
         a, b = x[..., z == group], y[z == group]
@@ -89,7 +117,7 @@ def drawing(kind: str, n: int, signals: int) -> tuple[float, float]:
     scenario = with_signals(kind, signals)
     scenario.refuse_unfit(n)
     ours = cpu_seconds(partial(scenario.block, 1, n, 0), 0.03) / scenario.block_size(n)
-    return ours, cpu_seconds(partial(plain_draw, n, signals), 0.03)
+    return ours, cpu_seconds(partial(OWN_LOOPS.get(kind, plain_draw), n, signals), 0.03)
 
 
 def studying(method, plain, n: int, signals: int) -> tuple[float, float]:
@@ -102,7 +130,7 @@ def studying(method, plain, n: int, signals: int) -> tuple[float, float]:
 
 def rows() -> Iterator[Row]:
     for kind in kinds(scenarios):
-        yield worst(f"Draw `{kind}`", "numpy, drawing `linear`", partial(drawing, kind))
+        yield worst(f"Draw `{kind}`", "numpy loop", partial(drawing, kind))
     for method, plain in (
         (methods.gcm(), plain_gcm),
         (methods.gcm_per_group(), plain_per_group),

@@ -16,6 +16,7 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 def test_examples_run(page, cli, reference):
     for table in reference.glob("*.csv"):
         shutil.copy(table, ".")
+    shutil.copytree(reference, "tests/data")
     namespace = {"__name__": "__main__"}
     for language, text in BLOCK.findall(page.read_text()):
         if named := re.match(r"# (\w+\.(?:toml|py))\n", text):

@@ -52,13 +52,16 @@ class Scaling:
     @classmethod
     def of(cls, values: Floats) -> "Scaling":
         # Measured from the first row, a constant column has no rounding error to magnify.
-        offsets = values - values[0]
+        offsets = np.subtract(values, values[0], dtype=float)
         mean = offsets.mean(axis=0)
-        sd = np.sqrt(np.square(offsets - mean).sum(axis=0) / max(len(values) - 1, 1))
+        offsets -= mean
+        sd = np.sqrt(np.square(offsets, out=offsets).sum(axis=0) / max(len(values) - 1, 1))
         return cls(values[0] + mean, np.where(sd > 0, sd, np.inf))
 
     def apply(self, values: Floats) -> Floats:
-        return (values - self.centre) / self.sd
+        scaled = values - self.centre
+        scaled /= self.sd
+        return scaled
 
     def undo(self, values: Floats) -> Floats:
         return values * self.sd + self.centre

@@ -12,6 +12,8 @@ from simstudy.learners.features import Scaling
 
 # A direction in which standardised columns vary less than this share is rounding error.
 _COLLINEAR = 1e-9
+# Above this the normal equations, which are several times faster, keep twelve digits.
+_WELL_CONDITIONED = 1e-4
 
 
 class Linear(Learner):
@@ -41,8 +43,12 @@ class Linear(Learner):
         return inputs.apply(x_test) * self._ridge(inputs.apply(x), y - y.mean())
 
     def _ridge(self, x: Floats, y: Floats) -> Floats:
-        if alpha := self.setting("alpha"):
-            return np.linalg.solve(x.T @ x + alpha * np.eye(x.shape[1]), x.T @ y)
+        alpha = self.setting("alpha")
+        if alpha or len(x) > x.shape[1]:
+            gram = x.T @ x + alpha * np.eye(x.shape[1])
+            sizes = np.linalg.eigvalsh(gram)
+            if alpha or sizes[0] > _WELL_CONDITIONED * sizes[-1]:
+                return np.linalg.solve(gram, x.T @ y)
         return np.linalg.lstsq(x, y, rcond=_COLLINEAR)[0].astype(float)
 
 

@@ -10,6 +10,8 @@ from simstudy.core.settings import Count
 from simstudy.learners.contract import Learner, Predict, Task
 from simstudy.learners.features import Scaling
 
+_CACHED_VALUES = 30_000
+
 
 class Neighbours(Learner):
     """Columns are scaled by their training SD. Rows at equal distance are taken in random order."""
@@ -58,13 +60,17 @@ def _summarise(outcomes: Floats, weights: Floats, task: Task) -> Floats:
 def _searcher(x: Floats, k: int, threads: int) -> Any:
     """A function from rows to the distances and positions of their k nearest, nearest first."""
     rows, columns = x.shape
-    if rows <= max(2000, 30 * 2**columns):  # below this a tree cannot skip enough rows to pay
-        by_column = np.ascontiguousarray(x.T)
-        return lambda x_test: _nearest_of_all(by_column, x_test, k)
-    from scipy.spatial import KDTree
+    if rows > max(2000, 30 * 2**columns):  # below this a tree cannot skip enough rows to pay
+        from scipy.spatial import KDTree
 
-    tree = KDTree(x)
-    return lambda x_test: tree.query(x_test, range(1, k + 1), workers=threads)
+        tree = KDTree(x)
+        return lambda x_test: tree.query(x_test, range(1, k + 1), workers=threads)
+    if x.size > _CACHED_VALUES:  # matrix products then beat a pass over x for each row
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors(n_neighbors=k, algorithm="brute").fit(x).kneighbors
+    by_column = np.ascontiguousarray(x.T)
+    return lambda x_test: _nearest_of_all(by_column, x_test, k)
 
 
 @kernel

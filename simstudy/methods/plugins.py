@@ -59,7 +59,7 @@ class _Caller:
 
     def __init__(self, function: Any) -> None:
         self.function = function
-        self.z: Floats | None = None
+        self.z: Any = None
         self.z_frame: Any = None
 
     def one(self, data: Data, signal: int, rng: np.random.Generator, context: Context) -> Any:
@@ -69,13 +69,15 @@ class _Caller:
         return self._call(data.x.T.copy(), data, rng)
 
     def _call(self, x: Any, data: Data, rng: np.random.Generator) -> Any:
-        from simstudy.core.frames import conditions_frame
-
         # Building a DataFrame costs more than many tests, and data sets often share their Z.
-        if self.z is None or not np.array_equal(self.z, data.z):
-            self.z, self.z_frame = data.z, conditions_frame(data)
+        if self.z is not data.z and not np.array_equal(self.z, data.z):
+            from simstudy.core.frames import conditions_frame
+
+            self.z_frame = conditions_frame(data)
+        self.z = data.z
         point_global_streams_at(rng)
-        return self.function(x, _values(data.layout.outcome, data.y), self.z_frame.copy(), rng)
+        z = self.z_frame.copy(deep=False)  # pandas copies the values if they are written to
+        return self.function(x, _values(data.layout.outcome, data.y), z, rng)
 
 
 def _values(column: Column, values: Floats) -> Any:

@@ -9,6 +9,7 @@ from scipy.special import bdtr
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import counted, listed, rate_with_error
+from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import ENOUGH_POWER
 from simstudy.summary.table import Summary, size_rows
 
@@ -59,7 +60,18 @@ def failures(summary: Summary) -> Iterator[tuple[str, int, int, str]]:
 
 
 def findings(summary: Summary) -> list[str]:
-    return [*_power(summary), *_size(summary), *_many_signals(summary), *_intervals(summary)]
+    parts = (_power, _size, _many_signals, _intervals, _claims)
+    return [line for part in parts for line in part(summary)]
+
+
+def _claims(summary: Summary) -> Iterator[str]:
+    verdicts = [(judge(summary, claim)[0], claim.text) for claim in summary.outline.claims]
+    if verdicts:
+        held = sum(verdict == "holds" for verdict, _ in verdicts)
+        others = (
+            f" {verdict.capitalize()}: “{text}”" for verdict, text in verdicts if verdict != "holds"
+        )
+        yield f"Of the study's claims, {held} of {len(verdicts)} hold.{''.join(others)}"
 
 
 def _power(summary: Summary) -> Iterator[str]:

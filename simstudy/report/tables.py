@@ -8,13 +8,13 @@ import pandas as pd
 
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import duration, number_with_error, percent
+from simstudy.core.wording import duration, listed, number_with_error, percent
 from simstudy.report.document import Entry
 from simstudy.report.findings import with_error
 from simstudy.report.style import spread
 from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import Recommendation
-from simstudy.summary.table import RANKED_ESTIMANDS, Summary, size_rows
+from simstudy.summary.table import Summary, size_rows
 
 MOST_ROWS = 36
 _MOST_COLUMNS = 12
@@ -67,21 +67,25 @@ def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
 def main_table(summary: Summary, n: int) -> Table:
     """Scenario by method; turned on its side where the methods would not fit."""
     at_n = summary.frame[summary.frame["n"] == n]
-    unsound = set(at_n.loc[at_n["inflated"], "method"])
     cells = at_n[at_n["focus"] & ~at_n["added"]]
     methods, scenarios = cells["method"].nunique(), cells["label"].nunique()
     axes = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
-    return _grid(cells, *axes, lambda row: rate_entry(row, row["method"] in unsound))
+    return _grid(cells, *axes, _rate_entries(at_n))
+
+
+def _rate_entries(at_n: pd.DataFrame) -> Callable[[pd.Series], Entry]:
+    unsound = set(at_n.loc[at_n["inflated"], "method"])
+    return lambda row: rate_entry(row, row["method"] in unsound)
 
 
 def ranking_table(choice: Recommendation) -> Table:
     rows: list[list[Any]] = [
         [
-            Entry(entry.method, mark="" if entry.standing == "behind" else "good"),
+            Entry(entry.method, mark="good" if entry.method in choice.best else ""),
             entry.standing,
             entry.worst_link,
             Entry(entry.worst_text, shade=entry.worst_power),
-            f"{percent(entry.mean_power)} ± {100 * entry.mean_mcse:.1f}",
+            "% ".join(number_with_error(100 * entry.mean_power, 100 * entry.mean_mcse)).strip(),
             duration(entry.cpu_ms / 1000) if entry.cpu_ms > 0 else "–",
         ]
         for entry in choice.ranking
@@ -95,7 +99,7 @@ def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
     rows = [
         [
             f"{choice.n:,}",
-            ", ".join(choice.best[:4]) + (", …" if len(choice.best) > 4 else ""),
+            listed(choice.best, 4) or "none: each misses a link",
             ", ".join(choice.cover) or "none",
             best.worst_text,
             str(len(choice.uncovered)),
@@ -116,7 +120,7 @@ def claim_table(summary: Summary) -> Table:
         where, measured = claim.scenario, Entry("–")
         if best is not None:
             where = f"{best['label']}, n = {claim.n:,}, {best['signal']}"
-            measured = Entry(with_error(best), best["method"])
+            measured = Entry(with_error(best, claim.column), best["method"])
         marked = Entry(verdict, mark=_VERDICT_MARKS[verdict])
         rows.append([claim.text, where, ", ".join(bounds), measured, marked])
     return Table(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, text_columns=2)
@@ -170,22 +174,20 @@ def estimation_table(summary: Summary, n: int) -> Table:
 def signals_table(summary: Summary, n: int) -> Table:
     """Rejections signal by signal, in scenarios where more than one signal plays a part."""
     several = [i for i, s in enumerate(summary.outline.scenarios) if len(s.involved) > 1]
-    frame = summary.frame
-    chosen = frame[frame["scenario_id"].isin(several) & frame["rejection_rate"].notna()]
-    return _by_signal(summary, chosen[chosen["n"] == n], rate_entry)
+    at_n = summary.frame[summary.frame["n"] == n]
+    chosen = at_n[at_n["scenario_id"].isin(several) & at_n["rejection_rate"].notna()]
+    more_than_one = chosen.groupby("cell")["signal"].transform("size") > 2  # "any" is a row too
+    return _by_signal(summary, chosen[more_than_one], _rate_entries(at_n))
 
 
 def importance_table(summary: Summary, n: int) -> Table:
-    frame, outline = summary.frame, summary.outline
-    ranked = [i for i, method in enumerate(outline.methods) if method.estimand in RANKED_ESTIMANDS]
-    links = [i for i, scenario in enumerate(outline.scenarios) if scenario.has_link]
-    chosen = frame[frame["method_id"].isin(ranked) & frame["scenario_id"].isin(links)]
+    frame = summary.frame
+    links = [i for i, scenario in enumerate(summary.outline.scenarios) if scenario.has_link]
+    chosen = frame[frame["first_rate"].notna() & frame["scenario_id"].isin(links)]
     return _by_signal(summary, chosen[chosen["n"] == n], _importance_entry)
 
 
 def _importance_entry(row: pd.Series) -> Entry:
-    if pd.isna(row["first_rate"]):
-        return Entry("–")
     mean = " ".join(["mean", *number_with_error(row["mean_estimate"], row["mean_estimate_mcse"])])
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 

@@ -72,8 +72,11 @@ def _with_spreads(draw: Draw, design: Design, ratio: float, n: int, sets: int, r
     spreads = (spreads / sqrt(shares @ spreads**2))[groups]
     x_means = design.signal_means.take(groups, axis=1).swapaxes(0, 1)
     y_means = design.group_means[groups]
-    x = x_means + (batch.x - x_means) * spreads[:, None]
-    return replace(batch, x=x, y=y_means + (batch.y - y_means) * spreads)
+    x = batch.x
+    x -= x_means
+    x *= spreads[:, None]
+    x += x_means
+    return replace(batch, y=y_means + (batch.y - y_means) * spreads)
 
 
 def _rounded(centre: float, scale: float, normal: Floats, shape: Shape, rng: Rng) -> signals.Drawn:

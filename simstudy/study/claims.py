@@ -27,6 +27,11 @@ class Claim:
     signal: str | None = None
     at_least: Rate = 0.0
     at_most: Rate = 1.0
+    adjusted: bool = False
+
+    @property
+    def column(self) -> str:
+        return "adjusted_rate" if self.adjusted else "rejection_rate"
 
     def concerns(self, scenario: Any) -> bool:
         return scenario.name == self.scenario and self.effect in (None, scenario.effect)

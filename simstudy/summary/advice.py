@@ -4,7 +4,6 @@ from typing import Any
 
 from simstudy.core.wording import duration, listed, percent
 
-_HOPELESS = 0.1
 _FEWEST_REPLICATES = 20  # with fewer, even a test of several times its size may pass as sound
 
 
@@ -44,7 +43,7 @@ def _leader(choice: Any) -> str:
             f"only {leader.replicates}, {leader.method} leads at a worst-case power of {power}."
         )
     cost = f", at {duration(leader.cpu_ms / 1000)} a data set" if leader.cpu_ms > 0 else ""
-    if leader.worst_power < _HOPELESS:
+    if not choice.best:
         broadest = max(choice.ranking, key=lambda entry: entry.mean_power)
         return (
             f"At n = {choice.n:,}, no method can be recommended for every link: the best "
@@ -58,7 +57,7 @@ def _leader(choice: Any) -> str:
 
 
 def _rivals(choice: Any) -> list[str]:
-    if not choice.ranking or choice.ranking[0].worst_power < _HOPELESS:
+    if not choice.best:
         return []
     leader, lines = choice.ranking[0].method, []
     if tied := [entry.method for entry in choice.ranking if entry.standing == "tied"]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import pandas as pd
 
+from simstudy.core.rates import wilson
 from simstudy.study.claims import Claim
 from simstudy.summary.table import Summary
 
@@ -23,8 +24,9 @@ def judge(summary: Summary, claim: Claim) -> tuple[Verdict, pd.Series | None]:
     ]
     if rows.empty:
         return "undecided", None
-    best = rows.loc[rows["rejection_rate"].idxmax()]
-    low, high = best["rejection_low"], best["rejection_high"]
+    best = rows.loc[rows[claim.column].idxmax()]
+    count = best["replicates"] - best["failed"]
+    low, high = wilson(round(best[claim.column] * count), count)
     if high < claim.at_least or low > claim.at_most:
         return "wrong", best
     return "holds" if claim.at_least <= low and high <= claim.at_most else "undecided", best

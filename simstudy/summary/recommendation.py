@@ -20,6 +20,7 @@ from simstudy.summary.table import Summary, size_rows
 
 ENOUGH_POWER = 0.8
 _TIE_WIDTH = 0.05  # a difference known no better than this is undecided, not a tie
+_HOPELESS = 0.1  # a worst case below this ranks little but false alarms
 _MOST_FAILED = 0.1
 _LARGEST_SET = 4
 _MOST_CANDIDATES = 16
@@ -63,7 +64,9 @@ class Recommendation:
 
     @property
     def best(self) -> list[str]:
-        """The leader, and every method that could not be told from it."""
+        """The leader, and every method that could not be told from it; none if all miss a link."""
+        if not self.ranking or self.ranking[0].worst_power < _HOPELESS:
+            return []
         return [entry.method for entry in self.ranking if entry.standing != "behind"]
 
     def table(self) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from simstudy.summary.tally import Tally
 SIZE_TOLERANCE = 1.1
 FALSE_FLAGS = 0.01
 
-RANKED_ESTIMANDS = ("share", "importance")
+_RANKED_ESTIMANDS = ("share", "importance")
 _KEPT_DETECTIONS = 10_000_000
 _WORKING_COLUMNS = ["cell", "scenario_id", "method_id", "label", "added", "focus", "inflated"]
 
@@ -110,7 +110,7 @@ def _tally(outline: Outline, cell: CellEntry, source: RowSource) -> tuple[Tally,
         if (wanted := room - tally.replicates) > 0:
             smallest.append(np.fmin.reduce(rows["pvalue"][:wanted, linked], axis=1, initial=np.inf))
         tally.add(rows)
-        if method.estimand in RANKED_ESTIMANDS:
+        if method.estimand in _RANKED_ESTIMANDS and len(outputs) > 1:
             tally.add_ranks(rows)
     return tally, np.concatenate(smallest) * (1 if joint else len(scenario.truth.signals))
 

@@ -199,11 +199,18 @@ class PilotDraw:
         rows = pick_between(bounds, groups, sets, rng) if len(data.continuous) else bounds[groups]
         pool = fit.pools.of_row[rows]
         x = normals(rng, sets, len(data.x), n)
-        for block in np.unique(fit.block[1:]):
-            donors = fit.pools.pick(pool, sets, rng)
-            for j in np.flatnonzero(fit.block[1:] == block):
-                x[:, j] *= fit.blur[j + 1][pool]
-                x[:, j] += fit.stock[j + 1][donors]
+        x *= fit.blur[1:].take(pool, axis=1).swapaxes(0, 1)
+        x += self._borrowed(pool, sets, rng)
         y = self.outcome.draw(self.driver(x[:, self.linked], pool), rows, pool, rng)
-        x += fit.trend[1:, rows].swapaxes(0, 1)
+        x += fit.trend[1:].take(rows, axis=1).swapaxes(0, 1)
         return Batch(data.layout, x, y, np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1)))
+
+    def _borrowed(self, pool: Any, sets: int, rng: np.random.Generator) -> Floats:
+        """Residuals as (sets, signals, n). The signals of one block share each row's donor."""
+        stock = self.fit.stock[1:]
+        blocks, block_of = np.unique(self.fit.block[1:], return_inverse=True)
+        donors = self.fit.pools.pick(pool[:, None], (sets, len(blocks)), rng)
+        if len(blocks) < len(stock):
+            donors = donors.take(block_of, axis=1)
+        donors += stock.shape[1] * np.arange(len(stock))[:, None]
+        return stock.take(donors)

@@ -1,6 +1,7 @@
 """Pools of pilot rows that are alike in Z, and so may lend one another their residuals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,15 +59,18 @@ class Pools:
     def centred(self, values: Floats) -> Floats:
         return values - self.means(values)[..., self.of_donor]
 
-    def pick(self, pool: Integers, sets: int, rng: np.random.Generator) -> Integers:
+    def pick(self, pool: Integers, sets: Any, rng: np.random.Generator) -> Integers:
         """A random donor for each row of each data set."""
         return pick_between(self.bounds, pool, sets, rng)
 
 
-def pick_between(bounds: Integers, part: Integers, sets: int, rng: np.random.Generator) -> Integers:
-    """Positions from `bounds[part]` up to the next bound, as (sets, n)."""
-    steps = rng.random((sets, part.shape[-1])) * np.diff(bounds)[part]
-    return steps.astype(np.int64) + bounds[part]
+def pick_between(bounds: Integers, part: Integers, sets: Any, rng: np.random.Generator) -> Integers:
+    """Positions from `bounds[part]` up to the next bound, as (sets, n); `sets` may be a shape."""
+    steps = rng.random(np.append(sets, part.shape[-1]))
+    steps *= np.diff(bounds)[part]
+    positions = steps.astype(np.int64)
+    positions += bounds[part]
+    return positions
 
 
 def _bands(ordered: Floats) -> Integers:
