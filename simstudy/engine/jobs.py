@@ -69,7 +69,7 @@ def _unwatched(position: int, replicate: int, output: int) -> str | None:
 
 def run_steps(job: Job, watch: Watch = _unwatched, skip: int = 0) -> Iterator[Step]:
     """The job's steps in order, less the first `skip`."""
-    _keep_freed_memory()
+    keep_freed_memory()
     size = job.cells[0].scenario.block_size(job.cells[0].n)
     skipped_blocks, first_position = divmod(skip, len(job.cells))
     for block in range(job.start // size + skipped_blocks, (job.stop - 1) // size + 1):
@@ -100,7 +100,7 @@ def gather(job: Job, steps: list[Step]) -> list[tuple[Rows, Effort]]:
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc keeps freed memory up to twice the largest piece freed so far; see mallopt(3).
 
     Otherwise each block of data sets goes back to the system and is faulted in again, which can

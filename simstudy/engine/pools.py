@@ -15,12 +15,13 @@ from simstudy.core.errors import InputError, RunError
 from simstudy.core.interrupts import interruptible
 from simstudy.core.streams import stream_signature
 from simstudy.core.version import __version__
-from simstudy.engine.jobs import Job
+from simstudy.engine.jobs import Job, keep_freed_memory
 from simstudy.engine.local_cluster import LocalWorkers
 from simstudy.engine.sandbox import AVAILABLE
 from simstudy.engine.tasks import Parcel, Task, run_task
 
 Finished = list[tuple[list[Job], Parcel]]
+Answer = tuple[bytes, bytes | None] | str  # a parcel and its file, or a message
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 0.5
 _TRIES = 3
@@ -53,6 +54,7 @@ class DaskPool:
         self.client, self.local = client, local
         self.running: dict[Any, tuple[list[Job], bytes, int]] = {}
         self._news = threading.Event()
+        keep_freed_memory()
         self.slots = self._count_slots()
         self._entry, self._sender = _entry_point(), (__version__, stream_signature(), _THIS_PROCESS)
         stack.callback(self._release_running)
@@ -60,7 +62,8 @@ class DaskPool:
     @classmethod
     def local_cluster(cls, workers: int, stack: ExitStack) -> "DaskPool":
         local = LocalWorkers(workers, stack)
-        pool = cls(_connect(local.address, stack), local, stack)
+        # Only here is it sure that the workers can be reached without the scheduler's help.
+        pool = cls(_connect(local.address, stack, direct_to_workers=True), local, stack)
         stack.callback(local.stop)  # first, or closing the client would wait for running tasks
         return pool
 
@@ -103,7 +106,10 @@ class DaskPool:
 
         jobs, content, attempt = self.running.pop(future)
         try:
-            answer = future.result()
+            answer = future.result(_CONNECT_SECONDS if self.local else None)
+        except TimeoutError:  # its worker died with the result; another must be started first
+            self.running[future] = jobs, content, attempt
+            return None
         except KilledWorker:
             # Users' code cannot kill a worker, so this task was most likely only a bystander.
             if attempt == _TRIES:
@@ -112,7 +118,9 @@ class DaskPool:
             return None
         if isinstance(answer, str):
             raise RunError(answer)
-        return jobs, pickle.loads(answer)
+        label, content = answer
+        parcel = pickle.loads(label)
+        return jobs, replace(parcel, content=content or parcel.content)
 
     def _count_slots(self) -> int:
         if self.local is None:
@@ -125,12 +133,12 @@ class DaskPool:
             future.release()
 
 
-def _connect(address: Any, stack: ExitStack) -> Any:
+def _connect(address: Any, stack: ExitStack, **options: Any) -> Any:
     """To an address, or to a cluster object."""
     from distributed import Client
 
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
     except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address}. Check the address, and that it runs."
@@ -143,10 +151,10 @@ def _connect(address: Any, stack: ExitStack) -> Any:
     return client
 
 
-def _entry_point() -> Callable[..., bytes | str]:
+def _entry_point() -> Callable[..., Answer]:
     """Nested, so that it travels by value: a worker that cannot unpickle its task just closes."""
 
-    def run_on_worker(version: str, streams: str, sender: str, content: bytes) -> bytes | str:
+    def run_on_worker(version: str, streams: str, sender: str, content: bytes) -> Answer:
         from distributed import get_worker
 
         worker = get_worker()
@@ -164,14 +172,16 @@ def _entry_point() -> Callable[..., bytes | str]:
     return run_on_worker
 
 
-def run_packed(content: bytes, streams: str, sender: str, threads: int) -> bytes | str:
-    """The pickled parcel, or a message."""
+def run_packed(content: bytes, streams: str, sender: str, threads: int) -> Answer:
     if streams != stream_signature():
         return "A worker's numpy draws other numbers than the one here. Install the same release."
     task = pickle.loads(content)
     # Threads of one process would share its interpreter lock, warning filters and BLAS settings.
     task = replace(task, guarded=AVAILABLE) if threads > 1 or sender == _THIS_PROCESS else task
     try:
-        return pickle.dumps(run_task(task))
+        parcel = run_task(task)
     except RunError as error:
         return str(error)
+    if task.as_file:  # beside the pickle, which spares a copy of megabytes at each end
+        return pickle.dumps(replace(parcel, content=None)), parcel.content
+    return pickle.dumps(parcel), None
