@@ -17,6 +17,7 @@ from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
 from simstudy.core.errors import InputError
 from simstudy.core.frames import frame_from_data
+from simstudy.engine.jobs import keep_freed_memory
 from simstudy.study.specs import kinds
 
 SHAPES = list(product((50, 400, 5000, 50_000), (1, 12, 200)))
@@ -129,6 +130,7 @@ def studying(method, plain, n: int, signals: int) -> tuple[float, float]:
 
 
 def rows() -> Iterator[Row]:
+    keep_freed_memory()  # as in a study; the loops gain from it too
     for kind in kinds(scenarios):
         yield worst(f"Draw `{kind}`", "numpy loop", partial(drawing, kind))
     for method, plain in (

@@ -60,7 +60,7 @@ def failures(summary: Summary) -> Iterator[tuple[str, int, int, str]]:
 
 
 def findings(summary: Summary) -> list[str]:
-    parts = (_power, _size, _many_signals, _intervals, _claims)
+    parts = (_power, _off_target, _size, _many_signals, _intervals, _claims)
     return [line for part in parts for line in part(summary)]
 
 
@@ -107,6 +107,19 @@ def _who_finds(cells: pd.DataFrame) -> str:
         text = "no sound method in this study tests for such a link."
     blind = cells.loc[cells["reading"] == "blind_spot", "method"].unique()
     return f"{text} It is a blind spot of {listed(blind)}." if len(blind) else text
+
+
+def _off_target(summary: Summary) -> Iterator[str]:
+    frame = summary.frame
+    astray = frame[(frame["reading"] == "off_target") & (frame["signal"] != ANY_SIGNAL)]
+    astray = astray[~astray["added"] & (astray["rejection_low"] > 2 * summary.outline.alpha)]
+    for (label, signal), own in list(astray.groupby(["label", "signal"], sort=False))[:_MOST_LINKS]:
+        yield (
+            f"{label}: {signal} alone is independent of the outcome, yet is rejected up to "
+            f"{with_error(own.loc[own['rejection_rate'].idxmax()])} of the time by "
+            f"{listed(own['method'].unique())}. That is no false alarm, but answers another "
+            "question: what it adds to the other signals."
+        )
 
 
 def _size(summary: Summary) -> Iterator[str]:

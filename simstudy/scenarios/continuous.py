@@ -118,7 +118,7 @@ def _classes(effect: float, dimension: int, n: int, sets: int, rng: Any) -> Vari
     z, own = normals(rng, sets, dimension, n), normals(rng, sets, n)
     first, others = z[:, 0], z[:, 1:].sum(axis=1)
     score = np.log1p(np.abs(first)) + others + effect * own
-    classes = np.digitize(score, (0, 0.5), right=True).astype(float)
+    classes = np.add(score > 0, score > 0.5, dtype=float)
     return np.exp(first) + others + _SMALL_NOISE * own, classes, z
 
 
