@@ -30,7 +30,9 @@ class Linear(Learner):
         if task.target == "probabilities":
             from sklearn.linear_model import LogisticRegression
 
-            model = LogisticRegression(C=self.setting("C"), max_iter=1000).fit(inputs.apply(x), y)
+            # Only a C that the user gave: scikit-learn 1.10 warns of that parameter.
+            given = {"C": self.params["C"]} if "C" in self.params else {}
+            model = LogisticRegression(**given, max_iter=1000).fit(inputs.apply(x), y)
             return lambda x_test: model.predict_proba(inputs.apply(x_test))
         if task.target == "median":
             intercept, slopes = _least_absolute(inputs.apply(x), outcome.apply(y))
