@@ -22,7 +22,7 @@ from simstudy.study.cells import Cell
 from simstudy.study.outline import CellEntry, Entry, MethodEntry, Outline, ScenarioEntry
 from simstudy.study.pictures import picture, shown_scenarios
 from simstudy.study.pilot_comparison import compare_pilot
-from simstudy.study.study import Study, setting_text, swept
+from simstudy.study.study import Study, scenario_label, swept
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
 
@@ -160,16 +160,10 @@ def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict
 def _labels(scenarios: Sequence[Scenario], differing: Sequence[Mapping[str, Any]]) -> list[str]:
     """With numbers to six digits, unless it takes more to tell two scenarios apart."""
     short, full = (
-        [_label(scenario, own, digits) for scenario, own in zip(scenarios, differing, strict=False)]
+        [scenario_label(s, own, digits) for s, own in zip(scenarios, differing, strict=False)]
         for digits in (6, 17)
     )
     return short if len(set(short)) == len(short) else full
-
-
-def _label(scenario: Scenario, own: Mapping[str, Any], digits: int) -> str:
-    shown = {"effect": scenario.effect, **own} if scenario.effect else own
-    shown = {k: float(f"{v:.{digits}g}") if isinstance(v, float) else v for k, v in shown.items()}
-    return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
 
 
 def _positions(records: Sequence[Any]) -> dict[int, int]:

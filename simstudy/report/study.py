@@ -13,6 +13,7 @@ from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
 from simstudy.report.pilot import add_pilot
 from simstudy.report.style import plot_style
+from simstudy.study.study import setting_text
 from simstudy.summary.advice import advice, answer
 from simstudy.summary.recommendation import Recommendation, recommend
 from simstudy.summary.table import RowSource, Summary
@@ -279,5 +280,5 @@ def _present(rows: Rows, name: str, output: int) -> Any:
 
 
 def _without_effect(scenario: Any) -> str:
-    others = ", ".join(f"{k}={v}" for k, v in scenario.swept.items() if k != "effect")
+    others = setting_text({k: v for k, v in scenario.swept.items() if k != "effect"})
     return f"{scenario.name} ({others})" if others else scenario.name

@@ -8,16 +8,15 @@ from math import sqrt
 import numpy as np
 
 from simstudy.core.data import Batch, Column, Floats, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.factories import scenario_factory
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Number, Positive
-from simstudy.core.truth import SignalTruth
 from simstudy.scenarios.continuous import normal_confounders
 from simstudy.scenarios.factory import signals
-from simstudy.scenarios.factory.assembly import assemble, check_room, factory_kind, mean_link
+from simstudy.scenarios.factory.assembly import factory_kind, line_in_x1
 from simstudy.scenarios.factory.design import Design
 from simstudy.scenarios.factory.kinds import EFFECT
+from simstudy.scenarios.factory.outcomes import refuse_discrete_spread
 from simstudy.scenarios.factory.shapes import Law, Shape, law_of, shaped
 
 Rng = np.random.Generator
@@ -27,11 +26,8 @@ Draw = Callable[[int, int, Rng], Batch]
 @factory_kind
 def unequal_spreads(design: Design, effect: Number = EFFECT, ratio: Positive = 3.0) -> Scenario:
     """A straight line; signals and outcome spread `ratio` times as wide in the last group."""
-    if design.outcome != "continuous":
-        raise InputError(
-            f"The spread of a {design.outcome} outcome follows its mean. Use `linear`."
-        )
-    line = _line(design, effect, law_of(design.signal_shape), partial(signals.independent, 1))
+    refuse_discrete_spread(design.outcome)
+    line = line_in_x1(design, effect, law_of(design.signal_shape), partial(signals.independent, 1))
     return replace(line, draw=partial(_with_spreads, line.draw, design, ratio))
 
 
@@ -43,7 +39,7 @@ def tied_signals(design: Design, effect: Number = EFFECT) -> Scenario:
     centre = round(smooth.mean(steps), 12)
     scale = round(sqrt(smooth.mean((steps - centre) ** 2)), 12)
     law = Law((steps - centre) / scale, smooth.weights)
-    return _line(design, effect, law, partial(_rounded, centre, scale))
+    return line_in_x1(design, effect, law, partial(_rounded, centre, scale))
 
 
 @scenario_factory
@@ -53,13 +49,6 @@ def numeric_z(effect: Number = 0.0) -> Scenario:
     layout = replace(base.layout, conditions=(Column("z"),))
     draw = partial(_with_layout, base.draw, layout)
     return replace(base, draw=draw, layout=layout, without_link=None, stream_name="")
-
-
-def _line(design: Design, effect: float, law: Law, draw: Callable[..., signals.Drawn]) -> Scenario:
-    check_room(design, effect, 1, 1)
-    link = mean_link(design, effect, np.positive, law)
-    truth, beta = link.truth(law)
-    return assemble(link, draw, [SignalTruth(truth, truth, values={"beta": beta})], truth)
 
 
 def _with_spreads(draw: Draw, design: Design, ratio: float, n: int, sets: int, rng: Rng) -> Batch:

@@ -159,6 +159,13 @@ def setting_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{k}={v if isinstance(v, str) else show(v)}" for k, v in settings.items())
 
 
+def scenario_label(scenario: Scenario, own: Mapping[str, Any], digits: int = 17) -> str:
+    """Its name, with its effect and the settings `own` that tell it from its namesakes."""
+    shown = {"effect": scenario.effect, **own} if scenario.effect else own
+    shown = {k: float(f"{v:.{digits}g}") if isinstance(v, float) else v for k, v in shown.items()}
+    return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
+
+
 def as_records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
     made: list[Any] = []
     for item in (one for many in as_list(given) for one in as_list(many)):

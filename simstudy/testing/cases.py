@@ -1,6 +1,5 @@
 """The cells that a check runs, each with its name and its budget."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.study import Study
 from simstudy.study.cells import Cell
-from simstudy.study.study import setting_text, swept
+from simstudy.study.study import scenario_label, swept
 from simstudy.testing.options import DEFAULT_BUDGET, Options
 
 TRUE_NULLS = ("size", "blind_spot")
@@ -55,7 +54,8 @@ class Case:
 
 def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:
     """`with_nulls` adds the matching null of each cell in which no null holds."""
-    labels = dict(zip(map(id, study.scenarios), _labels(study), strict=True))
+    differing = zip(study.scenarios, swept(study.scenarios, "name"), strict=True)
+    labels = {id(scenario): scenario_label(scenario, own) for scenario, own in differing}
     nulls = dict(zip(map(id, study.scenarios), study.nulls, strict=True))
     cases: dict[Any, Case] = {}
 
@@ -70,9 +70,3 @@ def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:
         if with_nulls and set(readings).isdisjoint(TRUE_NULLS) and nulls[id(cell.scenario)]:
             add(nulls[id(cell.scenario)], cell.n, cell.method)  # type: ignore[arg-type]
     return list(cases.values())
-
-
-def _labels(study: Study) -> Iterator[str]:
-    for scenario, own in zip(study.scenarios, swept(study.scenarios, "name"), strict=True):
-        shown = {"effect": scenario.effect, **own} if scenario.effect else own
-        yield f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name

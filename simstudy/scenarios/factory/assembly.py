@@ -86,6 +86,20 @@ def mean_link(
     return DiscreteLink.like(link, law)
 
 
+def straight_line(
+    design: Design, effect: float, law: Law, signals_needed: int
+) -> tuple[MeanLink | DiscreteLink, Link, float]:
+    """The link along one driver with this law, its truth, and its beta."""
+    check_room(design, effect, 1, signals_needed)
+    link = mean_link(design, effect, np.positive, law)
+    return link, *link.truth(law)
+
+
+def line_in_x1(design: Design, effect: float, law: Law, signals: Callable[..., Drawn]) -> Scenario:
+    link, truth, beta = straight_line(design, effect, law, signals_needed=1)
+    return assemble(link, signals, [SignalTruth(truth, truth, values={"beta": beta})], truth)
+
+
 def assemble(
     link: OutcomeLink, signals: Callable[..., Drawn], leading: Sequence[SignalTruth], joint: Link
 ) -> Scenario:

@@ -13,11 +13,23 @@ from simstudy.core.data import Floats
 from simstudy.core.errors import InputError
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share
-from simstudy.core.truth import UNLINKED, Link, SignalTruth
+from simstudy.core.truth import UNLINKED, SignalTruth
 from simstudy.scenarios.factory import signals
-from simstudy.scenarios.factory.assembly import assemble, check_room, factory_kind, mean_link
+from simstudy.scenarios.factory.assembly import (
+    assemble,
+    check_room,
+    factory_kind,
+    line_in_x1,
+    mean_link,
+    straight_line,
+)
 from simstudy.scenarios.factory.design import Design, Groups
-from simstudy.scenarios.factory.outcomes import SpreadLink, cancelling_slopes, same_slopes
+from simstudy.scenarios.factory.outcomes import (
+    SpreadLink,
+    cancelling_slopes,
+    refuse_discrete_spread,
+    same_slopes,
+)
 from simstudy.scenarios.factory.shapes import Law, law_of
 
 EFFECT = 0.09
@@ -88,10 +100,7 @@ def many_groups(
 def variance_only(design: Design, effect: Number = EFFECT, linked: Count = 1) -> Scenario:
     """The signal changes the outcome's spread and leaves its mean alone."""
     check_room(design, effect, 1, linked)
-    if design.outcome != "continuous":
-        raise InputError(
-            f"The spread of a {design.outcome} outcome follows its mean. Use `linear`."
-        )
+    refuse_discrete_spread(design.outcome)
     link = SpreadLink(design, effect, linked)
     truth, beta = link.truth(law_of("normal"))
     leading = [SignalTruth(truth, truth, values={"beta": beta})] * linked
@@ -102,7 +111,7 @@ def variance_only(design: Design, effect: Number = EFFECT, linked: Count = 1) ->
 @factory_kind
 def correlated(design: Design, effect: Number = EFFECT, correlation: Correlation = 0.8) -> Scenario:
     """A straight line in x1; x2 follows x1 and has no effect of its own."""
-    link, truth, beta = _line(design, effect, law_of(design.signal_shape), signals_needed=2)
+    link, truth, beta = straight_line(design, effect, law_of(design.signal_shape), signals_needed=2)
     tied = correlation != 0
     cause = SignalTruth(truth, truth, tied, {"beta": beta})
     proxy = SignalTruth(truth if tied else UNLINKED, UNLINKED, tied, {"beta": correlation * beta})
@@ -112,7 +121,7 @@ def correlated(design: Design, effect: Number = EFFECT, correlation: Correlation
 @factory_kind
 def suppressor(design: Design, effect: Number = EFFECT, correlation: Correlation = 0.7) -> Scenario:
     """x1 measures the true cause with an error; x2 records that error and is itself unlinked."""
-    link, truth, beta = _line(design, effect, law_of(design.signal_shape), signals_needed=2)
+    link, truth, beta = straight_line(design, effect, law_of(design.signal_shape), signals_needed=2)
     tied = correlation != 0
     gauge = SignalTruth(truth, truth, tied, {"beta": beta * sqrt(1 - correlation**2)})
     error = SignalTruth(UNLINKED, truth if tied else UNLINKED, tied, {"beta": 0.0})
@@ -123,7 +132,7 @@ def suppressor(design: Design, effect: Number = EFFECT, correlation: Correlation
 def interaction(design: Design, effect: Number = EFFECT) -> Scenario:
     """The outcome is higher when x1 and x2 are both high or both low; neither is linked alone."""
     either_sign = Law(np.array([-1.0, 1.0]), np.array([0.5, 0.5]))
-    link, truth, _ = _line(design, effect, either_sign, signals_needed=2)
+    link, truth, _ = straight_line(design, effect, either_sign, signals_needed=2)
     given_partner = replace(truth, average_covariance=False)
     leading = [SignalTruth(UNLINKED, given_partner, values={"beta": 0.0})] * 2
     joint = replace(given_partner, covariance=False)
@@ -136,9 +145,7 @@ def outliers(
 ) -> Scenario:
     """A straight line in x1, of whose values a `share` lie `size` times as far out."""
     law = signals.law_with_outliers(share, size, law_of(design.signal_shape))
-    link, truth, beta = _line(design, effect, law, signals_needed=1)
-    leading = [SignalTruth(truth, truth, values={"beta": beta})]
-    return assemble(link, partial(signals.with_outliers, share, size), leading, truth)
+    return line_in_x1(design, effect, law, partial(signals.with_outliers, share, size))
 
 
 def _along(
@@ -156,12 +163,6 @@ def _along(
     leading = [SignalTruth(truth, truth, values={"beta": beta})] * linked
     scenario = assemble(link, partial(signals.independent, linked), leading, truth)
     return _matched_by_null(scenario, design)
-
-
-def _line(design: Design, effect: float, law: Law, signals_needed: int) -> tuple[Any, Link, float]:
-    check_room(design, effect, 1, signals_needed)
-    link = mean_link(design, effect, np.positive, law)
-    return link, *link.truth(law)
 
 
 def _matched_by_null(scenario: Scenario, design: Design) -> Scenario:

@@ -21,6 +21,11 @@ from simstudy.scenarios.factory.shapes import Law, shaped
 _NEGLIGIBLE = 1e-10
 
 
+def refuse_discrete_spread(outcome: str) -> None:
+    if outcome != "continuous":
+        raise InputError(f"The spread of a {outcome} outcome follows its mean. Use `linear`.")
+
+
 def same_slopes(shares: Floats) -> Floats:
     return np.ones(len(shares))
 

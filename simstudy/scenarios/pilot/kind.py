@@ -18,6 +18,7 @@ from simstudy.core.settings import Names, Number, Positive
 from simstudy.core.shares import sizes_by_share
 from simstudy.core.truth import UNLINKED, Link, SignalTruth, Truth
 from simstudy.scenarios.factory.kinds import EFFECT, saturate
+from simstudy.scenarios.factory.outcomes import refuse_discrete_spread
 from simstudy.scenarios.pilot.discrete import DiscreteLink, outcome_kind
 from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
@@ -145,8 +146,7 @@ def _tiny_effect(fit: Fit, effect: float) -> list[str]:
 def _outcome(fit: Fit, driver: Driver, link: Any, curve: Any, effect: float) -> Any:
     kind = outcome_kind(fit)
     if link == "variance_only":
-        if kind != "continuous":
-            raise InputError(f"The spread of a {kind} outcome follows its mean. Use `linear`.")
+        refuse_discrete_spread(kind)
         return SpreadLink.of(fit, driver, effect)
     cancelling = link == "opposite_slopes"
     slopes = opposite_slopes(fit, driver) if cancelling else np.ones(len(fit.pools.sizes))
