@@ -15,8 +15,8 @@ from xgboost import XGBRegressor
 
 from benchmarks.measure import Row, cpu_seconds
 from benchmarks.shapes import worst
-from simstudy.core.errors import InputError
 from simstudy.learners import make_learner
+from simstudy.support.errors import InputError
 
 FEW = {"n_estimators": 10}
 PEERS = {

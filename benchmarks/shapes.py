@@ -15,10 +15,10 @@ from scipy import special
 import simstudy
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
-from simstudy.core.errors import InputError
 from simstudy.core.frames import frame_from_data
 from simstudy.engine.jobs import keep_freed_memory
 from simstudy.study.specs import kinds
+from simstudy.support.errors import InputError
 
 SHAPES = list(product((50, 400, 5000, 50_000), (1, 12, 200)))
 rng = np.random.default_rng(1)

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from simstudy.core.errors import InputError, RunError
-from simstudy.core.version import __version__
+from simstudy.support.errors import InputError, RunError
+from simstudy.support.version import __version__
 
 if TYPE_CHECKING:
     from simstudy import methods, scenarios, testing

@@ -8,11 +8,11 @@ from typing import Any
 from simstudy import methods
 from simstudy.analysis.categories import by_category
 from simstudy.core.data import Column, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.settings import as_list
 from simstudy.methods.plugins import as_method
 from simstudy.study.specs import parse_method
+from simstudy.support.errors import InputError
 from simstudy.tables import Table
 from simstudy.tables.text import quoted
 

@@ -10,12 +10,12 @@ from simstudy.analysis.extremes import residuals_given_z
 from simstudy.analysis.report_models import add_models
 from simstudy.core.data import Data
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.version import __version__
 from simstudy.core.wording import counted
 from simstudy.report import analysis_figures as figures
 from simstudy.report.data_figures import Trend, outcome_by_z, trends
 from simstudy.report.document import Document
 from simstudy.report.style import plot_style
+from simstudy.support.version import __version__
 
 _MOST_PANELS = 12
 _MOST_ROWS = 40

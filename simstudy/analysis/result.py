@@ -8,7 +8,7 @@ import pandas as pd
 
 from simstudy.analysis import wording
 from simstudy.analysis.evidence import Evidence
-from simstudy.core.files import write_whole
+from simstudy.support.files import write_whole
 
 _NUMBERS = ("statistic", "pvalue", "adjusted_pvalue", "estimate", "low", "high", "rows_used", "se")
 _DETAILS = ("null_mean", "null_sd", "metric", "tail", "sample_share")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
 from simstudy.core.method import Context, Method
 from simstudy.core.rates import Adjust, adjusted
+from simstudy.support.errors import InputError
 from simstudy.tables.table import Mask, Table
 
 # Signals go to a method a few at a time, so that a large table is never copied whole.

@@ -10,9 +10,9 @@ from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.result import CSV_FILES, Analysis
 from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
-from simstudy.core.errors import InputError
 from simstudy.core.rates import Adjust
 from simstudy.core.settings import Positive, Share, Whole, checked
+from simstudy.support.errors import InputError
 from simstudy.tables import read_table
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.core.data import Data
-from simstudy.core.errors import unknown
 from simstudy.core.result import Rows
 from simstudy.engine.identity import Identities
 from simstudy.engine.store import stored_in
 from simstudy.study import Study
 from simstudy.study.cells import Cell
+from simstudy.support.errors import unknown
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
-from simstudy.core.files import write_whole
 from simstudy.core.result import STORED, Rows
 from simstudy.engine.manifest import load_outline
 from simstudy.engine.store import FolderStore, Store
 from simstudy.study.outline import Outline
+from simstudy.support.errors import InputError
+from simstudy.support.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd

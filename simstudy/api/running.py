@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from simstudy.api.results import Results
-from simstudy.core.errors import InputError, RunError
 from simstudy.core.wording import counted
 from simstudy.engine import Engine, manifest
 from simstudy.engine.jobs import SCENARIO_FAILED
@@ -22,6 +21,7 @@ from simstudy.study.cells import Cell
 from simstudy.study.outline import Outline
 from simstudy.summary.precision import first_stage, next_stage
 from simstudy.summary.tally import Tally
+from simstudy.support.errors import InputError, RunError
 
 _SECOND_CHANCES = 20
 _BRIEF_SECONDS = 5

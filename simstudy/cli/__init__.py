@@ -7,9 +7,9 @@ import typer
 
 from simstudy.cli import analyze, catalogue, check, init, plan, replay, report, run, sample
 from simstudy.cli.common import note
-from simstudy.core.errors import InputError, RunError
-from simstudy.core.interrupts import interruptible
-from simstudy.core.version import __version__
+from simstudy.support.errors import InputError, RunError
+from simstudy.support.interrupts import interruptible
+from simstudy.support.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -16,10 +16,10 @@ Kind = Annotated[
 def catalogue(kind: Kind = None) -> None:
     """List the scenarios, methods, learners and shipped studies."""
     from simstudy import methods, scenarios
-    from simstudy.core.errors import unknown
     from simstudy.learners import LEARNERS
     from simstudy.study.file import shipped_studies
     from simstudy.study.specs import kinds
+    from simstudy.support.errors import unknown
 
     factories = kinds(scenarios) | kinds(methods)
     if kind is not None:

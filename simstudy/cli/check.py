@@ -56,7 +56,7 @@ def check(
 
     The exit status is 0 for a pass, 1 for a failure, and 3 if there were too few replicates.
     """
-    from simstudy.core.errors import InputError
+    from simstudy.support.errors import InputError
     from simstudy.testing.assertions import examine
     from simstudy.testing.junit import write_junit
     from simstudy.testing.studies import examine_study

@@ -11,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
-from simstudy.core.terminal import note as note
-from simstudy.core.terminal import plain as plain
+from simstudy.support.terminal import note as note
+from simstudy.support.terminal import plain as plain
 
 StudyArgument = Annotated[
     str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")

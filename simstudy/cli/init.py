@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from simstudy.cli.common import plain
-from simstudy.core.errors import InputError
+from simstudy.support.errors import InputError
 
 _STARTERS = Path(__file__).with_name("starter")
 _FILES = ("study.toml", "my_tests.py")
@@ -16,7 +16,7 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write.")] = Path(),
 ) -> None:
     """Write a commented study file and a plug-in example."""
-    from simstudy.core.files import write_whole
+    from simstudy.support.files import write_whole
 
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give a folder.")

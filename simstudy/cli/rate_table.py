@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
-from simstudy.core.terminal import plain
 from simstudy.report.document import Entry
 from simstudy.report.tables import Table
+from simstudy.support.terminal import plain
 
 _GAP = "  "
 # The words of an entry's note, the mark that stands for them, and the mark's meaning.

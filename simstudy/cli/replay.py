@@ -52,9 +52,9 @@ def replay(
 
 
 def _saved_data(chosen: Any, folder: Path) -> Any:
-    from simstudy.core.files import write_whole
     from simstudy.core.frames import frame_from_data
     from simstudy.report.spreadsheet import csv_text
+    from simstudy.support.files import write_whole
 
     data = chosen.data()
     write_whole(folder / "replay.csv", csv_text(frame_from_data(data)).encode())

@@ -20,10 +20,10 @@ def sample(
     from contextlib import redirect_stdout
 
     from simstudy.core.adapters import describe
-    from simstudy.core.errors import InputError, RunError
     from simstudy.core.frames import frame_from_data
     from simstudy.report.spreadsheet import csv_text
     from simstudy.study.specs import parse_scenario
+    from simstudy.support.errors import InputError, RunError
 
     scenario = parse_scenario(spec)
     try:

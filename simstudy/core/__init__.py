@@ -1,1 +1,1 @@
-"""The records and rules that every other layer shares."""
+"""The records that every other layer shares, and the rules for making them."""

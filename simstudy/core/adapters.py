@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Batch, Data
-from simstudy.core.errors import InputError
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
 from simstudy.core.truth import JOINT_SIGNAL
+from simstudy.support.errors import InputError
 
 Rng = np.random.Generator
 BatchTest = Callable[[Batch, Context], Rows]

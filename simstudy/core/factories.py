@@ -12,8 +12,6 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from simstudy.core.errors import InputError
-from simstudy.core.limits import MAX_REPLICATES
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import (
@@ -26,7 +24,9 @@ from simstudy.core.settings import (
     parameters,
     show,
 )
-from simstudy.core.usercode import is_reference, load_reference
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_REPLICATES
+from simstudy.usercode.sources import is_reference, load_reference
 
 # Settings whose text may point at the user's own code, as "file.py:name" or "module:name".
 CODE_SETTINGS = ("learner", "link", "metric")

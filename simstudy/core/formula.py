@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.support.errors import InputError, unknown
 
 _TERM = re.compile(r"C\(\s*(?P<factor>`[^`]+`|[^`()]+?)\s*\)|(?P<plain>`[^`]+`|[^`]+)")
 

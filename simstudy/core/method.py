@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from simstudy.core.data import Batch, Layout
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.formula import as_categories
 from simstudy.core.result import Rows
 from simstudy.core.streams import stream
 from simstudy.core.truth import JOINT_SIGNAL, Null
+from simstudy.support.errors import InputError, unknown
 
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
 Capability = Literal["continuous_z", "categorical_signals", "categorical_outcome"]

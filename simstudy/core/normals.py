@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32
 
-from simstudy.core.compiled import fused_kernel
 from simstudy.core.data import Floats
+from simstudy.support.compiled import fused_kernel
 
 _PAIRS_AT_ONCE = 2**14  # whose bits stay in the cache
 

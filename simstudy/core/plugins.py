@@ -6,9 +6,9 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import combinations
-from simstudy.core.usercode import is_reference, load_reference
+from simstudy.support.errors import InputError, unknown
+from simstudy.usercode.sources import is_reference, load_reference
 
 Function = TypeVar("Function")
 _SEQUENCES = re.compile(r"\b(list|tuple|sequence)\b", re.IGNORECASE)

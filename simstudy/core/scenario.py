@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Batch, Data, Layout
-from simstudy.core.errors import InputError
-from simstudy.core.limits import refuse_oversized
 from simstudy.core.streams import stream
 from simstudy.core.truth import Truth
+from simstudy.support.errors import InputError
+from simstudy.support.limits import refuse_oversized
 
 # A block shares one generator. Large enough to hide Python's overhead, small enough for the cache.
 _BLOCK_VALUES = 2**19

@@ -12,8 +12,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from simstudy.core.errors import InputError, unknown
-from simstudy.core.limits import MAX_CELLS, refuse_above
+from simstudy.support.errors import InputError, unknown
+from simstudy.support.limits import MAX_CELLS, refuse_above
 
 _CONFIG = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 

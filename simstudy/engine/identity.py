@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
-from simstudy.core.fingerprint import Fingerprint, fingerprint, short_hash
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.streams import stream_signature
-from simstudy.core.version import __version__
 from simstudy.engine.shipping import pack
 from simstudy.study.cells import Cell
+from simstudy.support.version import __version__
+from simstudy.usercode.fingerprint import Fingerprint, fingerprint, short_hash
 
 Record = Scenario | Method
 

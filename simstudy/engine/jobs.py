@@ -12,9 +12,9 @@ import numpy as np
 
 from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
-from simstudy.core.errors import InputError
 from simstudy.core.result import STORED, Rows, failed_rows, join_rows
 from simstudy.study.cells import Cell
+from simstudy.support.errors import InputError
 
 # Told of each piece of work before it starts, as (cell's position, replicate, output). It answers
 # with a message if that piece is known to kill its process.

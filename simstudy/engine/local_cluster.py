@@ -5,9 +5,9 @@ import subprocess
 from contextlib import ExitStack
 from typing import Any
 
-from simstudy.core.errors import RunError
 from simstudy.engine.processes import start_module, stop_with_children
 from simstudy.engine.worker import LOOPBACK, QUIET_SETTINGS
+from simstudy.support.errors import RunError
 
 _DEATHS_PER_WORKER = 10
 

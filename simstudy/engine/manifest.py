@@ -10,12 +10,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from simstudy.core.errors import InputError
-from simstudy.core.files import write_whole
-from simstudy.core.interrupts import interruptible
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import show
-from simstudy.core.version import __version__
 from simstudy.core.wording import listed
 from simstudy.engine.identity import Identities
 from simstudy.study.cells import Cell
@@ -23,6 +19,10 @@ from simstudy.study.outline import CellEntry, Entry, MethodEntry, Outline, Scena
 from simstudy.study.pictures import picture, shown_scenarios
 from simstudy.study.pilot_comparison import compare_pilot
 from simstudy.study.study import Study, scenario_label, swept
+from simstudy.support.errors import InputError
+from simstudy.support.files import write_whole
+from simstudy.support.interrupts import interruptible
+from simstudy.support.version import __version__
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
 

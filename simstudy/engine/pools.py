@@ -11,14 +11,14 @@ from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
-from simstudy.core.errors import InputError, RunError
-from simstudy.core.interrupts import interruptible
 from simstudy.core.streams import stream_signature
-from simstudy.core.version import __version__
 from simstudy.engine.jobs import Job, keep_freed_memory
 from simstudy.engine.local_cluster import LocalWorkers
 from simstudy.engine.sandbox import AVAILABLE
 from simstudy.engine.tasks import Parcel, Task, run_task
+from simstudy.support.errors import InputError, RunError
+from simstudy.support.interrupts import interruptible
+from simstudy.support.version import __version__
 
 Finished = list[tuple[list[Job], Parcel]]
 Answer = tuple[bytes, bytes | None] | str  # a parcel and its file, or a message

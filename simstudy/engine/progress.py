@@ -4,8 +4,8 @@ import sys
 import time
 from typing import Any
 
-from simstudy.core.terminal import note
 from simstudy.core.wording import duration
+from simstudy.support.terminal import note
 
 _QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
 _LOG_EVERY_SECONDS = 10

@@ -8,8 +8,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from simstudy.core.errors import InputError
-from simstudy.core.limits import MAX_WORKERS
 from simstudy.core.result import Rows, join_rows
 from simstudy.core.settings import Whole, checked
 from simstudy.engine import sandbox
@@ -22,6 +20,8 @@ from simstudy.engine.shipping import PackedJob
 from simstudy.engine.store import FolderStore, Store
 from simstudy.engine.tasks import Task
 from simstudy.study.cells import Cell
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_WORKERS
 
 # In seconds.
 _SHORTEST_TASK, _LONGEST_TASK = 0.15, 1.0

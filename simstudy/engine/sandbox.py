@@ -8,9 +8,9 @@ import pickle
 import subprocess
 import threading
 
-from simstudy.core.errors import RunError
 from simstudy.engine.processes import cause_of_death, start_module, stop_with_children
 from simstudy.engine.tasks import Parcel, Task
+from simstudy.support.errors import RunError
 
 AVAILABLE = hasattr(os, "fork")
 _TRIES = 3  # the sandbox itself may be killed from outside

@@ -11,14 +11,14 @@ from typing import Any
 
 import cloudpickle
 
-from simstudy.core.errors import InputError
-from simstudy.core.fingerprint import Fingerprint
-from simstudy.core.global_streams import global_random_state
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
-from simstudy.core.usercode import Bundle, local_sources
 from simstudy.engine.jobs import Job
 from simstudy.study.cells import Cell
+from simstudy.support.errors import InputError
+from simstudy.usercode.fingerprint import Fingerprint
+from simstudy.usercode.global_streams import global_random_state
+from simstudy.usercode.sources import Bundle, local_sources
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from uuid import uuid4
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from simstudy.core.errors import InputError, RunError
-from simstudy.core.files import PARTIAL_SUFFIX, write_whole
 from simstudy.core.result import Rows, join_rows
 from simstudy.engine.jobs import Effort
 from simstudy.engine.tasks import Chunk, Parcel
+from simstudy.support.errors import InputError, RunError
+from simstudy.support.files import PARTIAL_SUFFIX, write_whole
 
 FORMAT = 1
 _WINDOW_ROWS = 2**17

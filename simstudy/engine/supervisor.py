@@ -20,7 +20,6 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, NoReturn
 
 from simstudy.core.adapters import describe
-from simstudy.core.errors import RunError
 from simstudy.core.normals import normals
 from simstudy.core.result import Rows
 from simstudy.core.streams import stream
@@ -28,6 +27,7 @@ from simstudy.engine.jobs import DRAWING, WHOLE_BATCH, Effort, Step, gather, run
 from simstudy.engine.processes import cause_of_death
 from simstudy.engine.shipping import PackedJob
 from simstudy.engine.tasks import fill_parcel
+from simstudy.support.errors import RunError
 
 Place = tuple[int, int, int]
 _TIMED_OUT = "timed out"

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError, unknown
-from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
 from simstudy.core.settings import checked
+from simstudy.support.errors import InputError, unknown
+from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 Target = Literal["mean", "median", "probabilities"]
 Predict = Callable[[Floats], Floats]

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError, unknown
 from simstudy.learners.contract import Learner, Predict, Target, Task
+from simstudy.support.errors import InputError, unknown
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import Field, StrictBool, StrictFloat, StrictInt
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError
 from simstudy.core.settings import Count
 from simstudy.learners.contract import Learner, Predict, Target, Task
 from simstudy.learners.growth import grow
 from simstudy.learners.threads import in_threads
 from simstudy.learners.tree_shap import tree_shap
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, descend
+from simstudy.support.errors import InputError
 
 # As in scikit-learn, a whole number counts and a float is a share.
 Amount = Annotated[StrictInt, Field(ge=1)] | Annotated[StrictFloat, Field(gt=0, le=1)]

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
 from simstudy.learners.instructions import (
     SMALL_ROWS,
@@ -23,6 +22,7 @@ from simstudy.learners.instructions import (
     keep_loops_rolled,
 )
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, u
+from simstudy.support.compiled import kernel
 
 # Nothing here allocates, and numba's reference counting would take a third of the time.
 _uncounted = partial(kernel, _nrt=False)

@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats, Integers
 from simstudy.core.settings import Count
 from simstudy.learners.contract import Learner, Predict, Task
 from simstudy.learners.features import Scaling
+from simstudy.support.compiled import kernel
 
 _CACHED_VALUES = 30_000
 

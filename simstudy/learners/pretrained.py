@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import AfterValidator, FilePath
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError
 from simstudy.core.settings import Count, Positive
 from simstudy.learners.contract import Learner, Predict, Target, Task, require_extra
 from simstudy.learners.features import Scaling
+from simstudy.support.errors import InputError
 
 Checkpoint = Annotated[FilePath, AfterValidator(lambda path: str(path.absolute()))]
 _WHICH_WEIGHTS = ("model_path", "checkpoint_version")

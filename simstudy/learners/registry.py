@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from simstudy.core.errors import unknown
 from simstudy.core.settings import checked
 from simstudy.learners.boosting import Boosting
 from simstudy.learners.contract import Learner
@@ -15,6 +14,7 @@ from simstudy.learners.linear import Linear
 from simstudy.learners.neighbours import Neighbours
 from simstudy.learners.pretrained import TabICL
 from simstudy.learners.svm import SupportVectors
+from simstudy.support.errors import unknown
 
 _BUILT_IN: dict[str, tuple[type[Learner], str]] = {
     "rf": (Forest, "A random forest, compiled for speed on small samples."),

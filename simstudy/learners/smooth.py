@@ -12,7 +12,6 @@ from math import log, sqrt
 
 import numpy as np
 
-from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.smooth_basis import (
     CONSTANT,
@@ -25,6 +24,7 @@ from simstudy.learners.smooth_basis import (
     simplest_terms,
 )
 from simstudy.learners.smooth_coordinates import Coordinates, coordinates_of
+from simstudy.support.compiled import vector_kernel
 
 _CHUNK = 1000
 _FEW_VALUES = 25

@@ -10,8 +10,8 @@ from math import sqrt
 
 import numpy as np
 
-from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
+from simstudy.support.compiled import vector_kernel
 
 FACTORS = 4
 CONSTANT = np.zeros((1, FACTORS), np.int64)

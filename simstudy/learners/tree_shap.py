@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
 from simstudy.learners.trees import Trees
+from simstudy.support.compiled import kernel
 
 _MOST_POINTS = 16  # exact for paths of up to 32 different columns, and near enough beyond
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats
 from simstudy.learners.instructions import LANES, SMALL_ROWS
+from simstudy.support.compiled import kernel
 
 # Indices are made unsigned, which spares numba's check for negative ones.
 u: Any = np.uint64

@@ -9,7 +9,6 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
 from simstudy.core.data import Batch, Data, Floats, GroupedRows
-from simstudy.core.errors import InputError
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.rates import normal_quantile
@@ -20,6 +19,7 @@ from simstudy.methods.fitting import FOR_ACCURACY, learner_for
 from simstudy.methods.gcm_regressions import Regression, with_others_in_z
 from simstudy.methods.moments import Moments, as_one_group, moments
 from simstudy.methods.residuals import Folds
+from simstudy.support.errors import InputError
 
 _FOLDS = 5
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
-from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, GroupedRows, Integers
 from simstudy.core.result import Rows
+from simstudy.support.compiled import vector_kernel
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 
 from simstudy.core.adapters import Rng, Untestable, all_signals
 from simstudy.core.data import Data, Floats, Integers, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.factories import method_factory
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Context, Method
@@ -19,6 +18,7 @@ from simstudy.methods import forward
 from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
 from simstudy.methods.forward import Inputs, Step
 from simstudy.methods.residuals import Folds, deal
+from simstudy.support.errors import InputError
 
 _FEWEST_TO_LEARN = 4
 _FEWEST_TO_TEST = 2

@@ -8,12 +8,12 @@ import numpy as np
 from simstudy.core.adapters import all_signals, each_signal
 from simstudy.core.data import Batch, Column, Data, Floats
 from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
-from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
 from simstudy.core.method import EVERYTHING, Context, Method
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.result import Rows
 from simstudy.core.settings import checked
 from simstudy.core.truth import Aspect, Null, Scope
+from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 _KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "continuous_z")
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy import methods
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES, Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.truth import JOINT_SIGNAL, Reading
 from simstudy.planning.effort import Effort
 from simstudy.study.study import setting_text
+from simstudy.support.errors import InputError, unknown
 
 _CHEAPEST_FIRST = ("gcm", "gcm_per_group", "omnibus", "pcm", "residual_model", "cci")
 _AMPLE_ROWS = 100_000

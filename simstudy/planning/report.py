@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy.core.errors import InputError
-from simstudy.core.files import write_whole
 from simstudy.core.rates import wilson
 from simstudy.core.wording import listed
 from simstudy.engine import Engine
@@ -22,6 +20,8 @@ from simstudy.report.pilot import add_pilot_comparison
 from simstudy.report.plan_figures import Band, Panel, plan_figure
 from simstudy.report.spreadsheet import csv_text
 from simstudy.report.style import plot_style
+from simstudy.support.errors import InputError
+from simstudy.support.files import write_whole
 
 _CURVE = (-0.7, -0.5, -0.3, -0.15, 0, 0.15, 0.35)  # as `Goal.moved` takes them
 _FACTORS = (2 / 3, 0.8, 1.25, 1.5)

@@ -9,8 +9,6 @@ from pydantic import Field
 
 from simstudy import methods as method_registry
 from simstudy import scenarios as scenario_registry
-from simstudy.core.errors import InputError
-from simstudy.core.limits import MAX_REPLICATES, MAX_ROWS
 from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
@@ -23,6 +21,8 @@ from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.trials import Axis, Trials
 from simstudy.study.study import Study, as_records, swept, with_distinct_names
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_REPLICATES, MAX_ROWS
 
 _FIRST_EFFECTS = (0.1, 1e-3, 1e-6, 1e-9)
 

@@ -7,7 +7,6 @@ from math import copysign, sqrt
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError
 from simstudy.core.rates import adjusted
 from simstudy.core.result import Rows
 from simstudy.core.scenario import Scenario
@@ -17,6 +16,7 @@ from simstudy.planning.jobs import Job
 from simstudy.planning.question import Question
 from simstudy.planning.search import Round
 from simstudy.study.cells import Cell
+from simstudy.support.errors import InputError
 
 _FIRST_N = 100
 _MARGIN_STEEPNESS = 1.45  # the slope of 2 * ndtr(t - 1.96) - 1 where that is 80%, over a z-test's

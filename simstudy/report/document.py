@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import jinja2
 from markupsafe import Markup, escape
 
-from simstudy.core.files import write_whole
+from simstudy.support.files import write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

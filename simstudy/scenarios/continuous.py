@@ -14,12 +14,12 @@ import numpy as np
 from pydantic import Field
 
 from simstudy.core.data import Batch, Column, Floats, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.factories import scenario_factory
 from simstudy.core.normals import normals
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number
 from simstudy.core.truth import LINKED, UNLINKED, Link, SignalTruth, Truth
+from simstudy.support.errors import InputError
 
 Dimension = Annotated[Count, Field(le=100)]
 Omitted = Annotated[int, Field(ge=0)]  # `true` counts as 1

@@ -10,16 +10,16 @@ import numpy as np
 
 from simstudy.core.adapters import Untestable, describe
 from simstudy.core.data import Batch, Data, Layout
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import finish_scenario, one_or_list
-from simstudy.core.fingerprint import short_hash
 from simstudy.core.formula import Formula, find_column, parse_formula
-from simstudy.core.global_streams import global_streams_kept, point_global_streams_at
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Names, Number, checked
 from simstudy.core.streams import stream
 from simstudy.core.truth import LINKED, UNKNOWN, UNLINKED, SignalTruth, Truth
+from simstudy.support.errors import InputError, unknown
+from simstudy.usercode.fingerprint import short_hash
+from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 _KEYS = ("name", "formula", "linked", "truth", "estimand")
 # Sizes at which the function is first tried, to learn its columns.

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import Count, Names, Number, choices
+from simstudy.support.errors import InputError, unknown
 
 Rate = Annotated[Number, Field(ge=0, le=1)]
 

@@ -11,11 +11,11 @@ from types import ModuleType
 from typing import Any
 
 from simstudy import methods, scenarios
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import as_list
-from simstudy.core.text_files import encoding_of
 from simstudy.study.specs import build
 from simstudy.study.study import SETTINGS, Study
+from simstudy.support.errors import InputError, unknown
+from simstudy.support.text_files import encoding_of
 
 _SECTIONS = {"scenario": scenarios, "method": methods}
 _KEYS = (*SETTINGS, *_SECTIONS, "claim")

@@ -7,12 +7,12 @@ from types import ModuleType
 from typing import Any
 
 from simstudy import methods, scenarios
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import CODE_SETTINGS
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import as_list
-from simstudy.core.usercode import is_reference, load_reference
+from simstudy.support.errors import InputError, unknown
+from simstudy.usercode.sources import is_reference, load_reference
 
 _WORDS = {"true": True, "false": False, "none": None}
 

@@ -11,10 +11,7 @@ from pydantic import BeforeValidator, Field, InstanceOf
 
 from simstudy import methods as method_registry
 from simstudy import scenarios as scenario_registry
-from simstudy.core import limits
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import Replicates
-from simstudy.core.fingerprint import fingerprint
 from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
@@ -22,6 +19,9 @@ from simstudy.core.settings import Count, Positive, Share, Whole, as_list, check
 from simstudy.study.cells import Cell
 from simstudy.study.claims import Claim, checked_claim
 from simstudy.study.specs import build
+from simstudy.support import limits
+from simstudy.support.errors import InputError, unknown
+from simstudy.usercode.fingerprint import fingerprint
 
 DEFAULT_REPLICATES = 1000
 

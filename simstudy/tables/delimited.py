@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from simstudy.core.errors import InputError
-from simstudy.core.text_files import encoding_of
+from simstudy.support.errors import InputError
+from simstudy.support.text_files import encoding_of
 from simstudy.tables.numbers import decimal_mark
 from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found
 from simstudy.tables.text import named_rows

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from simstudy.core.errors import InputError
 from simstudy.core.formula import as_categories
+from simstudy.support.errors import InputError
 
 # These stand for a missing number or date. Among labels they are labels.
 _MISSING = r"(?i)|n[./]?a\.?|<na>|nan|nat|null|none|missing|[-–—.?]+|#(n/a|nv|[a-z/0]+[!?])"

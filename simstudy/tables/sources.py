@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from simstudy.core.errors import InputError
+from simstudy.support.errors import InputError
 from simstudy.tables.delimited import read_delimited
 from simstudy.tables.numbers import decimal_mark
 from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found

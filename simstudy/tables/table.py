@@ -14,10 +14,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.data import Column, Data, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.formula import Formula, parse_formula
 from simstudy.core.frames import data_from_frame
 from simstudy.core.wording import counted
+from simstudy.support.errors import InputError
 from simstudy.tables.columns import holds_dates, read_column, read_labels
 from simstudy.tables.dates import as_days
 from simstudy.tables.numbers import refuse_infinite

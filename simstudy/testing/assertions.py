@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 
 from simstudy import scenarios
-from simstudy.core.errors import InputError
 from simstudy.core.method import Method
 from simstudy.core.settings import Share, checked
 from simstudy.study import Study
 from simstudy.study.study import SETTINGS
+from simstudy.support.errors import InputError
 from simstudy.testing import contract
 from simstudy.testing.battery import battery
 from simstudy.testing.cases import Case, study_cases

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 
-from simstudy.core.errors import InputError
-from simstudy.core.files import write_whole
 from simstudy.engine import Engine
 from simstudy.summary.tally import Rate, Tally
+from simstudy.support.errors import InputError
+from simstudy.support.files import write_whole
 from simstudy.testing.cases import Case
 from simstudy.testing.findings import Finding, measured, rate_text
 from simstudy.testing.sequential import Verdict

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import scenarios
-from simstudy.core.errors import InputError
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
+from simstudy.support.errors import InputError
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 

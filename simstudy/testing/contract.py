@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from simstudy import scenarios
 from simstudy.core.data import Data
-from simstudy.core.errors import InputError
 from simstudy.core.method import Method
 from simstudy.core.wording import listed
+from simstudy.support.errors import InputError
 from simstudy.testing.battery import signals_for
 from simstudy.testing.cases import Case
 from simstudy.testing.deciding import Reproduce, declined, reproducible

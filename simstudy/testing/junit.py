@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from simstudy.core.files import write_whole
+from simstudy.support.files import write_whole
 from simstudy.testing.findings import Report
 
 # An inconclusive check is an error rather than a skip, which services would show as a pass.

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import Replicates
 from simstudy.core.settings import Number, Positive, Share, Whole, as_list, checked
 from simstudy.engine import Engine
+from simstudy.support.errors import InputError, unknown
 from simstudy.testing.sequential import Limits
 
 DEFAULT_BUDGET = 20_000

@@ -11,10 +11,10 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import call_text, show
 from simstudy.core.truth import Null
-from simstudy.core.usercode import FileObject, is_local_path
 from simstudy.study.cells import Cell
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
+from simstudy.usercode.sources import FileObject, is_local_path
 
 _SHAPING = ("alpha", "levels", "at_least", "false_alarm", "miss", "tolerance", "gap", "timeout")
 _FLAGS = {"levels": "--level", "max_replicates": "--replicates"}

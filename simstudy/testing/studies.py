@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.settings import as_list
 from simstudy.core.wording import counted
 from simstudy.engine import Engine
 from simstudy.study import Study, load_study
+from simstudy.support.errors import InputError, unknown
 from simstudy.testing.baseline import (
     MEASURES,
     Entry,

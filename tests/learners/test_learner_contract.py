@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from simstudy.core.data import Column
-from simstudy.core.errors import InputError
 from simstudy.learners import make_learner
 from simstudy.learners.contract import Task
 from simstudy.learners.features import features_with_owners
+from simstudy.support.errors import InputError
 
 NAMES = ["rf", "xgboost", "knn", "svm", "linear"]
 SMALL = {"rf": {"n_estimators": 30}, "xgboost": {"n_estimators": 15}}

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from simstudy.core.errors import InputError
 from simstudy.learners import make_learner
+from simstudy.support.errors import InputError
 
 TINY = {
     "num_quantiles": 19, "embed_dim": 16, "col_num_blocks": 1, "col_nhead": 2, "col_num_inds": 4,

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 from simstudy import scenarios
-from simstudy.core.errors import InputError
 from simstudy.methods.cci import cci
 from simstudy.methods.cci.metrics import kappa, log_loss
+from simstudy.support.errors import InputError
 
 FEW_TREES = {"n_estimators": 15}
 BOOSTED = {

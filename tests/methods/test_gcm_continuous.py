@@ -5,10 +5,10 @@ from helpers import on_frame, simulate
 from sklearn.linear_model import LinearRegression
 
 from simstudy.core.adapters import CONSTANT_SIGNAL
-from simstudy.core.errors import InputError
 from simstudy.methods.gcm import gcm
 from simstudy.scenarios import correlated
 from simstudy.scenarios.continuous import nonlinear_confounders, normal_confounders
+from simstudy.support.errors import InputError
 
 BOTH = "Y ~ X | Z1 + Z2"
 

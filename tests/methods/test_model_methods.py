@@ -8,7 +8,6 @@ from scipy import stats
 
 from simstudy import scenarios
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
-from simstudy.core.errors import InputError
 from simstudy.core.formula import parse_formula
 from simstudy.core.frames import data_from_frame
 from simstudy.core.method import Context
@@ -21,6 +20,7 @@ from simstudy.methods.residual_model import residual_model
 from simstudy.methods.residuals import deal
 from simstudy.methods.shap_importance import shap_importance
 from simstudy.scenarios.continuous import nonlinear_confounders, sine
+from simstudy.support.errors import InputError
 
 JOINT = [model_comparison, residual_model, per_group_models]
 TESTS = [*JOINT, pcm, permutation_importance]

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from simstudy.core.errors import InputError
 from simstudy.core.truth import Null
 from simstudy.scenarios.continuous import (
     nonlinear_confounders,
@@ -9,6 +8,7 @@ from simstudy.scenarios.continuous import (
     sine,
     three_classes,
 )
+from simstudy.support.errors import InputError
 
 ROWS = 200_000
 

@@ -7,10 +7,10 @@ from helpers import simulate
 from scipy import stats
 
 from simstudy import InputError, methods
-from simstudy.core.fingerprint import fingerprint
 from simstudy.core.frames import frame_from_data
 from simstudy.core.truth import Null
 from simstudy.scenarios import pilot
+from simstudy.usercode.fingerprint import fingerprint
 
 FORMULA = "scrap ~ . | ball_type"
 SLOPE = Null("average_covariance")

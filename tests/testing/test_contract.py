@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simstudy import methods
-from simstudy.core.usercode import load_reference
 from simstudy.testing import CheckFailed, check_method
+from simstudy.usercode.sources import load_reference
 
 
 @pytest.fixture

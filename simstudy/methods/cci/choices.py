@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
 from simstudy.core.settings import combinations
 from simstudy.learners import Learner
 from simstudy.methods.cci.problem import Problem
+from simstudy.support.errors import InputError
 
 SPLITS = 5
 MOST_CANDIDATES = 20

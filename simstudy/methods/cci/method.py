@@ -11,9 +11,7 @@ from scipy.special import stdtr
 
 from simstudy.core.adapters import CONSTANT_SIGNAL, Untestable, each_signal
 from simstudy.core.data import Column, Data, Floats, Layout
-from simstudy.core.errors import InputError
 from simstudy.core.factories import method_factory
-from simstudy.core.limits import MAX_VALUES, refuse_above
 from simstudy.core.method import EVERYTHING, Context, Method
 from simstudy.core.result import Result
 from simstudy.core.settings import Count, Number, Share
@@ -24,6 +22,8 @@ from simstudy.methods.cci.choices import easier, tuned, tuning_grid
 from simstudy.methods.cci.metrics import choose_metric, target_for
 from simstudy.methods.cci.problem import Problem, automatic_share, condition_terms, count_terms
 from simstudy.methods.permutation import Permuted, Tail, permutation_pvalue
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_VALUES, refuse_above
 
 DEFAULTS = {"rf": {"n_estimators": 600}, "xgboost": {"n_estimators": 600}}
 MOST_CLASSES = 100

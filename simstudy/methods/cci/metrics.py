@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Column, Floats
-from simstudy.core.errors import InputError
 from simstudy.learners import Target
 from simstudy.methods.permutation import Tail
+from simstudy.support.errors import InputError
 
 _SMALLEST_PROBABILITY = 1e-15
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from simstudy.core.compiled import kernel
 from simstudy.core.data import Floats, Integers
+from simstudy.support.compiled import kernel
 
 Cells = NDArray[np.uint8]
 

@@ -8,9 +8,9 @@ expansion whose terms err towards a longer tail.
 
 import numpy as np
 
-from simstudy.core.compiled import vector_kernel
 from simstudy.core.data import Floats, Integers
 from simstudy.methods.omnibus.ranks import Cells
+from simstudy.support.compiled import vector_kernel
 
 # How a probe treats groups: it adds their products, or their squares by size, or nearly evenly.
 POOLED, BY_SIZE, EVENLY = range(3)

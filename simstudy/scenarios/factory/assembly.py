@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Batch, Floats
-from simstudy.core.errors import InputError
 from simstudy.core.factories import scenario_factory
 from simstudy.core.normals import normals
 from simstudy.core.scenario import Scenario
@@ -26,6 +25,7 @@ from simstudy.scenarios.factory.outcomes import (
 )
 from simstudy.scenarios.factory.shapes import Law
 from simstudy.scenarios.factory.signals import Drawn
+from simstudy.support.errors import InputError
 
 OutcomeLink = MeanLink | DiscreteLink | SpreadLink
 _UNRELATED = SignalTruth(values={"beta": 0.0})

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from simstudy.core.data import Column, Floats, Integers, Layout
-from simstudy.core.errors import InputError
-from simstudy.core.limits import MAX_GROUPS, MAX_SIGNALS
 from simstudy.core.settings import Count, Number, Positive
 from simstudy.core.shares import sizes_by_share
 from simstudy.scenarios.factory.shapes import Shape
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_GROUPS, MAX_SIGNALS
 
 Groups = Annotated[Count, Field(le=MAX_GROUPS)] | Annotated[tuple[str, ...], Field(min_length=1)]
 Outcome = Literal["continuous", "binary", "count"]

@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import Field
 
 from simstudy.core.data import Floats
-from simstudy.core.errors import InputError
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share
 from simstudy.core.truth import UNLINKED, SignalTruth
@@ -31,6 +30,7 @@ from simstudy.scenarios.factory.outcomes import (
     same_slopes,
 )
 from simstudy.scenarios.factory.shapes import Law, law_of
+from simstudy.support.errors import InputError
 
 EFFECT = 0.09
 Correlation = Annotated[Number, Field(gt=-1, lt=1)]

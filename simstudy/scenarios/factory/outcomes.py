@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.core.errors import InputError
 from simstudy.core.normals import normals
 from simstudy.core.truth import UNLINKED, Link
 from simstudy.scenarios.factory.design import Design
 from simstudy.scenarios.factory.shapes import Law, shaped
+from simstudy.support.errors import InputError
 
 _NEGLIGIBLE = 1e-10
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.core.errors import InputError
 from simstudy.scenarios.factory.outcomes import squash
 from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.links import Rng, Shape
+from simstudy.support.errors import InputError
 
 _LARGEST_COUNT_MEAN = 30
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from simstudy.core.data import Floats, Integers
-from simstudy.core.errors import InputError
 from simstudy.scenarios.factory.shapes import Law
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import Pools
+from simstudy.support.errors import InputError
 
 _POINTS = 20_000
 

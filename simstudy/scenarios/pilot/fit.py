@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.errors import InputError
 from simstudy.scenarios.pilot.pools import Pools
+from simstudy.support.errors import InputError
 
 # The SD of the noise added to a reused residual, as a share of its pool's: enough to part ties.
 _BLUR = 0.1

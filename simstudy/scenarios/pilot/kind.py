@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from simstudy.core.data import Batch, Data, Floats, Layout
-from simstudy.core.errors import InputError, unknown
 from simstudy.core.factories import scenario_factory
 from simstudy.core.normals import normals
 from simstudy.core.scenario import Scenario
@@ -24,6 +23,7 @@ from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.links import MeanLink, Shape, SpreadLink, opposite_slopes
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
+from simstudy.support.errors import InputError, unknown
 
 LinkName = Literal[
     "linear", "u_shaped", "opposite_slopes", "variance_only", "threshold", "saturating"

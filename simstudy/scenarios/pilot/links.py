@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.core.errors import InputError
 from simstudy.core.normals import normals
 from simstudy.scenarios.factory.outcomes import Curve, cancelling_slopes
 from simstudy.scenarios.pilot.driver import Driver
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
+from simstudy.support.errors import InputError
 
 Rng = np.random.Generator
 _SPREAD_REACH = 3.0  # in SDs: beyond it, one extreme row would set the whole variance

@@ -1,6 +1,6 @@
 """The stated limits, beyond which input is refused before any work."""
 
-from simstudy.core.errors import InputError
+from simstudy.support.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_SIGNALS = 10_000

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from simstudy.core.errors import RunError
+from simstudy.support.errors import RunError
 
 PARTIAL_SUFFIX = ".partial"
 

@@ -13,8 +13,8 @@ from hashlib import blake2b
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from simstudy.core.global_streams import global_random_state
-from simstudy.core.usercode import (
+from simstudy.usercode.global_streams import global_random_state
+from simstudy.usercode.sources import (
     FileObject,
     Source,
     imported_by,

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from simstudy.core.errors import InputError, unknown
+from simstudy.support.errors import InputError, unknown
 
 _REFERENCE = re.compile(r"(?P<place>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from simstudy import methods, scenarios
-from simstudy.core.fingerprint import fingerprint
 from simstudy.engine.identity import Identities
 from simstudy.study.specs import kinds
+from simstudy.usercode.fingerprint import fingerprint
 
 
 def digest_of(source):
@@ -41,7 +41,7 @@ def test_an_object_that_cannot_be_pickled_is_no_obstacle():
 
 def test_it_is_the_same_in_another_process():
     script = (
-        "from simstudy.core.fingerprint import fingerprint\n"
+        "from simstudy.usercode.fingerprint import fingerprint\n"
         "from scipy.stats import norm\n"
         "NAMES = [{'a', 'b', 'c', 'd'}, norm]\n"
         "NAMES.append(NAMES)\n"
