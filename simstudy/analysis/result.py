@@ -8,11 +8,12 @@ import pandas as pd
 
 from simstudy.analysis import wording
 from simstudy.analysis.evidence import Evidence
-from simstudy.support.files import write_whole
+from simstudy.support.files import short_hash
+from simstudy.support.outputs import OutputFolder, Purpose, relative
+from simstudy.tables import Table
 
 _NUMBERS = ("statistic", "pvalue", "adjusted_pvalue", "estimate", "low", "high", "rows_used", "se")
 _DETAILS = ("null_mean", "null_sd", "metric", "tail", "sample_share")
-CSV_FILES = ("analysis.csv", "verdicts.csv")
 
 
 class Analysis(pd.DataFrame):
@@ -77,8 +78,16 @@ class Analysis(pd.DataFrame):
     def report(self, out: Path | str) -> Path:
         """Write the report, its figures and the rows as CSV; return the path of the HTML."""
         from simstudy.analysis.report import build_report
-        from simstudy.report.spreadsheet import csv_text
 
-        for name, frame in zip(CSV_FILES, (self, self.verdicts), strict=True):
-            write_whole(Path(out) / name, csv_text(frame).encode())
-        return build_report(self.evidence).write(out)
+        folder = report_folder(out, self.evidence.table)
+        tables = {"analysis.csv": self, "verdicts.csv": self.verdicts}
+        return build_report(self.evidence).write(folder, tables)
+
+
+def report_folder(out: Path | str, table: Table) -> OutputFolder:
+    """One table with the same roles is one job, whatever the methods and settings."""
+    place = table.file and relative(table.file, Path(out))
+    subject = repr((place, table.formula.outcome, table.formula.signals, table.formula.conditions))
+    folder = OutputFolder(out, Purpose("analysis", frozenset({short_hash(subject.encode())})))
+    folder.refuse_unfit_for_report()
+    return folder

@@ -1,18 +1,16 @@
 """From a table and a formula to an `Analysis`."""
 
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from simstudy.analysis.choice import choose, given_methods
 from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.result import CSV_FILES, Analysis
+from simstudy.analysis.result import Analysis, report_folder
 from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
 from simstudy.core.rates import Adjust
 from simstudy.core.settings import Positive, Share, Whole, checked
-from simstudy.support.errors import InputError
 from simstudy.tables import read_table
 
 
@@ -44,10 +42,10 @@ def analyze(
         checked("seed", seed, Whole),
         checked("alpha", alpha, Share),
     )
-    if out is not None:
-        _refuse_unfit_folder(Path(out), table)
     given = given_methods(methods)
     read = read_table(table, formula)
+    if out is not None:
+        report_folder(out, read)  # refused now, if at all, and not after the work
     notes = [*read.notes, *read.missing_notes()]
     chosen, findings = choose(given, read, settings.alpha, notes), []
     for method in chosen:
@@ -64,11 +62,3 @@ def analyze(
     if out is not None:
         analysis.report(out)
     return analysis
-
-
-def _refuse_unfit_folder(out: Path, table: Any) -> None:
-    if any(place.is_file() for place in (out, *out.parents)):
-        raise InputError(f"{str(out)!r} is not a folder. Choose another place for the report.")
-    written = [(out / name).resolve() for name in CSV_FILES]
-    if isinstance(table, str | PathLike) and Path(table).resolve() in written:
-        raise InputError(f"The results would overwrite {str(table)!r}. Choose another folder.")

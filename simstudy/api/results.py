@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.api.folders import purpose_of
 from simstudy.core.result import STORED, Rows
 from simstudy.engine.manifest import load_outline
 from simstudy.engine.store import FolderStore, Store
 from simstudy.study.outline import Outline
 from simstudy.support.errors import InputError
-from simstudy.support.files import write_whole
+from simstudy.support.outputs import OutputFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,12 +74,14 @@ class Results:
 
     def report(self, out: str | Path | None = None) -> Path:
         """Write report.html, report.md, figures/ and summary.csv; return the first's path."""
-        from simstudy.report.spreadsheet import csv_text
-
         # A temporary folder of rows goes with these results, and the report must outlast it.
-        folder = Path(out or (self.folder if self._lasting else mkdtemp(prefix="simstudy-report-")))
-        write_whole(folder / "summary.csv", csv_text(self.summary()).encode())
-        return self._document.write(folder)
+        path = Path(out or (self.folder if self._lasting else mkdtemp(prefix="simstudy-report-")))
+        is_copy = self._lasting and path.resolve() != self.folder.resolve()
+        folder = OutputFolder(
+            path, purpose_of(self.outline.scenarios, self.folder if is_copy else None)
+        )
+        folder.refuse_unfit_for_report()
+        return self._document.write(folder, {"summary.csv": self.summary()})
 
     @cached_property
     def _document(self) -> "Document":

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.api.folders import purpose_of
 from simstudy.api.results import Results
 from simstudy.core.wording import counted
 from simstudy.engine import Engine, manifest
@@ -22,6 +23,7 @@ from simstudy.study.outline import Outline
 from simstudy.summary.precision import first_stage, next_stage
 from simstudy.summary.tally import Tally
 from simstudy.support.errors import InputError, RunError
+from simstudy.support.outputs import OutputFolder
 
 _SECOND_CHANCES = 20
 _BRIEF_SECONDS = 5
@@ -45,7 +47,9 @@ def run(
     study = study if isinstance(study, Study) else load_study(study)
     folder = Path(tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
     try:
+        output = OutputFolder(folder, purpose_of(study.scenarios, study.file))
         with Engine(folder, workers, client, study.timeout, progress) as engine:
+            output.claim()
             results = Results(_fill(engine, study), engine.store, folder, lasting=out is not None)
     except BaseException:
         if out is None:

@@ -58,15 +58,17 @@ def check(
     """
     from simstudy.support.errors import InputError
     from simstudy.testing.assertions import examine
-    from simstudy.testing.junit import write_junit
+    from simstudy.testing.junit import refuse_unfit_junit, write_junit
     from simstudy.testing.studies import examine_study
 
     keywords = {"at_least": at_least, "alpha": alpha, "levels": levels, "seed": seed}
     keywords |= {"false_alarm": false_alarm, "miss": miss, "tolerance": tolerance, "gap": gap}
     keywords |= {"replicates": replicates, "timeout": timeout, "workers": workers}
     given: dict[str, Any] = {**keywords, "client": scheduler, "progress": True}
-    if junit is not None and junit.is_dir():
-        raise InputError(f"{junit} is a folder. Give --junit the name of a file.")
+    if junit is not None:
+        refuse_unfit_junit(junit)
+        if baseline is not None and baseline.resolve() == junit.resolve():
+            raise InputError("--junit and --baseline name the same file. Give each its own.")
     if study is not None and what is None:
         picks = scenario, method, n
         report = examine_study(study, baseline, update_baseline, picks, given, workers=None)

@@ -1,5 +1,6 @@
 """`simstudy init`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ def init(
 
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give a folder.")
-    if taken := [name for name in _FILES if (folder / name).exists()]:
+    if taken := [name for name in _FILES if os.path.lexists(folder / name)]:
         raise InputError(f"{folder / taken[0]} exists already. Give another folder.")
     for name in _FILES:
         write_whole(folder / name, (_STARTERS / f"{name}.txt").read_bytes())

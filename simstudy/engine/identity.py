@@ -7,8 +7,9 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.streams import stream_signature
 from simstudy.engine.shipping import pack
 from simstudy.study.cells import Cell
+from simstudy.support.files import short_hash
 from simstudy.support.version import __version__
-from simstudy.usercode.fingerprint import Fingerprint, fingerprint, short_hash
+from simstudy.usercode.fingerprint import Fingerprint, fingerprint
 
 Record = Scenario | Method
 

@@ -1,7 +1,6 @@
 """The report of a plan. Its extra simulations leave the answers as they were."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,10 +17,9 @@ from simstudy.planning.trials import Axis, Trials
 from simstudy.report.document import Document
 from simstudy.report.pilot import add_pilot_comparison
 from simstudy.report.plan_figures import Band, Panel, plan_figure
-from simstudy.report.spreadsheet import csv_text
 from simstudy.report.style import plot_style
 from simstudy.support.errors import InputError
-from simstudy.support.files import write_whole
+from simstudy.support.outputs import OutputFolder
 
 _CURVE = (-0.7, -0.5, -0.3, -0.15, 0, 0.15, 0.35)  # as `Goal.moved` takes them
 _FACTORS = (2 / 3, 0.8, 1.25, 1.5)
@@ -29,7 +27,7 @@ _FACTORS = (2 / 3, 0.8, 1.25, 1.5)
 Variants = dict[float, Estimate]  # by the value of what was varied
 
 
-def write_report(plan: Plan, engine: Engine, folder: Path, title: str | None) -> None:
+def write_report(plan: Plan, engine: Engine, folder: OutputFolder, title: str | None) -> None:
     shown = [answer for answer in plan if answer.found or answer.best]
     jobs = [together([_curve(engine, a), _sensitivity(engine, a)]) for a in shown]
     first = plan[0].question
@@ -46,8 +44,7 @@ def write_report(plan: Plan, engine: Engine, folder: Path, title: str | None) ->
     if notes := plan.notes():
         document.heading("Notes")
         document.bullets(notes)
-    document.write(folder)
-    write_whole(folder / "plan.csv", csv_text(plan.table()).encode())
+    document.write(folder, {"plan.csv": plan.table()})
 
 
 def _add_summary(document: Document, plan: Plan) -> None:

@@ -23,6 +23,7 @@ from simstudy.planning.trials import Axis, Trials
 from simstudy.study.study import Study, as_records, swept, with_distinct_names
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_REPLICATES, MAX_ROWS
+from simstudy.support.outputs import OutputFolder, Purpose
 
 _FIRST_EFFECTS = (0.1, 1e-3, 1e-6, 1e-9)
 
@@ -105,14 +106,23 @@ def plan(
     axes = [Axis(question) for question in _questions(scenarios, methods, settings, study)]
     if not axes:
         raise InputError("Every method skips every scenario. Shorten `skip`.")
+    folder = None if out is None else _claimed(out, scenarios, study)
     with Engine(out, workers, client, study.timeout if study else None, progress) as engine:
         jobs = [solving.solve(Trials(engine, axis.question, axis)) for axis in axes]
         answers = Plan(tuple(finish(jobs, engine, "answers")))
-        if out is not None:
+        if folder is not None:
             from simstudy.planning.report import write_report
 
-            write_report(answers, engine, Path(out), study.title if study else None)
+            write_report(answers, engine, folder, study.title if study else None)
     return answers
+
+
+def _claimed(out: str | Path, scenarios: Any, study: Study | None) -> OutputFolder:
+    specs = frozenset(scenario.spec for scenario in scenarios)
+    folder = OutputFolder(out, Purpose("plan", specs, study.file if study else None))
+    folder.refuse_unfit_for_report()
+    folder.claim()
+    return folder
 
 
 def _questions(

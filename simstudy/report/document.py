@@ -5,7 +5,7 @@ All text given to a document is plain text: it is escaped here, for each format.
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import jinja2
 from markupsafe import Markup, escape
 
-from simstudy.support.files import write_whole
+from simstudy.support.outputs import FIGURES, OutputFolder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 DPI = 130
 # An underscore inside a word is plain text in Markdown, and names are full of them.
@@ -79,30 +80,24 @@ class Document:
         images = {file: b64encode(image).decode() for file, image in self.images.items()}
         return _TEMPLATES.get_template("report.html").render(document=self, images=images)
 
-    def markdown(self) -> str:
-        return _TEMPLATES.get_template("report.md").render(document=self)
+    def markdown(self, paths: Mapping[str, str] | None = None) -> str:
+        """`paths` says where each image lies, if not under its own name in figures/."""
+        paths = paths or {file: FIGURES + file for file in self.images}
+        return _TEMPLATES.get_template("report.md").render(document=self, paths=paths)
 
-    def write(self, folder: Path | str) -> Path:
-        """Write report.html, report.md and figures/; return the path of the first."""
-        folder = Path(folder)
-        _remove_earlier_figures(folder)
-        for file, image in self.images.items():
-            write_whole(folder / "figures" / file, image)
-        write_whole(folder / "report.md", self.markdown().encode())
-        write_whole(folder / "report.html", self.html().encode())
-        return folder / "report.html"
+    def write(self, folder: OutputFolder, tables: Mapping[str, "DataFrame"]) -> Path:
+        """Write report.html, report.md, figures/ and the named CSV files; return the first."""
+        from simstudy.report.spreadsheet import csv_text
+
+        paths = {file: folder.free_name(FIGURES + file) for file in self.images}
+        files = {paths[file]: image for file, image in self.images.items()}
+        texts = {name: csv_text(table) for name, table in tables.items()}
+        texts |= {"report.md": self.markdown(paths), "report.html": self.html()}
+        folder.write(files | {name: text.encode() for name, text in texts.items()}, FIGURES)
+        return folder.path / "report.html"
 
     def _add(self, kind: str, **content: Any) -> None:
         self.blocks.append({"kind": kind, **content})
-
-
-def _remove_earlier_figures(folder: Path) -> None:
-    """Only those that the earlier report showed, lest they pass for part of the new one."""
-    if (earlier := folder / "report.md").is_file():
-        for file in re.findall(
-            rb"^!\[[\w-]+\]\(figures/([\w-]+\.png)\)$", earlier.read_bytes(), re.M
-        ):
-            (folder / "figures" / file.decode()).unlink(missing_ok=True)
 
 
 def markdown_text(text: str) -> str:

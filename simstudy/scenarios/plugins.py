@@ -18,7 +18,7 @@ from simstudy.core.settings import Names, Number, checked
 from simstudy.core.streams import stream
 from simstudy.core.truth import LINKED, UNKNOWN, UNLINKED, SignalTruth, Truth
 from simstudy.support.errors import InputError, unknown
-from simstudy.usercode.fingerprint import short_hash
+from simstudy.support.files import short_hash
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 _KEYS = ("name", "formula", "linked", "truth", "estimand")

@@ -45,6 +45,7 @@ def load_study(path: str | Path) -> Study:
             for section, registry in _SECTIONS.items()
         }
         records["claims"] = table.pop("claim", [])
+        records["file"] = None if file in shipped_studies().values() else file.absolute()
         return Study(**records, **{"title": file.stem, **table})
 
 

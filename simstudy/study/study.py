@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, InstanceOf
@@ -46,6 +47,7 @@ class Study:
     functions. With `target_mcse`, each cell gets as many replicates as that precision needs, and
     `replicates`, if given, is the most it may have. `timeout` is the most seconds that one test
     or one draw may take. `claims` holds the keys of each `Claim` for the report to judge.
+    `file` is the user's study file, which tells this study's result folder from another's.
     """
 
     scenarios: Sequence[Scenario]
@@ -60,6 +62,7 @@ class Study:
     target_mcse: float | None = None
     timeout: float | None = None
     claims: Sequence[Any] = ()
+    file: Path | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         tidy = {key: checked(key, getattr(self, key), kind) for key, kind in SETTINGS.items()}

@@ -1,7 +1,9 @@
 """Write a file so that it is whole or absent, whenever the process dies."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -11,21 +13,37 @@ from simstudy.support.errors import RunError
 PARTIAL_SUFFIX = ".partial"
 
 
+def short_hash(content: bytes) -> str:
+    return blake2b(content, digest_size=10).hexdigest()
+
+
 def write_whole(path: Path, content: Any) -> None:
     """`content` is bytes, or any other buffer."""
     temporary = path.with_name(f".{uuid4().hex}{PARTIAL_SUFFIX}")
     try:
+        with _making(path):
+            with temporary.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def move(source: Path, path: Path) -> None:
+    with _making(path):
+        source.rename(path)
+
+
+@contextmanager
+def _making(path: Path) -> Iterator[None]:
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        yield
     except OSError as error:
         raise RunError(
             f"Could not write {path}: {error.strerror}. What was saved before is intact. "
             "Make room or allow writing there, then run the same command again."
         ) from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()

@@ -41,8 +41,12 @@ class Table:
     frame: pd.DataFrame
     formula: Formula
     swept: frozenset[str]
-    name: str
+    file: Path | None
     notes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.file.name if self.file else "DataFrame"
 
     @cached_property
     def layout(self) -> Layout:
@@ -95,9 +99,9 @@ def read_table(source: Any, formula: str) -> Table:
     columns = [outcome, *signals, *as_conditions(conditions, notes)]
     frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
     resolved = replace(resolved, signals=tuple(str(column.name) for column in signals))
-    name = Path(source).name if isinstance(source, str | PathLike) else "DataFrame"
+    file = Path(source).absolute() if isinstance(source, str | PathLike) else None
     frame = _usable_rows(frame, resolved, notes)
-    return Table(frame, resolved, swept, name, tuple(notes))
+    return Table(frame, resolved, swept, file, tuple(notes))
 
 
 def _in_table_spelling(formula: Formula, columns: list[str]) -> Formula:

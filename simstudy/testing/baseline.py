@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 from simstudy.engine import Engine
 from simstudy.summary.tally import Rate, Tally
 from simstudy.support.errors import InputError
-from simstudy.support.files import write_whole
+from simstudy.support.seals import SEAL, refuse_unless_replaceable, write_sealed
 from simstudy.testing.cases import Case
 from simstudy.testing.findings import Finding, measured, rate_text
 from simstudy.testing.sequential import Verdict
@@ -69,11 +69,27 @@ def write_baseline(path: Path, alpha: float, entries: Sequence[Entry]) -> None:
         json.dumps({k: v for k, v in asdict(entry).items() if v is not None}, ensure_ascii=False)
         for entry in sorted(entries, key=lambda entry: entry.key)
     )
-    text = f'{{"{_FORMAT_KEY}": {FORMAT}, "alpha": {alpha}, "rows": [\n{rows}\n]}}\n'
-    write_whole(path, text.encode())
+    head = f'"{_FORMAT_KEY}": {FORMAT}, "alpha": {alpha}, "seal": "{SEAL}"'
+    write_sealed(path, f'{{{head}, "rows": [\n{rows}\n]}}\n')
+
+
+def refuse_unfit_to_update(path: Path, cases: Sequence[Case]) -> None:
+    """Only an unedited baseline of the same study is replaced."""
+    refuse_unless_replaceable(path, "a baseline", f'"{_FORMAT_KEY}"')
+    if path.exists() and path.stat().st_size:
+        recorded = {(entry.scenario, entry.method) for entry in _parse(path)[1]}
+        if recorded.isdisjoint((case.label, case.cell.method.name) for case in cases):
+            raise InputError(f"{path} is another study's baseline. Name another file.")
 
 
 def read_baseline(path: Path, alpha: float) -> dict[Key, Entry]:
+    level, entries = _parse(path)
+    if level != alpha:
+        raise InputError(f"{path} holds rates at alpha = {level:g}, not {alpha:g}. {_MEND}")
+    return {entry.key: entry for entry in entries}
+
+
+def _parse(path: Path) -> tuple[float, list[Entry]]:
     try:
         content = json.loads(path.read_bytes())
         version = content[_FORMAT_KEY]
@@ -83,15 +99,15 @@ def read_baseline(path: Path, alpha: float) -> dict[Key, Entry]:
     except OSError as error:
         raise InputError(f"Cannot read the baseline {path}: {error.strerror}. {_MEND}") from None
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is not a baseline, or is damaged. {_MEND}") from None
+        raise InputError(
+            f"{path} is not a baseline, or is damaged. Write a new file with --update-baseline."
+        ) from None
     if version != FORMAT:
         raise InputError(
             f"{path} is in format {version}, and this simstudy reads format {FORMAT}. "
-            "Upgrade simstudy, or use --update-baseline."
+            "Upgrade simstudy."
         )
-    if level != alpha:
-        raise InputError(f"{path} holds rates at alpha = {level:g}, not {alpha:g}. {_MEND}")
-    return {entry.key: entry for entry in entries}
+    return level, entries
 
 
 def compare(case: Case, now: Entry, then: Entry | None, false_alarm: float) -> Iterator[Finding]:

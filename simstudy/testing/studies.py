@@ -17,6 +17,7 @@ from simstudy.testing.baseline import (
     compare,
     entries_of,
     read_baseline,
+    refuse_unfit_to_update,
     write_baseline,
 )
 from simstudy.testing.cases import Case, study_cases
@@ -60,6 +61,8 @@ def examine_study(
     _refuse_unfit(options, path, update, any(picks))
     recorded = read_baseline(path, options.alpha) if path and not update else None
     cases = _picked(study_cases(study, options, with_nulls=True), *picks)
+    if path and update:
+        refuse_unfit_to_update(path, cases)
     claims = [c for make in (size_claims, coverage_claims) for k in cases for c in make(k, options)]
     compared = 0 if recorded is None else sum(len(case.cell.outputs) for case in cases)
     share = options.false_alarm / max(1, len(claims) + len(MEASURES) * compared)

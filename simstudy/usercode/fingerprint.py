@@ -13,6 +13,7 @@ from hashlib import blake2b
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from simstudy.support.files import short_hash
 from simstudy.usercode.global_streams import global_random_state
 from simstudy.usercode.sources import (
     FileObject,
@@ -38,10 +39,6 @@ class Fingerprint:
     files: dict[str, str] = field(default_factory=dict)
     modules: set[str] = field(default_factory=set)
     sources: dict[str, Source] = field(default_factory=dict)
-
-
-def short_hash(content: bytes) -> str:
-    return blake2b(content, digest_size=10).hexdigest()
 
 
 def fingerprint(value: Any) -> Fingerprint:
