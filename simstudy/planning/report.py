@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.core.rates import wilson
 from simstudy.core.wording import listed
 from simstudy.engine import Engine
+from simstudy.engine.driving import Rounds, drive, together
 from simstudy.planning.answer import Answer, Estimate
-from simstudy.planning.jobs import Job, finish, together
 from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, obstacle
 from simstudy.planning.sentences import interval, number, protocol, sentences
@@ -37,7 +37,8 @@ def write_report(plan: Plan, engine: Engine, folder: OutputFolder, title: str | 
     document = Document(f"{kind}: {title or labels}", subtitle)
     _add_summary(document, plan)
     with plot_style():
-        for answer, (curve, variants) in zip(shown, finish(jobs, engine, "figures"), strict=True):
+        figures = drive(engine, together(jobs, engine, "figures"))
+        for answer, (curve, variants) in zip(shown, figures, strict=True):
             _add_answer(document, answer, curve, variants)
         for scenario in {id(a.question.scenario): a.question.scenario for a in plan}.values():
             add_pilot_comparison(document, scenario, first.seed)
@@ -83,7 +84,7 @@ def _add_answer(document: Document, answer: Answer, curve: Band, variants: Varia
         document.paragraph(paragraph, "quote")
 
 
-def _curve(engine: Engine, answer: Answer) -> Job[Band]:
+def _curve(engine: Engine, answer: Answer) -> Rounds[Band]:
     question = answer.question
     trials = Trials(engine, question, Axis(question))
     centre = answer.found.value if answer.found else answer.best.position if answer.best else 0
@@ -102,7 +103,7 @@ def _varied(question: Question) -> tuple[str, float | None]:
     return ("n", question.n) if question.n else ("effect", question.scenario.effect)
 
 
-def _sensitivity(engine: Engine, answer: Answer) -> Job[Variants]:
+def _sensitivity(engine: Engine, answer: Answer) -> Rounds[Variants]:
     own, found = _varied(answer.question)[1], answer.solved
     if not own or found is None:
         return {}
@@ -112,7 +113,7 @@ def _sensitivity(engine: Engine, answer: Answer) -> Job[Variants]:
 
 def _variant(
     engine: Engine, question: Question, found: Estimate, factor: float
-) -> Job[tuple[float, Estimate] | None]:
+) -> Rounds[tuple[float, Estimate] | None]:
     """None where the changed setting is impossible, or the target out of reach."""
     name, own = _varied(question)
     assert own is not None

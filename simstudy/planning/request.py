@@ -14,9 +14,9 @@ from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Positive, Share, Whole, checked, show
 from simstudy.engine import Engine
+from simstudy.engine.driving import drive, together
 from simstudy.planning import solve as solving
 from simstudy.planning.effort import effort_for
-from simstudy.planning.jobs import finish
 from simstudy.planning.plans import Plan
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.trials import Axis, Trials
@@ -109,7 +109,7 @@ def plan(
     folder = None if out is None else _claimed(out, scenarios, study)
     with Engine(out, workers, client, study.timeout if study else None, progress) as engine:
         jobs = [solving.solve(Trials(engine, axis.question, axis)) for axis in axes]
-        answers = Plan(tuple(finish(jobs, engine, "answers")))
+        answers = Plan(tuple(drive(engine, together(jobs, engine, "answers"))))
         if folder is not None:
             from simstudy.planning.report import write_report
 

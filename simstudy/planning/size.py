@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.rates import wilson
 from simstudy.core.scenario import Scenario
 from simstudy.engine import Engine
-from simstudy.planning.jobs import Job
+from simstudy.engine.driving import Rounds
 from simstudy.planning.question import Question
 from simstudy.planning.trials import cell_for
 
@@ -41,7 +41,9 @@ class Size:
         return self.interval(0.005)[0] > _TOLERATED * self.level
 
 
-def check_size(engine: Engine, question: Question, scenario: Scenario, n: int) -> Job[Size | None]:
+def check_size(
+    engine: Engine, question: Question, scenario: Scenario, n: int
+) -> Rounds[Size | None]:
     """None if the link cannot be taken out. A rate that looks high gets more replicates."""
     if (null := scenario.matching_null) is None:
         return None

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from simstudy.core.rates import wilson
 from simstudy.core.wording import counted, percent
+from simstudy.engine.driving import Rounds, together
 from simstudy.planning.answer import Answer, Estimate, Rate
 from simstudy.planning.effort import Effort
-from simstudy.planning.jobs import Job, together
 from simstudy.planning.question import blind_spot, lacks_output, obstacle
 from simstudy.planning.search import Search
 from simstudy.planning.sentences import number
@@ -18,7 +18,7 @@ from simstudy.planning.size import check_size
 from simstudy.planning.trials import Axis, Trials
 
 
-def solve(trials: Trials) -> Job[Answer]:
+def solve(trials: Trials) -> Rounds[Answer]:
     question = trials.question
     if reason := obstacle(question):
         return Answer(question, reason=reason)
@@ -52,7 +52,7 @@ def solve(trials: Trials) -> Job[Answer]:
     )
 
 
-def run_search(trials: Trials, effort: Effort, start: float) -> Job[Search]:
+def run_search(trials: Trials, effort: Effort, start: float) -> Rounds[Search]:
     axis = trials.axis
     search = Search(trials.goal, axis.nearest, axis.whole, start, effort.precision, effort.budget)
     while not trials.mute and (more := search.next_round(trials.seen())):
@@ -79,7 +79,7 @@ def _power_at(trials: Trials, search: Search, position: float) -> float:
     return float(ndtr(search.goal.probit + search.found.slope * change))
 
 
-def _corrected(trials: Trials, position: float) -> Job[tuple[Estimate | str | None, int]]:
+def _corrected(trials: Trials, position: float) -> Rounds[tuple[Estimate | str | None, int]]:
     """Roughly the answer after Bonferroni, or why there is none; and the replicates that took."""
     question = replace(trials.question, adjust="bonferroni")
     if trials.question.adjust != "none" or question.tests == 1:

@@ -11,8 +11,8 @@ from simstudy.core.rates import adjusted
 from simstudy.core.result import Rows
 from simstudy.core.scenario import Scenario
 from simstudy.engine import Engine
+from simstudy.engine.driving import Rounds
 from simstudy.planning.curve import Goal, Seen
-from simstudy.planning.jobs import Job
 from simstudy.planning.question import Question
 from simstudy.planning.search import Round
 from simstudy.study.cells import Cell
@@ -118,7 +118,7 @@ class Trials:
     def _needed(self) -> str:
         return "low" if self.question.margin else "pvalue"
 
-    def run(self, more: Round) -> Job[None]:
+    def run(self, more: Round) -> Rounds[None]:
         counts = {at: len(self.rows.get(at, ())) + count for at, count in more.items()}
         yield {self.axis.cell(at): count for at, count in counts.items()}
         for at, count in counts.items():
