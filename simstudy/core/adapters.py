@@ -32,7 +32,7 @@ def each_signal(test: Callable[[Data, int, Rng, Context], Any]) -> BatchTest:
 
 def all_signals(test: Callable[[Data, Rng, Context], Any]) -> BatchTest:
     """Call the joint `test(data, rng, context)` once for each data set."""
-    return partial(_run_all_signals, test)
+    return partial(_run_once, test, True)
 
 
 def shared_fit(test: Callable[[Data, Rng, Context], list[Any]]) -> BatchTest:
@@ -40,7 +40,7 @@ def shared_fit(test: Callable[[Data, Rng, Context], list[Any]]) -> BatchTest:
 
     It returns a `Result`, or an `Untestable`, for each of `context.tested`.
     """
-    return partial(_run_shared_fit, test)
+    return partial(_run_once, test, False)
 
 
 def describe(error: BaseException) -> str:
@@ -61,21 +61,14 @@ def _run_each_signal(test: Callable[..., Any], batch: Batch, context: Context) -
     return sheet.rows()
 
 
-def _run_all_signals(test: Callable[..., Any], batch: Batch, context: Context) -> Rows:
-    sheet = _Sheet((len(batch), 1), context)
+def _run_once(test: Callable[..., Any], joint: bool, batch: Batch, context: Context) -> Rows:
+    sheet = _Sheet((len(batch), 1 if joint else len(context.tested)), context)
     for index in range(len(batch)):
         rng = context.rng(index, JOINT_SIGNAL)
-        sheet.enter(index, 0, _attempt(context, index, 0, test, batch.dataset(index), rng))
-    return sheet.rows()
-
-
-def _run_shared_fit(test: Callable[..., Any], batch: Batch, context: Context) -> Rows:
-    sheet = _Sheet((len(batch), len(context.tested)), context)
-    for index in range(len(batch)):
-        rng = context.rng(index, JOINT_SIGNAL)
-        answers = _attempt(context, index, 0, test, batch.dataset(index), rng)
-        for output in range(len(context.tested)):
-            sheet.enter(index, output, answers[output] if isinstance(answers, list) else answers)
+        answer = _attempt(context, index, 0, test, batch.dataset(index), rng)
+        listed = isinstance(answer, list) and not joint
+        for output in range(sheet.shape[1]):
+            sheet.enter(index, output, answer[output] if listed else answer)
     return sheet.rows()
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from math import inf
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -15,9 +16,17 @@ from simstudy.support.errors import InputError, unknown
 
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
 Capability = Literal["continuous_z", "categorical_signals", "categorical_outcome"]
-EVERYTHING: frozenset[Capability] = frozenset(
-    {"continuous_z", "categorical_signals", "categorical_outcome"}
-)
+EVERYTHING: frozenset[Capability] = frozenset(get_args(Capability))
+Role = Literal["test", "approximate", "unadjusted", "importance"]
+# The `details` of each exhibit hold "learner", and:
+Exhibit = Literal[
+    "four_models",  # "errors" and "fold_differences"
+    "predictions",  # "actual", "predicted" and "skill"
+    "skill_by_group",  # "skill_by_group"
+    "rise_in_error",  # nothing more: the estimates are shown
+    "shares",  # "z_share"
+    "null_scores",  # "null_scores", "null_mean", "null_sd", "metric", "tail" and "sample_share"
+]
 
 
 def _unwatched(replicate: int, output: int) -> str | None:
@@ -56,14 +65,74 @@ def _accept(layout: Layout, n: int) -> None:
 
 
 @dataclass(frozen=True)
-class Method:
-    """A test of conditional independence. Make one with a factory in `simstudy.methods`.
+class Unit:
+    """What an estimate is, in words: a `quantity`, `per` so much of the signal.
 
-    `test` returns a row for each data set and output. It must pickle by reference: a function
-    at the top of a module, or a `functools.partial` of one. `check` raises `InputError` for
-    data that `takes` does not already rule out. `smallest_pvalue` is 0 unless p-values are
-    coarse, and None for a method that gives none. `stops_early` marks one that reads
-    `Context.stop_above`. The factory fills in the fields from `kind` on.
+    "{outcome}" in `quantity` stands for the outcome. `per` is empty where the signal's scale
+    plays no part.
+    """
+
+    quantity: str
+    per: str = ""
+
+
+SLOPE = Unit("difference in {outcome}", per="SD")
+
+
+@dataclass(frozen=True)
+class Method:
+    """A test of conditional independence, with all that studies and analyses need to know of it.
+
+    Make one with a factory in `simstudy.methods`. A factory builds it from the attributes up to
+    `is_plugin`, and the others are then filled in.
+
+    Attributes
+    ----------
+    test : callable
+        Takes a `Batch` and a `Context`, and returns `Rows`. It must pickle by reference: a
+        function at the top of a module, or a `functools.partial` of one.
+    null : Null
+        The hypothesis that it tests.
+    estimand : str or None
+        The name of the true value with which a study compares the estimate.
+    takes : frozenset of str
+        What the data may hold besides numbers and groups: "continuous_z", "categorical_signals"
+        and "categorical_outcome".
+    check : callable
+        Takes a `Layout` and n, and raises `InputError` for what `takes` does not rule out.
+    smallest_pvalue : float or None
+        0 unless p-values are coarse, and None for a method that gives none.
+    stops_early : bool
+        Whether it reads `Context.stop_above`.
+    unit : Unit or None
+        What the estimate is, in words; None if that is not known.
+    cost : float
+        Roughly its time with default settings on a few hundred rows, as a multiple of `gcm`'s.
+        It is infinite if it is not known.
+    role : str
+        Its part in a verdict. A "test" decides one. An "approximate" test is exact only in
+        groups, an "unadjusted" one ignores Z, and "importance" describes a model.
+    exhibit : str or None
+        What its results' `details` hold for a report to show; see `Exhibit`.
+    is_plugin : bool
+        Whether it runs the user's own function.
+    kind, name, spec : str
+        The factory's name, the label in results, and the text that makes this method again.
+    settings, swept : mapping
+        Every setting, and those that tell it from its namesakes in a study.
+    signals : tuple of str or None
+        The signals to test, if not all.
+    replicates : int or None
+        Its own number of replicates in a study.
+    skip : tuple of str
+        The scenarios of a study on which it does not run.
+
+    Examples
+    --------
+    >>> from simstudy import methods
+    >>> method = methods.gcm(interval="delta")
+    >>> method.spec, method.null.aspect, method.estimand
+    ("gcm(interval='delta')", 'average_covariance', 'beta')
     """
 
     test: Callable[[Batch, Context], Rows]
@@ -73,6 +142,10 @@ class Method:
     check: Callable[[Layout, int], None] = _accept
     smallest_pvalue: float | None = 0.0
     stops_early: bool = False
+    unit: Unit | None = None
+    cost: float = inf
+    role: Role = "test"
+    exhibit: Exhibit | None = None
     is_plugin: bool = False
     kind: str = ""
     name: str = ""

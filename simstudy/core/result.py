@@ -17,8 +17,30 @@ STORED = ("pvalue", "estimate", "se", "low", "high")
 class Result:
     """One test of one data set. Leave out what the method does not compute.
 
-    `interval` is a confidence interval for the estimate and `se` its standard error. `details`
-    holds anything else; `analyze` passes it on and studies do not store it.
+    Parameters
+    ----------
+    pvalue : float, optional
+        Between 0 and 1.
+    estimate : float, optional
+        The size of the link, in the method's own unit.
+    interval : (float, float), optional
+        A confidence interval for the estimate.
+    se : float, optional
+        The estimate's standard error.
+    statistic : float, optional
+        The test statistic, which `analyze` shows and studies do not store.
+    details : mapping, optional
+        Anything else. `analyze` passes it on, and studies do not store it.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from simstudy import Result
+    >>> def slope(x, y, z, rng):
+    ...     line = stats.linregress(x, y)
+    ...     return Result(line.pvalue, line.slope, se=line.stderr)
+    >>> float(slope([0, 1, 2, 3], [1, 3, 5, 7], None, None).estimate)
+    2.0
     """
 
     pvalue: float | None = None

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Number, Positive, Whole
-from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
 
 Fraction = Annotated[Number, Field(gt=0, le=1)]
@@ -46,7 +46,7 @@ class Boosting(Learner):
     def _refuse_conflicts(self) -> None:
         self._refuse_idle("grow_policy", not self.setting("max_leaves"), "max_leaves is above 0")
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         inputs, outcome = _scaling(x), _scaling(y)
         labels = y if task.target == "probabilities" else outcome.apply(y)
         booster = self._train(inputs.apply(x), labels, task)
@@ -61,7 +61,7 @@ class Boosting(Learner):
 
         return predict
 
-    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
         import xgboost
 
         inputs, outcome = _scaling(x), _scaling(y)
@@ -70,7 +70,7 @@ class Boosting(Learner):
         parts = booster.predict(rows, pred_contribs=True)[:, :-1].astype(float)
         return parts * (outcome.sd if np.isfinite(outcome.sd) else 0)
 
-    def _train(self, x: Floats, y: Floats, task: Task) -> Any:
+    def _train(self, x: Floats, y: Floats, task: FitRequest) -> Any:
         import xgboost
 
         params = {name: value for name, value in self.params.items() if name != "n_estimators"}
@@ -83,7 +83,7 @@ class Boosting(Learner):
         return booster
 
 
-def _objective(task: Task) -> dict[str, Any]:
+def _objective(task: FitRequest) -> dict[str, Any]:
     if task.target != "probabilities":
         return {"objective": _OBJECTIVES[task.target]}
     if task.classes == 2:

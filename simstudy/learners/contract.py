@@ -14,6 +14,7 @@ from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 Target = Literal["mean", "median", "probabilities"]
+Family = Literal["line", "trees", "local", "other"]
 Predict = Callable[[Floats], Floats]
 
 _SET_FOR_EACH_FIT = {
@@ -24,7 +25,7 @@ _BACKGROUND_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Task:
+class FitRequest:
     """What one fit is asked for. For probabilities, each of the `classes` occurs in y."""
 
     target: Target
@@ -42,15 +43,32 @@ class Learner:
 
     A subclass writes `_fit`. `PARAMETERS` gives the type and default of each parameter, and
     `ONLY_FOR` the targets of those that do not always take effect. `FITS_IN_THREADS` says
-    whether several fits may run at once.
+    whether several fits may run at once, and `OWN_SHAP` whether `_contributions` needs no library.
+
+    Attributes
+    ----------
+    name : str
+        A key of `LEARNERS`, or the name of an estimator's class.
+    params : mapping
+        The parameters that are not left at their defaults.
+    family : {"line", "trees", "local", "other"}
+        The shape of its fits. Trees and other local fits flatten a trend toward the data's edges.
+
+    Examples
+    --------
+    >>> from simstudy.learners import make_learner
+    >>> make_learner("knn", {"n_neighbors": 5}).setting("n_neighbors")
+    5
     """
 
     name: str
     params: Mapping[str, Any] = field(default_factory=dict)
+    family: Family = "other"
 
     PARAMETERS: ClassVar[dict[str, tuple[Any, Any]]] = {}
     ONLY_FOR: ClassVar[dict[str, tuple[Target, ...]]] = {}
     FITS_IN_THREADS: ClassVar[bool] = True
+    OWN_SHAP: ClassVar[bool] = False
 
     def with_params(self, params: Mapping[str, Any]) -> "Learner":
         """This learner with `params` checked and laid over its own."""
@@ -68,9 +86,13 @@ class Learner:
                 fault = f"{name!r} has no effect when {self.name} predicts the {target}"
                 raise InputError(f"{fault}. Remove it from learner_params.")
 
+    def refuse_unavailable(self) -> None:
+        """Raise `InputError` if the library behind this learner does not load on this machine."""
+
     def refuse_contributions(self) -> None:
         """Raise `InputError` unless `contributions` can be computed here."""
-        require_extra("shap", f"SHAP values for the learner {self.name!r} need")
+        if not self.OWN_SHAP:
+            require_extra("shap", f"SHAP values for the learner {self.name!r} need")
 
     def fit(
         self,
@@ -82,8 +104,36 @@ class Learner:
         seed: int,
         threads: int = 1,
     ) -> Predict:
-        """Fit once, for any number of predictions."""
-        return _prepared(self._fit, x, y, Task(target, classes, int(seed), threads))
+        """Fit once, for any number of predictions.
+
+        Parameters
+        ----------
+        x, y : array
+            The training inputs as (rows, columns), and the outcome.
+        target : {"mean", "median", "probabilities"}
+            What to predict.
+        classes : int
+            For probabilities, the number of classes.
+        seed : int
+            Fixes whatever the fit draws at random.
+        threads : int
+            The most threads to use. The answer does not depend on it.
+
+        Returns
+        -------
+        callable
+            Takes (rows, columns) inputs, and returns their predictions.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from simstudy.learners import make_learner
+        >>> x = np.arange(10.0)[:, None]
+        >>> predict = make_learner("linear").fit(x, 2 * x[:, 0], seed=1)
+        >>> predict(np.array([[20.0]])).round(6)
+        array([40.])
+        """
+        return _prepared(self._fit, x, y, FitRequest(target, classes, int(seed), threads))
 
     def fit_predict(
         self,
@@ -96,15 +146,63 @@ class Learner:
         seed: int,
         threads: int = 1,
     ) -> Floats:
-        """The same answer as `fit` gives, without having to keep the model."""
-        task = Task(target, classes, int(seed), threads)
+        """The same answer as `fit` gives, without having to keep the model.
+
+        Parameters
+        ----------
+        x_train, y_train : array
+            The training inputs as (rows, columns), and the outcome.
+        x_test : array
+            The inputs to predict for.
+        target, classes, seed, threads
+            As in `fit`.
+
+        Returns
+        -------
+        array
+            A number for each row of `x_test`, or (rows, classes) probabilities.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from simstudy.learners import make_learner
+        >>> x = np.arange(10.0)[:, None]
+        >>> make_learner("linear").fit_predict(x[:8], 2 * x[:8, 0], x[8:], seed=1).round(6)
+        array([16., 18.])
+        """
+        task = FitRequest(target, classes, int(seed), threads)
         return _prepared(self._fit_for_one_use, x_train, y_train, task)(x_test)
 
     def contributions(
         self, x_train: Floats, y_train: Floats, x_test: Floats, *, seed: int, threads: int = 1
     ) -> Floats:
-        """SHAP values of a model of the mean: each input's additive part, as (rows, columns)."""
-        return self._contributions(x_train, y_train, x_test, Task("mean", 0, int(seed), threads))
+        """SHAP values of a model of the mean: each input's additive part in a prediction.
+
+        Parameters
+        ----------
+        x_train, y_train : array
+            The training inputs as (rows, columns), and the outcome.
+        x_test : array
+            The inputs whose predictions are explained.
+        seed, threads
+            As in `fit`.
+
+        Returns
+        -------
+        array
+            Of the shape of `x_test`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from simstudy.learners import make_learner
+        >>> x = np.arange(11.0)[:, None]
+        >>> make_learner("linear").contributions(x, 2 * x[:, 0], x[-1:], seed=1).round(6)
+        array([[10.]])
+        """
+        return self._contributions(
+            x_train, y_train, x_test, FitRequest("mean", 0, int(seed), threads)
+        )
 
     def setting(self, name: str) -> Any:
         return self.params.get(name, self.PARAMETERS[name][1])
@@ -122,13 +220,13 @@ class Learner:
         if idle and self.params.get(name) is not None:
             raise InputError(f"{name!r} has no effect unless {unless}. Remove it, or set that.")
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         raise NotImplementedError
 
-    def _fit_for_one_use(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit_for_one_use(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         return self._fit(x, y, task)
 
-    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
         import shap
 
         rng = np.random.default_rng(task.seed)
@@ -145,7 +243,7 @@ def require_extra(extra: str, who_needs: str) -> None:
         raise InputError(f"{who_needs} the {extra} package. {mend}")
 
 
-def _prepared(fit: Callable[..., Predict], x: Floats, y: Floats, task: Task) -> Predict:
+def _prepared(fit: Callable[..., Predict], x: Floats, y: Floats, task: FitRequest) -> Predict:
     """Spare every learner the cases of no columns, a constant outcome and an absent class."""
     x, y = np.asarray(x, float), np.asarray(y, float)
     if task.target != "probabilities":

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.learners.contract import Learner, Predict, Target, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict, Target
 from simstudy.support.errors import InputError, unknown
 
 
@@ -61,7 +61,7 @@ class Estimator(Learner):
             model = self.template()
         return model.set_params(**clone(dict(params), safe=False)) if params else model
 
-    def _fitted(self, x: Floats, y: Floats, task: Task) -> Any:
+    def _fitted(self, x: Floats, y: Floats, task: FitRequest) -> Any:
         model = self._new(self.params)
         settings = _settings_of(model)
         for position, (name, value) in enumerate(settings.items()):
@@ -76,7 +76,7 @@ class Estimator(Learner):
         model.fit(x, y.astype(np.int64) if task.target == "probabilities" else y)
         return model
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         model = self._fitted(x, y, task)
         if task.target != "probabilities":
             return lambda x_test: np.asarray(model.predict(x_test), float).reshape(len(x_test))
@@ -84,7 +84,7 @@ class Estimator(Learner):
             return model.predict_proba
         return lambda x_test: np.eye(task.classes)[model.predict(x_test)]
 
-    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
         import shap
 
         model = self._fitted(x, y, task)

@@ -10,7 +10,7 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Count
-from simstudy.learners.contract import Learner, Predict, Target, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict, Target
 from simstudy.learners.growth import grow
 from simstudy.learners.threads import in_threads
 from simstudy.learners.tree_shap import tree_shap
@@ -38,31 +38,31 @@ class Forest(Learner):
         "max_samples": (Amount | None, None),
         "criterion": (Literal["squared_error", "gini", "absolute_error"], None),
     }
+    OWN_SHAP: ClassVar = True
 
     def refuse_unfit(self, target: Target) -> None:
         criterion = self.setting("criterion")
         if criterion and (criterion == "gini") != (target == "probabilities"):
             raise InputError(f"criterion = {criterion!r} cannot predict the {target}. Remove it.")
 
-    def refuse_contributions(self) -> None:
-        """They are computed here."""
-
     def _refuse_conflicts(self) -> None:
         self._refuse_idle("max_samples", not self.setting("bootstrap"), "bootstrap is true")
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         groves = [grove.trimmed() for grove in in_threads(*self._plan(x, y, task), task.threads)]
         return partial(_predict, lambda grove: grove, groves, y, task)
 
-    def _fit_for_one_use(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit_for_one_use(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         return partial(_predict, *self._plan(x, y, task), y, task)
 
-    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
         grow_grove, groves = self._plan(x, y, task)
         parts = in_threads(lambda seeds: tree_shap(grow_grove(seeds), x_test), groves, task.threads)
         return sum(parts) / self.setting("n_estimators")
 
-    def _plan(self, x: Floats, y: Floats, task: Task) -> tuple[Callable[[Any], Trees], list[Any]]:
+    def _plan(
+        self, x: Floats, y: Floats, task: FitRequest
+    ) -> tuple[Callable[[Any], Trees], list[Any]]:
         """A function that grows a grove from its trees' seeds, and the seeds of each grove."""
         seeds = np.random.SFC64(task.seed).random_raw(self.setting("n_estimators"))
         size = max(1, GROVE_ROWS // len(y))
@@ -70,7 +70,7 @@ class Forest(Learner):
         sample = Sample.of(x, _outputs(y, task))
         return partial(_grow_grove, sample, self._rules(len(y), x.shape[1], task)), groves
 
-    def _rules(self, rows: int, columns: int, task: Task) -> Rules:
+    def _rules(self, rows: int, columns: int, task: FitRequest) -> Rules:
         named = {"sqrt": isqrt(columns), "log2": max(1, columns.bit_length() - 1), None: columns}
         candidates = self.setting("max_features")
         candidates = named.get(candidates) or _count(candidates, columns, int)
@@ -94,12 +94,12 @@ def _count(amount: Any, whole: int, rounding: Callable[[float], Any]) -> int:
     return amount
 
 
-def _centre(y: Floats, task: Task) -> float:
+def _centre(y: Floats, task: FitRequest) -> float:
     """Taken off the outcome so that a large offset costs no digits."""
     return 0.0 if task.target == "probabilities" else np.partition(y, len(y) // 2)[len(y) // 2]
 
 
-def _outputs(y: Floats, task: Task) -> Floats:
+def _outputs(y: Floats, task: FitRequest) -> Floats:
     if task.classes > 2:  # two classes are a number that is 0 or 1
         return (y == np.arange(task.classes)[:, None]).astype(float)
     return (y - _centre(y, task))[None]
@@ -113,7 +113,7 @@ def _grow_grove(sample: Sample, rules: Rules, seeds: Any) -> Trees:
 
 
 def _predict(
-    get_trees: Callable[[Any], Trees], groves: list[Any], y: Floats, task: Task, x: Floats
+    get_trees: Callable[[Any], Trees], groves: list[Any], y: Floats, task: FitRequest, x: Floats
 ) -> Floats:
     """The mean of the trees' means or shares, or the median of their medians."""
     x, summed = np.require(x, float, ["C", "W"]), task.target != "median"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Number, Positive
-from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
 
 # A direction in which standardised columns vary less than this share is rounding error.
@@ -25,7 +25,7 @@ class Linear(Learner):
     def refuse_contributions(self) -> None:
         """A slope times the input's distance from its mean needs no library."""
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         inputs, outcome = Scaling.of(x), Scaling.of(y)
         if task.target == "probabilities":
             from sklearn.linear_model import LogisticRegression
@@ -40,7 +40,7 @@ class Linear(Learner):
             intercept, slopes = 0.0, self._ridge(inputs.apply(x), outcome.apply(y))
         return lambda x_test: outcome.undo(intercept + inputs.apply(x_test) @ slopes)
 
-    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: Task) -> Floats:
+    def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
         inputs = Scaling.of(x)
         return inputs.apply(x_test) * self._ridge(inputs.apply(x), y - y.mean())
 

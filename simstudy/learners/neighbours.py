@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.core.settings import Count
-from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
 from simstudy.support.compiled import kernel
 
@@ -21,7 +21,7 @@ class Neighbours(Learner):
         "weights": (Literal["samworth", "uniform", "distance"], "samworth"),
     }
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         inputs, k = Scaling.of(x), min(self.setting("n_neighbors"), len(y))
         order = np.random.default_rng(task.seed).permutation(len(y))
         search, y = _searcher(inputs.apply(x[order]), k, task.threads), y[order]
@@ -47,7 +47,7 @@ def samworth_weights(k: int, columns: int) -> Floats:
     return (1 + columns / 2 - columns / (2 * k ** (2 / columns)) * steps) / k
 
 
-def _summarise(outcomes: Floats, weights: Floats, task: Task) -> Floats:
+def _summarise(outcomes: Floats, weights: Floats, task: FitRequest) -> Floats:
     if task.target == "mean":
         return np.einsum("ij,ij->i", outcomes, weights)
     if task.target == "median":

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, FilePath
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Positive
-from simstudy.learners.contract import Learner, Predict, Target, Task, require_extra
+from simstudy.learners.contract import FitRequest, Learner, Predict, Target, require_extra
 from simstudy.learners.features import Scaling
 from simstudy.support.errors import InputError
 
@@ -46,7 +46,7 @@ class TabICL(Learner):
         which = {name: self.params[name] for name in _WHICH_WEIGHTS if name in self.params}
         return _loaded(target == "probabilities", **which)
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         template = self._template(task.target)
         model = type(template)()
         vars(model).update(vars(template))  # `copy` would drop the weights, as pickling does

@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from simstudy.core.settings import checked
 from simstudy.learners.boosting import Boosting
-from simstudy.learners.contract import Learner
+from simstudy.learners.contract import Family, Learner
 from simstudy.learners.estimators import Estimator
 from simstudy.learners.forest import Forest
 from simstudy.learners.linear import Linear
@@ -16,15 +16,15 @@ from simstudy.learners.pretrained import TabICL
 from simstudy.learners.svm import SupportVectors
 from simstudy.support.errors import unknown
 
-_BUILT_IN: dict[str, tuple[type[Learner], str]] = {
-    "rf": (Forest, "A random forest, compiled for speed on small samples."),
-    "xgboost": (Boosting, "Gradient-boosted trees."),
-    "knn": (Neighbours, "Nearest neighbours with Samworth's weights."),
-    "svm": (SupportVectors, "A support vector machine with a radial kernel."),
-    "linear": (Linear, "Least squares, median regression or logistic regression."),
-    "tabicl": (TabICL, "A pretrained transformer for tables. Needs the tabicl extra."),
+_BUILT_IN: dict[str, tuple[type[Learner], Family, str]] = {
+    "rf": (Forest, "trees", "A random forest, compiled for speed on small samples."),
+    "xgboost": (Boosting, "trees", "Gradient-boosted trees."),
+    "knn": (Neighbours, "local", "Nearest neighbours with Samworth's weights."),
+    "svm": (SupportVectors, "local", "A support vector machine with a radial kernel."),
+    "linear": (Linear, "line", "Least squares, median regression or logistic regression."),
+    "tabicl": (TabICL, "other", "A pretrained transformer for tables. Needs the tabicl extra."),
 }
-LEARNERS = {name: description for name, (_, description) in _BUILT_IN.items()}
+LEARNERS = {name: description for name, (*_, description) in _BUILT_IN.items()}
 
 
 def _one_learner(value: Any) -> Any:
@@ -46,7 +46,25 @@ def make_learner(
 ) -> Learner:
     """The learner of this name, or one that fits this estimator, pipeline or class.
 
-    `defaults` holds a method's own parameters by learner name; `learner_params` overrides them.
+    Parameters
+    ----------
+    learner : str or estimator
+        A key of `LEARNERS`, or a scikit-learn estimator, pipeline or class.
+    learner_params : mapping, optional
+        Its parameters, by scikit-learn's names. One that would have no effect is refused.
+    defaults : mapping, optional
+        A method's own parameters, by learner name. `learner_params` overrides them.
+
+    Returns
+    -------
+    Learner
+        Checked, and not yet fitted.
+
+    Examples
+    --------
+    >>> from simstudy.learners import make_learner
+    >>> make_learner("rf", {"n_estimators": 200}).params
+    {'n_estimators': 200}
     """
     learner, params = checked("learner", learner, LearnerSetting), learner_params or {}
     if not isinstance(learner, str):
@@ -54,9 +72,8 @@ def make_learner(
         return Estimator(name, template=learner).with_params(params)
     if learner not in _BUILT_IN:
         raise unknown("learner", learner, LEARNERS)
-    made = _BUILT_IN[learner][0](learner).with_params(
-        {**(defaults or {}).get(learner, {}), **params}
-    )
+    make, family, _ = _BUILT_IN[learner]
+    made = make(learner, family=family).with_params({**(defaults or {}).get(learner, {}), **params})
     if made.params.get("criterion") == "absolute_error":
         return _absolute_error_forest(made)
     return made
@@ -69,4 +86,4 @@ def _absolute_error_forest(forest: Learner) -> Learner:
     params = {name: forest.setting(name) for name in forest.PARAMETERS}
     given = {name: value for name, value in params.items() if value is not None}
     template = RandomForestRegressor(min_samples_split=6)
-    return Estimator(forest.name, template=template).with_params(given)
+    return Estimator(forest.name, family=forest.family, template=template).with_params(given)

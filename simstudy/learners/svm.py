@@ -6,7 +6,7 @@ from pydantic import Field
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Number, Positive
-from simstudy.learners.contract import Learner, Predict, Task
+from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
 
 
@@ -33,7 +33,7 @@ class SupportVectors(Learner):
         self._refuse_idle("degree", kernel != "poly", "the kernel is poly")
         self._refuse_idle("coef0", kernel in ("rbf", "linear"), "the kernel is poly or sigmoid")
 
-    def _fit(self, x: Floats, y: Floats, task: Task) -> Predict:
+    def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         from sklearn.linear_model import LogisticRegression
         from sklearn.svm import SVC, SVR
 

@@ -5,7 +5,7 @@ from scipy.special import stdtr
 
 from simstudy.core.data import Batch
 from simstudy.core.factories import method_factory
-from simstudy.core.method import Context, Method
+from simstudy.core.method import Context, Method, Unit
 from simstudy.core.result import Rows
 from simstudy.methods.moments import as_one_group, moments
 
@@ -16,8 +16,22 @@ def correlation() -> Method:
 
     It is offered as an answer to the conditional question, so its rate on an unlinked signal
     reads as size. It holds its level only where Z does not confound.
+
+    Returns
+    -------
+    Method
+        Gives a p-value and the correlation for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.correlation()
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.estimate.round(2).tolist()
+    [0.45, -0.76]
     """
-    return Method(_test, estimand="correlation")
+    unit = Unit("correlation with {outcome}")
+    return Method(_test, estimand="correlation", unit=unit, cost=1, role="unadjusted")
 
 
 def _test(batch: Batch, context: Context) -> Rows:

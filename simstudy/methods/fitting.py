@@ -53,11 +53,14 @@ def all_inputs(data: Data) -> tuple[Floats, Integers]:
     return inputs, owners - len(data.z)
 
 
-def needs_rows(fewest: int, layout: Layout, n: int) -> None:
+def check_fit(learner: Learner | None, fewest: int, layout: Layout, n: int) -> None:
+    """A method's `check`: its learner loads, and there are at least the `fewest` rows."""
     if n < fewest:
         raise InputError(
             f"it needs at least {fewest} rows to hold some out, but has {n}. Add rows."
         )
+    if learner is not None:
+        learner.refuse_unavailable()
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,19 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
-from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Untestable
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Rng, Untestable
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.method import EVERYTHING, Method
+from simstudy.core.method import EVERYTHING, Context, Method
 from simstudy.core.result import Result
 from simstudy.core.truth import Null
-from simstudy.learners import Learner
+from simstudy.learners import Learner, Target
 from simstudy.learners.features import codes_by_appearance, features, features_with_owners
-from simstudy.methods.fitting import Fitter, needs_rows
+from simstudy.methods.fitting import Fitter, check_fit
+from simstudy.methods.moments import as_one_group, moments
 from simstudy.methods.residuals import given_z, some_rows
+from simstudy.methods.splitting import splitter_for
+from simstudy.methods.variance import ReferenceLaw, covariance_score
 
 _ROWS_PER_FOLD = 3
 _REFERENCE_ROWS = 4
@@ -31,7 +33,7 @@ _MOST_GROUP_COLUMNS = 60
 
 
 @dataclass(frozen=True)
-class Step:
+class ForwardStep:
     """Rows to learn from, with their residuals, and rows to predict."""
 
     train: Integers
@@ -51,7 +53,7 @@ class Inputs:
     def of(cls, data: Data, signals: tuple[int, ...]) -> "Inputs":
         columns = [data.layout.signals[j] for j in signals]
         x, owners = features_with_owners(columns, data.x[list(signals)])
-        residuals = given_z([data.y, *x.T], data)[0]
+        residuals = given_z([data.y, *x.T], data).values
         if not residuals[0].any():
             raise Untestable(CONSTANT_OUTCOME)
         if not residuals[1:].any():
@@ -66,7 +68,7 @@ class Inputs:
         """
         count, width = int(groups.max()) + 1, self.x.shape[1]
         few = 1 < count <= _MOST_GROUPS and count * width <= _MOST_GROUP_COLUMNS
-        if not few or learner.name not in ("rf", "xgboost"):
+        if not few or learner.family != "trees":
             return self
         codes = codes_by_appearance(groups)
         copies = [self.x * (codes == group)[:, None] for group in range(count)]
@@ -77,28 +79,36 @@ class Inputs:
         return np.hstack([self.x, self.z])
 
 
-Predictor = Callable[[Step], Floats]
+Predictor = Callable[[ForwardStep], Floats]
 
 
-def method(test: BatchTest, null: Null, folds: int) -> Method:
-    check = partial(needs_rows, _ROWS_PER_FOLD * folds)
-    return Method(test, null, takes=EVERYTHING - {"categorical_outcome"}, check=check)
+def method(test: BatchTest, null: Null, learner: Learner, folds: int, **declared: Any) -> Method:
+    check = partial(check_fit, learner, _ROWS_PER_FOLD * folds)
+    return Method(test, null, takes=EVERYTHING - {"categorical_outcome"}, check=check, **declared)
+
+
+def prepared(
+    learner: Learner, folds: int, data: Data, rng: Rng, context: Context, target: Target = "mean"
+) -> tuple[Fitter, Integers, Inputs]:
+    """The learner with its seed, each row's fold, and the inputs of the tested signals."""
+    fitter = Fitter.of(learner, rng, context, target=target)
+    return fitter, splitter_for(data).folds(folds, rng), Inputs.of(data, context.tested)
 
 
 def mean_residuals(data: Data) -> Floats:
-    return given_z([data.y], data)[0][0]
+    return given_z([data.y], data).values[0]
 
 
 def steps(
     data: Data, fold: Integers, residuals_of: Callable[[Data], Floats] = mean_residuals
-) -> Iterator[Step]:
+) -> Iterator[ForwardStep]:
     """Residuals come from the training rows alone, or the held-out outcomes would leak in."""
     for k in range(1, fold.max() + 1):
         train = np.flatnonzero(fold < k)
-        yield Step(train, residuals_of(some_rows(data, train)), np.flatnonzero(fold == k))
+        yield ForwardStep(train, residuals_of(some_rows(data, train)), np.flatnonzero(fold == k))
 
 
-def signals_part(fitter: Fitter, inputs: Inputs, step: Step) -> Floats:
+def signals_part(fitter: Fitter, inputs: Inputs, step: ForwardStep) -> Floats:
     """What the signals add to the held-out predictions, beyond a few reference rows' signals.
 
     What the model makes of Z alone is no evidence, and cancels in the difference.
@@ -114,7 +124,7 @@ def signals_part(fitter: Fitter, inputs: Inputs, step: Step) -> Floats:
     return part - part.mean() if np.ptp(part) > 1e-9 * np.ptp(step.residuals) else 0 * part
 
 
-def predictions(predict: Predictor, walk: Iterable[Step], n: int) -> Floats:
+def predictions(predict: Predictor, walk: Iterable[ForwardStep], n: int) -> Floats:
     """Each step counts by the rows it learnt from, not by its size, which overfitting inflates."""
     predicted = np.zeros(n)
     for step in walk:
@@ -126,13 +136,15 @@ def predictions(predict: Predictor, walk: Iterable[Step], n: int) -> Floats:
 
 def agreement(outcome: Floats, predicted: list[Floats], data: Data) -> list[Result]:
     """Whether each of `predicted` rises with the outcome given Z."""
-    residuals, spent = given_z([outcome, *predicted], data)
-    products, df = residuals[1:] * residuals[0], data.n - spent - 1
-    if df < 1:
+    residuals, spent, _ = given_z([outcome, *predicted], data)
+    law = ReferenceLaw(data.n, data.n - spent - 1)
+    if law.df < 1:
         raise Untestable("too few rows are left once Z is fitted")
-    spread = products.std(axis=1)
-    statistics = np.sqrt(df) * products.mean(axis=1) / np.where(spread > 0, spread, np.inf)
-    pvalues = np.where(spread > 0, stdtr(df, -statistics), 1.0)
+    rows = as_one_group(residuals[None, 1:], residuals[:1])
+    score = covariance_score(moments(rows, tuple(range(len(predicted)))), data.n)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        [statistics] = np.where(score.variance > 0, score.statistic * law.shrink, 0)
+        [pvalues] = np.where(score.variance > 0, law.upper_tail(score.statistic), 1.0)
     return [Result(float(p), statistic=float(t)) for p, t in zip(pvalues, statistics, strict=True)]
 
 
@@ -141,7 +153,9 @@ def held_out_skill(data: Data, fold: Integers, predict: Predictor) -> dict[str, 
     actual, predicted = mean_residuals(data), np.zeros(data.n)
     for held in fold == np.unique(fold)[:, None]:
         residuals = mean_residuals(some_rows(data, ~held))
-        predicted[held] = predict(Step(np.flatnonzero(~held), residuals, np.flatnonzero(held)))
+        predicted[held] = predict(
+            ForwardStep(np.flatnonzero(~held), residuals, np.flatnonzero(held))
+        )
     missed, total = (np.bincount(data.groups, e**2) for e in (actual - predicted, actual))
     return {
         "predicted": predicted,

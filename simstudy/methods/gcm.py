@@ -5,20 +5,19 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
 
 from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
-from simstudy.core.data import Batch, Data, Floats, GroupedRows
+from simstudy.core.data import Batch, Data, GroupedRows
 from simstudy.core.factories import method_factory
-from simstudy.core.method import Context, Method
-from simstudy.core.rates import normal_quantile
+from simstudy.core.method import SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
-from simstudy.methods.fitting import FOR_ACCURACY, learner_for
+from simstudy.methods.fitting import FOR_ACCURACY, check_fit, learner_for
 from simstudy.methods.gcm_regressions import Regression, with_others_in_z
-from simstudy.methods.moments import Moments, as_one_group, moments
-from simstudy.methods.residuals import Folds
+from simstudy.methods.moments import as_one_group, moments
+from simstudy.methods.splitting import Folds
+from simstudy.methods.variance import ReferenceLaw, covariance_score, standardised_slope_score
 from simstudy.support.errors import InputError
 
 _FOLDS = 5
@@ -54,15 +53,44 @@ def gcm(
     the other signals join Z, and the estimate is per SD of what they leave of the signal.
 
     Shah and Peters (2020), Annals of Statistics 48(3).
+
+    Parameters
+    ----------
+    correction : bool
+        Whether to allow for a small sample. False gives the published test.
+    interval : {"test", "delta"}
+        The interval that agrees with the test, or one that allows for error in the signal's SD.
+    learner : str or estimator, optional
+        A model to take Z out with, in place of the default regression.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    cross_fit : bool, optional
+        Whether the learner predicts each fold from the others.
+    given : {"z", "others"}
+        Whether to condition on Z alone, or on the other signals too.
+    folds : int
+        The number of folds in cross-fitting.
+
+    Returns
+    -------
+    Method
+        Gives a p-value, an estimate, its standard error and an interval for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.gcm()
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.estimate.round(2).tolist()
+    [-0.02, 0.02]
     """
     inference = Inference(correction, interval)
     regression = _regression(learner, learner_params, cross_fit, folds)
+    method = partial(Method, check=partial(check_fit, regression.learner, 0), unit=SLOPE, cost=1)
     if given == "others":
         test = each_signal(partial(_test_given_others, inference, regression))
-        return Method(test, Null("average_covariance", "given_others"), estimand="partial_beta")
-    return Method(
-        partial(_test, inference, regression), Null("average_covariance"), estimand="beta"
-    )
+        return method(test, Null("average_covariance", "given_others"), "partial_beta")
+    return method(partial(_test, inference, regression), Null("average_covariance"), "beta")
 
 
 def _regression(
@@ -73,7 +101,7 @@ def _regression(
         raise InputError(f'`{setting}` needs a learner. Add one, such as learner = "rf".')
     made = None if learner is None else learner_for("mean", learner, params, FOR_ACCURACY)
     if cross_fit is None:
-        cross_fit = made is not None and made.name != "linear"
+        cross_fit = made is not None and made.family != "line"
     if folds != _FOLDS and not cross_fit:
         raise InputError(
             "`folds` has no effect without cross-fitting. Remove it, or set cross_fit."
@@ -123,34 +151,15 @@ def infer(
     """The test from rows that need only centring; `fitted` counts the parameters spent on Z."""
     sums, n = moments(rows, tested), rows.y.shape[1]
     df = n - fitted - 1
+    law, score = ReferenceLaw(n, df if inference.correction else None), covariance_score(sums, n)
     with np.errstate(divide="ignore", invalid="ignore"):
-        covariance, signal_sd = sums.xy / n, np.sqrt(sums.xx / n)
-        variance = np.maximum(sums.xxyy / n - covariance**2, 0)
-        statistic = covariance / np.sqrt(variance / n)
+        statistic, scale = score.statistic, np.sqrt(n * sums.xx)
         if inference.interval == "delta":
-            variance = _delta_variance(sums, n)
-        estimate, se = covariance / signal_sd, np.sqrt(variance / n) / signal_sd
-        if inference.correction:
-            shrink = np.sqrt(df / n)
-            pvalue, se = 2 * stdtr(df, -np.abs(statistic) * shrink), se / shrink
-            reach = se * _t_quantile(df, level)
-        else:
-            pvalue, reach = 2 * ndtr(-np.abs(statistic)), se * normal_quantile(level)
+            score = standardised_slope_score(sums, n)
+        estimate, se = sums.xy / scale, np.sqrt(score.variance) / scale / law.shrink
+        pvalue, reach = 2 * law.upper_tail(np.abs(statistic)), se * law.quantile(level)
     values = {"pvalue": pvalue, "statistic": statistic, "estimate": estimate, "se": se}
     values |= {"low": estimate - reach, "high": estimate + reach}
     result = sums.failing_constants(Rows(pvalue.shape, values))
     unusable = ~np.isfinite(statistic) | (df < 1)
     return result.failing(unusable, "too few rows in which both signal and outcome vary given Z")
-
-
-def _t_quantile(df: Any, level: float) -> Floats:
-    """Solved once for each distinct `df`, since a batch rarely has more than one."""
-    distinct, position = np.unique(df, return_inverse=True)
-    return stdtrit(distinct, 1 - level / 2)[position].reshape(np.shape(df))
-
-
-def _delta_variance(sums: Moments, n: int) -> Floats:
-    """The variance of x*y - (slope / 2) * x^2, which allows for error in the signal's SD."""
-    half_slope = sums.xy / sums.xx / 2
-    square = sums.xxyy - 2 * half_slope * sums.xxxy + half_slope**2 * sums.xxxx
-    return np.maximum(square / n - (sums.xy / n / 2) ** 2, 0)

@@ -10,10 +10,11 @@ from simstudy.core.method import Context
 from simstudy.learners import Learner, make_learner
 from simstudy.learners.features import features
 from simstudy.methods.fitting import Fitter
-from simstudy.methods.residuals import centred, deal, given_z
+from simstudy.methods.residuals import centred, given_z
+from simstudy.methods.splitting import splitter_for
 
 # These flatten a trend toward the edges of Z, in signal and outcome alike, which reads as a link.
-_LOCAL_LEARNERS = ("rf", "xgboost", "knn", "svm")
+_FLATTENING = ("trees", "local")
 _LINE = make_learner("linear")
 
 
@@ -31,7 +32,7 @@ class Regression:
         values = [data.y, *(data.x[j] for j in signals)]
         if self.learner is not None:
             return self._by_learner(Fitter.of(self.learner, rng, context), values, data, rng)
-        residuals, spent = given_z(values, data)
+        residuals, spent, _ = given_z(values, data)
         # The estimate divides by n, so a basis this large would shrink it. The test is unchanged.
         residuals[0] *= np.sqrt(data.n / max(data.n - spent, 1))
         return residuals, spent
@@ -42,10 +43,10 @@ class Regression:
         """Group means come out first: no learner does that better, and many groups defeat most."""
         residuals, spent = centred(values, data.groups), int(data.groups.max()) + 1
         within = centred(data.continuous, data.groups).T
-        linear = fitter.learner.name == "linear"
+        linear = fitter.learner.family == "line"
         z = within if linear else features(data.layout.conditions, data.z)
-        detrend = fitter.learner.name in _LOCAL_LEARNERS and 4 * within.shape[1] <= data.n - spent
-        fold = deal(data.groups, self.folds, rng) if self.folds else None
+        detrend = fitter.learner.family in _FLATTENING and 4 * within.shape[1] <= data.n - spent
+        fold = splitter_for(data).folds(self.folds, rng) if self.folds else None
         for row in residuals:
             spread = row @ row
             if detrend:

@@ -16,7 +16,7 @@ from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.learners.features import features
 from simstudy.methods import forward
 from simstudy.methods.fitting import FOR_ACCURACY, FOR_RESIDUALS, Fitter, learner_for
-from simstudy.methods.residuals import Folds, deal
+from simstudy.methods.splitting import Folds
 
 _FEWEST_TO_CENTRE = 3
 
@@ -34,21 +34,42 @@ def model_comparison(
     The decision rule is this package's. The plain difference in error has almost no power, since
     the larger model pays for its noise. So the test asks whether a small step from the smaller
     model toward the larger lowers the error, with each fold predicted from the earlier folds.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    folds : int
+        The number of parts into which the rows are dealt. Each is predicted from the earlier ones.
+
+    Returns
+    -------
+    Method
+        Gives one p-value, for all signals together.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.model_comparison(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.signal.item(), result.pvalue.item() < 0.001
+    ('all', False)
     """
     tester, describer = (
         learner_for("median", learner, learner_params, defaults)
         for defaults in (FOR_RESIDUALS, FOR_ACCURACY)
     )
-    test = all_signals(partial(_test, tester, describer, folds))
-    return forward.method(test, Null("median", "joint"), folds)
+    test, null = all_signals(partial(_test, tester, describer, folds)), Null("median", "joint")
+    return forward.method(test, null, tester, folds, cost=7000, exhibit="four_models")
 
 
 def _test(
     tester: Learner, describer: Learner, folds: int, data: Data, rng: Rng, context: Context
 ) -> Result:
-    fitter, fold = Fitter.of(tester, rng, context, target="median"), deal(data.groups, folds, rng)
-    inputs = forward.Inputs.of(data, context.tested).also_by_group(data.groups, tester)
-    predict = partial(forward.signals_part, fitter, inputs)
+    fitter, fold, inputs = forward.prepared(tester, folds, data, rng, context, "median")
+    predict = partial(forward.signals_part, fitter, inputs.also_by_group(data.groups, tester))
     predictions = forward.predictions(predict, forward.steps(data, fold, _from_median), data.n)
     predictions = _without_group_levels(predictions, data.groups, fold)
     # The slope of the absolute error along a step is the step times the residual's sign.

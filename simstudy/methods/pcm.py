@@ -14,8 +14,8 @@ from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward
 from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
-from simstudy.methods.forward import Inputs, Step
-from simstudy.methods.residuals import Folds, deal
+from simstudy.methods.forward import ForwardStep, Inputs
+from simstudy.methods.splitting import Folds
 
 
 @method_factory
@@ -34,16 +34,41 @@ def pcm(
     very uneven. Assumes independent rows and a smooth effect of Z. Blind to a change in spread.
 
     Lundborg, Kim, Shah and Samworth (2024), Annals of Statistics 52(6).
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    folds : int
+        The number of parts into which the rows are dealt. Each is predicted from the earlier ones.
+    weighted : bool
+        Whether to divide the projection by a fitted variance.
+
+    Returns
+    -------
+    Method
+        Gives a p-value for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.pcm(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> (result.pvalue < 0.001).tolist()
+    [False, False]
     """
     made = learner_for("mean", learner, learner_params, FOR_RESIDUALS)
-    return forward.method(shared_fit(partial(_test, made, folds, weighted)), Null("mean"), folds)
+    test = shared_fit(partial(_test, made, folds, weighted))
+    return forward.method(test, Null("mean"), made, folds, cost=3000)
 
 
 def _test(
     learner: Learner, folds: int, weighted: bool, data: Data, rng: Rng, context: Context
 ) -> list[Result | Untestable]:
-    fitter, fold = Fitter.of(learner, rng, context), deal(data.groups, folds, rng)
-    inputs, steps = Inputs.of(data, context.tested), list(forward.steps(data, fold))
+    fitter, fold, inputs = forward.prepared(learner, folds, data, rng, context)
+    steps = list(forward.steps(data, fold))
     project = _weighted_projection if weighted else forward.signals_part
     projections, varies = [], []
     for position in range(len(context.tested)):
@@ -57,7 +82,7 @@ def _test(
     ]
 
 
-def _weighted_projection(fitter: Fitter, inputs: Inputs, step: Step) -> Floats:
+def _weighted_projection(fitter: Fitter, inputs: Inputs, step: ForwardStep) -> Floats:
     squares = step.residuals**2
     variance = fitter.fit_predict(inputs.both[step.train], squares, inputs.both[step.test])
     floor = squares.mean() / 10 or 1.0  # keeps a few rows from taking all the weight

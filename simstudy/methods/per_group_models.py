@@ -15,9 +15,9 @@ from simstudy.core.result import Result
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward
-from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
-from simstudy.methods.forward import Inputs, Step
-from simstudy.methods.residuals import Folds, deal
+from simstudy.methods.fitting import FOR_RESIDUALS, learner_for
+from simstudy.methods.forward import ForwardStep
+from simstudy.methods.splitting import Folds
 from simstudy.support.errors import InputError
 
 _FEWEST_TO_LEARN = 4
@@ -36,9 +36,32 @@ def per_group_models(
 
     The decision rule is this package's: that of `residual_model`, with each group's predictions
     coming from its own model.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    folds : int
+        The number of parts into which the rows are dealt. Each is predicted from the earlier ones.
+
+    Returns
+    -------
+    Method
+        Gives one p-value, for all signals together.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.per_group_models(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.signal.item(), result.pvalue.item() < 0.001
+    ('all', False)
     """
     made = learner_for("mean", learner, learner_params, FOR_RESIDUALS)
-    method = forward.method(all_signals(partial(_test, made, folds)), Null("mean", "joint"), folds)
+    test, null = all_signals(partial(_test, made, folds)), Null("mean", "joint")
+    method = forward.method(test, null, made, folds, cost=5000, exhibit="skill_by_group")
     return replace(method, check=partial(_check, method))
 
 
@@ -53,9 +76,8 @@ def _check(method: Method, layout: Layout, n: int) -> None:
 
 
 def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) -> Result:
-    fitter, fold = Fitter.of(learner, rng, context), deal(data.groups, folds, rng)
-    inputs = replace(Inputs.of(data, context.tested), z=data.continuous.T)
-    predict = partial(forward.signals_part, fitter, inputs)
+    fitter, fold, inputs = forward.prepared(learner, folds, data, rng, context)
+    predict = partial(forward.signals_part, fitter, replace(inputs, z=data.continuous.T))
     steps = [part for step in forward.steps(data, fold) for part in _by_group(step, data.groups)]
     if not steps:
         raise Untestable("no group has enough rows for a model of its own; use residual_model")
@@ -66,21 +88,21 @@ def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) 
     return replace(result, details={"learner": learner.name, **skill})
 
 
-def _in_each_group(predict: forward.Predictor, groups: Integers, step: Step) -> Floats:
+def _in_each_group(predict: forward.Predictor, groups: Integers, step: ForwardStep) -> Floats:
     predicted = np.zeros(len(groups))
     for part in _by_group(step, groups):
         predicted[part.test] = predict(part)
     return predicted[step.test]
 
 
-def _by_group(step: Step, groups: Integers) -> Iterator[Step]:
+def _by_group(step: ForwardStep, groups: Integers) -> Iterator[ForwardStep]:
     count = groups.max() + 1
     pairs = zip(
         _positions(groups[step.train], count), _positions(groups[step.test], count), strict=True
     )
     for train, test in pairs:
         if len(train) >= _FEWEST_TO_LEARN and len(test) >= _FEWEST_TO_TEST:
-            yield Step(step.train[train], step.residuals[train], step.test[test])
+            yield ForwardStep(step.train[train], step.residuals[train], step.test[test])
 
 
 def _positions(groups: Integers, count: int) -> list[Integers]:

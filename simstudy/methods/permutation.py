@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from simstudy.core.adapters import Untestable
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import Floats
 
 Tail = Literal["left", "right"]
 
@@ -52,13 +52,3 @@ def permutation_pvalue(
             pvalue = max(beaten / len(seen), (beaten + 1) / (permutations + 1))
             return Permuted(float(pvalue), np.array(seen))
     return Permuted(float((beaten + 1) / (len(seen) + 1)), np.array(seen))
-
-
-def shuffle_within(groups: Integers, rng: np.random.Generator) -> Integers:
-    """A random order of rows in which each row takes the place of one of its own group."""
-    shuffled = rng.permutation(len(groups))
-    if not groups.any():
-        return shuffled
-    order = np.empty_like(shuffled)
-    order[np.argsort(groups, kind="stable")] = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    return order

@@ -11,15 +11,15 @@ import numpy as np
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, Rng, Untestable, shared_fit
 from simstudy.core.data import Data, Floats, Integers, Layout
 from simstudy.core.factories import method_factory
-from simstudy.core.method import EVERYTHING, Context, Method
+from simstudy.core.method import EVERYTHING, Context, Method, Unit
 from simstudy.core.result import Result
 from simstudy.core.settings import Count
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting, Predict, Target, make_learner
-from simstudy.learners.features import codes_by_appearance
-from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, needs_rows
+from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, check_fit
 from simstudy.methods.permutation import permutation_pvalue
-from simstudy.methods.residuals import centred, shuffled_by_group
+from simstudy.methods.residuals import varies_within
+from simstudy.methods.splitting import Splitter, splitter_for
 
 _BATCH = 16  # shuffles predicted in one call; a test that stops early takes its estimate from these
 _BATCH_VALUES = 2**21
@@ -42,6 +42,30 @@ def permutation_importance(
     error, of the class probabilities if the outcome has more than two classes.
 
     Breiman (2001), Machine Learning 45(1).
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    shuffle : {"within", "all"}
+        Whether a row's signal may move only within its group, or anywhere.
+    permutations : int
+        The number of shuffles. The smallest p-value is 1 / (permutations + 1).
+
+    Returns
+    -------
+    Method
+        Gives a p-value and the rise in error for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.permutation_importance(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> (result.estimate < 0.05).tolist()
+    [True, True]
     """
     made = make_learner(learner, learner_params, FOR_IMPORTANCE)
     return Method(
@@ -52,6 +76,10 @@ def permutation_importance(
         check=partial(_check, made),
         smallest_pvalue=1 / (permutations + 1),
         stops_early=True,
+        unit=Unit("rise in the model's error for {outcome}"),
+        cost=3000,
+        role="importance",
+        exhibit="rise_in_error",
     )
 
 
@@ -61,17 +89,17 @@ def _target(layout: Layout) -> Target:
 
 def _check(learner: Learner, layout: Layout, n: int) -> None:
     learner.refuse_unfit(_target(layout))
-    needs_rows(8, layout, n)
+    check_fit(learner, 8, layout, n)
 
 
 @dataclass(frozen=True)
 class _HeldOut:
-    """Rows that the model has not seen, in the order of `strata`, within which they may move."""
+    """The `rows` that the model has not seen, with their inputs and outcome."""
 
     predict: Predict
+    rows: Integers
     inputs: Floats
     outcome: Floats
-    strata: Integers
     seed: int
 
     def errors(self, tables: Floats) -> Floats:
@@ -79,58 +107,45 @@ class _HeldOut:
         misses = predicted - self.outcome.ravel()
         return np.sqrt(np.vecdot(misses, misses) / len(self.inputs))
 
-    def shuffled_errors(self, columns: Integers) -> Iterator[float]:
+    def shuffled_errors(self, columns: Integers, splitter: Splitter) -> Iterator[float]:
         rng, values = np.random.default_rng(self.seed), self.inputs[:, columns]
         batch = np.clip(_BATCH_VALUES // self.inputs.size, 1, _BATCH)
         tables = np.tile(self.inputs, (batch, 1, 1))
         while True:
-            tables[:, :, columns] = values[np.argsort(self.strata + rng.random(tables.shape[:2]))]
+            tables[:, :, columns] = values[splitter.shuffles_of(self.rows, batch, rng)]
             yield from self.errors(tables)
 
 
 def _test(
     learner: Learner, within: bool, permutations: int, data: Data, rng: Rng, context: Context
 ) -> list[Result | Untestable]:
-    strata = data.groups if within else np.zeros(data.n, np.int64)
-    if not _varies(data.y, strata):
+    splitter = splitter_for(data, within)
+    if not varies_within(data.y, splitter.groups):
         raise Untestable(CONSTANT_OUTCOME)
     inputs, owners = all_inputs(data)
-    held = _fit_and_hold_out(learner, inputs, strata, data, rng, context)
+    held = _fit_and_hold_out(learner, inputs, data, rng, context)
     observed = float(held.errors(held.inputs[None])[0])
 
     def answer(signal: int) -> Result | Untestable:
-        if not _varies(data.x[signal], strata):
+        if not varies_within(data.x[signal], splitter.groups):
             return Untestable(CONSTANT_SIGNAL)
-        errors = held.shuffled_errors(np.flatnonzero(owners == signal))
+        errors = held.shuffled_errors(np.flatnonzero(owners == signal), splitter)
         pvalue, rise = _compare(observed, errors, permutations, context.stop_above)
         return Result(pvalue, rise, statistic=observed, details={"learner": learner.name})
 
     return [answer(signal) for signal in context.tested]
 
 
-def _varies(values: Floats, strata: Integers) -> bool:
-    return bool(centred([values], strata).any())
-
-
 def _fit_and_hold_out(
-    learner: Learner, inputs: Floats, strata: Integers, data: Data, rng: Rng, context: Context
+    learner: Learner, inputs: Floats, data: Data, rng: Rng, context: Context
 ) -> _HeldOut:
-    train, test = _halves(shuffled_by_group(data.groups, rng), data.groups)
+    train, test = splitter_for(data).halves(rng)
     target = _target(data.layout)
     classes = data.layout.outcome.classes if target == "probabilities" else 0
     fitter = Fitter.of(learner, rng, context, target=target, classes=classes)
     outcome = np.eye(classes)[data.y[test].astype(int)] if classes else data.y[test]
     predict = fitter.fit(inputs[train], data.y[train])
-    return _HeldOut(predict, inputs[test], outcome, codes_by_appearance(strata[test]), fitter.seed)
-
-
-def _halves(order: Integers, groups: Integers) -> tuple[Integers, Integers]:
-    """Rows go to a side in twos, since a row held out alone could not change places."""
-    place = np.arange(len(order))
-    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
-    first = np.repeat(starts, np.diff(starts, append=len(order)))
-    held = np.cumsum((place - first) % 2 == 0) % 2 == 0
-    return order[~held], order[held]
+    return _HeldOut(predict, test, inputs[test], outcome, fitter.seed)
 
 
 def _compare(

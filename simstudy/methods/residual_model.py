@@ -11,8 +11,8 @@ from simstudy.core.result import Result
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward
-from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
-from simstudy.methods.residuals import Folds, deal
+from simstudy.methods.fitting import FOR_RESIDUALS, learner_for
+from simstudy.methods.splitting import Folds
 
 
 @method_factory
@@ -27,15 +27,37 @@ def residual_model(
 
     The decision rule is this package's: each fold is predicted from the earlier folds, and the
     predictions are tested by their covariance with the residuals.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    folds : int
+        The number of parts into which the rows are dealt. Each is predicted from the earlier ones.
+
+    Returns
+    -------
+    Method
+        Gives one p-value, for all signals together.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.residual_model(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.signal.item(), result.pvalue.item() < 0.001
+    ('all', False)
     """
     made = learner_for("mean", learner, learner_params, FOR_RESIDUALS)
-    return forward.method(all_signals(partial(_test, made, folds)), Null("mean", "joint"), folds)
+    test, null = all_signals(partial(_test, made, folds)), Null("mean", "joint")
+    return forward.method(test, null, made, folds, cost=5000, exhibit="predictions")
 
 
 def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) -> Result:
-    fitter, fold = Fitter.of(learner, rng, context), deal(data.groups, folds, rng)
-    inputs = forward.Inputs.of(data, context.tested).also_by_group(data.groups, learner)
-    predict = partial(forward.signals_part, fitter, inputs)
+    fitter, fold, inputs = forward.prepared(learner, folds, data, rng, context)
+    predict = partial(forward.signals_part, fitter, inputs.also_by_group(data.groups, learner))
     predictions = forward.predictions(predict, forward.steps(data, fold), data.n)
     [result] = forward.agreement(data.y, [predictions], data)
     if not context.detailed:

@@ -1,26 +1,34 @@
-"""Taking Z out of a variable, and dealing rows into folds: what the model-based methods share."""
+"""Taking Z out of a variable. Every method's residuals given Z come from here."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from simstudy.core.adapters import Rng
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.settings import Count
-from simstudy.learners.features import codes_by_appearance
-from simstudy.learners.smooth import smooth_residuals
+from simstudy.learners.smooth import smooth_fit
 
-Folds = Annotated[Count, Field(ge=2, le=100)]
 Variables = Floats | Sequence[Floats]
 
 
-def given_z(values: Variables, data: Data) -> tuple[Floats, int]:
-    """Each variable less its mean given Z, and the parameters spent. Put the outcome first."""
+class Residuals(NamedTuple):
+    """`values` has a row for each variable, and `spent` counts the parameters fitted to each.
+
+    `again` takes Z out of further variables by the same regression.
+    """
+
+    values: Floats
+    spent: int
+    again: Callable[[Floats], Floats]
+
+
+def given_z(values: Variables, data: Data) -> Residuals:
+    """Each variable less its mean given Z. Put the outcome first: it chooses the regression."""
     if data.layout.continuous_z:
-        return smooth_residuals(values, data.continuous, data.groups)
-    return centred(values, data.groups), int(data.groups.max()) + 1
+        return Residuals(*smooth_fit(values, data.continuous, data.groups))
+    in_groups = partial(centred, groups=data.groups)
+    return Residuals(in_groups(values), int(data.groups.max()) + 1, in_groups)
 
 
 def centred(values: Variables, groups: Integers) -> Floats:
@@ -34,20 +42,11 @@ def centred(values: Variables, groups: Integers) -> Floats:
     return residuals
 
 
+def varies_within(values: Floats, groups: Integers) -> bool:
+    return bool(centred([values], groups).any())
+
+
 def some_rows(data: Data, rows: np.ndarray) -> Data:
     """The outcome and Z of these rows. The signals are left out to spare the copy."""
     y = data.y[rows]
     return Data(data.layout, np.empty((0, len(y))), y, data.z[:, rows])
-
-
-def shuffled_by_group(groups: Integers, rng: Rng) -> Integers:
-    """All rows, group after group, in a random order that does not depend on the labels."""
-    order = rng.permutation(len(groups))
-    return order[np.argsort(codes_by_appearance(groups[order]), kind="stable")]
-
-
-def deal(groups: Integers, folds: int, rng: Rng) -> Integers:
-    """Each row's fold, at random, with every group spread evenly over the folds."""
-    fold = np.empty(len(groups), np.int64)
-    fold[shuffled_by_group(groups, rng)] = np.arange(len(groups)) % folds
-    return fold

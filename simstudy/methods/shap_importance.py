@@ -8,13 +8,13 @@ import numpy as np
 from simstudy.core.adapters import Rng, Untestable, shared_fit
 from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
-from simstudy.core.method import Context, Method
+from simstudy.core.method import Context, Method, Unit
 from simstudy.core.result import Result
 from simstudy.core.settings import Count
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
-from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, learner_for
-from simstudy.methods.residuals import shuffled_by_group
+from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, check_fit, learner_for
+from simstudy.methods.splitting import splitter_for
 
 
 @method_factory
@@ -30,6 +30,28 @@ def shap_importance(
     xgboost, rf and linear need the `shap` extra.
 
     Lundberg and Lee (2017), Advances in Neural Information Processing Systems 30.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    rows : int
+        The most rows whose predictions are explained.
+
+    Returns
+    -------
+    Method
+        Gives each signal's share as its estimate.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.shap_importance(learner="linear")
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> result.estimate.round(1).tolist()
+    [0.0, 0.0]
     """
     made = learner_for("mean", learner, learner_params, FOR_IMPORTANCE)
     made.refuse_contributions()
@@ -38,7 +60,12 @@ def shap_importance(
         Null("mean", "given_others"),
         estimand="share",
         takes=frozenset({"continuous_z", "categorical_signals"}),
+        check=partial(check_fit, made, 0),
         smallest_pvalue=None,
+        unit=Unit("share of the model's SHAP values"),
+        cost=7000,
+        role="importance",
+        exhibit="shares",
     )
 
 
@@ -48,7 +75,7 @@ def _shares(learner: Learner, rows: int, data: Data, rng: Rng, context: Context)
     data = replace(data, x=data.x[:, order], y=data.y[order], z=data.z[:, order])
     inputs, owners = all_inputs(data)
     evenly = np.linspace(0, data.n, min(rows, data.n), endpoint=False).astype(int)
-    explained = inputs[shuffled_by_group(data.groups, rng)[evenly]]
+    explained = inputs[splitter_for(data).order(rng)[evenly]]
     seed = Fitter.of(learner, rng, context).seed
     parts = learner.contributions(inputs, data.y, explained, seed=seed, threads=context.threads)
     # A category's indicators are one input, so their parts are added before the sign is dropped.

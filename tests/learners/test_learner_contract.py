@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from simstudy.core.data import Column
 from simstudy.learners import make_learner
-from simstudy.learners.contract import Task
+from simstudy.learners.contract import FitRequest
 from simstudy.learners.features import features_with_owners
 from simstudy.support.errors import InputError
 
@@ -172,7 +172,7 @@ def test_contributions_add_up_to_the_prediction(name):
 
 def test_the_forests_contributions_are_shapley_values():
     x, x_test = X[:, :3], X_TEST[:4, :3]
-    forest, task = make_learner("rf", {"n_estimators": 1}), Task("mean", 0, 1, 1)
+    forest, task = make_learner("rf", {"n_estimators": 1}), FitRequest("mean", 0, 1, 1)
     grow, (seeds,) = forest._plan(x, Y, task)
     tree = grow(seeds)
 

@@ -17,8 +17,8 @@ from simstudy.methods.pcm import pcm
 from simstudy.methods.per_group_models import per_group_models
 from simstudy.methods.permutation_importance import permutation_importance
 from simstudy.methods.residual_model import residual_model
-from simstudy.methods.residuals import deal
 from simstudy.methods.shap_importance import shap_importance
+from simstudy.methods.splitting import Splitter
 from simstudy.scenarios.continuous import nonlinear_confounders, sine
 from simstudy.support.errors import InputError
 
@@ -55,7 +55,7 @@ def test_residual_model_matches_a_naive_version(linked):
     data = data_from_frame(linked, parse_formula("y ~ x1 + x2 | z"))
     rng = Context((0, 1)).rng(0, "all")
     rng.integers(2**31)  # the learner's seed
-    fold = deal(data.groups, 5, rng)
+    fold = Splitter(data.groups).folds(5, rng)
 
     def centre(values):
         return values - values.groupby(linked.z).transform("mean")
@@ -75,9 +75,9 @@ def test_residual_model_matches_a_naive_version(linked):
 
 def test_folds_are_shuffled_and_even_in_each_group():
     groups = np.repeat([0, 1, 2], [50, 35, 15])
-    fold = deal(groups, 5, np.random.default_rng(1))
+    fold = Splitter(groups).folds(5, np.random.default_rng(1))
     assert (pd.crosstab(fold, groups) == [10, 7, 3]).all(axis=None)
-    assert (fold != deal(groups, 5, np.random.default_rng(2))).any()
+    assert (fold != Splitter(groups).folds(5, np.random.default_rng(2))).any()
 
 
 @pytest.mark.parametrize("learner", ["rf", "xgboost", "knn", "svm", "linear"])

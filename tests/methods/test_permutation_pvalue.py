@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simstudy.core.adapters import Untestable
-from simstudy.methods.permutation import permutation_pvalue, shuffle_within
+from simstudy.methods.permutation import permutation_pvalue
+from simstudy.methods.splitting import Splitter
 
 
 def test_counts_ties_and_the_observed_score():
@@ -42,7 +43,7 @@ def test_the_stopped_pvalue_is_valid_at_every_level_and_cheap():
 
 def test_shuffles_are_uniform_within_groups():
     groups, rng = np.array([1, 0, 1, 0, 1]), np.random.default_rng(1)
-    seen = Counter(tuple(shuffle_within(groups, rng)) for _ in range(2400))
+    seen = Counter(tuple(Splitter(groups).shuffle(rng)) for _ in range(2400))
     assert all((groups[list(order)] == groups).all() for order in seen)
     assert len(seen) == 12
     assert min(seen.values()) > 150

@@ -22,6 +22,8 @@ from simstudy.methods.cci.choices import easier, tuned, tuning_grid
 from simstudy.methods.cci.metrics import choose_metric, target_for
 from simstudy.methods.cci.problem import Problem, automatic_share, condition_terms, count_terms
 from simstudy.methods.permutation import Permuted, Tail, permutation_pvalue
+from simstudy.methods.residuals import varies_within
+from simstudy.methods.splitting import splitter_for
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_VALUES, refuse_above
 
@@ -30,7 +32,7 @@ MOST_CLASSES = 100
 
 
 @dataclass(frozen=True)
-class Settings:
+class CciSettings:
     learner: Learner
     permutations: int
     metric: Any
@@ -83,6 +85,49 @@ def cci(
     much power, and RMSE is blind to a link in the spread.
 
     Thorjussen et al. (2024), as implemented in the R package CCI.
+
+    Parameters
+    ----------
+    learner : str or estimator
+        The model: a name in `simstudy.learners.LEARNERS`, or a scikit-learn estimator.
+    learner_params : dict, optional
+        The learner's parameters, by scikit-learn's names.
+    permutations : int
+        The number of shuffled scores. The smallest p-value is 1 / (permutations + 1).
+    metric : {"auto", "rmse", "kappa", "logloss"} or callable
+        The held-out score. "auto" is RMSE for a number and kappa for categories. A function takes
+        the actual and the predicted values.
+    tail : {"left", "right"}, optional
+        The side on which a metric of your own has its good scores. By default it is found out.
+    within_groups : bool
+        Whether shuffles stay within the groups of a categorical Z.
+    degree : int
+        The highest power of each continuous Z that the learner is given.
+    interactions : bool
+        Whether it is also given the products of pairs of continuous Z.
+    sample_share : float or "auto"
+        The share of the rows that each score uses. "auto" is all up to 900 rows, and less beyond.
+    train_share : float
+        The share of those rows that the learner is fitted to.
+    parametric : bool
+        Whether to take the shuffled scores as normal, which allows smaller p-values.
+    direction : {"outcome", "signal", "auto"}
+        Which variable is predicted. "auto" takes the one that Z predicts better.
+    tune : bool or dict
+        Whether to choose the learner's parameters first, or the values to choose among.
+
+    Returns
+    -------
+    Method
+        Gives a p-value for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.cci(learner="linear", permutations=39)
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> (result.pvalue < 0.001).tolist()
+    [False, False]
     """
     if tail and not callable(metric):
         raise InputError("`tail` is only for a metric of your own. Remove it.")
@@ -92,7 +137,7 @@ def cci(
     grid = tuning_grid(tune, made, learner_params or {})
     for params in grid:
         made.with_params(params)
-    settings = Settings(
+    settings = CciSettings(
         made, permutations, metric, tail, within_groups, degree, interactions, sample_share,
         train_share, parametric, direction, grid,
     )  # fmt: skip
@@ -104,10 +149,13 @@ def cci(
         check=partial(_check, settings),
         smallest_pvalue=0.0 if parametric else 1 / (permutations + 1),
         stops_early=not parametric,
+        cost=300_000,
+        role="approximate",
+        exhibit="null_scores",
     )
 
 
-def _check(settings: Settings, layout: Layout, n: int) -> None:
+def _check(settings: CciSettings, layout: Layout, n: int) -> None:
     sampled, trained = settings.sizes(n)
     if min(trained, sampled - trained) < 2:
         fault = f"{trained} rows would train and {sampled - trained} be tested, but each needs 2."
@@ -117,12 +165,13 @@ def _check(settings: Settings, layout: Layout, n: int) -> None:
     pairs = (pair for x in layout.signals for pair in settings.roles(layout.outcome, x))
     for target in {target_for(settings.metric, predicted) for predicted, _ in pairs}:
         settings.learner.with_params(next(iter(settings.grid), {})).refuse_unfit(target)
+    settings.learner.refuse_unavailable()
 
 
 def _test(
-    settings: Settings, data: Data, signal: int, rng: np.random.Generator, context: Context
+    settings: CciSettings, data: Data, signal: int, rng: np.random.Generator, context: Context
 ) -> Result:
-    if _constant_in_groups(data.x[signal], data):
+    if not varies_within(data.x[signal], data.groups):
         raise Untestable(CONSTANT_SIGNAL)
     learner, permutations, layout = settings.learner, settings.permutations, data.layout
     roles = settings.roles((layout.outcome, data.y), (layout.signals[signal], data.x[signal]))
@@ -154,22 +203,16 @@ def _test(
     return Result(pvalue, statistic=observed, details=details)
 
 
-def _constant_in_groups(values: Floats, data: Data) -> bool:
-    one_of_each = np.empty(data.groups.max() + 1)
-    one_of_each[data.groups] = values
-    return bool((values == one_of_each[data.groups]).all())
-
-
-def _problems(settings: Settings, data: Data, roles: list[tuple[Any, Any]]) -> Iterator[Problem]:
+def _problems(settings: CciSettings, data: Data, roles: list[tuple[Any, Any]]) -> Iterator[Problem]:
     given = condition_terms(data, settings.degree, settings.interactions)
-    groups = data.groups if settings.within_groups else np.zeros(data.n, np.int64)
+    splitter = splitter_for(data, settings.within_groups)
     for (column, y), shuffled in roles:
         labels = None
         if target_for(settings.metric, column) == "probabilities":
             y, labels = _as_classes(column, y)
         metric = choose_metric(settings.metric, settings.tail, y, labels)
         classes, tested = 0 if labels is None else len(labels), standardised(encode(*shuffled))
-        yield Problem(y, classes, tested, given, groups, metric, *settings.sizes(data.n))
+        yield Problem(y, classes, tested, given, splitter, metric, *settings.sizes(data.n))
 
 
 def _as_classes(column: Column, values: Floats) -> tuple[Floats, Any]:

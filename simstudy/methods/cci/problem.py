@@ -6,19 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.data import Data, Floats
 from simstudy.learners import Learner
 from simstudy.learners.features import features, standardised
 from simstudy.learners.threads import in_threads
 from simstudy.methods.cci.metrics import Metric
-from simstudy.methods.permutation import shuffle_within
+from simstudy.methods.splitting import Splitter
 
 FULL_SAMPLE = 900
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Predict y from the columns `tested`, which are shuffled within `groups`, and `given`.
+    """Predict y from the columns `tested`, which `splitter` shuffles, and `given`.
 
     y holds codes if `classes` is above 0. Each draw takes `sampled` rows, of which `trained` train.
     """
@@ -27,7 +27,7 @@ class Problem:
     classes: int
     tested: Floats
     given: Floats
-    groups: Integers
+    splitter: Splitter
     metric: Metric
     sampled: int
     trained: int
@@ -45,9 +45,10 @@ class Problem:
     ) -> tuple[Floats, Floats]:
         """The actual and the predicted outcome of one draw's test rows."""
         rng = np.random.default_rng(seed)
-        rows = self._sample(rng)
+        codes = self.y.astype(np.int64) if self.classes else None
+        rows = self.splitter.sample(self.sampled, rng, codes)
         # All rows are shuffled, not just the sampled ones, or draws would not be exchangeable.
-        sources = shuffle_within(self.groups, rng)[rows] if shuffled else rows
+        sources = self.splitter.shuffle(rng)[rows] if shuffled else rows
         x, y, cut = np.hstack([self.tested[sources], self.given[rows]]), self.y[rows], self.trained
         predicted = learner.fit_predict(
             x[:cut],
@@ -59,16 +60,6 @@ class Problem:
             threads=threads,
         )
         return y[cut:], predicted
-
-    def _sample(self, rng: np.random.Generator) -> Integers:
-        """Rows in a random order, in any stretch of which each class has its share."""
-        if not self.classes:
-            return rng.choice(len(self.y), self.sampled, replace=False)
-        codes, shuffled = self.y.astype(np.int64), rng.permutation(len(self.y))
-        by_class, sizes = shuffled[np.argsort(codes[shuffled], kind="stable")], np.bincount(codes)
-        first_places = np.cumsum(sizes) - sizes - rng.random(len(sizes))
-        progress = (np.arange(len(codes)) - first_places.repeat(sizes)) / sizes.repeat(sizes)
-        return by_class[np.argsort(progress, kind="stable")[: self.sampled]]
 
 
 def automatic_share(n: int) -> float:

@@ -30,8 +30,21 @@ def omnibus() -> Method:
     together with another, and to ripples finer than about ten waves. It estimates nothing.
 
     Our own test, related to that of Kallenberg and Ledwina (1999); see docs/omnibus.md.
+
+    Returns
+    -------
+    Method
+        Gives a p-value for each signal. In `analyze`, the detail "kind" names the pattern found.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> method = methods.omnibus()
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", method)
+    >>> (result.pvalue < 0.001).tolist()
+    [False, False]
     """
-    return Method(_test, Null("distribution"), takes=EVERYTHING)
+    return Method(_test, Null("distribution"), takes=EVERYTHING, cost=80)
 
 
 def _test(batch: Batch, context: Context) -> Rows:
@@ -86,9 +99,7 @@ def _on_residuals(batch: Batch, tested: tuple[int, ...]) -> Iterator[Measured]:
     sets = [batch.dataset(index) for index in range(len(batch))]
     for outcomes in _parts(batch.layout.outcome, batch.y):
         found = [
-            residual_sums(
-                list(_signal_parts(batch, data.x, tested)), y, data.continuous, data.groups
-            )
+            residual_sums(list(_signal_parts(batch, data.x, tested)), y, data)
             for data, y in zip(sets, outcomes, strict=True)
         ]
         sums, cells = map(np.stack, zip(*found, strict=True))

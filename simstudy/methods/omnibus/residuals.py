@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simstudy.core.data import Floats, Integers
-from simstudy.learners.smooth import smooth_fit
+from simstudy.core.data import Data, Floats, Integers
 from simstudy.methods.omnibus.probes import (
     LEVEL,
     OUTCOME_SCORES,
@@ -17,6 +16,7 @@ from simstudy.methods.omnibus.probes import (
 )
 from simstudy.methods.omnibus.ranks import NORMAL_SCORES, Cells, rank_cells
 from simstudy.methods.omnibus.sums import POOLED
+from simstudy.methods.residuals import given_z, some_rows
 
 _VARYING_WEIGHT = 0.15
 _DISCRETE_SHARE = 0.1
@@ -30,12 +30,12 @@ def probes_given(columns: int) -> tuple[Probe, ...]:
     )
 
 
-def residual_sums(x: list[Floats], y: Floats, z: Floats, groups: Integers) -> tuple[Floats, Cells]:
+def residual_sums(x: list[Floats], y: Floats, data: Data) -> tuple[Floats, Cells]:
     """One data set's sums, and the cells of its outcome's and its signals' residuals."""
-    order = np.argsort(groups, kind="stable")
-    values, z, groups = np.stack([y, *x])[:, order], z[:, order], groups[order]
-    bounds = np.append(0, np.bincount(groups).cumsum())[None]
-    residuals, spent, without_z = smooth_fit(values, z, groups)
+    order = np.argsort(data.groups, kind="stable")
+    values, data = np.stack([y, *x])[:, order], some_rows(data, order)
+    z, bounds = data.continuous, np.append(0, np.bincount(data.groups).cumsum())[None]
+    residuals, spent, without_z = given_z(values, data)
     cells = _cells(_without_rounding_error(residuals), bounds)
     # The residuals of a discrete outcome are ordered by Z within each of its values.
     outcome = _cells(values[:1], bounds) if _is_discrete(y) else cells[:1]
