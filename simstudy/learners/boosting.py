@@ -9,6 +9,7 @@ from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Number, Positive, Whole
 from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
+from simstudy.support.errors import InputError
 
 Fraction = Annotated[Number, Field(gt=0, le=1)]
 Penalty = Annotated[Number, Field(ge=0)]
@@ -39,9 +40,10 @@ class Boosting(Learner):
         "grow_policy": (Literal["depthwise", "lossguide"], "depthwise"),
         "tree_method": (Literal["hist", "approx"], "hist"),
     }
+    OWN_SHAP: ClassVar = True
 
-    def refuse_contributions(self) -> None:
-        """XGBoost computes its own."""
+    def refuse_unavailable(self) -> None:
+        _xgboost()
 
     def _refuse_conflicts(self) -> None:
         self._refuse_idle("grow_policy", not self.setting("max_leaves"), "max_leaves is above 0")
@@ -62,17 +64,14 @@ class Boosting(Learner):
         return predict
 
     def _contributions(self, x: Floats, y: Floats, x_test: Floats, task: FitRequest) -> Floats:
-        import xgboost
-
         inputs, outcome = _scaling(x), _scaling(y)
         booster = self._train(inputs.apply(x), outcome.apply(y), task)
-        rows = xgboost.DMatrix(inputs.apply(x_test), nthread=task.threads)
+        rows = _xgboost().DMatrix(inputs.apply(x_test), nthread=task.threads)
         parts = booster.predict(rows, pred_contribs=True)[:, :-1].astype(float)
         return parts * (outcome.sd if np.isfinite(outcome.sd) else 0)
 
     def _train(self, x: Floats, y: Floats, task: FitRequest) -> Any:
-        import xgboost
-
+        xgboost = _xgboost()
         params = {name: value for name, value in self.params.items() if name != "n_estimators"}
         params |= {"seed": task.seed % 2**63, "nthread": task.threads, **_objective(task)}
         rows = xgboost.DMatrix(x, y, nthread=task.threads)
@@ -81,6 +80,17 @@ class Boosting(Learner):
         for step in range(self.setting("n_estimators")):
             booster.update(rows, step)
         return booster
+
+
+def _xgboost() -> Any:
+    try:
+        import xgboost
+    except (ImportError, OSError, ValueError) as error:  # its own error is a ValueError
+        raise InputError(
+            "XGBoost does not load here. It needs OpenMP: on a Mac, run `brew install libomp`. "
+            'Or use learner = "rf", which needs nothing more.'
+        ) from error
+    return xgboost
 
 
 def _objective(task: FitRequest) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Linear models: least squares, least absolute deviations and logistic regression."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -21,18 +21,12 @@ class Linear(Learner):
 
     PARAMETERS: ClassVar = {"alpha": (Annotated[Number, Field(ge=0)], 0.0), "C": (Positive, 1.0)}
     ONLY_FOR: ClassVar = {"alpha": ("mean",), "C": ("probabilities",)}
-
-    def refuse_contributions(self) -> None:
-        """A slope times the input's distance from its mean needs no library."""
+    OWN_SHAP: ClassVar = True
 
     def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
         inputs, outcome = Scaling.of(x), Scaling.of(y)
         if task.target == "probabilities":
-            from sklearn.linear_model import LogisticRegression
-
-            # Only a C that the user gave: scikit-learn 1.10 warns of that parameter.
-            given = {"C": self.params["C"]} if "C" in self.params else {}
-            model = LogisticRegression(**given, max_iter=1000).fit(inputs.apply(x), y)
+            model = logistic_regression(self.setting("C")).fit(inputs.apply(x), y)
             return lambda x_test: model.predict_proba(inputs.apply(x_test))
         if task.target == "median":
             intercept, slopes = _least_absolute(inputs.apply(x), outcome.apply(y))
@@ -52,6 +46,16 @@ class Linear(Learner):
             if alpha or sizes[0] > _WELL_CONDITIONED * sizes[-1]:
                 return np.linalg.solve(gram, x.T @ y)
         return np.linalg.lstsq(x, y, rcond=_COLLINEAR)[0].astype(float)
+
+
+def logistic_regression(inverse_penalty: float = 1.0) -> Any:
+    """scikit-learn's, which takes `C` up to release 1.9 and then `alpha`, its inverse."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(max_iter=1000)
+    if "alpha" in model.get_params():
+        return model.set_params(alpha=1 / inverse_penalty)
+    return model.set_params(C=inverse_penalty)
 
 
 def _least_absolute(x: Floats, y: Floats) -> tuple[float, Floats]:

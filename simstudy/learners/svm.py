@@ -8,6 +8,7 @@ from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Number, Positive
 from simstudy.learners.contract import FitRequest, Learner, Predict
 from simstudy.learners.features import Scaling
+from simstudy.learners.linear import logistic_regression
 
 
 class SupportVectors(Learner):
@@ -34,7 +35,6 @@ class SupportVectors(Learner):
         self._refuse_idle("coef0", kernel in ("rbf", "linear"), "the kernel is poly or sigmoid")
 
     def _fit(self, x: Floats, y: Floats, task: FitRequest) -> Predict:
-        from sklearn.linear_model import LogisticRegression
         from sklearn.svm import SVC, SVR
 
         inputs, outcome = Scaling.of(x), Scaling.of(y)
@@ -49,5 +49,5 @@ class SupportVectors(Learner):
         def decisions(rows: Floats) -> Floats:
             return machine.decision_function(inputs.apply(rows)).reshape(len(rows), -1)
 
-        link = LogisticRegression(max_iter=1000).fit(decisions(x), y)
+        link = logistic_regression().fit(decisions(x), y)
         return lambda x_test: link.predict_proba(decisions(x_test))

@@ -213,3 +213,14 @@ def test_another_librarys_estimator_gets_one_thread(n_jobs):
             return np.full(len(x), self.threads_)
 
     assert set(predict(make_pipeline(StandardScaler(), ThreadCounter(n_jobs)))) == {1}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("inverse_penalty", [0.02, 1.0, 5.0])
+def test_c_is_the_inverse_penalty_of_the_logistic_regression(inverse_penalty):
+    classes, x = (Y > 0) * 1.0, (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+    learner = make_learner("linear", {"C": inverse_penalty})
+    shares = learner.fit_predict(X, classes, X, target="probabilities", classes=2, seed=1)[:, 1]
+    slopes = np.linalg.lstsq(np.column_stack([x, np.ones(200)]), np.log(shares / (1 - shares)))[0]
+    # At the optimum, the gradient of the log-likelihood balances that of the penalty.
+    np.testing.assert_allclose(x.T @ (classes - shares), slopes[:3] / inverse_penalty, atol=0.05)
