@@ -20,7 +20,6 @@ def sample(
     from contextlib import redirect_stdout
 
     from simstudy.core.adapters import describe
-    from simstudy.core.frames import frame_from_data
     from simstudy.report.spreadsheet import csv_text
     from simstudy.study.specs import parse_scenario
     from simstudy.support.errors import InputError, RunError
@@ -33,4 +32,4 @@ def sample(
         raise
     except Exception as error:
         raise RunError(f"The scenario failed: {describe(error)}") from error
-    sys.stdout.write(csv_text(frame_from_data(data)))
+    sys.stdout.write(csv_text(data.to_frame()))

@@ -1,12 +1,15 @@
 """Data sets as arrays: one (`Data`), or many of the same shape (`Batch`)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -32,6 +35,15 @@ class Column:
         level = (self.levels or ())[int(code)]
         return level if isinstance(level, str) else f"{self.name} {level}"
 
+    def decoded(self, values: Floats) -> Any:
+        """A copy of the values as a table would hold them."""
+        if self.levels is None:
+            return values.copy()
+        import pandas as pd
+
+        codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+        return pd.Categorical.from_codes(codes, categories=list(self.levels))
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -56,15 +68,41 @@ class Layout:
 
 @dataclass(frozen=True)
 class Data:
-    """One data set: `x` is (signals, n), `y` is (n,), `z` is (conditions, n). Never changed."""
+    """One data set, as arrays that are never changed. NaN is a missing value.
+
+    Attributes
+    ----------
+    layout : Layout
+        The name of each column, and the levels of the categorical ones.
+    x : ndarray of shape (signals, n)
+        The signals.
+    y : ndarray of shape (n,)
+        The outcome.
+    z : ndarray of shape (conditions, n)
+        The conditions. A categorical one is held as codes 0, 1, ... into its levels.
+    cluster : ndarray of shape (n,), or None
+        A code for each row's cluster, where rows come in clusters.
+    time : ndarray of shape (n,), or None
+        Each row's time, where rows depend on their neighbours in time.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> data = scenarios.linear(signals=2).sample(100)
+    >>> data.x.shape, data.group_names
+    ((2, 100), ['football', 'volleyball', 'basketball'])
+    """
 
     layout: Layout
     x: Floats
     y: Floats
     z: Floats
+    cluster: Integers | None = None
+    time: Floats | None = None
 
     @property
     def n(self) -> int:
+        """The number of rows."""
         return len(self.y)
 
     @cached_property
@@ -86,7 +124,36 @@ class Data:
         return self.z[self.layout.continuous_z]
 
     def as_batch(self) -> "Batch":
-        return Batch(self.layout, self.x[None], self.y[None], self.z[None])
+        """A batch of this one data set, which knows whether it has gaps."""
+        gaps = any(np.isnan(values).any() for values in (self.x, self.y, self.z))
+        x, y, z, cluster, time = (v if v is None else v[None] for v in _arrays(self))
+        return Batch(self.layout, x, y, z, cluster, time, gaps)
+
+    def rows(self, chosen: NDArray[Any]) -> "Data":
+        """The rows that a mask or an array of positions picks."""
+        positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        arrays: Any = (None if v is None else v.take(positions, axis=-1) for v in _arrays(self))
+        return Data(self.layout, *arrays)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The data set as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The outcome, then the conditions, then the signals, with categories by name.
+
+        Examples
+        --------
+        >>> from simstudy import scenarios
+        >>> list(scenarios.linear(signals=2).sample(100).to_frame())
+        ['y', 'z', 'x1', 'x2']
+        """
+        import pandas as pd
+
+        columns = (self.layout.outcome, *self.layout.conditions, *self.layout.signals)
+        pairs = zip(columns, (self.y, *self.z, *self.x), strict=True)
+        return pd.DataFrame({column.name: column.decoded(values) for column, values in pairs})
 
 
 @dataclass(frozen=True)
@@ -104,12 +171,19 @@ class GroupedRows:
 
 @dataclass(frozen=True)
 class Batch:
-    """Data sets stacked along a first axis. `z` has a first axis of 1 where all share it."""
+    """Data sets stacked along a first axis.
+
+    `z`, `cluster` and `time` have a first axis of 1 where all sets share them. `gaps` says that
+    some value is NaN; such a batch reaches a method only through `core.gaps.test_available`.
+    """
 
     layout: Layout
     x: Floats
     y: Floats
     z: Floats
+    cluster: Integers | None = None
+    time: Floats | None = None
+    gaps: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
@@ -119,14 +193,22 @@ class Batch:
         return self.y.shape[1]
 
     def dataset(self, index: int) -> Data:
-        z = self.z[index if len(self.z) > 1 else 0]
-        return Data(self.layout, self.x[index], self.y[index], z)
+        arrays: Any = (v if v is None else v[index if len(v) > 1 else 0] for v in _arrays(self))
+        return Data(self.layout, *arrays)
 
     def sets(self, start: int, stop: int) -> "Batch":
         if (start, stop) == (0, len(self)):
             return self
-        z = self.z[start:stop] if len(self.z) > 1 else self.z
-        return replace(self, x=self.x[start:stop], y=self.y[start:stop], z=z)
+        z, cluster, time = (
+            v if v is None or len(v) == 1 else v[start:stop] for v in _arrays(self)[2:]
+        )
+        x, y = self.x[start:stop], self.y[start:stop]
+        return Batch(self.layout, x, y, z, cluster, time, self.gaps)
+
+    def rows(self, chosen: Integers) -> "Batch":
+        """Each set's own choice of rows, given as (sets, rows) positions."""
+        x, y, z, cluster, time = (v if v is None else _take_rows(v, chosen) for v in _arrays(self))
+        return Batch(self.layout, x, y, z, cluster, time, self.gaps)
 
     @cached_property
     def grouped(self) -> GroupedRows:
@@ -134,8 +216,22 @@ class Batch:
         codes = _cell_codes(self.layout, self.z)
         x, y = np.ascontiguousarray(self.x), np.ascontiguousarray(self.y)
         if (codes[:, 1:] < codes[:, :-1]).any():
-            x, y = _sort_rows(x, codes), _sort_rows(y, codes)
+            order = np.argsort(codes, axis=1, kind="stable")
+            x, y = _take_rows(x, order), _take_rows(y, order)
         return GroupedRows(x, y, _group_bounds(codes, len(self)))
+
+
+def _arrays(data: Data | Batch) -> tuple[Any, ...]:
+    """All that has a value for each row."""
+    return data.x, data.y, data.z, data.cluster, data.time
+
+
+def _take_rows(values: NDArray[Any], positions: Integers) -> Any:
+    """`values` and `positions` have a first axis of sets, or of 1 where all sets share them."""
+    if len(positions) == 1:
+        return values.take(positions[0], axis=-1)
+    each = np.broadcast_to(values, (len(positions), *values.shape[1:]))
+    return np.stack([one.take(rows, axis=-1) for one, rows in zip(each, positions, strict=True)])
 
 
 def _cell_codes(layout: Layout, z: Floats) -> Integers:
@@ -148,13 +244,6 @@ def _cell_codes(layout: Layout, z: Floats) -> Integers:
             # More combinations than rows: keep only those that occur.
             codes = np.stack([np.unique(row, return_inverse=True)[1] for row in codes])
     return codes
-
-
-def _sort_rows(values: Floats, codes: Integers) -> Floats:
-    order = np.argsort(codes, axis=1, kind="stable")
-    if len(order) == 1:
-        return values.take(order[0], axis=-1)
-    return np.stack([one.take(rows, axis=-1) for one, rows in zip(values, order, strict=True)])
 
 
 def _group_bounds(codes: Integers, sets: int) -> Integers:

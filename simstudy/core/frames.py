@@ -33,23 +33,10 @@ def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Fl
     return tuple(levels.tolist()), np.where(codes < 0, np.nan, codes)
 
 
-def decoded(column: Column, values: Floats) -> Any:
-    """A copy of the values as a table would hold them."""
-    if column.levels is None:
-        return values.copy()
-    codes = np.nan_to_num(values, nan=-1).astype(np.int64)
-    return pd.Categorical.from_codes(codes, categories=list(column.levels))
-
-
 def conditions_frame(data: Data) -> pd.DataFrame:
     pairs = zip(data.layout.conditions, data.z, strict=True)
-    columns = {column.name: decoded(column, values) for column, values in pairs}
+    columns = {column.name: column.decoded(values) for column, values in pairs}
     return pd.DataFrame(columns, index=pd.RangeIndex(data.n), copy=False)
 
 
-def frame_from_data(data: Data) -> pd.DataFrame:
-    """The outcome, then the conditions, then the signals."""
-    layout = data.layout
-    columns = (layout.outcome, *layout.conditions, *layout.signals)
-    pairs = zip(columns, (data.y, *data.z, *data.x), strict=True)
-    return pd.DataFrame({column.name: decoded(column, values) for column, values in pairs})
+frame_from_data = Data.to_frame
