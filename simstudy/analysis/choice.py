@@ -7,11 +7,9 @@ from typing import Any
 
 from simstudy import methods
 from simstudy.analysis.categories import by_category
-from simstudy.core.data import Column, Layout
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.settings import as_list
-from simstudy.methods.plugins import as_method
-from simstudy.study.specs import parse_method
+from simstudy.study.study import as_records
 from simstudy.support.errors import InputError
 from simstudy.tables import Table
 from simstudy.tables.text import quoted
@@ -25,15 +23,8 @@ def given_methods(given: Any) -> list[Method | str]:
     """The user's methods as records, before any table is read. "all" is left for later."""
     found: list[Method | str] = []
     for item in [] if given is None else as_list(given):
-        if isinstance(item, list | tuple):
-            found += given_methods(item)
-        elif isinstance(item, str):
-            everything = item.strip().lower() == EVERY_METHOD
-            found.append(EVERY_METHOD if everything else parse_method(item))
-        elif getattr(item, "__module__", "").startswith("simstudy.methods") and callable(item):
-            found.append(item())  # a built-in factory that was not called
-        else:
-            found += as_list(as_method(item))
+        every = isinstance(item, str) and item.strip().lower() == EVERY_METHOD
+        found += [EVERY_METHOD] if every else as_records(item, methods, Method)
     return found
 
 
@@ -74,20 +65,14 @@ def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Me
 
 def _defaults(table: Table, alpha: float) -> list[Method]:
     """One test of the average slope, and one of links of any shape."""
-    numeric = Layout(Column("y"), (Column("x"),), table.layout.conditions)
-    try:
-        shapes = methods.omnibus()
-        shapes.refuse_unfit(numeric, len(table.frame), alpha)
-    except InputError:
-        shapes = methods.pcm()
     chosen: list[Method] = []
-    for method in (methods.gcm(), shapes):
+    for method in (methods.gcm(), methods.omnibus()):
         fitted, refusals = fitted_to(method, table, alpha)
         wrapped = (
             fitted_to(by_category(method, list(refusals)), table, alpha)[0] if refusals else None
         )
         chosen += filter(None, (fitted, wrapped))
-    return chosen or [_checked(methods.gcm(), table, alpha, [])]
+    return chosen
 
 
 def _cci(table: Table, alpha: float) -> Method:
@@ -126,7 +111,7 @@ def _named_apart(chosen: list[Method]) -> list[Method]:
     counts, named = Counter(method.name for method in chosen), dict[str, Method]()
     for method in chosen:
         name = method.spec if counts[method.name] > 1 else method.name
-        if name in named and method.kind in methods.__all__:
+        if name in named and not method.is_plugin:
             continue
         name = f"{name} {len(named) + 1}" if name in named else name
         named[name] = replace(method, name=name)

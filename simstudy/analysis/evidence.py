@@ -5,21 +5,21 @@ from functools import cached_property
 from math import isnan
 
 from simstudy.analysis.extremes import Extremes, find_extremes
-from simstudy.analysis.running import Finding, Settings
+from simstudy.analysis.running import MethodFinding, Settings
 from simstudy.analysis.verdicts import Verdict, judge
-from simstudy.core.method import Method
+from simstudy.core.method import Exhibit, Method
 from simstudy.tables import Table
 
 _MOST_EXAMINED = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class TableEvidence:
     table: Table
     formula: str
     settings: Settings
     methods: list[Method]
-    findings: list[Finding]
+    findings: list[MethodFinding]
     notes: tuple[str, ...]
 
     @cached_property
@@ -35,12 +35,12 @@ class Evidence:
         return {signal: extremes for signal, extremes in found.items() if extremes}
 
     @property
-    def joint(self) -> list[Finding]:
+    def joint(self) -> list[MethodFinding]:
         """The tests of all signals together that gave a p-value."""
         return [f for f in self.findings if f.method.joint and not isnan(f.pvalue)]
 
-    def of_kind(self, *kinds: str) -> list[Finding]:
-        return [f for f in self.findings if f.method.kind in kinds and not f.error]
+    def showing(self, exhibit: Exhibit) -> list[MethodFinding]:
+        return [f for f in self.findings if f.method.exhibit == exhibit and not f.error]
 
     def with_word(self, word: str) -> list[Verdict]:
         return [verdict for verdict in self.verdicts if verdict.word == word]

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.analysis.running import Finding, Settings, run_on
-from simstudy.core.data import Data, Floats
+from simstudy.analysis.running import MethodFinding, Settings, run_on
+from simstudy.core.data import Floats
+from simstudy.core.method import SLOPE
 from simstudy.core.rates import normal_quantile
-from simstudy.methods.residuals import centred
+from simstudy.methods.residuals import given_z
 from simstudy.tables import Table
 
 _MOST_ROWS = 8
@@ -22,26 +23,17 @@ class Extremes:
     """`without` is the slope with these rows left out: a diagnosis, never the result."""
 
     rows: tuple[Any, ...]
-    without: Finding
+    without: MethodFinding
     widen: bool
 
 
-def residuals_given_z(data: Data) -> Floats:
-    """Of the outcome, then of each signal."""
-    if not data.layout.continuous_z:
-        return centred([data.y, *data.x], data.groups)
-    from simstudy.learners.smooth import smooth_residuals
-
-    return smooth_residuals([data.y, *data.x], data.continuous, data.groups)[0]
-
-
-def find_extremes(slope: Finding, table: Table, settings: Settings) -> Extremes | None:
+def find_extremes(slope: MethodFinding, table: Table, settings: Settings) -> Extremes | None:
     """Rows far out in the signal or the outcome, if they weigh heavily on the result."""
-    if slope.method.null.scope != "each" or slope.method.kind != "gcm":
+    if slope.method.null.scope != "each" or slope.method.unit != SLOPE:
         return None
     kept = table.complete([slope.signal])
     data = table.data([slope.signal], kept)
-    y, x = residuals_given_z(data)
+    y, x = given_z([data.y, *data.x], data).values
     far = np.flatnonzero(_far_out(x, data.x[0]) | _far_out(y, data.y))
     noise, spread = ((x * y) ** 2 / ((x * y) ** 2).sum(), x**2 / (x**2).sum())
     weights = np.maximum(noise, spread)
@@ -52,7 +44,7 @@ def find_extremes(slope: Finding, table: Table, settings: Settings) -> Extremes 
         return None
     positions = np.sort(np.flatnonzero(kept)[worst])
     kept[positions] = False
-    [without] = run_on(slope.method, table, [slope.signal], kept, settings)
+    [without] = run_on(slope.method, table.data([slope.signal], kept), settings)
     widen = without.high - without.low < _NARROWER * (slope.high - slope.low)
     if without.error or not (widen or dominate):
         return None

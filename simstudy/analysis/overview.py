@@ -3,14 +3,14 @@
 from math import isnan
 
 from simstudy.analysis import wording
-from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.running import Finding
+from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.running import MethodFinding
 from simstudy.report.document import Entry
 
 Overview = tuple[list[str], list[list[str | Entry]], int]
 
 
-def _interval_name(evidence: Evidence) -> str:
+def _interval_name(evidence: TableEvidence) -> str:
     return f"{100 * (1 - evidence.settings.alpha):g}% interval"
 
 
@@ -19,13 +19,13 @@ def _without_empty_columns(header: list[str], rows: list[list[str | Entry]], tex
     return [header[i] for i in kept], [[row[i] for i in kept] for row in rows], text
 
 
-def _estimate_cells(finding: Finding | None) -> list[str]:
+def _estimate_cells(finding: MethodFinding | None) -> list[str]:
     if finding is None:
         return ["", ""]
     return [wording.beside_interval(finding.estimate, finding), wording.interval(finding)]
 
 
-def verdicts(evidence: Evidence) -> Overview:
+def verdicts(evidence: TableEvidence) -> Overview:
     header = ["Signal", "Verdict", "Why", "Slope", _interval_name(evidence), "Corrected p", "Rows"]
     rows: list[list[str | Entry]] = [
         [
@@ -41,7 +41,7 @@ def verdicts(evidence: Evidence) -> Overview:
     return _without_empty_columns(header, rows, 3)
 
 
-def all_results(evidence: Evidence) -> Overview:
+def all_results(evidence: TableEvidence) -> Overview:
     header = ["Method", "Signal", "Statistic", "p", "Adjusted p", "Estimate"]
     rows: list[list[str | Entry]] = [
         [
@@ -58,7 +58,7 @@ def all_results(evidence: Evidence) -> Overview:
     return _without_empty_columns([*header, _interval_name(evidence), "Rows"], rows, 2)
 
 
-def groups(evidence: Evidence, most: int) -> Overview:
+def groups(evidence: TableEvidence, most: int) -> Overview:
     """A numeric outcome in the largest groups."""
     table, outcome = evidence.table, evidence.table.layout.outcome
     keys = [table.layout.conditions[i].name for i in table.layout.categorical_z]
@@ -73,7 +73,7 @@ def groups(evidence: Evidence, most: int) -> Overview:
     return [*keys, *measures], rows, len(keys)
 
 
-def _tested(finding: Finding | None, alpha: float) -> Entry:
+def _tested(finding: MethodFinding | None, alpha: float) -> Entry:
     if finding is None or isnan(finding.pvalue):
         return Entry("failed" if finding and finding.error else "–", mark="muted")
     rejects = finding.adjusted_pvalue <= alpha
@@ -82,7 +82,7 @@ def _tested(finding: Finding | None, alpha: float) -> Entry:
     return Entry(text, raw, "warning" if rejects else "")
 
 
-def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
+def agreement(evidence: TableEvidence, most: int = 10_000) -> Overview:
     """Each method's adjusted p-value for each signal, starred where it rejects."""
     found = {
         (f.method.name, f.signal): f for f in evidence.findings if not isnan(f.pvalue) or f.error
@@ -99,7 +99,7 @@ def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
     return ["Adjusted p of", *labels], rows, 1
 
 
-def joint_tests(evidence: Evidence) -> Overview:
+def joint_tests(evidence: TableEvidence) -> Overview:
     """The p-value of each test of all signals together, by learner."""
     found = {}
     for finding in (finding for finding in evidence.findings if finding.method.joint):

@@ -5,12 +5,12 @@ from importlib.metadata import version
 import numpy as np
 
 from simstudy.analysis import overview, wording
-from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.extremes import residuals_given_z
+from simstudy.analysis.evidence import TableEvidence
 from simstudy.analysis.report_models import add_models
 from simstudy.core.data import Data
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.wording import counted
+from simstudy.methods.residuals import given_z
 from simstudy.report import analysis_figures as figures
 from simstudy.report.data_figures import Trend, outcome_by_z, trends
 from simstudy.report.document import Document
@@ -21,7 +21,7 @@ _MOST_PANELS = 12
 _MOST_ROWS = 40
 
 
-def build_report(evidence: Evidence) -> Document:
+def build_report(evidence: TableEvidence) -> Document:
     table = evidence.table
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
     sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
@@ -32,12 +32,12 @@ def build_report(evidence: Evidence) -> Document:
     return document
 
 
-def _shown(evidence: Evidence, most: int) -> str:
+def _shown(evidence: TableEvidence, most: int) -> str:
     count = len(evidence.table.formula.signals)
     return f" The {most} of {count:,} signals with the strongest evidence." * (count > most)
 
 
-def _findings(document: Document, evidence: Evidence) -> None:
+def _findings(document: Document, evidence: TableEvidence) -> None:
     document.heading("Findings")
     document.paragraph(wording.headline(evidence), "lead")
     if not evidence.verdicts:
@@ -53,7 +53,7 @@ def _findings(document: Document, evidence: Evidence) -> None:
     document.table(header, (row for row in rows if row[0] in leading), caption, text_columns)
 
 
-def _slopes(document: Document, evidence: Evidence) -> None:
+def _slopes(document: Document, evidence: TableEvidence) -> None:
     leading, settings = set(evidence.leading_signals(_MOST_ROWS)), evidence.settings
     slopes = [
         figures.Slope(v.signal, v.slope.estimate, v.slope.low, v.slope.high, v.word)
@@ -79,7 +79,7 @@ def _slopes(document: Document, evidence: Evidence) -> None:
     )
 
 
-def _data(document: Document, evidence: Evidence) -> None:
+def _data(document: Document, evidence: TableEvidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
     conditions = wording.in_words(table.formula.conditions)
     document.heading("The data")
@@ -105,11 +105,11 @@ def _data(document: Document, evidence: Evidence) -> None:
 
 
 def _trend(data: Data) -> Trend:
-    y, x = residuals_given_z(data)
+    y, x = given_z([data.y, *data.x], data).values
     return Trend(data, np.bincount(data.groups, x * y), np.bincount(data.groups, x * x))
 
 
-def _tests(document: Document, evidence: Evidence) -> None:
+def _tests(document: Document, evidence: TableEvidence) -> None:
     settings = evidence.settings
     header, rows, _ = overview.agreement(evidence, _MOST_ROWS)
     if not rows:
@@ -119,14 +119,14 @@ def _tests(document: Document, evidence: Evidence) -> None:
     adjusted = (
         f"corrected for the number of signals ({adjustment})" if adjustment else "uncorrected"
     )
-    kinds = {method.kind for method in evidence.methods}
+    roles = {method.role for method in evidence.methods if method.smallest_pvalue is not None}
     asides = {
-        "permutation_importance": " Importance asks what a model uses, and decides no verdict.",
-        "correlation": " Correlation takes no account of the conditions: it shows what an "
+        "importance": " Importance asks what a model uses, and decides no verdict.",
+        "unadjusted": " Correlation takes no account of the conditions: it shows what an "
         "unadjusted analysis would report.",
     }
     caption = f"Each method's p-values, {adjusted}; * marks a rejection."
-    caption += "".join(aside for kind, aside in asides.items() if kind in kinds)
+    caption += "".join(aside for role, aside in asides.items() if role in roles)
     document.table(header, rows, caption + _shown(evidence, _MOST_ROWS))
     leading = set(evidence.leading_signals(_MOST_ROWS))
     pvalues: dict[str, dict[str, float]] = {}
@@ -143,14 +143,14 @@ def _tests(document: Document, evidence: Evidence) -> None:
         )
 
 
-def _left_open(document: Document, evidence: Evidence) -> None:
+def _left_open(document: Document, evidence: TableEvidence) -> None:
     document.heading("What the result leaves open")
     undecided = wording.in_words(verdict.signal for verdict in evidence.with_word("undecided"))
     opening = [f"{undecided}: neither linked nor ruled out."] * bool(undecided)
     document.bullets([*opening, *wording.left_open(evidence)])
 
 
-def _record(document: Document, evidence: Evidence) -> None:
+def _record(document: Document, evidence: TableEvidence) -> None:
     document.heading("Notes and settings")
     document.bullets(evidence.notes)
     settings = evidence.settings

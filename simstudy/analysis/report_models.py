@@ -5,33 +5,29 @@ from collections.abc import Iterable
 import numpy as np
 
 from simstudy.analysis import overview, wording
-from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.running import Finding
+from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.sketch import FEWEST_ROWS, MOST_SIGNALS, sketch
 from simstudy.report import analysis_figures as figures
 from simstudy.report.document import Document
 
 _MOST_PANELS = 12
 _MOST_BARS = 20
-_MODEL_KINDS = (
-    *("model_comparison", "residual_model", "per_group_models"),
-    *("permutation_importance", "shap_importance", "cci"),
-)
 
 
-def add_models(document: Document, evidence: Evidence) -> None:
+def add_models(document: Document, evidence: TableEvidence) -> None:
     header, rows, _ = overview.joint_tests(evidence)
     if rows:
         document.heading("Do the signals improve predictions?")
         document.paragraph(wording.together(evidence))
         document.table(header, rows, "P-values by learner, uncorrected; * marks a rejection.")
-    if not any(method.kind in _MODEL_KINDS for method in evidence.methods):
+    if not any(method.exhibit for method in evidence.methods):
         evidence = _sketched(document, evidence)
     for add in (_four_models, _residuals, _skill_by_group, _importance, _null_distributions):
         add(document, evidence)
 
 
-def _sketched(document: Document, evidence: Evidence) -> Evidence:
+def _sketched(document: Document, evidence: TableEvidence) -> TableEvidence:
     document.heading("What a random forest sees")
     more = "Run with --all to test with these models, on three learners."
     if (drawn := sketch(evidence)) is None:
@@ -47,16 +43,16 @@ def _sketched(document: Document, evidence: Evidence) -> Evidence:
     return drawn
 
 
-def _by_learner(findings: Iterable[Finding]) -> dict[str, Finding]:
-    named: dict[str, Finding] = {}
+def _by_learner(findings: Iterable[MethodFinding]) -> dict[str, MethodFinding]:
+    named: dict[str, MethodFinding] = {}
     for finding in findings:
         learner = finding.details["learner"]
         named[finding.method.name if learner in named else learner] = finding
     return named
 
 
-def _four_models(document: Document, evidence: Evidence) -> None:
-    if not (found := _by_learner(evidence.of_kind("model_comparison"))):
+def _four_models(document: Document, evidence: TableEvidence) -> None:
+    if not (found := _by_learner(evidence.showing("four_models"))):
         return
     formula = evidence.table.formula
     z = wording.in_words(formula.conditions) or "no conditions"
@@ -80,8 +76,8 @@ def _four_models(document: Document, evidence: Evidence) -> None:
     )
 
 
-def _residuals(document: Document, evidence: Evidence) -> None:
-    if not (found := _by_learner(evidence.of_kind("residual_model"))):
+def _residuals(document: Document, evidence: TableEvidence) -> None:
+    if not (found := _by_learner(evidence.showing("predictions"))):
         return
     panels = {
         f"{learner}: skill {f.details['skill']:+.1%}": (f.details["actual"], f.details["predicted"])
@@ -97,8 +93,8 @@ def _residuals(document: Document, evidence: Evidence) -> None:
     )
 
 
-def _skill_by_group(document: Document, evidence: Evidence) -> None:
-    if not (found := _by_learner(evidence.of_kind("per_group_models"))):
+def _skill_by_group(document: Document, evidence: TableEvidence) -> None:
+    if not (found := _by_learner(evidence.showing("skill_by_group"))):
         return
     table = evidence.table
     data = table.data([], table.complete(table.formula.signals))
@@ -121,8 +117,8 @@ def _skill_by_group(document: Document, evidence: Evidence) -> None:
     )
 
 
-def _importance(document: Document, evidence: Evidence) -> None:
-    shuffled, shap = (evidence.of_kind(f"{kind}_importance") for kind in ("permutation", "shap"))
+def _importance(document: Document, evidence: TableEvidence) -> None:
+    shuffled, shap = evidence.showing("rise_in_error"), evidence.showing("shares")
     if not shuffled and not shap:
         return
     document.heading("What the models use")
@@ -147,7 +143,7 @@ def _importance(document: Document, evidence: Evidence) -> None:
         )
 
 
-def _estimates(findings: list[Finding], unit: float) -> dict[str, dict[str, float]]:
+def _estimates(findings: list[MethodFinding], unit: float) -> dict[str, dict[str, float]]:
     """By method and signal, for the signals that score highest."""
     ranked = dict.fromkeys(f.signal for f in sorted(findings, key=lambda f: -f.estimate))
     shown = set(list(ranked)[:_MOST_BARS])
@@ -158,8 +154,8 @@ def _estimates(findings: list[Finding], unit: float) -> dict[str, dict[str, floa
     return values
 
 
-def _null_distributions(document: Document, evidence: Evidence) -> None:
-    if not (found := evidence.of_kind("cci")):
+def _null_distributions(document: Document, evidence: TableEvidence) -> None:
+    if not (found := evidence.showing("null_scores")):
         return
     strongest = {id(f) for f in sorted(found, key=lambda f: f.pvalue)[:_MOST_PANELS]}
     several = len({finding.method.name for finding in found}) > 1

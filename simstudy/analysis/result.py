@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.analysis import wording
-from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.evidence import TableEvidence
 from simstudy.support.files import short_hash
 from simstudy.support.outputs import OutputFolder, Purpose, relative
 from simstudy.tables import Table
@@ -19,14 +19,32 @@ _DETAILS = ("null_mean", "null_sd", "metric", "tail", "sample_share")
 class Analysis(pd.DataFrame):
     """A DataFrame with a row for each method and signal, which also knows what the rows mean.
 
-    Anything derived from it, such as a selection of rows, is a plain DataFrame.
+    Anything derived from it, such as a selection of rows, is a plain DataFrame. docs/analyze.md
+    describes the columns.
+
+    Attributes
+    ----------
+    verdicts : DataFrame
+        A row for each signal: linked, ruled out or undecided, and why.
+    notes : tuple of str
+        How the table was read, what was left out, and which tests failed.
+    details : dict
+        Whatever else a method computed, by (method, signal).
+
+    Examples
+    --------
+    >>> from simstudy import analyze
+    >>> result = analyze("factory.csv", "scrap ~ x1 | ball_type", margin=0.15)
+    >>> result.verdicts[["signal", "verdict"]]
+      signal    verdict
+    0     x1  ruled out
     """
 
     _metadata = ["evidence"]  # noqa: RUF012
-    evidence: Evidence
+    evidence: TableEvidence
 
     @classmethod
-    def of(cls, evidence: Evidence) -> "Analysis":
+    def of(cls, evidence: TableEvidence) -> "Analysis":
         words = {verdict.signal: verdict.word for verdict in evidence.verdicts}
         rows = [
             {"method": finding.method.name, "signal": finding.signal}
@@ -66,9 +84,22 @@ class Analysis(pd.DataFrame):
         return pd.DataFrame(rows, columns=names).astype({"further_rows": "Int64"})
 
     def summary(self) -> str:
-        """The findings in sentences, a paragraph to a line."""
+        """The findings in sentences.
+
+        Returns
+        -------
+        str
+            A paragraph to a line.
+
+        Examples
+        --------
+        >>> from simstudy import analyze
+        >>> result = analyze("factory.csv", "scrap ~ x1 | ball_type", margin=0.15)
+        >>> result.summary().partition(". ")[0]
+        'There is no evidence that x1 is linked to scrap once ball_type is known'
+        """
         evidence = self.evidence
-        lines = [wording.cci_summary(finding, evidence) for finding in evidence.of_kind("cci")]
+        lines = [wording.cci_summary(f, evidence) for f in evidence.showing("null_scores")]
         lines = lines if len(evidence.methods) == 1 or len(lines) == 1 else []
         lines += [wording.headline(evidence), wording.together(evidence)]
         if evidence.verdicts:
@@ -76,7 +107,25 @@ class Analysis(pd.DataFrame):
         return "\n".join(dict.fromkeys(filter(None, lines)))
 
     def report(self, out: Path | str) -> Path:
-        """Write the report, its figures and the rows as CSV; return the path of the HTML."""
+        """Write the report, its figures, and the rows and verdicts as CSV.
+
+        Parameters
+        ----------
+        out : path
+            The folder. Only an earlier report of the same table and formula is replaced in it.
+
+        Returns
+        -------
+        Path
+            The report's HTML page.
+
+        Examples
+        --------
+        >>> from simstudy import analyze
+        >>> result = analyze("factory.csv", "scrap ~ x1 | ball_type", margin=0.15)
+        >>> result.report("findings").name
+        'report.html'
+        """
         from simstudy.analysis.report import build_report
 
         folder = report_folder(out, self.evidence.table)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.analysis.choice import choose, given_methods
-from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.evidence import TableEvidence
 from simstudy.analysis.result import Analysis, report_folder
 from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
@@ -27,14 +27,44 @@ def analyze(
 ) -> Analysis:
     """Test the signals of a formula on your own table.
 
-    `table` is a DataFrame, or the path of a CSV, TSV, Excel or Parquet file. `methods` holds
-    methods, SPECs or your own functions; "all" runs every method, the models with three learners.
-    By default one test of the average slope and one of any shape are chosen to suit the table.
-    `margin` is the smallest slope worth acting on, and is needed to rule a signal out. With `out`,
-    the report is written there. `progress` is called with each method's name before it runs.
+    Each signal gets a verdict: linked to the outcome given Z, ruled out, or undecided.
 
-    >>> result = analyze("factory.csv", "scrap ~ . | ball_type", margin=0.15)
-    >>> result.verdicts.query("verdict != 'ruled out'")
+    Parameters
+    ----------
+    table : DataFrame or path
+        The rows, or a CSV, TSV, Excel or Parquet file of them.
+    formula : str
+        The outcome, the signals and Z, as in "y ~ x1 + x2 | z". A "." stands for every other
+        column, `C(name)` marks categories, and "| 1" conditions on nothing.
+    methods : method, str, callable or a list of them, optional
+        Methods, SPECs or your own functions. "all" runs every method that can take the table,
+        the models with three learners. By default the average slope and links of any shape are
+        tested.
+    adjust : {"holm", "bonferroni", "bh", "none"}
+        The correction for testing several signals.
+    margin : float, optional
+        The smallest effect worth acting on, in the estimate's unit. Without it no signal can be
+        ruled out.
+    seed : int
+        Fixes the methods' splits and shuffles.
+    alpha : float
+        The level of tests and intervals.
+    out : path, optional
+        A folder to write the report into.
+    progress : callable, optional
+        Called with each method's name before it runs.
+
+    Returns
+    -------
+    Analysis
+        A DataFrame with a row for each method and signal, and the verdicts.
+
+    Examples
+    --------
+    >>> from simstudy import analyze
+    >>> result = analyze("factory.csv", "scrap ~ x1 + x2 | ball_type", margin=0.15)
+    >>> result.verdicts.verdict.tolist()
+    ['ruled out', 'ruled out']
     """
     settings = Settings(
         checked("adjust", adjust, Adjust),
@@ -58,7 +88,7 @@ def analyze(
             f"Methods that model all signals use the {complete:,} rows that have them all."
         )
     notes += cautions(findings, settings.alpha, settings.adjust)
-    analysis = Analysis.of(Evidence(read, formula, settings, chosen, findings, tuple(notes)))
+    analysis = Analysis.of(TableEvidence(read, formula, settings, chosen, findings, tuple(notes)))
     if out is not None:
         analysis.report(out)
     return analysis

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr
 
-from simstudy.analysis.running import Finding, Settings
+from simstudy.analysis.running import MethodFinding, Settings
 from simstudy.core.rates import adjusted, normal_quantile
 from simstudy.tables import Table
 
@@ -30,48 +30,50 @@ class Verdict:
     signal: str
     word: Word
     pvalue: float
-    tests: tuple[Finding, ...]
-    slope: Finding | None
+    tests: tuple[MethodFinding, ...]
+    slope: MethodFinding | None
     inside: bool
     further_rows: int | None
 
     @property
-    def strongest(self) -> Finding:
+    def strongest(self) -> MethodFinding:
         return min((test for test in self.tests if not test.error), key=lambda test: test.pvalue)
 
 
-def deciding_tests(findings: Sequence[Finding], table: Table, settings: Settings) -> list[Finding]:
+def deciding_tests(
+    findings: Sequence[MethodFinding], table: Table, settings: Settings
+) -> list[MethodFinding]:
     """The findings that ask whether one signal is linked. Chosen without a look at the results.
 
-    Importance asks a neighbouring question, and `correlation` ignores Z. A test too coarse ever to
-    pass the correction would only weaken the others, and `cci` is not exact with a continuous Z:
-    those decide only where nothing else does.
+    Importance asks a neighbouring question, and an unadjusted test ignores Z. A test too coarse
+    ever to pass the correction would only weaken the others, and an approximate one may be wrong
+    with a continuous Z: those decide only where nothing else does.
     """
     asking = [
         finding
         for finding in findings
         if finding.method.smallest_pvalue is not None
         and (finding.error or not isnan(finding.pvalue))
-        and not (finding.method.kind == "correlation" and table.formula.conditions)
+        and not (finding.method.role == "unadjusted" and table.formula.conditions)
     ]
     tests = [finding for finding in asking if finding.method.null.scope == "each"]
     tests = tests or [finding for finding in asking if finding.method.null.scope == "given_others"]
     counts = Counter(test.signal for test in tests)
     level = settings.alpha / (1 if settings.adjust == "none" else max(1, len(counts)))
     fine = [t for t in tests if (t.method.smallest_pvalue or 0) * counts[t.signal] <= level]
-    fine = [t for t in fine if not (t.method.kind == "cci" and table.layout.continuous_z)]
+    fine = [t for t in fine if not (t.method.role == "approximate" and table.layout.continuous_z)]
     served = {test.signal for test in fine}
     return fine + [test for test in tests if test.signal not in served]
 
 
-def combined_pvalue(tests: Sequence[Finding]) -> float:
+def combined_pvalue(tests: Sequence[MethodFinding]) -> float:
     """Bonferroni over the methods, which holds however they depend on one another."""
     pvalues = [test.pvalue for test in tests if not isnan(test.pvalue)]
     return min(1.0, min(pvalues) * len(tests)) if pvalues else np.nan
 
 
-def judge(findings: Sequence[Finding], table: Table, settings: Settings) -> list[Verdict]:
-    tests: dict[str, list[Finding]] = {}
+def judge(findings: Sequence[MethodFinding], table: Table, settings: Settings) -> list[Verdict]:
+    tests: dict[str, list[MethodFinding]] = {}
     for test in deciding_tests(findings, table, settings):
         tests.setdefault(test.signal, []).append(test)
     signals = [name for name in table.formula.signals if name in tests]
@@ -98,17 +100,17 @@ def judge(findings: Sequence[Finding], table: Table, settings: Settings) -> list
     return verdicts
 
 
-def _slope(tests: Sequence[Finding]) -> Finding | None:
+def _slope(tests: Sequence[MethodFinding]) -> MethodFinding | None:
     """The first interval for the average slope: picking the best of several would flatter it."""
     offered = (test for test in tests if test.method.estimand in _SLOPES)
     return next((t for t in offered if isfinite(t.high - t.low) and t.high > t.low), None)
 
 
-def _implied_se(slope: Finding, alpha: float) -> float:
+def _implied_se(slope: MethodFinding, alpha: float) -> float:
     return (slope.high - slope.low) / 2 / normal_quantile(alpha)
 
 
-def _pvalue_of_margin(slope: Finding | None, settings: Settings) -> float:
+def _pvalue_of_margin(slope: MethodFinding | None, settings: Settings) -> float:
     """Two one-sided tests of "the slope is at least the margin": alpha / 2 at the band's edge."""
     if slope is None or settings.margin is None:
         return np.nan
@@ -116,7 +118,9 @@ def _pvalue_of_margin(slope: Finding | None, settings: Settings) -> float:
     return float(ndtr(-room / _implied_se(slope, settings.alpha)))
 
 
-def _further_rows(slope: Finding, tests: int, undecided: int, settings: Settings) -> int | None:
+def _further_rows(
+    slope: MethodFinding, tests: int, undecided: int, settings: Settings
+) -> int | None:
     """By whichever verdict is nearer. None if that takes over a thousand times the rows."""
     size, alpha = abs(slope.low + slope.high) / 2, settings.alpha
     needed_se = size / (normal_quantile(alpha / tests) + _FOUR_IN_FIVE)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from math import floor, isfinite, isnan, log10
 
-from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.running import Finding
+from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
@@ -29,7 +29,7 @@ def p_is(value: float) -> str:
     return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
 
 
-def beside_interval(value: float, finding: Finding) -> str:
+def beside_interval(value: float, finding: MethodFinding) -> str:
     """With as many decimals as the finding's interval warrants."""
     width = finding.high - finding.low
     if not 1e-6 < width < 1e9 or isnan(value):
@@ -37,7 +37,7 @@ def beside_interval(value: float, finding: Finding) -> str:
     return f"{value:z,.{max(0, 1 - floor(log10(width / 2)))}f}"
 
 
-def interval(finding: Finding) -> str:
+def interval(finding: MethodFinding) -> str:
     ends = (beside_interval(end, finding) or f"{end}" for end in (finding.low, finding.high))
     return "" if isnan(finding.low) else " to ".join(ends)
 
@@ -53,7 +53,7 @@ def method_label(method: Method) -> str:
     return f"{method.kind} ({learner})" if learner and method.name in plain else method.name
 
 
-def given(evidence: Evidence) -> str:
+def given(evidence: TableEvidence) -> str:
     """Such as " once ball_type is known"; empty with no conditioning."""
     names = list(evidence.table.formula.conditions)
     if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
@@ -62,7 +62,7 @@ def given(evidence: Evidence) -> str:
     return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
 
 
-def headline(evidence: Evidence) -> str:
+def headline(evidence: TableEvidence) -> str:
     outcome, verdicts = evidence.table.formula.outcome, evidence.verdicts
     if all(finding.error for finding in evidence.findings):
         return f"No test gave a result: {evidence.findings[0].error}."
@@ -98,7 +98,7 @@ def _is(names: list[str]) -> str:
     return "is" if len(names) == 1 else "are"
 
 
-def together(evidence: Evidence) -> str:
+def together(evidence: TableEvidence) -> str:
     """What the tests of all signals together say, and whether they agree."""
     if not (tests := evidence.joint):
         return ""
@@ -114,7 +114,7 @@ def together(evidence: Evidence) -> str:
     )
 
 
-def reason(verdict: Verdict, evidence: Evidence) -> str:
+def reason(verdict: Verdict, evidence: TableEvidence) -> str:
     """Why the signal has its verdict."""
     if isnan(verdict.pvalue):
         return f"No result: {verdict.tests[0].error}."
@@ -138,7 +138,7 @@ def reason(verdict: Verdict, evidence: Evidence) -> str:
     return "The interval reaches past the margin."
 
 
-def correction(evidence: Evidence) -> str:
+def correction(evidence: TableEvidence) -> str:
     settings, verdicts = evidence.settings, evidence.verdicts
     names = dict.fromkeys(test.method.name for verdict in verdicts for test in verdict.tests)
     parts = ["the number of methods (Bonferroni)"] * (len(names) > 1)
@@ -152,7 +152,7 @@ def correction(evidence: Evidence) -> str:
     )
 
 
-def next_steps(evidence: Evidence) -> Iterator[str]:
+def next_steps(evidence: TableEvidence) -> Iterator[str]:
     """For each undecided signal, the rows that would settle it; and any extreme rows."""
     undecided = [v for v in evidence.with_word("undecided") if v.slope]
     if evidence.settings.margin is None and undecided:
@@ -172,7 +172,7 @@ def next_steps(evidence: Evidence) -> Iterator[str]:
         )
 
 
-def left_open(evidence: Evidence) -> Iterator[str]:
+def left_open(evidence: TableEvidence) -> Iterator[str]:
     outcome = evidence.table.formula.outcome
     if evidence.with_word("linked") or combined_pvalue(evidence.joint) <= evidence.settings.alpha:
         yield (
@@ -201,10 +201,10 @@ def left_open(evidence: Evidence) -> Iterator[str]:
     yield "Rows that depend on one another, as in a time series. The tests assume independent rows."
 
 
-def cautions(findings: list[Finding], alpha: float, adjust: str) -> Iterator[str]:
+def cautions(findings: list[MethodFinding], alpha: float, adjust: str) -> Iterator[str]:
     """Failed tests, and permutation tests too coarse for the correction."""
     failed: dict[tuple[str, str], list[str]] = {}
-    by_method: dict[str, list[Finding]] = {}
+    by_method: dict[str, list[MethodFinding]] = {}
     for finding in findings:
         by_method.setdefault(finding.method.name, []).append(finding)
         if finding.error:
@@ -220,7 +220,7 @@ def cautions(findings: list[Finding], alpha: float, adjust: str) -> Iterator[str
             )
 
 
-def cci_summary(finding: Finding, evidence: Evidence) -> str:
+def cci_summary(finding: MethodFinding, evidence: TableEvidence) -> str:
     formula, details = evidence.table.formula, finding.details
     return (
         f"{finding.method.name}, {formula.outcome} ~ {finding.signal} | "
