@@ -2,8 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+UV ?= .venv-uv/bin/uv
+COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
+MACHINES := x86_64-apple-darwin aarch64-apple-darwin x86_64-pc-windows-msvc \
+	x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
+TESTS ?= -n auto
 
-.PHONY: demo test lint slow calibration reports benchmarks pins
+.PHONY: demo test lint slow calibration reports benchmarks lower-bounds pins
 
 demo: .venv/runtime
 	$(BIN)/simstudy run scenarios/quickstart.toml --out out/quickstart
@@ -30,12 +35,31 @@ benchmarks: .venv/development
 	$(INSTALL) -c requirements/development.txt -r benchmarks/peers.txt
 	$(BIN)/python -m benchmarks $(TOPICS)
 
-# Needs uv.
-pins:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --extra dev -o requirements/development.txt
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml -c requirements/development.txt -o requirements/runtime.txt
+# The tests, on the oldest release of each dependency that pyproject.toml allows.
+lower-bounds: | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-oldest
+	$(COMPILE) --python .venv-oldest --resolution lowest-direct --only-binary :all: \
+		pyproject.toml -o .venv-oldest/oldest.txt
+	$(UV) pip install --quiet --python .venv-oldest -r .venv-oldest/oldest.txt -e '.[dev]'
+	.venv-oldest/bin/pytest -q $(TESTS)
+
+# Then checks that neither the pins nor `pip install .` would need a compiler on any machine.
+pins: | $(UV)
+	$(COMPILE) --universal --python-version 3.11 pyproject.toml --extra dev \
+		-o requirements/development.txt
+	$(COMPILE) --universal --python-version 3.11 pyproject.toml -c requirements/development.txt \
+		-o requirements/runtime.txt
+	@for machine in $(MACHINES); do for python in 3.11 3.12 3.13; do \
+		echo "Wheels for $$machine, Python $$python"; \
+		resolve="$(COMPILE) --python-platform $$machine --python-version $$python"; \
+		newest=$$($$resolve pyproject.toml) \
+		&& echo "$$newest" | $$resolve --only-binary :all: - >/dev/null \
+		&& $$resolve --only-binary :all: requirements/runtime.txt >/dev/null || exit 1; \
+	done; done
+
+.venv-uv/bin/uv:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet --disable-pip-version-check uv
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "simstudy needs Python 3.11 or later: make PYTHON=python3.12 ...")'
