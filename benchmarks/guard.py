@@ -11,12 +11,13 @@ from scipy.stats import binom
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios, testing
 from simstudy.core.result import Rows
+from simstudy.engine.driving import drive
 from simstudy.study.cells import Cell
 from simstudy.testing.battery import battery
 from simstudy.testing.cases import Case
-from simstudy.testing.claims import Claim, size_claims
 from simstudy.testing.deciding import decide
 from simstudy.testing.options import Options
+from simstudy.testing.promises import Hearing, Promise, size_promises
 
 SIZES = (0.05, 0.052, 0.06, 0.07, 0.08, 0.09, 0.10, 0.20)
 
@@ -40,21 +41,23 @@ class KnownSize:
         return Rows(shape, {"pvalue": self.rng.random(shape) ** self.power})
 
 
-def fixed_size(options: Options, claims: int) -> int:
+def fixed_size(options: Options, promises: int) -> int:
     """The replicates that one exact binomial test needs for the same two error rates."""
     limits = options.limits(options.alpha)
     for replicates in count(1):
-        most = binom.isf(options.false_alarm / claims, replicates, limits.allowed)
+        most = binom.isf(options.false_alarm / promises, replicates, limits.allowed)
         if binom.cdf(most, replicates, limits.clearly_bad) <= options.miss:
             return replicates
     raise AssertionError
 
 
-def curve_row(claims: list[Claim], options: Options, size: float, runs: int) -> str:
+def curve_row(promises: list[Promise], options: Options, size: float, runs: int) -> str:
     verdicts, spent = Counter(), []
-    cells, share = len({claim.case for claim in claims}), options.false_alarm / len(claims)
+    cells = len({promise.case for promise in promises})
     for seed in range(runs):
-        report = decide(KnownSize(size, seed), claims, share, options.miss, lambda _: "", True)
+        engine = KnownSize(size, seed)
+        hearings = [Hearing(promise, options, len(promises)) for promise in promises]
+        report = drive(engine, decide(engine, hearings, lambda _: "", True))
         verdicts[report.verdict] += 1
         spent.append(report.replicates / cells)
     counts = " | ".join(f"{verdicts[v]:,}" for v in ("pass", "fail", "inconclusive"))
@@ -72,12 +75,14 @@ def print_curve(runs: int = 2000) -> None:
             three_levels,
         ),
     ):
-        claims = [claim for case in cases for claim in size_claims(case, options)]
-        print(f"\n{title}. A fixed-size check needs {fixed_size(options, len(claims)):,} a cell.\n")
+        promises = [promise for case in cases for promise in size_promises(case, options)]
+        print(
+            f"\n{title}. A fixed-size check needs {fixed_size(options, len(promises)):,} a cell.\n"
+        )
         print("| True size | Pass | Fail | Inconclusive | Replicates a cell, mean | Most |")
         print("|---|---|---|---|---|---|")
         for size in SIZES:
-            print(curve_row(claims, options, size, runs), flush=True)
+            print(curve_row(promises, options, size, runs), flush=True)
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class Results:
 
         None if the study has no link to find, or is not finished.
         """
-        from simstudy.summary.recommendation import recommend
+        from simstudy.summary.ranking import recommend
 
         sizes = sorted({cell.n for cell in self.outline.cells})
         if n is not None and n not in sizes:

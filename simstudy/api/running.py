@@ -21,7 +21,6 @@ from simstudy.study import Study, load_study
 from simstudy.study.cells import Cell
 from simstudy.study.outline import Outline
 from simstudy.summary.precision import first_stage, next_stage
-from simstudy.summary.tally import Tally
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.outputs import OutputFolder
 
@@ -134,9 +133,9 @@ def _raised_counts(engine: Engine, study: Study, wanted: Mapping[Cell, int]) -> 
     raised = dict(wanted)
     for cell, count in wanted.items():
         if study.target_mcse and count < (most := study.most_replicates(cell.method)):
-            tally = Tally(np.full(len(cell.outputs), np.nan), study.alpha, "none", None)
-            tally.add_all(engine.store.windows(engine.identities.key(cell), count))
-            raised[cell] = int(np.clip(next_stage(tally, study.target_mcse), count, most))
+            windows = engine.store.windows(engine.identities.key(cell), count)
+            needed = next_stage(windows, study.alpha, study.target_mcse)
+            raised[cell] = int(np.clip(needed, count, most))
     return raised
 
 

@@ -57,23 +57,20 @@ def check(
     The exit status is 0 for a pass, 1 for a failure, and 3 if there were too few replicates.
     """
     from simstudy.support.errors import InputError
-    from simstudy.testing.assertions import examine
+    from simstudy.testing.examining import examine
     from simstudy.testing.junit import refuse_unfit_junit, write_junit
+    from simstudy.testing.options import Options
     from simstudy.testing.studies import examine_study
 
-    keywords = {"at_least": at_least, "alpha": alpha, "levels": levels, "seed": seed}
-    keywords |= {"false_alarm": false_alarm, "miss": miss, "tolerance": tolerance, "gap": gap}
-    keywords |= {"replicates": replicates, "timeout": timeout, "workers": workers}
-    given: dict[str, Any] = {**keywords, "client": scheduler, "progress": True}
+    given = locals() | {"max_replicates": replicates, "client": scheduler, "progress": True}
     if junit is not None:
         refuse_unfit_junit(junit)
         if baseline is not None and baseline.resolve() == junit.resolve():
             raise InputError("--junit and --baseline name the same file. Give each its own.")
     if study is not None and what is None:
-        picks = scenario, method, n
-        report = examine_study(study, baseline, update_baseline, picks, given, workers=None)
+        report = examine_study(study, baseline, update_baseline, given, workers=None)
     elif study is None and method is not None and not (baseline or update_baseline):
-        report = examine(what or "size", method, scenario, n, given, workers=None)
+        report = examine(what or "size", method, scenario, n, Options.of(given, workers=None))
     else:
         raise InputError(
             "Give a STUDY, with --baseline if you wish; or no study but --method, with --what."

@@ -75,21 +75,19 @@ def plan(
     for line in answers.notes():
         common.note(f"Note: {line}")
     if json:
-        for line in (*answers.warnings(), *answers.reasons()):
+        for line in answers.cautions():
             common.note(line)
         common.print_json(answers.rows())
     else:
-        _show(answers)
+        _show(*answers.printed())
     if out is not None:
         common.note(f"Report: {out / 'report.html'}")
 
 
-def _show(answers: Any) -> None:
-    from simstudy.planning.sentences import sentences
-
-    for line in sentences(answers[0]) if len(answers) == 1 else answers.warnings():
+def _show(before: list[str], table: list[list[str]], after: list[str]) -> None:
+    for line in before:
         common.say(line)
-    if len(answers) > 1:
-        common.print_table(answers.header, answers.cells(), text_columns=2)
-        for line in ("", *answers.conclusions(), *answers.reasons()):
-            common.say(line)
+    if table:
+        common.print_table(table[0], table[1:], text_columns=2)
+    for line in after:
+        common.say(line)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 
 from simstudy.report.document import Entry
-from simstudy.report.tables import Table
+from simstudy.report.tables import ShortTable
 from simstudy.support.terminal import plain
 
 _GAP = "  "
@@ -12,19 +12,20 @@ _GAP = "  "
 _MARKS = (
     ("blind spot", "*", "blind spot"),
     ("inflated size", "!", "inflated size"),
+    ("a little high", "+", "size a little high"),
     ("off target", "^", "off target"),
     ("truth unknown", "?", "truth unknown"),
     ("failed:", "#", "some replicates failed"),
 )
 
 
-def legend(tables: Mapping[int, Table]) -> str:
+def legend(tables: Mapping[int, ShortTable]) -> str:
     notes = {entry.note for table in tables.values() for row in table.rows for entry in row[1:]}
     used = (f"{mark} {means}" for words, mark, means in _MARKS if any(words in n for n in notes))
     return "   ".join(used)
 
 
-def rate_lines(tables: Mapping[int, Table], width: int) -> Iterator[str]:
+def rate_lines(tables: Mapping[int, ShortTable], width: int) -> Iterator[str]:
     """The tables of several n as one. Columns that exceed `width` go on in another part."""
     header = next(iter(tables.values())).header
     by_n = len(tables) > 1

@@ -17,7 +17,6 @@ def report(folder: FolderArgument) -> None:
 def show_results(results: Any) -> None:
     """Write the report, and print its main table and recommendation."""
     from simstudy.report.findings import cautions
-    from simstudy.summary.advice import advice
 
     path = results.report()
     say(results.outline.title)
@@ -25,7 +24,7 @@ def show_results(results: Any) -> None:
     for caution in cautions(results.measures):
         say(caution, "! ")
     if len(results.outline.methods) > 1 and (choice := results.recommendation()):
-        for line in advice(choice):
+        for line in choice.advice():
             say(line, "- ")
     if warnings := results.measures.warnings.total():
         note(f"Warnings were raised {warnings:,} times; the report lists them.")

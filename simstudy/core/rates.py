@@ -1,12 +1,25 @@
-"""Uncertainty of a rate, and correction for testing several signals."""
+"""What counts as a hit, how often hits come, and when a test's size is called inflated.
 
+Hits are arrays of 1 and 0, with NaN for a replicate that gave nothing to decide on.
+"""
+
+from dataclasses import dataclass
+from math import sqrt
 from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import bdtrc
 
 from simstudy.core.data import Floats
+from simstudy.core.result import Rows
 
+FALSE_ALARM = 0.001  # the most chance that a sound method is called inflated
+USUAL_LEVEL = 0.05
+_TOLERANCE = 0.01  # at the usual level
+_HIGH_BY_CHANCE = 0.025
+
+SizeWord = Literal["inflated", "a little high", ""]
 Adjust = Literal["none", "bonferroni", "holm", "bh"]
 ADJUST_NAMES = {"bonferroni": "Bonferroni", "holm": "Holm", "bh": "Benjamini–Hochberg"}
 
@@ -16,13 +29,85 @@ def normal_quantile(level: float) -> float:
     return NormalDist().inv_cdf(1 - level / 2)
 
 
-def wilson(count: Any, total: Any, level: float = 0.05) -> tuple[Any, Any]:
-    """Wilson's interval for arrays of counts (scipy's takes one count at a time)."""
-    square = normal_quantile(level) ** 2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.sqrt(square * (np.divide(count * (total - 1.0 * count), total) + square / 4))
-    low, high = ((count + square / 2 + sign * spread) / (total + square) for sign in (-1, 1))
-    return np.clip(low, 0, 1) * (count > 0), np.maximum(np.clip(high, 0, 1), count == total)
+def rejects(pvalues: Floats, level: float) -> Floats:
+    return np.where(np.isnan(pvalues), np.nan, pvalues <= level)
+
+
+def covers(rows: Rows, truth: Floats | float) -> Floats:
+    hit = (rows["low"] <= truth) & (truth <= rows["high"])
+    return np.where(np.isnan(rows["low"]) | np.isnan(truth), np.nan, hit)
+
+
+def rules_out(rows: Rows, margin: float) -> Floats:
+    hit = (-margin < rows["low"]) & (rows["high"] < margin)
+    return np.where(np.isnan(rows["low"]), np.nan, hit)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`hits` among the `count` replicates that could be one: numbers, or arrays of them."""
+
+    hits: Any = 0
+    count: Any = 0
+
+    @classmethod
+    def of(cls, hits: Floats) -> "Rate":
+        """Counted down each column."""
+        counts = (hits == 1).sum(axis=0), (~np.isnan(hits)).sum(axis=0)
+        return cls(*map(int, counts)) if hits.ndim == 1 else cls(*counts)
+
+    def __add__(self, other: "Rate") -> "Rate":
+        return Rate(self.hits + other.hits, self.count + other.count)
+
+    @property
+    def misses(self) -> "Rate":
+        return Rate(self.count - self.hits, self.count)
+
+    @property
+    def value(self) -> Any:
+        return self.hits / np.where(self.count > 0, self.count, np.nan)
+
+    @property
+    def mcse(self) -> Any:
+        return np.sqrt(self.value * (1 - self.value) / self.count)
+
+    def interval(self, level: float = 0.05) -> tuple[Any, Any]:
+        """Wilson's, written out since scipy's takes one count at a time."""
+        square = normal_quantile(level) ** 2
+        spread = np.sqrt(square * (self.value * (self.count - self.hits) + square / 4))
+        low, high = ((self.hits + square / 2 + s * spread) / (self.count + square) for s in (-1, 1))
+        return low.clip(0) * (self.hits > 0), np.maximum(high.clip(max=1), self.hits == self.count)
+
+    def exceeds(self, allowed: float, false_alarm: Any) -> Any:
+        """Whether an exact binomial test shows the true rate to lie above `allowed`."""
+        return bdtrc(self.hits - 1, self.count, min(allowed, 1)) <= false_alarm
+
+
+def scaled(margin: float, given_at: float, wanted_at: float) -> float:
+    """A distance from one rate, carried to another by the binomial SD: as easily seen there."""
+    return margin * sqrt(wanted_at * (1 - wanted_at) / (given_at * (1 - given_at)))
+
+
+def tolerated(nominal: float) -> float:
+    """The most faults that a sound method may show where it promises `nominal`: 6% for 5%."""
+    return nominal + scaled(_TOLERANCE, USUAL_LEVEL, nominal)
+
+
+def size_word(
+    size: Rate,
+    level: float,
+    judged: Any = 1,
+    allowed: float | None = None,
+    false_alarm: float = FALSE_ALARM,
+) -> Any:
+    """The `SizeWord` for rejections of a true null, which is one of `judged` such rates.
+
+    It is inflated if shown to exceed what is `allowed`, by default what is tolerated. Short of
+    that it is a little high if it seems to exceed the level itself.
+    """
+    inflated = size.exceeds(allowed or tolerated(level), false_alarm / judged)
+    high = size.exceeds(level, _HIGH_BY_CHANCE / judged)
+    return np.select([inflated, high], ["inflated", "a little high"], "").tolist()
 
 
 def adjusted(pvalues: Floats, adjust: Adjust) -> Floats:

@@ -1,25 +1,60 @@
 """Numbers and lists as they stand in a sentence."""
 
 from collections.abc import Iterable
-from math import floor, isfinite, log10, sqrt
+from math import floor, isfinite, isnan, log10
 
-from simstudy.core.rates import wilson
+from simstudy.core.rates import Rate
+
+
+def number(value: float) -> str:
+    """A whole number in full; otherwise three digits, with no exponent for everyday sizes."""
+    if not isfinite(value):
+        return ""
+    return (
+        f"{value:,.0f}" if isinstance(value, int) or 999.5 <= abs(value) < 1e12 else f"{value:.3g}"
+    )
+
+
+def pvalue(value: float) -> str:
+    return "" if isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.2g}"
+
+
+def p_is(value: float) -> str:
+    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
+
+
+def to_precision_of(value: float, width: float) -> str:
+    """With as many decimals as an interval of this width warrants."""
+    if not 1e-6 < width < 1e9 or isnan(value):
+        return number(value)
+    return f"{value:z,.{max(0, 1 - floor(log10(width / 2)))}f}"
 
 
 def percent(rate: float, digits: int = 1) -> str:
     return f"{rate:.{digits}%}" if isfinite(rate) else "–"
 
 
-def rate_with_error(rate: float, count: int) -> str:
+def nominal(rate: float) -> str:
+    """A level or target, with only the digits that it needs: 5%, 99.9%, 0.4167%."""
+    return f"{100 * rate:.4g}%"
+
+
+def rate_with_error(rate: Rate) -> str:
     """A rate of 0 or 1 has an estimated error of 0, so its interval's other end is given."""
-    if not isfinite(rate):
+    if not rate.count:
         return "–"
-    if 0 < rate < 1:
-        points = 100 * sqrt(rate * (1 - rate) / count)
+    if points := 100 * rate.mcse:
         digits = max(1, -floor(log10(1.05 * points)))
-        return f"{percent(rate, digits)} ± {points:.{digits}f}"
-    bound = wilson(0, count)[1]
-    return f"100% (≥{floor(1000 * (1 - bound)) / 10:g})" if rate else f"0% (≤{100 * bound:.2g})"
+        return f"{percent(rate.value, digits)} ± {points:.{digits}f}"
+    low, high = rate.interval()
+    return f"100% (≥{floor(1000 * low) / 10:g})" if rate.hits else f"0% (≤{100 * high:.2g})"
+
+
+def rate_with_interval(rate: Rate, noun: str = "replicate") -> str:
+    """Such as "7.0% of 2,000 replicates (95% interval 6.0% to 8.2%)"."""
+    digits = 1 if rate.interval()[1] >= 0.01 else 2
+    value, low, high = (percent(share, digits) for share in (rate.value, *rate.interval()))
+    return f"{value} of {counted(rate.count, noun)} (95% interval {low} to {high})"
 
 
 def number_with_error(value: float, error: float) -> tuple[str, str]:

@@ -1,132 +1,221 @@
-"""The answer for one scenario and method."""
+"""What `plan` returns."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-from math import copysign
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
 
-from simstudy.planning.question import Question
+from simstudy.planning import overview
 from simstudy.planning.sentences import sentences, why_not
-from simstudy.planning.size import Size
+from simstudy.planning.solution import Estimate, Solution
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Estimate(NamedTuple):
-    """What was solved for, with its 95% interval. `smallest`: nothing smaller can be simulated."""
+class AnswerFields:
+    """What an `Answer` has, and a `Plan` that holds only one."""
 
-    value: float
-    low: float
-    high: float
-    precise: bool
-    smallest: bool
+    scenario: str
+    method: str
+    status: Literal["reached", "not_reached"]
+    n: int | None
+    effect: float | None
+    low: float | None
+    high: float | None
+    power: float | None
+    size: float | None
+    replicates: int
+    search_replicates: int
+    failed: int
+    signal: str
+    solved_for: str
+    target: float
+    level: float
+    adjust: str
+    margin: float | None
+    corrected: float | None
+    reason: str | None
+    text: str
 
 
-class Rate(NamedTuple):
-    """How often the goal was met at one n or effect."""
+class Answer(AnswerFields):
+    """The answer for one scenario and method. It prints as sentences.
 
-    position: float
-    hits: int
-    total: int
+    Attributes
+    ----------
+    scenario, method, signal : str
+        What was planned for.
+    status : {"reached", "not_reached"}
+        Whether there is an answer.
+    reason : str or None
+        Why there is none.
+    solved_for : str
+        "n" or "effect".
+    n : int or None
+        The rows, as given or solved for. What was solved for is None if not reached.
+    effect : float or None
+        The effect, likewise.
+    low, high : float or None
+        The 95% interval of what was solved for, which holds simulation error only.
+    power : float or None
+        The power at the answer; if there is none, the best that was seen.
+    size : float or None
+        The rejection rate at that n with the link taken out.
+    target, level : float
+        The power that was asked for, and what the size should be.
+    adjust : str
+        The correction over the signals.
+    margin : float or None
+        The effect to be ruled out.
+    corrected : float or None
+        Roughly the answer after Bonferroni's correction, if none was asked for.
+    replicates, search_replicates : int
+        All that the answer took, and the search's part.
+    failed : int
+        Replicates with no result. They count as misses, and are left out of the size.
+    text : str
+        The answer in sentences, cautions first.
 
-    @property
-    def value(self) -> float:
-        return self.hits / self.total
-
-
-@dataclass(frozen=True, repr=False)
-class Answer:
-    """Has the fields of `simstudy plan --json` as attributes, and prints as sentences.
-
-    `found` is where the power reaches its target, even if an inflated size makes that no answer.
-    `corrected` is roughly the same after Bonferroni's correction, or why there is no such place.
-    `failures` counts the messages of the search's failed replicates, which all count as misses.
+    Examples
+    --------
+    >>> import simstudy
+    >>> [answer] = simstudy.plan("linear(effect=0.2)", "gcm", precision=0.1)
+    >>> answer.low <= answer.n <= answer.high
+    True
     """
 
-    question: Question
-    found: Estimate | None = None
-    reason: str | None = None
-    power: float | None = None
-    best: Rate | None = None
-    checked: Size | None = None
-    corrected: Estimate | str | None = None
-    failures: Counter[str] = field(default_factory=Counter)
-    search_replicates: int = 0
-    replicates: int = 0
-
-    @property
-    def scenario(self) -> str:
-        return self.question.scenario.name
-
-    @property
-    def method(self) -> str:
-        return self.question.method.name
-
-    @property
-    def inflated(self) -> bool:
-        return self.checked is not None and self.checked.inflated
-
-    @property
-    def solved(self) -> Estimate | None:
-        return None if self.inflated else self.found
-
-    @property
-    def status(self) -> Literal["reached", "not_reached"]:
-        return "reached" if self.solved else "not_reached"
-
-    @property
-    def n(self) -> int | None:
-        return self.question.n or (int(self.solved.value) if self.solved else None)
-
-    @property
-    def effect(self) -> float | None:
-        if self.question.n is None:
-            return self.question.scenario.effect
-        return self._signed(self.solved.value) if self.solved else None
-
-    @property
-    def low(self) -> float | None:
-        return min(map(self._signed, self.solved[1:3])) if self.solved else None
-
-    @property
-    def high(self) -> float | None:
-        return max(map(self._signed, self.solved[1:3])) if self.solved else None
-
-    @property
-    def size(self) -> float | None:
-        return self.checked.rate if self.checked and self.checked.known else None
-
-    @property
-    def failed(self) -> int:
-        on_null = self.checked.replicates - self.checked.known if self.checked else 0
-        return self.failures.total() + on_null
-
-    def row(self) -> dict[str, Any]:
-        question, corrected = self.question, self.corrected
-        row = {name: getattr(self, name) for name in _FIELDS} | {
-            "signal": question.signal,
-            "solved_for": "n" if question.n is None else "effect",
-            "target": question.power,
-            "level": question.level,
-            "adjust": question.adjust,
-            "margin": question.margin,
-            "corrected": (
-                self._signed(corrected.value)
-                if self.solved and isinstance(corrected, Estimate)
-                else None
-            ),
-            "reason": why_not(self),
-            "text": " ".join(sentences(self)),
-        }
-        return row | {key: value for key, value in question.swept.items() if key not in row}
+    def __init__(self, solution: Solution) -> None:
+        question, solved, size = solution.question, solution.solved, solution.size
+        self.scenario, self.method = question.scenario.name, question.method.name
+        self.signal, self.solved_for = question.signal, question.axis.setting
+        self.target, self.level = question.power, question.level
+        self.adjust, self.margin, self._swept = question.adjust, question.margin, question.swept
+        self.status = "reached" if solved else "not_reached"
+        self.n, self.effect = int(solution.setting("n") or 0) or None, solution.setting("effect")
+        self.low, self.high = (solved.low, solved.high) if solved else (None, None)
+        self.power, self.size = solution.power, float(size.value) if size.count else None
+        self.replicates, self.search_replicates = solution.replicates, solution.search_replicates
+        self.failed = solution.failures.total() + solution.null_replicates - size.count
+        stricter = solved and solution.corrected
+        self.corrected = stricter.value if isinstance(stricter, Estimate) else None
+        self.reason, self.text = why_not(solution), " ".join(sentences(solution))
 
     def __repr__(self) -> str:
-        return self.row()["text"]
+        return self.text
 
-    def _signed(self, value: float) -> float:
-        question = self.question
-        return value if question.n is None else copysign(value, question.scenario.effect or 1)
+    def row(self) -> dict[str, object]:
+        """The attributes by name.
+
+        Returns
+        -------
+        dict
+            It also has the settings that tell this scenario from others of its name.
+        """
+        row = {name: getattr(self, name) for name in AnswerFields.__annotations__}
+        return row | {key: value for key, value in self._swept.items() if key not in row}
 
 
-_FIELDS = (
-    *("scenario", "method", "status", "n", "effect", "low", "high", "power", "size"),
-    *("replicates", "search_replicates", "failed"),
-)
+class Plan(AnswerFields):
+    """A sequence of answers, one for each scenario and method. It prints as sentences or a table.
+
+    With only one `Answer`, its attributes can be read here: `plan.n`.
+
+    Attributes
+    ----------
+    answers : tuple of Answer
+        In the order of the scenarios, then of the methods.
+    covering : dict
+        For each method, the n that is enough for every scenario; None if one is not reached.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> answers = simstudy.plan(["linear(effect=0.2)", "u_shaped"], "gcm", precision=0.1)
+    >>> [answer.status for answer in answers], answers.covering
+    (['reached', 'not_reached'], {'gcm': None})
+    """
+
+    def __init__(self, solutions: Sequence[Solution]) -> None:
+        self._solutions, self.answers = solutions, tuple(map(Answer, solutions))
+        self.covering = overview.covering(solutions)
+
+    def __iter__(self) -> Iterator[Answer]:
+        return iter(self.answers)
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def __getitem__(self, index: int) -> Answer:
+        return self.answers[index]
+
+    if not TYPE_CHECKING:  # or a checker would accept any name
+
+        def __getattr__(self, name: str) -> object:
+            if name not in AnswerFields.__annotations__:
+                raise AttributeError(f"A plan has no attribute {name!r}.")
+            if len(self) > 1:
+                raise AttributeError(f"This plan has {len(self)} answers. Use plan[0].{name}.")
+            return getattr(self[0], name)
+
+    def __repr__(self) -> str:
+        before, table, after = self.printed()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        notes = [f"Note: {note}" for note in self.notes()]
+        return "\n".join([*before, *lines, *after, *notes])
+
+    def printed(self) -> tuple[list[str], list[list[str]], list[str]]:
+        """The parts that are printed, for a layout of your own.
+
+        Returns
+        -------
+        before, table, after : list
+            Sentences, a table of text whose first row is its header, and more sentences. One
+            answer is all told in `before`.
+        """
+        solutions = self._solutions
+        if len(self) == 1:
+            return sentences(solutions[0]), [], []
+        after = ["", *overview.conclusions(solutions), *overview.reasons(solutions)]
+        return overview.warnings(solutions), overview.table(solutions), after
+
+    def cautions(self) -> list[str]:
+        """What undermines an answer, and why any is not reached.
+
+        Returns
+        -------
+        list of str
+            Sentences, each after the answers that it concerns.
+        """
+        return [*overview.warnings(self._solutions), *overview.reasons(self._solutions)]
+
+    def notes(self) -> list[str]:
+        """What the scenarios say that no answer does, such as how a pilot was read.
+
+        Returns
+        -------
+        list of str
+            Sentences.
+        """
+        return overview.notes(self._solutions)
+
+    def rows(self) -> list[dict[str, object]]:
+        """The answers as `simstudy plan --json` prints them.
+
+        Returns
+        -------
+        list of dict
+            Each answer's attributes, and its method's `covering_n`.
+        """
+        return [answer.row() | {"covering_n": self.covering.get(answer.method)} for answer in self]
+
+    def table(self) -> "pd.DataFrame":
+        """The answers as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The same rows as `rows` gives.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.rows())

@@ -17,7 +17,7 @@ _MOST_EASED = 4
 
 
 @dataclass(frozen=True)
-class Effort:
+class SearchEffort:
     """`precision` is the interval's relative half-width, and `budget` the most replicates in all.
 
     `checks` replicates are run on the null, and more if the size looks high. `eases` marks a
@@ -30,7 +30,7 @@ class Effort:
     max_n: int
     eases: bool = False
 
-    def at(self, n: float) -> "Effort":
+    def at(self, n: float) -> "SearchEffort":
         """A model takes as long as its rows are many, so large data sets get fewer replicates."""
         fewer = min(max(n / _MANY_ROWS, 1), _MOST_EASED) if self.eases else 1
         checks = ceil(self.checks / sqrt(fewer))
@@ -47,13 +47,13 @@ class Effort:
         return max(self.checks // 4, min(self.checks, 40))
 
     @property
-    def rough(self) -> "Effort":
+    def rough(self) -> "SearchEffort":
         """For an answer on the side, such as the n after a correction."""
         precision = min(self.precision * _ROUGHER, max(self.precision, _ROUGHEST))
         return replace(self, precision=precision, budget=self.budget // 10, eases=False)
 
     @property
-    def searching(self) -> "Effort":
+    def searching(self) -> "SearchEffort":
         """What the budget leaves for the search, however far the other parts go."""
         return replace(self, budget=self.budget - self.rough.budget - self.most_checks)
 
@@ -68,14 +68,14 @@ def effort_for(
     precision: float | None,
     budget: int | None,
     max_n: int | None,
-) -> Effort:
+) -> SearchEffort:
     """A budget with no precision is spent in full."""
     usual, checks, largest = _by_cost(scenario, method)
     eases = usual == _COSTLY[0] and not precision and not budget
     precision = precision or (_UNBOUNDED if budget else usual)
     # A z-test needs about 4 / precision^2 replicates; a flat curve needs several times as many.
     budget = budget or max(ceil(32 / precision**2), 8 * checks)
-    return Effort(precision, budget, min(checks, budget // 8), max_n or largest, eases)
+    return SearchEffort(precision, budget, min(checks, budget // 8), max_n or largest, eases)
 
 
 def _by_cost(scenario: Scenario, method: Method) -> tuple[float, int, int]:

@@ -1,7 +1,7 @@
 """One thing to solve for, and what can be said of it before anything is simulated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy import methods
@@ -9,12 +9,16 @@ from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES, Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.truth import JOINT_SIGNAL, Reading
-from simstudy.planning.effort import Effort
+from simstudy.core.wording import number
+from simstudy.planning.axis import Axis
+from simstudy.planning.curve import Goal
+from simstudy.planning.effort import SearchEffort
 from simstudy.study.study import setting_text
 from simstudy.support.errors import InputError, unknown
 
-_CHEAPEST_FIRST = ("gcm", "gcm_per_group", "omnibus", "pcm", "residual_model", "cci")
 _AMPLE_ROWS = 100_000
+_OWN_SETTINGS = ("n", "margin")  # the others are the scenario's
+_MARGIN_STEEPNESS = 1.45  # the slope of 2 * ndtr(t - 1.96) - 1 where that is 80%, over a z-test's
 _ASPECTS = {
     "distribution": "distribution",
     "mean": "mean",
@@ -26,9 +30,10 @@ _ASPECTS = {
 
 @dataclass(frozen=True)
 class Question:
-    """Solve for n, or for the effect if `n` is given. With `margin`, rule it out, not detect.
+    """Where along `axis` is the `power` reached? With `margin`, that is to rule it out.
 
-    `swept` holds the settings that tell this scenario from others of its name.
+    `n` is None while it is what is solved for. `swept` holds the settings that tell this scenario
+    from others of its name.
     """
 
     scenario: Scenario
@@ -40,8 +45,38 @@ class Question:
     margin: float | None
     n: int | None
     seed: int
-    effort: Effort
+    axis: Axis
+    effort: SearchEffort
     swept: Mapping[str, Any]
+
+    def setting(self, name: str) -> float | None:
+        """As it was given; None for the one that is solved for."""
+        value = getattr(self, name) if name in _OWN_SETTINGS else self.scenario.settings.get(name)
+        return value if name != self.axis.setting and isinstance(value, int | float) else None
+
+    def with_setting(self, name: str, value: Any) -> "Question":
+        if name in _OWN_SETTINGS:
+            return replace(self, **{name: value})
+        return replace(self, scenario=self.scenario.with_settings(**{name: value}))
+
+    def at(self, value: float) -> "Question":
+        """With this value for what is solved for."""
+        return self.with_setting(self.axis.setting, int(value) if self.axis.whole else value)
+
+    def effort_at(self, value: float) -> SearchEffort:
+        return self.effort.at(self.n or value)
+
+    def place(self, value: float) -> str:
+        return f"{self.axis.setting} = {number(value)}"
+
+    @property
+    def goal(self) -> Goal:
+        steepness = _MARGIN_STEEPNESS if self.margin else 1.0
+        return Goal(self.power, self.level, self.axis.exponent, steepness)
+
+    @property
+    def title(self) -> str:
+        return f"{self.method.name} on {self.label}" + (f" at n = {self.n:,}" if self.n else "")
 
     @property
     def label(self) -> str:
@@ -115,7 +150,7 @@ def obstacle(question: Question) -> str | None:
         return _obstacle_to_ruling_out(question, margin)
     if question.unlinked:
         mend = "Give it an effect, or give a margin to plan for ruling one out."
-        mend = mend if question.n is None else "Use a scenario that has an `effect`."
+        mend = "Use a scenario that has an `effect`." if question.n else mend
         return f"the scenario has no link to detect. {mend}"
     if method.smallest_pvalue is None:
         return lacks_output(question)
@@ -156,16 +191,19 @@ def blind_spot(question: Question) -> str:
         others = " given the other signals" if method.null.scope == "given_others" else ""
         aspect = f"{_ASPECTS[method.null.aspect]}{others}"
         why = f"it tests the outcome's {aspect}, which this link does not change"
-    seer = next((kind for kind in _CHEAPEST_FIRST if _sees(kind, scenario, signal)), None)
-    mend = f"Use {seer}, which sees it." if seer else "No built-in method is known to see it."
+    built_in = (getattr(methods, kind)() for kind in methods.__all__ if kind != "plugin")
+    seers = [other for other in built_in if _sees(other, scenario, signal)]
+    mend = "No built-in method is known to see it."
+    if seers:
+        mend = f"Use {min(seers, key=lambda seer: seer.cost).name}, which sees it."
     return f"this link is a blind spot of {method.name} at any n: {why}. {mend}"
 
 
-def _sees(kind: str, scenario: Scenario, signal: str) -> bool:
-    method = getattr(methods, kind)()
+def _sees(method: Method, scenario: Scenario, signal: str) -> bool:
     try:
         method.refuse_unfit(scenario.layout, _AMPLE_ROWS, 0.05)
     except InputError:
         return False
     own = signal_for(scenario, method, None if signal == JOINT_SIGNAL else signal)
-    return scenario.truth.reading(method.null, own) == "power"
+    decides = method.role in ("test", "approximate")
+    return decides and scenario.truth.reading(method.null, own) == "power"

@@ -1,133 +1,118 @@
 """The report of a plan. Its extra simulations leave the answers as they were."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-import numpy as np
-
-from simstudy.core.rates import wilson
-from simstudy.core.wording import listed
+from simstudy.core.rates import Rate
+from simstudy.core.wording import listed, nominal, number
 from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, drive, together
-from simstudy.planning.answer import Answer, Estimate
-from simstudy.planning.plans import Plan
+from simstudy.planning import overview
+from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question, obstacle
-from simstudy.planning.sentences import interval, number, protocol, sentences
-from simstudy.planning.solve import estimate, run_search
-from simstudy.planning.trials import Axis, Trials
+from simstudy.planning.sentences import interval, protocol, sentences
+from simstudy.planning.solution import Estimate, Solution
+from simstudy.planning.solve import roughly
+from simstudy.planning.trials import Trials
 from simstudy.report.document import Document
-from simstudy.report.pilot import add_pilot_comparison
-from simstudy.report.plan_figures import Band, Panel, plan_figure
-from simstudy.report.style import plot_style
+from simstudy.report.pilot import add_pilot
+from simstudy.report.plan_figures import plan_figure
+from simstudy.study.pilot_comparison import compare_pilot
 from simstudy.support.errors import InputError
-from simstudy.support.outputs import OutputFolder
 
 _CURVE = (-0.7, -0.5, -0.3, -0.15, 0, 0.15, 0.35)  # as `Goal.moved` takes them
 _FACTORS = (2 / 3, 0.8, 1.25, 1.5)
 
+Curve = dict[float, Rate]  # by the value of what was solved for
 Variants = dict[float, Estimate]  # by the value of what was varied
 
 
-def write_report(plan: Plan, engine: Engine, folder: OutputFolder, title: str | None) -> None:
-    shown = [answer for answer in plan if answer.found or answer.best]
-    jobs = [together([_curve(engine, a), _sensitivity(engine, a)]) for a in shown]
-    first = plan[0].question
-    kind = "Sample size" if first.n is None else "Detectable effect"
-    subtitle = f"Target {100 * first.power:g}%, alpha {first.alpha:g}, seed {first.seed}"
-    labels = listed(dict.fromkeys(answer.question.label for answer in plan), 3)
+def plan_document(solutions: Sequence[Solution], engine: Engine, title: str | None) -> Document:
+    first = solutions[0].question
+    kind = f"Detectable {first.axis.setting}" if first.n else "Sample size"
+    subtitle = f"Target {nominal(first.power)}, alpha {first.alpha:g}, seed {first.seed}"
+    labels = listed(dict.fromkeys(solution.question.label for solution in solutions), 3)
     document = Document(f"{kind}: {title or labels}", subtitle)
-    _add_summary(document, plan)
-    with plot_style():
-        figures = drive(engine, together(jobs, engine, "figures"))
-        for answer, (curve, variants) in zip(shown, figures, strict=True):
-            _add_answer(document, answer, curve, variants)
-        for scenario in {id(a.question.scenario): a.question.scenario for a in plan}.values():
-            add_pilot_comparison(document, scenario, first.seed)
-    if notes := plan.notes():
+    _add_summary(document, solutions)
+    shown = [solution for solution in solutions if solution.found or solution.best]
+    works = [_simulated(engine, solution) for solution in shown]
+    for parts in drive(engine, together(works, engine, "figures")):
+        _add_solution(document, *parts)
+    for scenario in {id(s.question.scenario): s.question.scenario for s in solutions}.values():
+        if pilot := compare_pilot(scenario, first.seed):
+            add_pilot(document, pilot)
+    if notes := overview.notes(solutions):
         document.heading("Notes")
         document.bullets(notes)
-    document.write(folder, {"plan.csv": plan.table()})
+    return document
 
 
-def _add_summary(document: Document, plan: Plan) -> None:
-    if len(plan) == 1:
-        document.paragraph(" ".join(sentences(plan[0])), "lead" if plan[0].solved else "warning")
+def _add_summary(document: Document, solutions: Sequence[Solution]) -> None:
+    if len(solutions) == 1:
+        [only] = solutions
+        document.paragraph(" ".join(sentences(only)), "lead" if only.solved else "warning")
         return
-    for line in plan.warnings():
+    for line in overview.warnings(solutions):
         document.paragraph(line, "warning")
-    if conclusions := plan.conclusions():
-        document.paragraph(" ".join(conclusions), "lead")
+    if conclusions := " ".join(overview.conclusions(solutions)):
+        document.paragraph(conclusions, "lead")
+    header, *rows = overview.table(solutions)
     caption = "Where the target is not reached, the power is the best that was seen."
-    document.table(plan.header, plan.cells(), caption, text_columns=2)
-    document.bullets(plan.reasons())
+    document.table(header, rows, caption, text_columns=2)
+    document.bullets(overview.reasons(solutions))
 
 
-def _add_answer(document: Document, answer: Answer, curve: Band, variants: Variants) -> None:
-    question, found = answer.question, answer.solved
-    solved, varied = "n" if question.n is None else "effect", _varied(question)[0]
-    at = f" at n = {question.n:,}" if question.n else ""
-    document.heading(f"{answer.method} on {question.label}{at}")
-    rate = "Power" if question.margin is None else "Ruled out"
-    panels = [Panel(curve, solved, rate, question.power, found[:3] if found else None)]
+def _add_solution(document: Document, solution: Solution, curve: Curve, variants: Variants) -> None:
+    question, found = solution.question, solution.solved
+    solved, varied = question.axis.setting, _varied(question)
+    document.heading(question.title)
     caption = "The simulated rate with its pointwise 95% band; the dashed line is the target."
-    if answer.inflated:
+    if solution.found and not found:
         caption += " The size is inflated, so this is not power."
-    if len(variants) > 1:
-        band = Band(list(variants), *zip(*(entry[:3] for entry in variants.values()), strict=True))
-        panels.append(Panel(band, varied, f"{solved} needed"))
+    if variants:
         caption += f" On the right, how the {solved} that is needed changes with the {varied}."
-    document.figure("plan", plan_figure(panels), caption)
-    if len(variants) > 1:
+    names = solved, "Power" if question.margin is None else "Ruled out", varied
+    document.figure("plan", plan_figure(names, curve, question.power, found, variants), caption)
+    if variants:
         rows = [[number(x), number(e.value), interval(e)] for x, e in variants.items()]
         document.table([varied, f"{solved} needed", "95% interval"], rows, text_columns=0)
-    if paragraph := protocol(answer):
+    if found:
         document.heading("For the study protocol", 3)
-        document.paragraph(paragraph, "quote")
+        document.paragraph(protocol(solution, found), "quote")
 
 
-def _curve(engine: Engine, answer: Answer) -> Rounds[Band]:
-    question = answer.question
-    trials = Trials(engine, question, Axis(question))
-    centre = answer.found.value if answer.found else answer.best.position if answer.best else 0
-    changes = _CURVE if answer.found else [change for change in _CURVE if change <= 0]
-    positions = sorted({trials.axis.nearest(trials.goal.moved(centre, c)) for c in changes})
-    effort = question.effort.at(question.n or centre)
-    count = effort.checks if answer.found else effort.glimpse
-    yield from trials.run(dict.fromkeys(positions, count))
-    hits = np.array([trials.hits(at) for at in positions])
-    return Band(positions, hits / count, *wilson(hits, count))
+def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Curve, Variants]]:
+    """The power curve, and the answer at other values of what was assumed."""
+    question, found = solution.question, solution.solved
+    trials = Trials(engine, question, Positions(question))
+    centre = (solution.found or solution.best or [0])[0]
+    changes = [change for change in _CURVE if solution.found or change <= 0]
+    positions = sorted(trials.near(question.axis.position(centre), changes))
+    effort = question.effort_at(centre)
+    yield from trials.run(
+        dict.fromkeys(positions, effort.checks if solution.found else effort.glimpse)
+    )
+    curve = {question.axis.value(at): trials.rate(at) for at in positions}
+    if not (own := question.setting(_varied(question))) or found is None:
+        return solution, curve, {}
+    tried = yield from together([_variant(engine, question, own, found, f) for f in _FACTORS])
+    others = list(filter(None, tried))
+    return solution, curve, dict(sorted([(own, found), *others])) if others else {}
 
 
-def _varied(question: Question) -> tuple[str, float | None]:
-    if question.margin is not None:
-        return "margin", question.margin
-    return ("n", question.n) if question.n else ("effect", question.scenario.effect)
-
-
-def _sensitivity(engine: Engine, answer: Answer) -> Rounds[Variants]:
-    own, found = _varied(answer.question)[1], answer.solved
-    if not own or found is None:
-        return {}
-    others = yield from together([_variant(engine, answer.question, found, f) for f in _FACTORS])
-    return dict(sorted([(own, found), *filter(None, others)]))
+def _varied(question: Question) -> str:
+    return "margin" if question.margin else "n" if question.n else "effect"
 
 
 def _variant(
-    engine: Engine, question: Question, found: Estimate, factor: float
+    engine: Engine, question: Question, own: float, found: Estimate, factor: float
 ) -> Rounds[tuple[float, Estimate] | None]:
     """None where the changed setting is impossible, or the target out of reach."""
-    name, own = _varied(question)
-    assert own is not None
+    name = _varied(question)
     value = round(own * factor**2) if name == "n" else float(f"{own * factor:.3g}")
     try:
-        if name == "effect":
-            question = replace(question, scenario=question.scenario.with_settings(effect=value))
-        else:
-            question = replace(question, **{name: value})  # type: ignore[arg-type]
-        trials = Trials(engine, question, Axis(question))
+        question = question.with_setting(name, value)
+        trials = Trials(engine, question, Positions(question))
     except InputError:
         return None
-    if obstacle(question):
-        return None
-    start = trials.goal.moved(found.value, 1 / factor - 1)
-    other = estimate((yield from run_search(trials, question.effort.rough, start)))
+    other = None if obstacle(question) else (yield from roughly(trials, found, 1 / factor - 1))
     return other and (value, other)

@@ -1,138 +1,114 @@
-"""An answer in words."""
+"""A solution in words."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
-from simstudy.core.wording import counted, percent
+from simstudy.core.wording import counted, nominal, number, percent, rate_with_interval
 from simstudy.planning.question import Question
+from simstudy.planning.solution import Estimate, Solution
 from simstudy.scenarios.pilot.kind import TOO_SMALL
 
-if TYPE_CHECKING:
-    from simstudy.planning.answer import Answer, Estimate
 
-
-def number(value: float) -> str:
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
-
-
-def place(question: Question, value: float) -> str:
-    return f"{'n' if question.n is None else 'effect'} = {number(value)}"
-
-
-def interval(found: "Estimate") -> str:
+def interval(found: Estimate) -> str:
     return f"{number(found.low)} to {number(found.high)}"
 
 
-def sentences(answer: "Answer") -> list[str]:
+def sentences(solution: Solution) -> list[str]:
     """Whatever undermines the answer comes before it."""
-    question, found = answer.question, answer.solved
-    subject = f"{question.method.name} on {question.label}"
+    question, found, corrected = solution.question, solution.solved, solution.corrected
     if found is None:
-        return [f"Not reached for {subject}: {why_not(answer)}", *cautions(answer)]
-    verdict = f"needs {place(question, found.value)}"
-    if question.n is not None:
-        verdict = f"at n = {question.n:,} needs an effect of {number(found.value)}"
-    return [
-        *cautions(answer),
-        f"{subject} {verdict} (95% interval {interval(found)}) {aim(question)}.",
-        *_corrected(answer),
-        *_size(answer),
-        f"Simulated {counted(answer.replicates, 'replicate')} with seed {question.seed}.",
-    ]
+        return [f"Not reached for {question.title}: {why_not(solution)}", *cautions(solution)]
+    needs = f"needs {question.place(found.value)} (95% interval {interval(found)})"
+    lines = [*cautions(solution), f"{question.title} {needs} {_aim(question)}."]
+    after = f"After Bonferroni's correction over {question.family} signals"
+    if isinstance(corrected, Estimate):
+        place = question.place(corrected.value)
+        lines.append(f"{after} it needs about {place} ({interval(corrected)}).")
+    elif corrected:
+        lines.append(f"{after} there is no answer: {corrected}")
+    spent = f"Simulated {counted(solution.replicates, 'replicate')} with seed {question.seed}."
+    return [*lines, *_sound_size(solution), spent]
 
 
-def aim(question: Question) -> str:
-    target, signal = f"{100 * question.power:g}%", question.signal
+def _aim(question: Question) -> str:
+    target, signal = nominal(question.power), question.signal
     level = f"alpha = {question.alpha:g}"
     if question.tests > 1:
         level += f" after {question.correction}'s correction over {question.tests} signals"
     if question.margin is not None:
         return f"to rule out ±{question.margin:g} for {signal} {target} of the time, at {level}"
     link = "the link" if question.method.joint else signal
-    if question.n is None and question.scenario.effect:
-        link += f" (effect {question.scenario.effect:g})"
+    if effect := question.setting("effect"):
+        link += f" (effect {effect:g})"
     return f"to detect {link} with {target} power, at {level}"
 
 
-def why_not(answer: "Answer") -> str | None:
-    question, best = answer.question, answer.best
-    if answer.inflated and answer.found:
+def why_not(solution: Solution) -> str | None:
+    place = solution.question.place
+    if solution.found and not solution.solved:
         return (
-            f"the size is inflated. Power passes the target at "
-            f"{place(question, answer.found.value)}, but there {_null_rate(answer)}. "
-            "Use a method that holds its level."
+            f"the size is inflated. Power passes the target at {place(solution.found.value)}, but "
+            f"there {_null_rate(solution)}. Use a method that holds its level."
         )
-    if best is None or answer.failures.total() == answer.replicates:
-        return answer.reason
+    if solution.best is None or solution.failures.total() == solution.replicates:
+        return solution.reason
+    value, rate = solution.best
     return (
-        f"{answer.reason} The best power seen was {percent(best.value)}, at "
-        f"{place(question, best.position)} ({counted(best.total, 'replicate')})."
+        f"{solution.reason} The best power seen was {percent(rate.value)}, at {place(value)} "
+        f"({counted(rate.count, 'replicate')})."
     )
 
 
-def cautions(answer: "Answer") -> list[str]:
-    question, found, lines = answer.question, answer.solved, []
-    if found and answer.size is None:
-        why = "every null replicate failed" if answer.checked else "the link cannot be taken out"
-        lines.append(f"The size is unchecked, because {why}.")
-    elif found and answer.checked and answer.checked.high:
-        lines.append(f"The size is a little high, which flatters the power: {_null_rate(answer)}.")
-    if answer.failures:
-        lines.append(
-            f"{answer.failures.total():,} of the search's {answer.search_replicates:,} replicates "
-            f"failed, and count as misses. Most often: {answer.failures.most_common(1)[0][0]}."
+def cautions(solution: Solution) -> Iterator[str]:
+    question, found, failures = solution.question, solution.solved, solution.failures
+    if found and not solution.size.count:
+        tried = solution.null_replicates
+        why = "every null replicate failed" if tried else "the link cannot be taken out"
+        yield f"The size is unchecked, because {why}."
+    elif found and (word := solution.size_word):
+        yield f"The size is {word}, which flatters the power: {_null_rate(solution)}."
+    if failures:
+        yield (
+            f"{failures.total():,} of the search's {solution.search_replicates:,} replicates "
+            f"failed, and count as misses. Most often: {failures.most_common(1)[0][0]}."
         )
     if found is None:
-        return lines
-    if found.smallest:
-        lines.append("The target is passed already at the smallest value that can be simulated.")
+        return
+    if found.at_bound:
+        end = "smallest" if question.axis.direction > 0 else "largest"
+        yield f"The target is passed already at the {end} value that can be simulated."
     elif not found.precise and question.effort.asked:
-        wanted = f"±{100 * question.effort.at(answer.n or 0).precision:.2g}%"
-        lines.append(f"The budget ran out before the interval was within {wanted}.")
+        wanted = question.effort_at(found.value).precision
+        yield f"The budget ran out before the interval was within ±{100 * wanted:.2g}%."
     if question.blind:
-        lines.append("The link is in this method's blind spot, so its interval does not bound it.")
+        yield "The link is in this method's blind spot, so its interval does not bound it."
     if question.reading == "off_target":
-        lines.append(f"{question.signal} is rejected here though it has no link of its own.")
-    return lines + [note for note in question.scenario.notes if note.startswith(TOO_SMALL)]
+        yield f"{question.signal} is rejected here though it has no link of its own."
+    yield from (note for note in question.scenario.notes if note.startswith(TOO_SMALL))
 
 
-def protocol(answer: "Answer") -> str | None:
+def protocol(solution: Solution, found: Estimate) -> str:
     """A paragraph for a study protocol."""
-    question, found = answer.question, answer.solved
-    if found is None:
-        return None
-    spread = f"(95% Monte Carlo interval {interval(found)})"
-    result = f"A sample of {number(found.value)} observations {spread} is needed"
-    if question.n is not None:
-        result = f"With {question.n:,} observations, an effect of {number(found.value)} {spread} "
-        result += "is needed"
+    question = solution.question
+    needed = f"A sample of {number(found.value)} observations"
+    if question.n:
+        needed = f"With {question.n:,} observations, {question.place(found.value)}"
     opening = (
-        f"The study was planned by simulation with simstudy ({answer.replicates:,} data sets, seed "
-        f"{question.seed}), from the scenario {question.scenario.spec}, analysed with "
-        f"{question.method.spec}. {result} {aim(question)}."
+        f"The study was planned by simulation with simstudy ({solution.replicates:,} data sets, "
+        f"seed {question.seed}), from the scenario {question.scenario.spec}, analysed with "
+        f"{question.method.spec}. {needed} (95% Monte Carlo interval {interval(found)}) is needed "
+        f"{_aim(question)}."
     )
-    return " ".join([opening, *_size(answer), *cautions(answer)])
+    return " ".join([opening, *_sound_size(solution), *cautions(solution)])
 
 
-def _null_rate(answer: "Answer") -> str:
-    assert answer.checked is not None
-    size = answer.checked
-    rate, low, high, level = (f"{100 * x:.3g}%" for x in (size.rate, *size.interval(), size.level))
-    failed = f"; {size.replicates - size.known:,} failed" if size.known < size.replicates else ""
+def _null_rate(solution: Solution) -> str:
+    failed = solution.null_replicates - solution.size.count
     return (
-        f"the test rejects {rate} of data sets with no link (interval {low} to {high}{failed}), "
-        f"against a nominal {level}"
+        f"the test rejects {rate_with_interval(solution.size, 'null data set')}, against a nominal "
+        f"{nominal(solution.question.level)}" + f"; another {failed:,} failed" * bool(failed)
     )
 
 
-def _size(answer: "Answer") -> list[str]:
-    if answer.size is None or answer.checked is None or answer.checked.high:
-        return []
-    return [f"At this n {_null_rate(answer)}."]
-
-
-def _corrected(answer: "Answer") -> list[str]:
-    question, corrected = answer.question, answer.corrected
-    opening = f"After Bonferroni's correction over {question.family} signals"
-    if corrected is None or isinstance(corrected, str):
-        return [f"{opening} there is no answer: {corrected}"] if corrected else []
-    return [f"{opening} it needs about {place(question, corrected.value)} ({interval(corrected)})."]
+def _sound_size(solution: Solution) -> list[str]:
+    sound = solution.size.count and not solution.size_word
+    return [f"At this n {_null_rate(solution)}."] if sound else []

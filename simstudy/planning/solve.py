@@ -3,126 +3,144 @@
 from dataclasses import replace
 from math import ceil
 
-import numpy as np
 from scipy.special import ndtr
 
-from simstudy.core.rates import wilson
-from simstudy.core.wording import counted, percent
+from simstudy.core.rates import Rate, covers, rejects, size_word
+from simstudy.core.wording import counted, nominal, number
+from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, together
-from simstudy.planning.answer import Answer, Estimate, Rate
-from simstudy.planning.effort import Effort
-from simstudy.planning.question import blind_spot, lacks_output, obstacle
+from simstudy.planning.effort import SearchEffort
+from simstudy.planning.positions import Positions, cell_for
+from simstudy.planning.question import Question, blind_spot, lacks_output, obstacle
 from simstudy.planning.search import Search
-from simstudy.planning.sentences import number
-from simstudy.planning.size import check_size
-from simstudy.planning.trials import Axis, Trials
+from simstudy.planning.solution import Estimate, Solution
+from simstudy.planning.trials import Trials
 
 
-def solve(trials: Trials) -> Rounds[Answer]:
-    question = trials.question
+def solve(trials: Trials) -> Rounds[Solution]:
+    question, start = trials.question, trials.positions.start
     if reason := obstacle(question):
-        return Answer(question, reason=reason)
+        return Solution(question, reason=reason)
     if question.blind and question.margin is None:
-        steps = (trials.goal.moved(trials.axis.start, change) for change in (0, 1, 3))
-        yield from trials.run({trials.axis.nearest(at): question.effort.glimpse for at in steps})
+        yield from trials.run(dict.fromkeys(trials.near(start, (0, 1, 3)), question.effort.glimpse))
         return _not_reached(trials, blind_spot(question))
-    search = yield from run_search(trials, question.effort.searching, trials.axis.start)
+    search = yield from _search(trials, question.effort.searching, start)
     if trials.mute:
-        return Answer(question, reason=lacks_output(question), replicates=trials.spent)
-    if (found := estimate(search)) is None:
+        return Solution(question, reason=lacks_output(question), replicates=trials.spent)
+    if (found := _estimate(search, question)) is None:
         edge = max(trials.rows)
         if (lacking := question.effort.glimpse - len(trials.rows[edge])) > 0:
             yield from trials.run({edge: lacking})
         return _not_reached(trials, _out_of_reach(trials, edge))
-    failures, spent = trials.failures(), trials.spent
-    power = _power_at(trials, search, found.value)
-    scenario, n = trials.axis.scenario(found.value), question.n or int(found.value)
-    size, (corrected, more) = yield from together(
-        [check_size(trials.engine, question, scenario, n), _corrected(trials, found.value)]
+    power = _power_at(trials, search, question.axis.position(found.value))
+    solution = _from_search(trials, Solution(question, found, power=power))
+    checked, stricter = yield from together(
+        [_size(trials.engine, question.at(found.value)), _corrected(trials, found)]
     )
-    return Answer(
-        question,
-        found=found,
-        power=power,
-        checked=size,
-        corrected=corrected,
-        failures=failures,
-        search_replicates=spent,
-        replicates=spent + more + (size.replicates if size else 0),
+    return replace(
+        solution,
+        size=checked.size,
+        null_replicates=checked.replicates,
+        corrected=stricter.found or stricter.reason,
+        replicates=solution.replicates + checked.replicates + stricter.replicates,
     )
 
 
-def run_search(trials: Trials, effort: Effort, start: float) -> Rounds[Search]:
-    axis = trials.axis
-    search = Search(trials.goal, axis.nearest, axis.whole, start, effort.precision, effort.budget)
+def roughly(trials: Trials, near: Estimate, change: float) -> Rounds[Estimate | None]:
+    """An answer on the side, which is expected at this `change` from the one that is `near`."""
+    question = trials.question
+    start = question.goal.moved(question.axis.position(near.value), change)
+    return _estimate((yield from _search(trials, question.effort.rough, start)), question)
+
+
+def _search(trials: Trials, effort: SearchEffort, start: float) -> Rounds[Search]:
+    question, nearest = trials.question, trials.positions.nearest
+    whole = question.axis.whole
+    search = Search(question.goal, nearest, whole, start, effort.precision, effort.budget)
     while not trials.mute and (more := search.next_round(trials.seen())):
         yield from trials.run(more)
-        search.precision = effort.at(trials.question.n or next(iter(more))).precision
+        search.precision = effort.at(trials.positions.cell(next(iter(more))).n).precision
     return search
 
 
-def estimate(search: Search) -> Estimate | None:
-    """Rows are rounded up: the answer is the first whole n that reaches the target."""
+def _estimate(search: Search, question: Question) -> Estimate | None:
+    """Whole units are rounded up: the answer is the first that reaches the target."""
     if (found := search.found) is None:
         return None
-    value, low, high = (
-        ceil(x) if search.whole else x for x in (found.value, found.low, found.high)
-    )
-    smallest = value == search.nearest(0)
-    return Estimate(value, max(low, search.nearest(low)), high, search.precise, smallest)
+    at, low, high = (ceil(x) if search.whole else x for x in (found.value, found.low, found.high))
+    low, high = sorted(map(question.axis.value, (max(low, search.nearest(low)), high)))
+    return Estimate(question.axis.value(at), low, high, search.precise, at == search.nearest(0))
 
 
 def _power_at(trials: Trials, search: Search, position: float) -> float:
     if search.found is None or not search.smooth:
-        return trials.hits(position) / len(trials.rows[position])
+        return float(trials.rate(trials.positions.nearest(position)).value)
     change = (position / search.found.value) ** search.goal.exponent - 1
     return float(ndtr(search.goal.probit + search.found.slope * change))
 
 
-def _corrected(trials: Trials, position: float) -> Rounds[tuple[Estimate | str | None, int]]:
-    """Roughly the answer after Bonferroni, or why there is none; and the replicates that took."""
+def _size(engine: Engine, question: Question) -> Rounds[Solution]:
+    """With the link taken out, if it can be. A rate that is a little high gets more replicates."""
+    if (null := question.scenario.matching_null) is None:
+        return Solution(question)
+    # With no link anywhere, a stepwise correction starts at Bonferroni's level.
+    adjust = "bonferroni" if question.stepwise else question.adjust
+    cell = cell_for(replace(question, scenario=null, adjust=adjust))
+    count = question.effort.at(cell.n).checks
+    while True:
+        yield {cell: count}
+        rows = engine.rows(cell, 0, count)
+        if question.margin is None:
+            size = Rate.of(rejects(rows["pvalue"][:, 0] * question.tests, question.alpha))
+        else:  # it is intervals that are too narrow which would buy this kind of power
+            size = Rate.of(covers(rows, 0)[:, 0]).misses
+        settled = size_word(size, question.level) != "a little high"
+        if settled or 2 * count > question.effort.most_checks:
+            return Solution(question, size=size, replicates=count)
+        count *= 2
+
+
+def _corrected(trials: Trials, found: Estimate) -> Rounds[Solution]:
+    """Roughly the answer after Bonferroni's correction, if none was asked for."""
     question = replace(trials.question, adjust="bonferroni")
     if trials.question.adjust != "none" or question.tests == 1:
-        return None, 0
+        return Solution(question)
     if reason := obstacle(question):
-        return reason, 0
+        return Solution(question, reason=reason)
     if question.margin is None:  # the p-values at hand serve any level
         stricter = replace(trials, question=question, rows=dict(trials.rows))
     else:
-        stricter = Trials(trials.engine, question, Axis(question))
-    before, goal = stricter.spent, trials.goal
-    start = goal.moved(position, stricter.goal.usual_slope / goal.usual_slope - 1)
-    search = yield from run_search(stricter, question.effort.rough, start)
+        stricter = Trials(trials.engine, question, Positions(question))
+    before, change = stricter.spent, question.goal.usual_slope / trials.question.goal.usual_slope
+    rough = yield from roughly(stricter, found, change - 1)
     reason = "none was found within the bounds and a tenth of the budget."
-    return estimate(search) or reason, stricter.spent - before
+    return Solution(question, rough, reason, replicates=stricter.spent - before)
 
 
 def _out_of_reach(trials: Trials, edge: float) -> str:
-    question, failures = trials.question, trials.failures()
-    if failures.total() == trials.spent:
+    question, axis = trials.question, trials.question.axis
+    if trials.failures().total() == trials.spent:
         return "every replicate failed."
-    target = f"the target of {percent(question.power, 0)}"
-    if trials.axis.nearest(2 * edge) > edge:
+    target, value = f"the target of {nominal(question.power)}", number(axis.value(edge))
+    if trials.positions.nearest(2 * edge) > edge:
         spent = counted(trials.spent, "replicate")
         return f"{spent} did not show that {target} is ever passed. Raise the budget."
-    if question.n is not None:
-        return f"{target} is not passed at the largest effect, {number(edge)}. Raise n."
-    if edge < question.effort.max_n:
-        return f"{target} is not passed by n = {number(edge)}, the most that can be simulated here."
+    if question.n:
+        end = "largest" if axis.direction > 0 else "smallest"
+        return f"{target} is not passed at the {end} {axis.setting}, {value}. Raise n."
+    if edge < axis.high:
+        return f"{target} is not passed by n = {value}, the most that can be simulated here."
     mend = "Raise --max-n (`max_n`) if power is still rising."
-    return f"{target} is not passed by n = {number(edge)}, where the search stops. {mend}"
+    return f"{target} is not passed by n = {value}, where the search stops. {mend}"
 
 
-def _not_reached(trials: Trials, reason: str) -> Answer:
+def _not_reached(trials: Trials, reason: str) -> Solution:
     """The best power is the one with the highest lower bound, lest a lucky few pass for it."""
-    rates = [Rate(at, trials.hits(at), len(rows)) for at, rows in trials.rows.items()]
-    best = rates[int(np.argmax([wilson(rate.hits, rate.total, 0.001)[0] for rate in rates]))]
-    return Answer(
-        trials.question,
-        reason=reason,
-        power=best.value,
-        best=best,
-        failures=trials.failures(),
-        search_replicates=trials.spent,
-        replicates=trials.spent,
-    )
+    at = max(trials.rows, key=lambda at: trials.rate(at).interval(0.001)[0])
+    best = trials.question.axis.value(at), trials.rate(at)
+    return _from_search(trials, Solution(trials.question, None, reason, float(best[1].value), best))
+
+
+def _from_search(trials: Trials, solution: Solution) -> Solution:
+    spent = trials.spent
+    return replace(solution, failures=trials.failures(), search_replicates=spent, replicates=spent)

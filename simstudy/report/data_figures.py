@@ -1,6 +1,6 @@
 """Pictures of one data set: the outcome by Z, and trends over all rows against those within Z."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from simstudy.core.data import Column, Data, Floats, Integers
-from simstudy.report.style import BLUE, COLOURS, GREY, MARKERS, label, panels
+from simstudy.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    label,
+    legend_above,
+    panels,
+    plot_style,
+)
 
 _MOST_POINTS = 1500
 _MOST_GROUPS = 12
@@ -31,10 +40,6 @@ def some_rows(count: int) -> Integers:
     return np.random.default_rng(0).choice(count, min(count, _MOST_POINTS), replace=False)
 
 
-def legend_above(figure: Any, handles: Iterable[Any], names: Iterable[object]) -> None:
-    figure.legend(list(handles), list(map(label, names)), loc="outside upper center", ncols=4)
-
-
 def _name_levels(axis: Any, column: Column) -> None:
     if column.levels:
         axis.set_ticks(range(column.classes), [label(level, 14) for level in column.levels])
@@ -42,6 +47,7 @@ def _name_levels(axis: Any, column: Column) -> None:
         axis.set_major_locator(MaxNLocator(4))
 
 
+@plot_style()
 def outcome_by_z(data: Data) -> Figure:
     """A panel for the groups, and one for each continuous condition."""
     layout, continuous = data.layout, data.layout.continuous_z[:_MOST_CONDITIONS]
@@ -95,6 +101,7 @@ def _by_group(axes: Axes, data: Data) -> None:
         axes.set_title(f"The {_MOST_GROUPS} largest of {len(sizes):,} groups")
 
 
+@plot_style()
 def trends(drawn: Sequence[Trend]) -> Figure:
     size = (2.4, 1.9) if len(drawn) > 2 else (4.0, 2.8)
     figure, all_axes = panels(len(drawn), 4, size, sharey=True)

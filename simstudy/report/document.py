@@ -7,7 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
-DPI = 130
 # An underscore inside a word is plain text in Markdown, and names are full of them.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\w):(?=//)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -38,10 +37,12 @@ class Entry:
 
 @dataclass
 class Document:
+    """`figures` are kept by file name, and rasterised when the finished document is first shown."""
+
     title: str
     subtitle: str = ""
     blocks: list[dict[str, Any]] = field(default_factory=list)
-    images: dict[str, bytes] = field(default_factory=dict)
+    figures: dict[str, "Figure"] = field(default_factory=dict)
 
     def heading(self, text: str, level: Literal[2, 3] = 2) -> None:
         self._add("heading", text=text, level=level)
@@ -70,19 +71,22 @@ class Document:
         """`name` is ours, never the user's, since it names the file. A repeat gets a number."""
         repeats = sum(block.get("name") == name for block in self.blocks)
         file = f"{name}-{repeats + 1}.png" if repeats else f"{name}.png"
-        image = BytesIO()
-        figure.savefig(image, format="png", dpi=DPI, metadata={"Software": None})
-        self.images[file] = image.getvalue()
+        self.figures[file] = figure
         width = round(figure.get_figwidth() * 96)
         self._add("figure", name=name, file=file, caption=caption, width=width)
+
+    @cached_property
+    def images(self) -> dict[str, bytes]:
+        from simstudy.report.style import png
+
+        return {file: png(figure) for file, figure in self.figures.items()}
 
     def html(self) -> str:
         images = {file: b64encode(image).decode() for file, image in self.images.items()}
         return _TEMPLATES.get_template("report.html").render(document=self, images=images)
 
-    def markdown(self, paths: Mapping[str, str] | None = None) -> str:
-        """`paths` says where each image lies, if not under its own name in figures/."""
-        paths = paths or {file: FIGURES + file for file in self.images}
+    def markdown(self, paths: Mapping[str, str]) -> str:
+        """`paths` says where each image lies."""
         return _TEMPLATES.get_template("report.md").render(document=self, paths=paths)
 
     def write(self, folder: OutputFolder, tables: Mapping[str, "DataFrame"]) -> Path:

@@ -1,26 +1,18 @@
 """A study's findings in plain sentences, computed from its summary."""
 
 from collections.abc import Iterator
-from math import sqrt
 
 import pandas as pd
-from scipy.special import bdtr
 
-from simstudy.core.rates import ADJUST_NAMES
+from simstudy.core.rates import ADJUST_NAMES, FALSE_ALARM, Rate, tolerated
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import counted, listed, rate_with_error
+from simstudy.core.wording import counted, listed, nominal
 from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import ENOUGH_POWER
-from simstudy.summary.table import Summary, size_rows
+from simstudy.summary.table import Summary, highest, rate_of, with_error
 
 _MOST_LINKS = 8
 _MOST_INTERVALS = 2
-_COVERAGE_SLACK = 0.01
-_FALSE_ALARMS = 0.001
-
-
-def with_error(row: pd.Series, rate: str = "rejection_rate") -> str:
-    return rate_with_error(row[rate], row["replicates"] - row["failed"])
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -43,20 +35,19 @@ def cautions(summary: Summary) -> list[str]:
                 f"The target Monte Carlo error of {target:g} is not met in {counted(rough, 'cell')}"
                 ", for lack of replicates with a result. Raise `replicates` to go on."
             )
-    for method, attempted, failed, message in failures(summary):
-        lines.append(f"{method} failed in {failed:,} of {counted(attempted, 'test')}: {message}")
+    lines += _failures(summary)
     notes = (note for scenario in summary.outline.scenarios for note in scenario.notes)
     return [*lines, *dict.fromkeys(notes)]
 
 
-def failures(summary: Summary) -> Iterator[tuple[str, int, int, str]]:
-    """Each method that failed: its tests, its failures and their commonest message."""
+def _failures(summary: Summary) -> Iterator[str]:
     frame = summary.frame
     tests = frame[(frame["signal"] != ANY_SIGNAL) & ~frame["added"]]
     counts = tests.groupby("method_id")[["replicates", "failed"]].sum()
     for method, (attempted, failed) in counts[counts["failed"] > 0].iterrows():
         message = next(text for (m, text), _ in summary.messages.most_common() if m == method)
-        yield summary.outline.methods[method].name, attempted, failed, message
+        name = summary.outline.methods[method].name
+        yield f"{name} failed in {failed:,} of {counted(attempted, 'test')}: {message}"
 
 
 def findings(summary: Summary) -> list[str]:
@@ -75,18 +66,14 @@ def _claims(summary: Summary) -> Iterator[str]:
 
 
 def _power(summary: Summary) -> Iterator[str]:
-    frame = summary.frame
-    inflated = frame[frame["inflated"]].groupby(["method", "n"]).size().index
-    sound = summary.focus[~summary.focus.set_index(["method", "n"]).index.isin(inflated)]
-    links = [i for i, scenario in enumerate(summary.outline.scenarios) if scenario.has_link]
+    cells, scenarios = summary.focus, summary.outline.scenarios
+    links = [i for i, scenario in enumerate(scenarios) if scenario.has_link]
     if len(links) > _MOST_LINKS:  # each kind of link at its largest effect
-        scenarios = summary.outline.scenarios
         by_strength = sorted(links, key=lambda link: abs(scenarios[link].effect or 0))
         links = sorted({scenarios[link].name: link for link in by_strength}.values())[:_MOST_LINKS]
-    for link in links:
-        cells = sound[(sound["scenario_id"] == link) & sound["rejection_rate"].notna()]
-        if len(cells):
-            yield f"{summary.outline.scenarios[link].label}: {_who_finds(cells)}"
+    shown = cells["scenario_id"].isin(links) & ~cells["unsound"] & cells["rejection_rate"].notna()
+    for link, own in cells[shown].groupby("scenario_id"):
+        yield f"{scenarios[link].label}: {_who_finds(own)}"
 
 
 def _who_finds(cells: pd.DataFrame) -> str:
@@ -98,7 +85,7 @@ def _who_finds(cells: pd.DataFrame) -> str:
         who = listed((f"{row['method']} with {with_error(row)}" for _, row in rows), 4)
         text = f"80% power is first reached at n = {first['n'].iloc[0]:,}, by {who}."
     elif len(seeing):
-        best = seeing.loc[seeing["rejection_rate"].idxmax()]
+        best = highest(seeing)
         text = (
             f"no sound method reaches 80% power; the nearest is {best['method']}, with "
             f"{with_error(best)} at n = {best['n']:,}."
@@ -116,63 +103,60 @@ def _off_target(summary: Summary) -> Iterator[str]:
     for (label, signal), own in list(astray.groupby(["label", "signal"], sort=False))[:_MOST_LINKS]:
         yield (
             f"{label}: {signal} alone is independent of the outcome, yet is rejected up to "
-            f"{with_error(own.loc[own['rejection_rate'].idxmax()])} of the time by "
+            f"{with_error(highest(own))} of the time by "
             f"{listed(own['method'].unique())}. That is no false alarm, but answers another "
             "question: what it adds to the other signals."
         )
 
 
 def _size(summary: Summary) -> Iterator[str]:
-    sizes, alpha = summary.frame[size_rows(summary.frame)], f"{100 * summary.outline.alpha:g}%"
-    inflated = sizes[sizes["inflated"]]
-    for method, own in inflated.groupby("method", sort=False):
-        worst = own.loc[own["rejection_rate"].idxmax()]
+    sizes, alpha = summary.frame[summary.frame["is_size"]], summary.outline.alpha
+    excessive = sizes[sizes["size_word"] != ""]
+    for method, own in excessive.groupby("method", sort=False):
+        inflated = own["inflated"].any()
+        worst = own[own["inflated"] == inflated]
+        upshot = "so its power there means nothing" if inflated else "which flatters its power"
         yield (
-            f"{method} does not keep its {alpha} error rate at n = {listed(own['n'].unique())}: it "
-            f"rejects up to {with_error(worst)} of true nulls, so its power there means nothing."
+            f"The size of {method} is {worst['size_word'].iloc[0]} at n = "
+            f"{listed(worst['n'].unique())}: it rejects up to {with_error(highest(worst))} of true "
+            f"nulls against a nominal {nominal(alpha)}, {upshot}."
         )
-    sound = sizes[~sizes["method"].isin(inflated["method"])]
+    sound = sizes[~sizes["method"].isin(excessive["method"])]
     if len(sound):
         fewest, methods = int(sound["replicates"].min()), sound["method"].unique()
-        others = f"{len(methods)} other" if len(inflated) else str(len(methods))
+        others = f"{len(methods)} other" if len(excessive) else str(len(methods))
         names = listed(methods) if len(methods) <= 6 else f"any of the {others} tests"
-        reach = sqrt(summary.outline.alpha * (1 - summary.outline.alpha) / fewest)
         yield (
-            f"No excess over the {alpha} error rate shows for {names}. "
+            f"No excess over the {nominal(alpha)} error rate shows for {names}. "
             f"With at least {counted(fewest, 'replicate')} a cell, each size has a Monte Carlo "
-            f"error of about {100 * reach:.1f} points or less."
+            f"error of about {100 * Rate(alpha * fewest, fewest).mcse:.1f} points or less."
         )
 
 
 def _many_signals(summary: Summary) -> Iterator[str]:
-    frame, outline = summary.frame, summary.outline
-    sound = frame[~frame["method"].isin(frame.loc[frame["inflated"], "method"])]
-    anys = sound[(sound["signal"] == ANY_SIGNAL) & (sound["reading"] == "size")]
-    anys = anys[anys["rejection_rate"].notna() & (anys["n"] == anys["n"].max())]
-    for _, row in anys.iterrows():
-        if (count := len(outline.outputs(outline.cells[row["cell"]]))) > 1:
-            after = ADJUST_NAMES.get(outline.adjust)
-            yield (
-                f"With {count} unlinked signals, {row['method']} rejects at least one in "
-                f"{with_error(row)} of data sets"
-                + (f", and in {with_error(row, 'adjusted_rate')} after {after}." if after else ".")
-            )
-            return
+    frame, after = summary.frame, ADJUST_NAMES.get(summary.outline.adjust)
+    anys = summary.any_false_alarm(frame["n"].max())
+    sound = anys[~anys["method"].isin(frame.loc[frame["inflated"], "method"])]
+    for _, row in sound.head(1).iterrows():
+        yield (
+            f"With {row['output_count']} unlinked signals, {row['method']} rejects at least one in "
+            f"{with_error(row)} of data sets"
+            + (f", and in {with_error(row, 'adjusted_rate')} after {after}." if after else ".")
+        )
 
 
 def _intervals(summary: Summary) -> Iterator[str]:
     """Of the first few methods, and of any other whose interval covers too seldom."""
     cells = summary.focus[summary.focus["coverage"].notna() & ~summary.focus["added"]]
-    level = 1 - summary.outline.alpha
+    alpha = summary.outline.alpha
     for place, (method, own) in enumerate(cells.groupby("method", sort=False)):
         low, high = (own.loc[i] for i in (own["coverage"].idxmin(), own["coverage"].idxmax()))
         span = dict.fromkeys([with_error(low, "coverage"), with_error(high, "coverage")])
-        count = low["replicates"] - low["failed"]
-        short = bdtr(round(low["coverage"] * count), count, level - _COVERAGE_SLACK) < _FALSE_ALARMS
+        short = rate_of(low, "coverage").misses.exceeds(tolerated(alpha), FALSE_ALARM)
         if short or place < _MOST_INTERVALS:
             where = f", too seldom on {low['label']} at n = {low['n']:,}" if short else ""
             yield (
-                f"The {100 * level:g}% interval of {method} covers the truth in "
+                f"The {nominal(1 - alpha)} interval of {method} covers the truth in "
                 f"{' to '.join(span)} of data sets{where}."
             )
         if place < _MOST_INTERVALS:

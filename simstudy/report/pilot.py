@@ -3,16 +3,10 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from simstudy.core.scenario import Scenario
+from simstudy.core.wording import percent
 from simstudy.report.document import Document
-from simstudy.report.style import BLUE, GREY, ORANGE, label, panels, plot_style
-from simstudy.study.pilot_comparison import PilotComparison, compare_pilot
-
-
-def add_pilot_comparison(document: Document, scenario: Scenario, seed: int) -> None:
-    """Does nothing for a scenario that is not a pilot."""
-    if pilot := compare_pilot(scenario, seed):
-        add_pilot(document, pilot)
+from simstudy.report.style import BLUE, GREY, ORANGE, label, legend_above, panels, plot_style
+from simstudy.study.pilot_comparison import PilotComparison
 
 
 def add_pilot(document: Document, pilot: PilotComparison) -> None:
@@ -26,23 +20,23 @@ def add_pilot(document: Document, pilot: PilotComparison) -> None:
         f"{m} of {outcome}: {side}" for m in ("Mean", "SD") for side in ("pilot", "simulated")
     ]
     rows = [
-        [group, f"{share:.1%}", *(f"{figure:,.4g}" for figure in figures)]
+        [group, percent(share), *(f"{figure:,.4g}" for figure in figures)]
         for group, share, *figures in zip(
             pilot.groups, pilot.shares, *pilot.means, *pilot.sds, strict=True
         )
     ]
     caption = f"The {len(rows)} largest of {pilot.group_count:,} groups."
     document.table(["Group", "Share", *header], rows, caption * (pilot.group_count > len(rows)))
-    with plot_style():
-        document.figure(
-            "pilot",
-            _figure(pilot),
-            "Pilot and simulated data, each less its group's mean. Correlations between signals "
-            "that the pilot cannot tell from chance are simulated as zero.",
-        )
+    document.figure(
+        "pilot",
+        pilot_figure(pilot),
+        "Pilot and simulated data, each less its group's mean. Correlations between signals that "
+        "the pilot cannot tell from chance are simulated as zero.",
+    )
 
 
-def _figure(pilot: PilotComparison) -> Figure:
+@plot_style()
+def pilot_figure(pilot: PilotComparison) -> Figure:
     figure, axes = panels(2 + bool(pilot.correlations[0]), size=(3.1, 2.4))
     for axis, histogram in zip(axes, pilot.histograms, strict=False):
         real, simulated = histogram.densities
@@ -55,5 +49,5 @@ def _figure(pilot: PilotComparison) -> Figure:
         axis.plot(*pilot.correlations, ".", color=BLUE)
         axis.set(xlabel="Correlation of two signals: pilot", ylabel="simulated")
         axis.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    legend_above(figure, *axes[0].get_legend_handles_labels())
     return figure

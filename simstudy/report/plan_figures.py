@@ -1,57 +1,51 @@
-"""Figures of a plan: the power curve, and how the answer changes with what was assumed."""
+"""The figure of a plan: the power curve, and how the answer changes with what was assumed."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from simstudy.report.style import BLUE, GREY, RED, panels
+from simstudy.core.rates import Rate
+from simstudy.core.wording import number
+from simstudy.report.style import BLUE, GREY, RED, band, panels, plot_style
 
 _TITLES = {"n": "Sample size n", "n needed": "Sample size needed"}
 
-
-class Band(NamedTuple):
-    x: Any
-    y: Any
-    low: Any
-    high: Any
+Estimated = tuple[Any, ...]  # it starts with a value and the ends of its interval
 
 
-class Panel(NamedTuple):
-    """A `target` makes it a panel of rates. `answer` is a value of x with its interval's ends."""
-
-    band: Band
-    x_name: str
-    y_name: str
-    target: float | None = None
-    answer: tuple[float, float, float] | None = None
-
-
-def plan_figure(shown: Sequence[Panel]) -> Figure:
-    figure, axes = panels(len(shown), size=(4.2, 2.6))
-    for axis, panel in zip(axes, shown, strict=True):
-        band = panel.band
-        axis.fill_between(band.x, band.low, band.high, color=BLUE, alpha=0.2, linewidth=0)
-        axis.plot(band.x, band.y, color=BLUE, marker="o", markersize=4, linewidth=1.4)
-        for scale, name in ((axis.xaxis, panel.x_name), (axis.yaxis, panel.y_name)):
-            scale.set_label_text(_TITLES.get(name, name.capitalize()))
-            scale.set_major_formatter(StrMethodFormatter("{x:,.8g}"))
-        axis.set_ylim(bottom=0)
-        axis.locator_params("x", nbins=6)
-        if panel.target is not None:
-            _mark_target(axis, panel.target, panel.answer)
+@plot_style()
+def plan_figure(
+    names: tuple[str, str, str],
+    curve: Mapping[float, Rate],
+    target: float,
+    answer: Estimated | None,
+    variants: Mapping[float, Estimated],
+) -> Figure:
+    """`names` are those of what was solved for, of the rate, and of what `variants` varies."""
+    solved, rate, varied = names
+    figure, axes = panels(1 + bool(variants), size=(4.2, 2.6))
+    _draw(axes[0], {x: (r.value, *r.interval()) for x, r in curve.items()}, solved, rate)
+    axes[0].axhline(target, color=GREY, linewidth=0.8, linestyle="--")
+    axes[0].set_ylim(0, 1.03)
+    axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    if answer is not None:
+        value, low, high = answer[:3]
+        axes[0].axvspan(low, high, color=RED, alpha=0.2, linewidth=0)
+        axes[0].axvline(value, color=RED, linewidth=1)
+        axes[0].annotate(number(value), (high, 0.05), (4, 0), textcoords="offset points", color=RED)
+    if variants:
+        _draw(axes[1], variants, varied, f"{solved} needed")
+        axes[1].set_ylim(min(0, axes[1].get_ylim()[0]), max(0, axes[1].get_ylim()[1]))
     return figure
 
 
-def _mark_target(axis: Axes, target: float, answer: tuple[float, float, float] | None) -> None:
-    axis.axhline(target, color=GREY, linewidth=0.8, linestyle="--")
-    axis.set_ylim(0, 1.03)
-    axis.yaxis.set_major_formatter(PercentFormatter(1))
-    if answer is not None:
-        value, low, high = answer
-        axis.axvspan(low, high, color=RED, alpha=0.2, linewidth=0)
-        axis.axvline(value, color=RED, linewidth=1)
-        text = f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
-        axis.annotate(text, (high, 0.05), (4, 0), textcoords="offset points", color=RED)
+def _draw(axes: Axes, points: Mapping[float, Estimated], x_name: str, y_name: str) -> None:
+    y, low, high, *_ = zip(*points.values(), strict=True)
+    band(axes, list(points), y, low, high, color=BLUE, marker="o")
+    for axis, name in ((axes.xaxis, x_name), (axes.yaxis, y_name)):
+        axis.set_label_text(_TITLES.get(name, name.capitalize()))
+        axis.set_major_formatter(StrMethodFormatter("{x:,.8g}"))
+    axes.locator_params("x", nbins=6)

@@ -9,7 +9,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from simstudy.report.style import GREY, RED, label, looks, panels, spread
+from simstudy.report.style import (
+    GREY,
+    RED,
+    band,
+    label,
+    legend_above,
+    looks,
+    panels,
+    plot_style,
+    spread,
+)
 from simstudy.summary.recommendation import ENOUGH_POWER
 
 _MOST_LINES = 8
@@ -18,10 +28,11 @@ _MOST_NAMED = 39
 _TICK_GAP = 0.2  # of the axis
 
 
+@plot_style()
 def power_figure(cells: pd.DataFrame, along: str, alpha: float) -> Figure:
     """A panel for each `panel` and a line for each method, or the reverse if that is less tangled.
 
-    `cells` has the columns of the summary, with `panel` and `unsound`.
+    `cells` has the columns of the summary, and `panel`.
     """
     methods, scenarios = cells["method"].nunique(), cells["panel"].nunique()
     by_panel, by_line = ("panel", "method")[:: -1 if methods > max(_MOST_LINES, scenarios) else 1]
@@ -38,7 +49,9 @@ def power_figure(cells: pd.DataFrame, along: str, alpha: float) -> Figure:
         _rate_axis(axis, own[along].unique(), along, alpha)
         axis.set_title(label(title, 34 if columns < 4 else 26))
     figure.supylabel("Rejection rate", size="medium")
-    _legend(figure, styles, cells["unsound"].any())
+    if cells["unsound"].any():
+        styles["hollow: inflated size"] = {"color": GREY, "marker": "o", "mfc": "white", "ls": ""}
+    legend_above(figure, (Line2D([], [], **s, markersize=5) for s in styles.values()), styles, 44)
     return figure
 
 
@@ -48,10 +61,8 @@ def _curve(axis: Axes, line: pd.DataFrame, along: str, style: dict[str, Any], pl
     if len(x) == 1:  # side by side, with bars in place of a band
         x = x * 1.01**place
         axis.vlines(x, low, high, color=style["color"])
-    axis.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
     unsound = line["unsound"].to_numpy()
-    dashes = ":" if unsound.all() else "-"
-    axis.plot(x, rate, **style, linestyle=dashes, markersize=4.5, linewidth=1.4)
+    band(axis, x, rate, low, high, **style, linestyle=":" if unsound.all() else "-")
     axis.plot(x[unsound], rate[unsound], **style, linestyle="", markersize=4.5, mfc="white")
 
 
@@ -69,18 +80,7 @@ def _rate_axis(axis: Axes, values: Any, along: str, alpha: float) -> None:
         axis.xaxis.set_minor_locator(NullLocator())
 
 
-def _legend(figure: Figure, styles: dict[str, dict[str, Any]], any_unsound: bool) -> None:
-    handles = [Line2D([], [], **style, markersize=5) for style in styles.values()]
-    names = [label(name, 44) for name in styles]
-    if any_unsound:
-        handles.append(Line2D([], [], color=GREY, marker="o", mfc="white", linestyle=""))
-        names.append("hollow: inflated size")
-    fit = int(figure.get_figwidth() / (0.6 + 0.075 * min(44, max(map(len, names)))))
-    columns = max(1, min(fit, len(names)))
-    figure.set_figheight(figure.get_figheight() + 0.2 * (len(names) // columns))
-    figure.legend(handles, names, loc="outside upper center", ncols=columns)
-
-
+@plot_style()
 def size_figure(cells: pd.DataFrame, alpha: float) -> Figure:
     """Each method's size, a panel for each n. A size beyond the axis is written out."""
     sizes, methods = np.sort(cells["n"].unique()), cells["method"].unique()[:40].tolist()

@@ -9,10 +9,21 @@ from matplotlib.lines import Line2D
 from scipy.special import betaincinv
 
 from simstudy.core.data import Floats
-from simstudy.report.style import BLUE, GREY, RED, label, looks, panels
+from simstudy.report.style import (
+    BLUE,
+    GREY,
+    RED,
+    band,
+    label,
+    legend_above,
+    looks,
+    panels,
+    plot_style,
+)
 from simstudy.study.outline import Picture
 
 
+@plot_style()
 def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figure:
     """Each cell is a title, the truth, and the ends of its intervals."""
     figure, axes = panels(len(cells), size=(3.3, 2.5))
@@ -28,6 +39,7 @@ def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figur
     return figure
 
 
+@plot_style()
 def qq_figure(cells: Sequence[tuple[str, Floats]]) -> Figure:
     """Each cell is a title and its p-values."""
     figure, axes = panels(len(cells), 5, size=(2.0, 2.05), sharex=True, sharey=True)
@@ -47,6 +59,7 @@ def qq_figure(cells: Sequence[tuple[str, Floats]]) -> Figure:
     return figure
 
 
+@plot_style()
 def data_figure(pictures: Sequence[Picture]) -> Figure:
     figure, axes = panels(len(pictures), 2 if len(pictures) == 4 else 3, size=(3.3, 2.9))
     styles = looks(list(dict.fromkeys(group for p in pictures for group in p.trends if group)))
@@ -56,12 +69,10 @@ def data_figure(pictures: Sequence[Picture]) -> Figure:
             rows, style = groups == group, styles.get(group, {"color": BLUE})
             seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.35, lw=0, ax=axis)
             at, mean, sd = np.reshape(points, (-1, 3)).T
-            axis.plot(at, mean, color=style["color"], linewidth=2)
-            axis.fill_between(at, mean - sd, mean + sd, color=style["color"], alpha=0.13, lw=0)
+            band(axis, at, mean, mean - sd, mean + sd, color=style["color"], linewidth=2)
         axis.set(title=label(picture.label), xlabel=label(picture.signal))
         axis.set_ylabel(label(picture.outcome))
     if styles:
         handles = [Line2D([], [], **style, linestyle="") for style in styles.values()]
-        names = [label(name, 20) for name in styles]
-        figure.legend(handles, names, loc="outside upper center", ncols=6)
+        legend_above(figure, handles, styles, 20)
     return figure

@@ -1,21 +1,18 @@
 """The report of a study, part by part."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from simstudy.core.data import Floats
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.result import Rows
 from simstudy.core.wording import counted, listed
 from simstudy.report import rate_figures, row_figures, tables
 from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
 from simstudy.report.pilot import add_pilot
-from simstudy.report.style import plot_style
+from simstudy.study.outline import ScenarioEntry
 from simstudy.study.study import setting_text
-from simstudy.summary.advice import advice, answer
-from simstudy.summary.recommendation import Recommendation, recommend
+from simstudy.summary.ranking import recommend
 from simstudy.summary.table import RowSource, Summary
 
 _MOST_SIZES = 12
@@ -32,21 +29,17 @@ def study_document(summary: Summary, source: RowSource) -> Document:
         f"{', '.join(scope)}, n = {listed(f'{n:,}' for n in sizes)}; alpha = {outline.alpha:g}"
     )
     report = _Report(Document(outline.title, subtitle), summary, source, sizes)
-    with plot_style():
-        for part in (
-            report.findings,
-            report.main_table,
-            report.recommendation,
-            report.claims,
-            report.power,
-            report.signals,
-            report.size,
-            report.estimates,
-            report.failures,
-            report.data,
-            report.design,
-        ):
-            part()
+    report.findings()
+    report.main_table()
+    report.recommendation()
+    report.claims()
+    report.power()
+    report.signals()
+    report.size()
+    report.estimates()
+    report.failures()
+    report.data()
+    report.design()
     return report.document
 
 
@@ -57,14 +50,14 @@ class _Report:
         self.document, self.summary, self.source = document, summary, source
         self.outline, self.n = summary.outline, sizes[-1]
         compared = sizes[-_MOST_SIZES:] if len(self.outline.methods) > 1 else []
-        self.choices: list[Recommendation] = [c for n in compared if (c := recommend(summary, n))]
+        self.choices = [c for n in compared if (c := recommend(summary, n))]
 
     def findings(self) -> None:
         self.document.heading("Findings")
         for caution in cautions(self.summary):
             self.document.paragraph(caution, "warning")
         if self.choices:
-            self.document.paragraph(" ".join(answer(self.choices[-1])), "lead")
+            self.document.paragraph(" ".join(self.choices[-1].answer()), "lead")
         self.document.bullets(findings(self.summary))
         self.document.paragraph(
             "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
@@ -86,10 +79,10 @@ class _Report:
         if not self.choices:
             return
         self.document.heading("Recommendation")
-        self.document.bullets(advice(self.choices[-1]))
+        self.document.bullets(self.choices[-1].advice())
         self._table(
             tables.ranking_table(self.choices[-1]),
-            f"Methods at n = {self.n:,} on one footing. A per-signal method must reject a linked "
+            f"Methods at n = {self.n:,}, like with like. A per-signal method must reject a linked "
             "signal after a Bonferroni correction over all signals; a joint method must reject its "
             "one null. A failed replicate counts as a miss. Ties are called from paired "
             "differences on the same data sets.",
@@ -140,14 +133,15 @@ class _Report:
             rate_figures.size_figure(cells, self.outline.alpha),
             "How often each method rejects a true null, with 95% intervals, against alpha "
             "(dashed). Every unlinked signal of every scenario is checked. Orange marks the worst "
-            "of a method's inflated sizes; otherwise the first null's first signal is shown.",
+            "of a method's inflated sizes. Where none is even a little high, the first null's "
+            "first signal is shown.",
         )
         self._table(
             tables.any_signal_table(self.summary, self.n),
             f"How often at least one of several unlinked signals is rejected, at n = {self.n:,}.",
         )
         largest = cells.drop_duplicates("method", keep="last").head(20)
-        pvalues = [self._first(row, _PVALUES_SHOWN)["pvalue"] for _, row in largest.iterrows()]
+        pvalues = [self._first(row, _PVALUES_SHOWN, "pvalue") for _, row in largest.iterrows()]
         self.document.figure(
             "null-pvalues",
             row_figures.qq_figure(list(zip(largest["method"], pvalues, strict=True))),
@@ -161,12 +155,9 @@ class _Report:
         if not table.rows:
             return
         self.document.heading("Estimates and intervals")
-        estimands = {m.estimand for m in self.outline.methods} & {
-            name
-            for s in self.outline.scenarios
-            for t in s.truth.signals.values()
-            for name in t.values
-        }
+        signals = (signal for s in self.outline.scenarios for signal in s.truth.signals.values())
+        known = {name for signal in signals for name in signal.values}
+        estimands = known & {method.estimand for method in self.outline.methods}
         self._table(
             table,
             f"Estimates of {listed(sorted(map(str, estimands)))} at n = {self.n:,}, each measure ± "
@@ -177,10 +168,8 @@ class _Report:
         cells = cells[cells["coverage"].notna() & (cells["n"] == self.n) & ~cells["added"]]
         shown = []
         for _, row in cells.head(6).iterrows():
-            rows = self._first(row, _INTERVALS_SHOWN)
-            shown.append(
-                (f"{row['method']} on {row['label']}", row["truth"], rows["low"], rows["high"])
-            )
+            low, high = (self._first(row, _INTERVALS_SHOWN, end) for end in ("low", "high"))
+            shown.append((f"{row['method']} on {row['label']}", row["truth"], low, high))
         if shown:
             self.document.figure(
                 "intervals",
@@ -218,14 +207,12 @@ class _Report:
 
     def data(self) -> None:
         self.document.heading("The data")
+        grouped = any(any(picture.groups) for picture in self.outline.pictures)
         self.document.figure(
             "data",
             row_figures.data_figure(self.outline.pictures),
             "One simulated data set of each scenario, at its largest effect. Lines and bands give "
-            "the outcome's mean ± one SD along the signal"
-            + (
-                ", within each group." if any(any(p.groups) for p in self.outline.pictures) else "."
-            ),
+            f"the outcome's mean ± one SD along the signal{', within each group' * grouped}.",
         )
         for pilot in self.outline.pilots:
             add_pilot(self.document, pilot)
@@ -246,7 +233,7 @@ class _Report:
         versions = ", ".join(f"{name} {version}" for name, version in outline.versions.items())
         self.document.paragraph(f"Versions: {versions}.")
 
-    def _table(self, table: tables.Table, caption: str) -> None:
+    def _table(self, table: tables.ShortTable, caption: str) -> None:
         if table.left_out:
             caption += f" Another {table.left_out:,} rows or columns are in summary.csv."
         if table.rows:
@@ -254,31 +241,23 @@ class _Report:
 
     def _curves(self) -> pd.DataFrame:
         """The rows that power curves join. A `panel` is a scenario with its effect left open."""
-        frame, scenarios = self.summary.frame, self.outline.scenarios
-        unsound = frame.groupby(["method", "n"])["inflated"].transform("any")
-        cells = frame.assign(unsound=unsound)
-        cells = cells[cells["focus"] & ~cells["added"] & cells["rejection_rate"].notna()]
-        names = [_without_effect(scenario) for scenario in scenarios]
+        cells = self.summary.focus
+        cells = cells[~cells["added"] & cells["rejection_rate"].notna()]
+        names = [_without_effect(scenario) for scenario in self.outline.scenarios]
         return cells.assign(panel=[names[i] for i in cells["scenario_id"]])
 
-    def _first(self, row: pd.Series, count: int) -> dict[str, Any]:
+    def _first(self, row: pd.Series, count: int, name: str) -> Floats:
         """The first results of one row of the summary, less those that failed."""
         cell = self.outline.cells[row["cell"]]
         output = self.outline.outputs(cell).index(row["signal"])
-        kept: dict[str, list[Any]] = {"pvalue": [], "low": [], "high": []}
+        kept = np.empty(0)
         for rows in self.source.windows(cell.key, cell.replicates):
-            for name, parts in kept.items():
-                parts.append(_present(rows, name, output))
-            if max(sum(map(len, parts)) for parts in kept.values()) >= count:
+            kept = np.append(kept, rows[name][~np.isnan(rows[name][:, output]), output])
+            if len(kept) >= count:
                 break
-        return {name: np.concatenate(parts)[:count] for name, parts in kept.items()}
+        return kept[:count]
 
 
-def _present(rows: Rows, name: str, output: int) -> Any:
-    values = rows[name][:, output]
-    return values[~np.isnan(values)]
-
-
-def _without_effect(scenario: Any) -> str:
+def _without_effect(scenario: ScenarioEntry) -> str:
     others = setting_text({k: v for k, v in scenario.swept.items() if k != "effect"})
     return f"{scenario.name} ({others})" if others else scenario.name

@@ -1,10 +1,11 @@
-"""The look of every figure. Draw, and add the figure to its document, inside `plot_style()`."""
+"""The look of every figure. A function that draws one is decorated with `@plot_style()`."""
 
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import BytesIO
 from itertools import cycle
 from math import ceil
 from typing import Any
@@ -21,6 +22,7 @@ BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#6
 COLOURS = (BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", "#882255", "#999933")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h")
 
+_DPI = 130
 _SETTINGS = {
     "text.parse_math": False,  # a "$" in a user's name is a dollar sign
     "font.family": "DejaVu Sans",
@@ -50,6 +52,14 @@ def plot_style() -> Iterator[None]:
         yield
 
 
+@plot_style()
+def png(figure: Figure) -> bytes:
+    """In the style too, since ticks are made only as a figure is rendered."""
+    image = BytesIO()
+    figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
+    return image.getvalue()
+
+
 def panels(
     count: int, columns: int = 3, size: tuple[float, float] = (3.3, 2.6), **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
@@ -63,6 +73,24 @@ def panels(
         axes[position].remove()
         axes[position - columns].tick_params(labelbottom=True)
     return figure, axes[:count]
+
+
+def legend_above(
+    figure: Any, handles: Iterable[Any], names: Iterable[object], width: int = 34
+) -> None:
+    """In as many columns as fit. The figure grows to make room for more than one row."""
+    texts = [label(name, width) for name in names]
+    fit = int(figure.get_figwidth() / (0.6 + 0.075 * min(width, max(map(len, texts), default=0))))
+    columns = max(1, min(fit, len(texts)))
+    figure.set_figheight(figure.get_figheight() + 0.2 * ((len(texts) - 1) // columns))
+    figure.legend(list(handles), texts, loc="outside upper center", ncols=columns)
+
+
+def band(axes: Axes, x: Any, y: Any, low: Any, high: Any, **look: Any) -> None:
+    """A line within a pale band of its colour."""
+    axes.fill_between(x, low, high, color=look["color"], alpha=0.16, linewidth=0)
+    look = {"markersize": 4.5, "linewidth": 1.4, **look}
+    axes.plot(x, y, **look)
 
 
 def spread(items: Any, most: int) -> Any:

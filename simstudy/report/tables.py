@@ -8,13 +8,13 @@ import pandas as pd
 
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import duration, listed, number_with_error, percent
+from simstudy.core.wording import duration, listed, nominal, number, number_with_error, percent
 from simstudy.report.document import Entry
-from simstudy.report.findings import with_error
 from simstudy.report.style import spread
 from simstudy.summary.claims import judge
+from simstudy.summary.measures import error_column
 from simstudy.summary.recommendation import Recommendation
-from simstudy.summary.table import Summary, size_rows
+from simstudy.summary.table import Summary, with_error
 
 MOST_ROWS = 36
 _MOST_COLUMNS = 12
@@ -25,7 +25,7 @@ _READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": 
 
 
 @dataclass(frozen=True)
-class Table:
+class ShortTable:
     """`left_out` counts the rows and columns that there was no room for."""
 
     header: list[str]
@@ -34,22 +34,23 @@ class Table:
     left_out: int = 0
 
 
-def _table(header: Sequence[str], rows: list[list[Any]], text_columns: int = 1) -> Table:
-    return Table(list(header), rows[:MOST_ROWS], text_columns, max(0, len(rows) - MOST_ROWS))
+def _table(header: Sequence[str], rows: list[list[Any]], text_columns: int = 1) -> ShortTable:
+    return ShortTable(list(header), rows[:MOST_ROWS], text_columns, max(0, len(rows) - MOST_ROWS))
 
 
-def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entry]) -> Table:
+def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entry]) -> ShortTable:
     rows, columns = cells[down].unique(), cells[across].unique()
     kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
     shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
     entries = {(row[down], row[across]): entry(row) for _, row in shown.iterrows()}
     body = [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in kept_rows]
     corner = "Method" if down == "method" else "Scenario"
-    return Table([corner, *kept], body, left_out=len(rows) + len(columns) - len(body) - len(kept))
+    return ShortTable(
+        [corner, *kept], body, left_out=len(rows) + len(columns) - len(body) - len(kept)
+    )
 
 
-def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
-    """`unsound` says that the method's size is inflated at this n."""
+def _rate_entry(row: pd.Series) -> Entry:
     if pd.isna(row["rejection_rate"]):
         why = "all failed" if row["failed"] else "no p-value" if row["replicates"] else "not run"
         return Entry("–", why, "warning" if row["failed"] else "muted")
@@ -58,27 +59,23 @@ def rate_entry(row: pd.Series, unsound: bool = False) -> Entry:
     if row["failed"]:
         span = f"{percent(row['rejection_min'], 0)} to {percent(row['rejection_max'], 0)}"
         notes.append(f"{row['failed']:,} failed: {span}")
-    if row["inflated"] or (unsound and reading != "size"):
+    if row["inflated"] or (row["unsound"] and reading != "size"):
         return Entry(with_error(row), ", ".join(["inflated size", *notes[1:]]), "warning")
+    notes += [f"size {row['size_word']}"] * bool(row["size_word"])
     note, power = ", ".join(filter(None, notes)), row["rejection_rate"] * (reading == "power")
     return Entry(with_error(row), note, "muted" if reading == "blind_spot" else "", power)
 
 
-def main_table(summary: Summary, n: int) -> Table:
+def main_table(summary: Summary, n: int) -> ShortTable:
     """Scenario by method; turned on its side where the methods would not fit."""
-    at_n = summary.frame[summary.frame["n"] == n]
+    at_n = summary.at(n)
     cells = at_n[at_n["focus"] & ~at_n["added"]]
     methods, scenarios = cells["method"].nunique(), cells["label"].nunique()
     axes = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
-    return _grid(cells, *axes, _rate_entries(at_n))
+    return _grid(cells, *axes, _rate_entry)
 
 
-def _rate_entries(at_n: pd.DataFrame) -> Callable[[pd.Series], Entry]:
-    unsound = set(at_n.loc[at_n["inflated"], "method"])
-    return lambda row: rate_entry(row, row["method"] in unsound)
-
-
-def ranking_table(choice: Recommendation) -> Table:
+def ranking_table(choice: Recommendation) -> ShortTable:
     rows: list[list[Any]] = [
         [
             Entry(entry.method, mark="good" if entry.method in choice.best else ""),
@@ -95,7 +92,7 @@ def ranking_table(choice: Recommendation) -> Table:
     return _table(header, rows, text_columns=3)
 
 
-def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
+def choice_by_n_table(choices: Sequence[Recommendation]) -> ShortTable:
     rows = [
         [
             f"{choice.n:,}",
@@ -111,47 +108,46 @@ def choice_by_n_table(choices: Sequence[Recommendation]) -> Table:
     return _table(header, rows, text_columns=3)
 
 
-def claim_table(summary: Summary) -> Table:
+def claim_table(summary: Summary) -> ShortTable:
     rows = []
     for claim in summary.outline.claims:
         verdict, best = judge(summary, claim)
-        bounds = [f"≥ {claim.at_least:.0%}"] * (claim.at_least > 0)
-        bounds += [f"≤ {claim.at_most:.0%}"] * (claim.at_most < 1)
+        bounds = [f"≥ {nominal(claim.at_least)}"] * (claim.at_least > 0)
+        bounds += [f"≤ {nominal(claim.at_most)}"] * (claim.at_most < 1)
         where, measured = claim.scenario, Entry("–")
         if best is not None:
             where = f"{best['label']}, n = {claim.n:,}, {best['signal']}"
             measured = Entry(with_error(best, claim.column), best["method"])
         marked = Entry(verdict, mark=_VERDICT_MARKS[verdict])
         rows.append([claim.text, where, ", ".join(bounds), measured, marked])
-    return Table(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, text_columns=2)
+    return ShortTable(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, text_columns=2)
 
 
 def size_cells(summary: Summary) -> pd.DataFrame:
-    """For each method and n: the worst inflated row, or else the first null's first signal.
+    """For each method and n: the worst size that is too high, or else the first null's first.
 
     Showing the highest of many sound sizes would show only how high chance can push one.
     """
-    sizes = summary.frame[size_rows(summary.frame)]
-    has_link = sizes["scenario_id"].map(lambda i: summary.outline.scenarios[i].has_link)
-    order = pd.DataFrame({"excess": -sizes["rejection_rate"] * sizes["inflated"], "link": has_link})
-    ranked = sizes.loc[order.sort_values(["excess", "link"], kind="stable").index]
+    sizes = summary.frame[summary.frame["is_size"]]
+    excess = -sizes["rejection_rate"] * (sizes["size_word"] != "") - sizes["inflated"]
+    ranked = sizes.assign(excess=excess).sort_values(["excess", "has_link"], kind="stable")
     return ranked.drop_duplicates(["method", "n"]).sort_values(["method_id", "n"])
 
 
-def any_signal_table(summary: Summary, n: int) -> Table:
-    frame, outline = summary.frame, summary.outline
-    anys = frame[(frame["signal"] == ANY_SIGNAL) & (frame["reading"] == "size") & (frame["n"] == n)]
-    anys = anys[anys["rejection_rate"].notna()].drop_duplicates("method")
+def any_signal_table(summary: Summary, n: int) -> ShortTable:
     rows = [
-        [row["method"], row["label"], count, with_error(row), with_error(row, "adjusted_rate")]
-        for _, row in anys.iterrows()
-        if (count := len(outline.outputs(outline.cells[row["cell"]]))) > 1
+        [
+            *row[["method", "label", "output_count"]],
+            with_error(row),
+            with_error(row, "adjusted_rate"),
+        ]
+        for _, row in summary.any_false_alarm(n).iterrows()
     ]
-    after = f"After {ADJUST_NAMES.get(outline.adjust, 'no correction')}"
+    after = f"After {ADJUST_NAMES.get(summary.outline.adjust, 'no correction')}"
     return _table(["Method", "Scenario", "Signals", "Any rejected", after], rows, text_columns=2)
 
 
-def estimation_table(summary: Summary, n: int) -> Table:
+def estimation_table(summary: Summary, n: int) -> ShortTable:
     frame = summary.frame[(summary.frame["n"] == n) & ~summary.frame["added"]]
     judged = frame["bias"].notna() | frame["coverage"].notna()
     chosen = frame[judged & (frame["focus"] | (frame["truth"] != 0))]
@@ -160,7 +156,7 @@ def estimation_table(summary: Summary, n: int) -> Table:
     rows = [
         [
             *row[["label", "method", "signal"]],
-            f"{row['truth']:.3g}",
+            number(row["truth"]) or "–",
             *(_measure(row, name) for name in measures),
             *(with_error(row, name) for name in rates),
         ]
@@ -168,23 +164,22 @@ def estimation_table(summary: Summary, n: int) -> Table:
     ]
     header = ["Scenario", "Method", "Signal", "Truth", "Bias", "Empirical SE", "Model SE", "Width"]
     header += ["Coverage", "Ruled out"][: len(rates)]
-    return Table(header, rows, 3, len(chosen) - len(rows))
+    return ShortTable(header, rows, 3, len(chosen) - len(rows))
 
 
-def signals_table(summary: Summary, n: int) -> Table:
+def signals_table(summary: Summary, n: int) -> ShortTable:
     """Rejections signal by signal, in scenarios where more than one signal plays a part."""
     several = [i for i, s in enumerate(summary.outline.scenarios) if len(s.involved) > 1]
-    at_n = summary.frame[summary.frame["n"] == n]
+    at_n = summary.at(n)
     chosen = at_n[at_n["scenario_id"].isin(several) & at_n["rejection_rate"].notna()]
-    more_than_one = chosen.groupby("cell")["signal"].transform("size") > 2  # "any" is a row too
-    return _by_signal(summary, chosen[more_than_one], _rate_entries(at_n))
+    return _by_signal(summary, chosen[chosen["output_count"] > 1], _rate_entry)
 
 
-def importance_table(summary: Summary, n: int) -> Table:
-    frame = summary.frame
-    links = [i for i, scenario in enumerate(summary.outline.scenarios) if scenario.has_link]
-    chosen = frame[frame["first_rate"].notna() & frame["scenario_id"].isin(links)]
-    return _by_signal(summary, chosen[chosen["n"] == n], _importance_entry)
+def importance_table(summary: Summary, n: int) -> ShortTable:
+    at_n = summary.at(n)
+    return _by_signal(
+        summary, at_n[at_n["first_rate"].notna() & at_n["has_link"]], _importance_entry
+    )
 
 
 def _importance_entry(row: pd.Series) -> Entry:
@@ -192,7 +187,7 @@ def _importance_entry(row: pd.Series) -> Entry:
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 
 
-def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry]) -> Table:
+def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry]) -> ShortTable:
     """The signals that play a part, and one that does not."""
     scenarios = [summary.outline.scenarios[i] for i in frame["scenario_id"].unique()]
     involved = list(dict.fromkeys(name for s in scenarios for name in s.involved))[:_MOST_SIGNALS]
@@ -203,16 +198,16 @@ def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry
     for (label, method), own in list(cells)[:MOST_ROWS]:
         entries = {row["signal"]: entry(row) for _, row in own.iterrows()}
         rows.append([label, method, *(entries.get(signal, "") for signal in signals)])
-    return Table(["Scenario", "Method", *signals], rows, 2, len(cells) - len(rows))
+    return ShortTable(["Scenario", "Method", *signals], rows, 2, len(cells) - len(rows))
 
 
 def _measure(row: pd.Series, name: str) -> Entry:
     if pd.isna(row[name]):
         return Entry("–")
-    return Entry(*number_with_error(row[name], row[f"{name}_mcse"]))
+    return Entry(*number_with_error(row[name], row[error_column(name)]))
 
 
-def failure_table(summary: Summary) -> Table:
+def failure_table(summary: Summary) -> ShortTable:
     frame = summary.frame
     failing = frame[(frame["failed"] > 0) & (frame["signal"] != ANY_SIGNAL)]
     worst = failing.sort_values("failed", ascending=False, kind="stable").drop_duplicates("cell")
@@ -228,16 +223,16 @@ def failure_table(summary: Summary) -> Table:
         for _, row in worst.head(MOST_ROWS).iterrows()
     ]
     header = ["Scenario", "Method", "Signal", "Commonest message", "n", "Failed", "Rate could be"]
-    return Table(header, rows, 4, len(worst) - len(rows))
+    return ShortTable(header, rows, 4, len(worst) - len(rows))
 
 
-def warning_table(summary: Summary) -> Table:
+def warning_table(summary: Summary) -> ShortTable:
     counts = summary.warnings.most_common()
     rows = [[summary.outline.methods[m].name, text, f"{count:,}"] for (m, text), count in counts]
     return _table(["Method", "Warning", "Times"], rows, text_columns=2)
 
 
-def scenario_table(summary: Summary) -> Table:
+def scenario_table(summary: Summary) -> ShortTable:
     rows = [
         [s.label, s.spec, ", ".join(s.involved[:6]) or _no_link(s), str(len(s.truth.signals))]
         for s in summary.outline.scenarios
@@ -249,7 +244,7 @@ def _no_link(scenario: Any) -> str:
     return "none" if scenario.truth.joint.distribution is False else "not declared"
 
 
-def method_table(summary: Summary) -> Table:
+def method_table(summary: Summary) -> ShortTable:
     scopes = {
         "each": "each signal",
         "joint": "all signals together",

@@ -9,7 +9,7 @@ from pydantic import Field
 from simstudy.core.settings import Count, Names, Number, choices
 from simstudy.support.errors import InputError, unknown
 
-Rate = Annotated[Number, Field(ge=0, le=1)]
+Probability = Annotated[Number, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Claim:
     n: Count
     effect: Number | None = None
     signal: str | None = None
-    at_least: Rate = 0.0
-    at_most: Rate = 1.0
+    at_least: Probability = 0.0
+    at_most: Probability = 1.0
     adjusted: bool = False
 
     @property

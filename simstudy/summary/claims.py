@@ -4,14 +4,13 @@ from typing import Literal
 
 import pandas as pd
 
-from simstudy.core.rates import wilson
 from simstudy.study.claims import Claim
-from simstudy.summary.table import Summary
+from simstudy.summary.table import Summary, highest, rate_of
 
-Verdict = Literal["holds", "wrong", "undecided"]
+ClaimVerdict = Literal["holds", "wrong", "undecided"]
 
 
-def judge(summary: Summary, claim: Claim) -> tuple[Verdict, pd.Series | None]:
+def judge(summary: Summary, claim: Claim) -> tuple[ClaimVerdict, pd.Series | None]:
     """The verdict by the 95% interval, and the row of the method with the highest rate."""
     frame, scenarios = summary.frame, summary.outline.scenarios
     position = next(i for i, scenario in enumerate(scenarios) if claim.concerns(scenario))
@@ -24,9 +23,8 @@ def judge(summary: Summary, claim: Claim) -> tuple[Verdict, pd.Series | None]:
     ]
     if rows.empty:
         return "undecided", None
-    best = rows.loc[rows[claim.column].idxmax()]
-    count = best["replicates"] - best["failed"]
-    low, high = wilson(round(best[claim.column] * count), count)
+    best = highest(rows, claim.column)
+    low, high = rate_of(best, claim.column).interval()
     if high < claim.at_least or low > claim.at_most:
         return "wrong", best
     return "holds" if claim.at_least <= low and high <= claim.at_most else "undecided", best

@@ -7,22 +7,21 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
 from simstudy.core.data import Floats
+from simstudy.core.rates import Rate, size_word
 from simstudy.core.result import Rows
 from simstudy.core.truth import ANY_SIGNAL, reading_of_any
+from simstudy.core.wording import rate_with_error
 from simstudy.study.outline import CellEntry, Outline
+from simstudy.summary.measures import Yardstick
 from simstudy.summary.tally import Tally
 
-# A size is inflated if it is shown to exceed this multiple of alpha. A method that keeps to it is
-# so marked with at most the second probability, however many cells and signals the study has.
-SIZE_TOLERANCE = 1.1
-FALSE_FLAGS = 0.01
-
-_RANKED_ESTIMANDS = ("share", "importance")
 _KEPT_DETECTIONS = 10_000_000
-_WORKING_COLUMNS = ["cell", "scenario_id", "method_id", "label", "added", "focus", "inflated"]
+_WORKING_COLUMNS = [
+    *("cell", "scenario_id", "method_id", "label", "added", "has_link", "output_count"),
+    *("focus", "is_size", "size_word", "inflated", "unsound"),
+]
 
 
 class RowSource(Protocol):
@@ -35,7 +34,10 @@ class RowSource(Protocol):
 class Summary:
     """`frame` also has the added nulls, and working columns that `public` leaves out.
 
-    Of those, `focus` marks the row that stands for its cell: the first linked signal's.
+    Of those, `focus` marks the row that stands for its cell: the first linked signal's. `is_size`
+    marks the size of a single test, which has a `size_word` and may be `inflated`. `unsound` marks
+    every row of a method at an n where one of its sizes is inflated.
+
     `detections` holds, by cell, each replicate's smallest p-value among the linked signals, times
     the number of p-values that the method would give on all signals; a failure counts as none.
     """
@@ -53,6 +55,16 @@ class Summary:
     @property
     def focus(self) -> pd.DataFrame:
         return self.frame[self.frame["focus"]]
+
+    def at(self, n: int) -> pd.DataFrame:
+        return self.frame[self.frame["n"] == n]
+
+    def any_false_alarm(self, n: int) -> pd.DataFrame:
+        """For each method, how often it rejects any of several signals on its first null."""
+        at_n = self.at(n)
+        anys = at_n[(at_n["signal"] == ANY_SIGNAL) & (at_n["output_count"] > 1)]
+        anys = anys[(anys["reading"] == "size") & anys["rejection_rate"].notna()]
+        return anys.drop_duplicates("method")
 
     @property
     def complete(self) -> bool:
@@ -75,7 +87,7 @@ def summarise(outline: Outline, source: RowSource) -> Summary:
     measures = pd.DataFrame({name: np.concatenate(values) for name, values in parts.items()})
     cells = cell_columns(outline, taken=[*measures, *_WORKING_COLUMNS])
     frame = pd.concat([cells.iloc[measures["cell"]].reset_index(drop=True), measures], axis=1)
-    frame["inflated"] = _inflated(frame, outline.alpha)
+    _judge_sizes(frame, outline.alpha)
     return Summary(outline, frame, detections, messages, warnings)
 
 
@@ -92,6 +104,7 @@ def cell_columns(outline: Outline, taken: list[str]) -> pd.DataFrame:
                 columns[f"{owner}_{key}" if in_use else key] = [e.swept.get(key) for e in entries]
     columns |= {"n": [cell.n for cell in outline.cells], "method": [m.name for m in methods]}
     columns |= {"label": [s.label for s in scenarios], "added": [s.added for s in scenarios]}
+    columns["has_link"] = [scenario.has_link for scenario in scenarios]
     columns["scenario_id"] = [cell.scenario for cell in outline.cells]
     columns["method_id"] = [cell.method for cell in outline.cells]
     return pd.DataFrame(columns)
@@ -101,7 +114,7 @@ def _tally(outline: Outline, cell: CellEntry, source: RowSource) -> tuple[Tally,
     scenario, method = outline.scenarios[cell.scenario], outline.methods[cell.method]
     outputs = outline.outputs(cell)
     truths = np.array([scenario.truth.value(method.estimand, name) for name in outputs], float)
-    tally = Tally(truths, outline.alpha, outline.adjust, outline.margin)
+    tally = Tally(Yardstick(truths, outline.alpha, outline.adjust, outline.margin, method.estimand))
     joint, involved = method.null.scope == "joint", scenario.involved
     linked = [i for i, name in enumerate(outputs) if joint or name in involved]
     room = _KEPT_DETECTIONS // len(outline.cells) if scenario.has_link else 0
@@ -110,8 +123,6 @@ def _tally(outline: Outline, cell: CellEntry, source: RowSource) -> tuple[Tally,
         if (wanted := room - tally.replicates) > 0:
             smallest.append(np.fmin.reduce(rows["pvalue"][:wanted, linked], axis=1, initial=np.inf))
         tally.add(rows)
-        if method.estimand in _RANKED_ESTIMANDS and len(outputs) > 1:
-            tally.add_ranks(rows)
     return tally, np.concatenate(smallest) * (1 if joint else len(scenario.truth.signals))
 
 
@@ -124,35 +135,38 @@ def _cell_rows(outline: Outline, position: int, tally: Tally, effort: Any) -> di
     columns = {
         "signal": [*outputs, ANY_SIGNAL],
         "reading": [*readings, reading_of_any(readings)],
-        **tally.rejection_measures(),
-        **{name: _blank_any(v, len(outputs)) for name, v in tally.estimation_measures().items()},
+        **tally.columns(),
         "cpu_ms": 1000 * effort.seconds / effort.timed if effort.timed else np.nan,
         "planned": cell.replicates,
         "warnings": effort.warnings.total(),
         "error": np.array(tally.commonest_messages(), object),
         "cell": position,
+        "output_count": len(outputs),
         "focus": np.arange(len(outputs) + 1) == focus,
     }
     rows = 1 if method.null.scope == "joint" else len(outputs) + 1
     return {name: np.full(len(outputs) + 1, values)[:rows] for name, values in columns.items()}
 
 
-def _blank_any(values: Any, outputs: int) -> Floats:
-    padded = np.full(outputs + 1, np.nan)
-    padded[:outputs] = values
-    return padded
+def rate_of(rows: pd.Series | pd.DataFrame, measure: str = "rejection_rate") -> Rate:
+    """The counts behind a rate in one row of the summary, or in several."""
+    count = np.where(pd.isna(rows[measure]), 0, rows["replicates"] - rows["failed"])[()]
+    return Rate(np.rint(np.nan_to_num(rows[measure]) * count).astype(int), count)
 
 
-def size_rows(frame: pd.DataFrame) -> pd.Series:
-    """The rows whose rate is the size of a single test."""
+def with_error(row: pd.Series, measure: str = "rejection_rate") -> str:
+    return rate_with_error(rate_of(row, measure))
+
+
+def highest(rows: pd.DataFrame, measure: str = "rejection_rate") -> pd.Series:
+    return rows.loc[rows[measure].idxmax()]
+
+
+def _judge_sizes(frame: pd.DataFrame, alpha: float) -> None:
+    """All of a method's sizes, over cells and signals, share one chance of a false alarm."""
     single = (frame["reading"] == "size") & (frame["signal"] != ANY_SIGNAL)
-    return single & frame["rejection_rate"].notna()
-
-
-def _inflated(frame: pd.DataFrame, alpha: float) -> pd.Series:
-    judged = size_rows(frame)
-    tests = judged.groupby(frame["method_id"]).transform("sum").clip(lower=1)
-    count = (frame["replicates"] - frame["failed"]).to_numpy()
-    hits = (frame["rejection_rate"].fillna(0) * count).round().astype(int)
-    chance = bdtrc(hits - 1, count, min(1.0, SIZE_TOLERANCE * alpha))
-    return judged & (chance <= FALSE_FLAGS / tests)
+    frame["is_size"] = single & frame["rejection_rate"].notna()
+    judged = frame.groupby("method_id")["is_size"].transform("sum").clip(lower=1).to_numpy()
+    frame["size_word"] = np.where(frame["is_size"], size_word(rate_of(frame), alpha, judged), "")
+    frame["inflated"] = frame["size_word"] == "inflated"
+    frame["unsound"] = frame.groupby(["method_id", "n"])["inflated"].transform("any")

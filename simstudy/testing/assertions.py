@@ -1,148 +1,358 @@
-"""One-line assertions about a method.
+"""One-line assertions about a method. Each stops at its first failure."""
 
-A `method` is a function `(x, y, z, rng)`, a record from `simstudy.methods` or a SPEC, and a
-`scenario` likewise. Either, and `n`, may be a list. Each assertion returns a `Report`, or raises
-`CheckFailed`, which is an `AssertionError`. The further keywords are those of `Options`.
-"""
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
-from simstudy import scenarios
-from simstudy.core.method import Method
 from simstudy.core.settings import Share, checked
-from simstudy.study import Study
-from simstudy.study.study import SETTINGS
-from simstudy.support.errors import InputError
-from simstudy.testing import contract
-from simstudy.testing.battery import battery
-from simstudy.testing.cases import Case, study_cases
-from simstudy.testing.claims import coverage_claims, power_claims, size_claims
-from simstudy.testing.deciding import decide
+from simstudy.study.given import Methods, Scenarios
+from simstudy.testing.examining import USUAL_POWER, examine
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
-from simstudy.testing.reproduce import of_assertion
 
-_USUAL_N = 400
-_USUAL_POWER = 0.8
-_MANY_LEVELS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5)
-_CLAIMS = {"size": size_claims, "power": power_claims, "coverage": coverage_claims}
-_NEEDS = {
-    "size": "a p-value, and a scenario with a true null (a plug-in's says `linked = []`)",
-    "power": "a p-value, and a scenario with a linked signal",
-    "coverage": "an interval, and a scenario that knows the true value of the method's estimand",
-}
+if TYPE_CHECKING:
+    from distributed import Client
+
+__tracebackhide__ = True  # pytest then shows a failure at the user's own line
 
 
-def assert_calibrated(method: Any, scenario: Any = None, n: Any = None, **options: Any) -> Report:
-    """The method rejects true nulls no more often than its level allows.
+def assert_calibrated(
+    method: Methods,
+    scenario: Scenarios | None = None,
+    n: int | Sequence[int] | None = None,
+    *,
+    alpha: float = 0.05,
+    levels: float | Sequence[float] | None = None,
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int = 1,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
+) -> Report:
+    """Assert that a method rejects true nulls no more often than its level allows.
 
-    Without a `scenario`, it is tried on a battery of confounded nulls. The `levels` are by default
-    `alpha`, a fifth of it and twice it. At 0.05, a test of size up to 6% fails with a chance of at
-    most `false_alarm`, and one of 10% or more passes with a chance of at most `miss`; both are
-    0.001 by default. A test that never rejects is calibrated: see `check_method`.
+    At 0.05, a test of size up to 6% is good and one of 10% or more is clearly bad. A test that
+    never rejects is calibrated, so use `check_method` or `assert_power` too.
+
+    Parameters
+    ----------
+    method : Method, str, callable or a list of them
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+    scenario : Scenario, str, callable or a list of them, optional
+        By default, a battery of confounded nulls. A link is taken out where no null holds.
+    n : int or list of int, optional
+        The sample sizes; 400 by default, and the battery has its own.
+    alpha : float
+        The level of tests, and one minus that of intervals.
+    levels : float or list of float, optional
+        The levels at which size is judged; by default `alpha`, a fifth of it and twice it.
+    false_alarm, miss : float
+        The most chance that a good method fails, and that a clearly bad one passes.
+    tolerance, gap : float, optional
+        How far off a good rate may be, and how much further is clearly bad.
+    max_replicates : int, optional
+        The budget of each cell; by default the method's `replicates`, or 20,000.
+    seed : int
+        The verdict depends on this alone, however the work is split.
+    workers : int, optional
+        A number of local processes. By default everything runs in this one.
+    client : distributed.Client or str, optional
+        A Dask client or a scheduler's address, in place of `workers`.
+    timeout : float, optional
+        The most seconds for one test.
+    progress : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Report
+        Every finding, if all passed.
+
+    Raises
+    ------
+    CheckFailed
+        If one did not. It is an `AssertionError`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_calibrated
+    >>> assert_calibrated("gcm", "null(signals=1)", n=50).verdict
+    'pass'
     """
-    __tracebackhide__ = True
-    return examine("size", method, scenario, n, options).raise_unless_passed()
+    return _asserted("size", locals())
 
 
 def assert_valid_pvalues(
-    method: Any, scenario: Any = None, n: Any = None, **options: Any
+    method: Methods,
+    scenario: Scenarios | None = None,
+    n: int | Sequence[int] | None = None,
+    *,
+    alpha: float = 0.05,
+    levels: float | Sequence[float] = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int = 1,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
 ) -> Report:
-    """`assert_calibrated` at seven levels, from 0.005 to 0.5."""
-    __tracebackhide__ = True
-    return assert_calibrated(method, scenario, n, **{"levels": _MANY_LEVELS, **options})
+    """Assert that a method is calibrated at seven levels, from 0.005 to 0.5.
+
+    Parameters
+    ----------
+    method : Method, str, callable or a list of them
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+    scenario : Scenario, str, callable or a list of them, optional
+        By default, a battery of confounded nulls. A link is taken out where no null holds.
+    n : int or list of int, optional
+        The sample sizes; 400 by default, and the battery has its own.
+    alpha : float
+        The level of tests, and one minus that of intervals.
+    levels : float or list of float
+        The levels at which size is judged.
+    false_alarm, miss : float
+        The most chance that a good method fails, and that a clearly bad one passes.
+    tolerance, gap : float, optional
+        How far off a good rate may be, and how much further is clearly bad.
+    max_replicates : int, optional
+        The budget of each cell; by default the method's `replicates`, or 20,000.
+    seed : int
+        The verdict depends on this alone, however the work is split.
+    workers : int, optional
+        A number of local processes. By default everything runs in this one.
+    client : distributed.Client or str, optional
+        A Dask client or a scheduler's address, in place of `workers`.
+    timeout : float, optional
+        The most seconds for one test.
+    progress : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Report
+        Every finding, if all passed.
+
+    Raises
+    ------
+    CheckFailed
+        If one did not. It is an `AssertionError`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_valid_pvalues
+    >>> len(assert_valid_pvalues("gcm", "null(signals=1)", n=100).findings)
+    7
+    """
+    return _asserted("size", locals())
 
 
 def assert_power(
-    method: Any, scenario: Any = None, n: Any = None, at_least: float = _USUAL_POWER, **options: Any
+    method: Methods,
+    scenario: Scenarios | None = None,
+    n: int | Sequence[int] | None = None,
+    at_least: float = USUAL_POWER,
+    *,
+    alpha: float = 0.05,
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int = 1,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
 ) -> Report:
-    """The method finds each linked signal, at level `alpha`, `at_least` this often."""
-    __tracebackhide__ = True
-    options["at_least"] = at_least
-    return examine("power", method, scenario, n, options).raise_unless_passed()
+    """Assert that a method finds each linked signal often enough.
+
+    Parameters
+    ----------
+    method : Method, str, callable or a list of them
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+    scenario : Scenario, str, callable or a list of them
+        Data with a link. One must be given.
+    n : int or list of int, optional
+        The sample sizes; 400 by default.
+    at_least : float
+        The power that is needed.
+    alpha : float
+        The level of tests, and one minus that of intervals.
+    false_alarm, miss : float
+        The most chance that a good method fails, and that a clearly bad one passes.
+    tolerance, gap : float, optional
+        How far off a good rate may be, and how much further is clearly bad.
+    max_replicates : int, optional
+        The budget of each cell; by default the method's `replicates`, or 20,000.
+    seed : int
+        The verdict depends on this alone, however the work is split.
+    workers : int, optional
+        A number of local processes. By default everything runs in this one.
+    client : distributed.Client or str, optional
+        A Dask client or a scheduler's address, in place of `workers`.
+    timeout : float, optional
+        The most seconds for one test.
+    progress : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Report
+        Every finding, if all passed.
+
+    Raises
+    ------
+    CheckFailed
+        If one did not. It is an `AssertionError`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_power
+    >>> assert_power("gcm", "linear(effect=0.2, signals=1)", n=150, at_least=0.8).verdict
+    'pass'
+    """
+    return _asserted("power", locals())
 
 
 def assert_coverage(
-    method: Any, scenario: Any = None, n: Any = None, level: float | None = None, **options: Any
+    method: Methods,
+    scenario: Scenarios | None = None,
+    n: int | Sequence[int] | None = None,
+    level: float | None = None,
+    *,
+    at_least: float | None = None,
+    alpha: float = 0.05,
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int = 1,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
 ) -> Report:
-    """The method's intervals of this `level`, by default 0.95, cover the true value often enough.
+    """Assert that a method's intervals cover the true value often enough, or more.
 
-    Covering more often is no failure. Without a `scenario`, the battery and one link are used.
+    Parameters
+    ----------
+    method : Method, str, callable or a list of them
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+    scenario : Scenario, str, callable or a list of them, optional
+        It must know the true value. By default, a battery of nulls and one link.
+    n : int or list of int, optional
+        The sample sizes; 400 by default, and the battery has its own.
+    level : float, optional
+        The intervals' level; by default one minus `alpha`.
+    at_least : float, optional
+        The coverage that is needed, if not that level less the tolerance.
+    alpha : float
+        The level of tests, and one minus that of intervals.
+    false_alarm, miss : float
+        The most chance that a good method fails, and that a clearly bad one passes.
+    tolerance, gap : float, optional
+        How far off a good rate may be, and how much further is clearly bad.
+    max_replicates : int, optional
+        The budget of each cell; by default the method's `replicates`, or 20,000.
+    seed : int
+        The verdict depends on this alone, however the work is split.
+    workers : int, optional
+        A number of local processes. By default everything runs in this one.
+    client : distributed.Client or str, optional
+        A Dask client or a scheduler's address, in place of `workers`.
+    timeout : float, optional
+        The most seconds for one test.
+    progress : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Report
+        Every finding, if all passed.
+
+    Raises
+    ------
+    CheckFailed
+        If one did not. It is an `AssertionError`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_coverage
+    >>> assert_coverage("gcm", "linear(signals=1)", n=100, level=0.9).verdict
+    'pass'
     """
-    __tracebackhide__ = True
     if level is not None:
-        options["alpha"] = round(1 - checked("level", level, Share), 12)
-    return examine("coverage", method, scenario, n, options).raise_unless_passed()
+        alpha = round(1 - checked("level", level, Share), 12)
+    return _asserted("coverage", locals())
 
 
-def check_method(method: Any, scenario: Any = None, n: Any = None, **options: Any) -> Report:
-    """The contract that every method keeps, whatever its size.
+def check_method(
+    method: Methods,
+    scenario: Scenarios | None = None,
+    n: int | Sequence[int] | None = None,
+    *,
+    alpha: float = 0.05,
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int = 1,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
+) -> Report:
+    """Assert the contract that every method keeps, whatever its size.
 
     The same seed gives the same result; units, row order and group labels do not matter; inputs
-    are not changed; and a strong link is found. A `scenario` of your own must hold such a link.
+    are not changed; and a strong link is found. It runs on a few data sets, in this process.
+
+    Parameters
+    ----------
+    method : Method, str, callable or a list of them
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+    scenario : Scenario, str, callable or a list of them, optional
+        It must hold a strong link. By default, groups and a continuous Z are tried.
+    n : int or list of int, optional
+        The sample sizes; 400 by default with a scenario, and 150 without.
+    alpha : float
+        The level at which the strong link must be found.
+    false_alarm : float
+        The most chance that a sound random method is taken to drift.
+    seed : int
+        The seed of all random draws.
+    miss, tolerance, gap, max_replicates, workers, client, timeout, progress
+        They play no part here, and are taken so that one set of keywords serves every assertion.
+
+    Returns
+    -------
+    Report
+        Every finding, if all passed.
+
+    Raises
+    ------
+    CheckFailed
+        If one did not. It is an `AssertionError`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import check_method
+    >>> check_method("gcm").verdict
+    'pass'
     """
-    __tracebackhide__ = True
-    return examine("contract", method, scenario, n, options).raise_unless_passed()
+    return _asserted("contract", locals())
 
 
-def examine(
-    check: str, method: Any, scenario: Any, n: Any, keywords: dict[str, Any], **defaults: Any
-) -> Report:
-    """What the assertions and `simstudy check` share. Stops at the first failure."""
-    scenario = keywords.pop("scenarios", scenario)
-    options = Options.of(keywords, **defaults)
-    reproduce = partial(of_assertion, check, options)
-    options = _completed(check, options)
-    sizes = None if n is None else checked("n", n, SETTINGS["n"])
-    if check == "contract" and scenario is None:
-        whole = partial(reproduce, with_scenario=False)
-        return contract.on_usual_data(_methods(method, options), sizes, options, whole)
-    cases, notes = _cases(check, method, scenario, sizes, options)
-    if check == "contract":
-        return contract.on_cases(cases, cases, options, reproduce)
-    claims = [claim for case in cases for claim in _CLAIMS[check](case, options)]
-    with options.engine() as engine:
-        share = options.false_alarm / max(1, len(claims))
-        report = decide(engine, claims, share, options.miss, reproduce, stop_at_failure=True)
-    # In a list of methods, one that cannot be judged must not pass with the others.
-    unjudged = {case.cell.method.name for case in cases} - {f.method for f in report.findings}
-    if unjudged or not cases:
-        reason = " ".join([*notes, *report.notes][:1])
-        raise InputError(f"A check of {check} needs {_NEEDS[check]}. {reason}".strip())
-    return replace(report, notes=[*notes, *report.notes])
-
-
-def _completed(check: str, options: Options) -> Options:
-    if options.at_least is not None and check not in ("power", "coverage"):
-        raise InputError("`at_least` is for power and coverage. Remove it, or set `tolerance`.")
-    if options.levels is not None and check != "size":
-        raise InputError("`levels` is for size. Set `alpha` instead.")
-    if check == "size" and options.levels is None:
-        levels = (options.alpha, round(options.alpha / 5, 12), 2 * options.alpha)
-        return replace(options, levels=tuple(v for v in levels if v <= max(0.5, options.alpha)))
-    if check == "power" and options.at_least is None:
-        return replace(options, at_least=_USUAL_POWER)
-    return options
-
-
-def _cases(
-    check: str, method: Any, scenario: Any, sizes: Any, options: Options
-) -> tuple[list[Case], list[str]]:
-    if scenario is not None:
-        study = Study(scenario, method, sizes or [_USUAL_N], alpha=options.alpha)
-        return study_cases(study, options, with_nulls=check == "size"), []
-    if check == "power":
-        raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
-    methods = _methods(method, options)
-    cases, notes = battery(methods, sizes, options)
-    if check == "coverage":
-        linked = Study([scenarios.linear()], methods, sizes or [_USUAL_N], alpha=options.alpha)
-        cases += study_cases(linked, options, with_nulls=False)
-    return cases, notes
-
-
-def _methods(given: Any, options: Options) -> list[Method]:
-    """A study knows every way to name a method, and refuses one that can never reject."""
-    return list(Study([scenarios.null()], given, [_USUAL_N], alpha=options.alpha).methods)
+def _asserted(check: str, given: Mapping[str, Any]) -> Report:
+    report = examine(check, given["method"], given["scenario"], given["n"], Options.of(given))
+    return report.raise_unless_passed()

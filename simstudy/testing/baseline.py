@@ -4,18 +4,18 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 
+from simstudy.core.rates import Rate, covers, rejects
+from simstudy.core.wording import percent, rate_with_interval
 from simstudy.engine import Engine
-from simstudy.summary.tally import Rate, Tally
 from simstudy.support.errors import InputError
 from simstudy.support.seals import SEAL, refuse_unless_replaceable, write_sealed
 from simstudy.testing.cases import Case
-from simstudy.testing.findings import Finding, measured, rate_text
-from simstudy.testing.sequential import Verdict
+from simstudy.testing.findings import Finding, measured
+from simstudy.testing.sequential import CheckVerdict
 
 FORMAT = 1
 MEASURES = {"rejected": "rejection", "covered": "coverage", "failed": "failures"}
@@ -27,7 +27,7 @@ Key = tuple[str, int, str, str]
 
 
 @dataclass(frozen=True)
-class Entry:
+class Counts:
     """Counts out of `replicates`. None where the method gives no p-value, or no interval."""
 
     scenario: str
@@ -48,22 +48,20 @@ class Entry:
         return self.scenario, self.n, self.method, self.signal
 
 
-def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Entry]:
-    cell, size = case.cell, len(case.cell.outputs)
-    tally = Tally(np.array(case.true_values, float), alpha, "none", None)
-    tally.add_all(engine.store.windows(engine.identities.key(cell), replicates))
-    rejected, covered = (_counts(tally.rates[name], size) for name in ("rejection", "coverage"))
+def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Counts]:
+    cell, truth = case.cell, np.array(case.true_values, float)
+    failed = rejected = covered = Rate()
+    for rows in engine.store.windows(engine.identities.key(cell), replicates):
+        failed += Rate.of(rows.failed.astype(float))
+        rejected += Rate.of(rejects(rows["pvalue"], alpha))
+        covered += Rate.of(covers(rows, truth))
     for i, signal in enumerate(cell.outputs):
-        counts = replicates, int(tally.failed[i]), rejected[i], covered[i]
-        yield Entry(case.label, cell.n, cell.method.name, signal, *counts)
+        hits = (int(rate.hits[i]) if rate.count[i] else None for rate in (rejected, covered))
+        place = case.label, cell.n, cell.method.name, signal
+        yield Counts(*place, replicates, int(failed.hits[i]), *hits)
 
 
-def _counts(rate: Rate, outputs: int) -> list[int | None]:
-    pairs = zip(np.resize(rate.hits, outputs), np.resize(rate.count, outputs), strict=True)
-    return [int(hits) if answers else None for hits, answers in pairs]
-
-
-def write_baseline(path: Path, alpha: float, entries: Sequence[Entry]) -> None:
+def write(path: Path, alpha: float, entries: Sequence[Counts]) -> None:
     """A line for each entry, in a fixed order, so that a diff shows just what moved."""
     rows = ",\n".join(
         json.dumps({k: v for k, v in asdict(entry).items() if v is not None}, ensure_ascii=False)
@@ -82,20 +80,20 @@ def refuse_unfit_to_update(path: Path, cases: Sequence[Case]) -> None:
             raise InputError(f"{path} is another study's baseline. Name another file.")
 
 
-def read_baseline(path: Path, alpha: float) -> dict[Key, Entry]:
+def read(path: Path, alpha: float) -> dict[Key, Counts]:
     level, entries = _parse(path)
     if level != alpha:
         raise InputError(f"{path} holds rates at alpha = {level:g}, not {alpha:g}. {_MEND}")
     return {entry.key: entry for entry in entries}
 
 
-def _parse(path: Path) -> tuple[float, list[Entry]]:
+def _parse(path: Path) -> tuple[float, list[Counts]]:
     try:
         content = json.loads(path.read_bytes())
         version = content[_FORMAT_KEY]
         if version == FORMAT:
             level = float(content["alpha"])
-            entries = TypeAdapter(list[Entry]).validate_python(content["rows"])
+            entries = TypeAdapter(list[Counts]).validate_python(content["rows"])
     except OSError as error:
         raise InputError(f"Cannot read the baseline {path}: {error.strerror}. {_MEND}") from None
     except (ValueError, KeyError, TypeError):
@@ -110,10 +108,9 @@ def _parse(path: Path) -> tuple[float, list[Entry]]:
     return level, entries
 
 
-def compare(case: Case, now: Entry, then: Entry | None, false_alarm: float) -> Iterator[Finding]:
+def compare(case: Case, now: Counts, then: Counts | None, false_alarm: float) -> Iterator[Finding]:
     """A change either way fails: more power may be a gain, or a p-value that is too small."""
-    place: dict[str, Any] = case.place(now.signal)
-    place |= {"replicates": now.replicates, "failed": now.failed}
+    place = case.place(now.signal, replicates=now.replicates, failed=now.failed)
     if then is None:
         reason = f"The baseline lacks this cell. {_MEND}"
         yield Finding(**place, check="baseline", verdict="inconclusive", reason=reason)
@@ -122,26 +119,26 @@ def compare(case: Case, now: Entry, then: Entry | None, false_alarm: float) -> I
         hits, before = getattr(now, count), getattr(then, count)
         if (hits is None and before is None) or (count == "failed" and not hits + before):
             continue
-        new, old = (hits or 0, now.replicates), (before or 0, then.replicates)
+        new, old = Rate(hits or 0, now.replicates), Rate(before or 0, then.replicates)
         verdict = _verdict(new, old, false_alarm)
-        reason = f"Now {count} in {rate_text(*new)}; in the baseline, in {rate_text(*old)}."
+        reason = f"Now {count} in {rate_with_interval(new)}; "
+        reason += f"in the baseline, in {rate_with_interval(old)}."
         if verdict == "inconclusive":
             reason += f" Each run needs at least {_FEWEST_REPLICATES} replicates."
         yield Finding(
             **place,
-            **measured(*new),
+            **measured(new),
             check=f"baseline_{measure}",
             verdict=verdict,
-            allowed=f"{old[0] / old[1]:.1%}, up to chance",
+            allowed=f"{percent(old.value)}, up to chance",
             reason=reason,
         )
 
 
-def _verdict(new: tuple[int, int], old: tuple[int, int], false_alarm: float) -> Verdict:
-    """Fisher's exact test on two (count, total) pairs, which allows for the error of both."""
+def _verdict(new: Rate, old: Rate, false_alarm: float) -> CheckVerdict:
+    """Fisher's exact test, which allows for the error of both."""
     from scipy.stats import fisher_exact
 
-    table = [[count, total - count] for count, total in (new, old)]
-    if fisher_exact(table).pvalue <= false_alarm:
+    if fisher_exact([[rate.hits, rate.misses.hits] for rate in (new, old)]).pvalue <= false_alarm:
         return "fail"
-    return "pass" if min(new[1], old[1]) >= _FEWEST_REPLICATES else "inconclusive"
+    return "pass" if min(new.count, old.count) >= _FEWEST_REPLICATES else "inconclusive"

@@ -1,8 +1,8 @@
 """The confounded nulls on which a test is tried when no scenario is named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from simstudy import scenarios
 from simstudy.core.method import Method
@@ -11,23 +11,6 @@ from simstudy.support.errors import InputError
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 
-_PAIRS = "groups of two rows"
-_CONTINUOUS = "continuous Z"
-_SMALL = "small n"
-_OPTIONAL = (_PAIRS, _CONTINUOUS, _SMALL)  # a sound test may have no answer for these
-
-# Name, kind, n and settings. Sizes are such that a sound asymptotic test is within the tolerance.
-_NULLS: tuple[tuple[str, Any, int, dict[str, Any]], ...] = (
-    ("unequal groups", scenarios.null, 150, {"shares": (0.75, 0.15, 0.1)}),
-    ("heavy tails", scenarios.null, 150, {"noise": "heavy", "signal_shape": "heavy"}),
-    ("skew", scenarios.null, 150, {"noise": "skewed", "signal_shape": "skewed"}),
-    ("unequal spreads", scenarios.unequal_spreads, 150, {"effect": 0}),
-    ("ties", scenarios.tied_signals, 150, {"effect": 0, "outcome": "count"}),
-    (_SMALL, scenarios.null, 30, {}),
-    (_PAIRS, scenarios.null, 40, {}),
-    (_CONTINUOUS, scenarios.numeric_z, 80, {}),
-)
-
 
 def battery(
     methods: Sequence[Method], sizes: Sequence[int] | None, options: Options
@@ -35,9 +18,9 @@ def battery(
     """The cases that each method does not refuse outright, and a note for each that it does."""
     cases, notes = [], []
     for method in (replace(method, signals=None) for method in methods):
-        for scenario, n in _nulls(signals_for(method), sizes):
+        nulls = (null for n in sizes or [0] for null in _nulls(signals_for(method), n))
+        for scenario, n, optional in nulls:
             scenario.refuse_unfit(n)
-            optional = scenario.name in _OPTIONAL
             try:
                 method.refuse_unfit(scenario.layout, n, options.alpha)
             except InputError as refusal:
@@ -52,9 +35,22 @@ def signals_for(method: Method) -> int:
     return 1 if method.null.scope == "each" else 3
 
 
-def _nulls(signals: int, sizes: Sequence[int] | None) -> Iterator[tuple[Scenario, int]]:
-    for name, kind, usual_size, settings in _NULLS:
-        for n in sizes or [usual_size]:
-            shape = {} if name == _CONTINUOUS else {"signals": signals}
-            shape |= {"groups": max(1, n // 2)} if name == _PAIRS else {}
-            yield kind(name=name, **settings, **shape), n
+def _nulls(signals: int, n: int) -> list[tuple[Scenario, int, bool]]:
+    """Each with its n, and whether a sound test may have no answer for it.
+
+    Unless n is given, it is such that a sound asymptotic test is within the tolerance.
+    """
+    null, keys = partial(scenarios.null, signals=signals), {"effect": 0, "signals": signals}
+    required = (
+        null(name="unequal groups", shares=(0.75, 0.15, 0.1)),
+        null(name="heavy tails", noise="heavy", signal_shape="heavy"),
+        null(name="skew", noise="skewed", signal_shape="skewed"),
+        scenarios.unequal_spreads(name="unequal spreads", **keys),
+        scenarios.tied_signals(name="ties", outcome="count", **keys),
+    )
+    return [
+        *((scenario, n or 150, False) for scenario in required),
+        (null(name="small n"), n or 30, True),
+        (null(name="groups of two rows", groups=max(1, (n or 40) // 2)), n or 40, True),
+        (scenarios.numeric_z(name="continuous Z"), n or 80, True),
+    ]

@@ -45,11 +45,11 @@ class Case:
         truth, estimand = self.cell.scenario.truth, self.cell.method.estimand
         return [truth.value(estimand, signal) for signal in self.cell.outputs]
 
-    def place(self, signal: str) -> dict[str, Any]:
-        """The fields of a finding that say where it was made."""
+    def place(self, signal: str, **more: Any) -> dict[str, Any]:
+        """The fields of a finding that say where it was made, and `more`."""
         scenario = self.cell.scenario
         where = {"scenario": scenario.name, "effect": scenario.effect, "label": self.label}
-        return where | {"n": self.cell.n, "method": self.cell.method.name, "signal": signal}
+        return dict(where, n=self.cell.n, method=self.cell.method.name, signal=signal, **more)
 
 
 def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:

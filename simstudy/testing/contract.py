@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from simstudy import scenarios
 from simstudy.core.data import Data
 from simstudy.core.method import Method
+from simstudy.core.rates import Rate, rejects
 from simstudy.core.wording import listed
 from simstudy.support.errors import InputError
 from simstudy.testing.battery import signals_for
@@ -161,11 +162,11 @@ def _link_findings(subject: Subject, alpha: float) -> Iterator[Finding]:
     answers = [subject.usual(i) for i in range(_SETS)]
     for output, reading in enumerate(subject.case.readings):
         if reading == "power" and answers[0].tests:
-            pvalues = [answer.values[output] for answer in answers]
-            hits = sum(int(pvalue <= alpha) for pvalue in pvalues)
+            pvalues = np.array([answer.values[output] for answer in answers])
+            hits = Rate.of(rejects(pvalues, alpha)).hits
             yield Finding(
                 **subject.case.place(subject.case.cell.outputs[output]),
-                **measured(hits, _SETS),
+                **measured(Rate(hits, _SETS)),
                 check="strong_link",
                 level=alpha,
                 verdict="pass" if hits >= _SETS - 1 else "fail",

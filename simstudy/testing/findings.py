@@ -4,19 +4,48 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy.core.rates import wilson
-from simstudy.core.wording import counted, percent
-from simstudy.testing.sequential import Verdict, worst
+from simstudy.core.rates import Rate
+from simstudy.core.wording import counted
+from simstudy.testing.sequential import CheckVerdict, worst
 
 _MOST_TOLD = 5
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One check of one signal in one cell. `label` is the scenario with its swept settings.
+    """One check of one signal in one cell. It prints as it is told in a failure.
 
-    `rate` is taken over the replicates that gave a result, and `low` and `high` are its 95%
-    Wilson interval. `reproduce` is filled in unless the verdict is a pass.
+    Attributes
+    ----------
+    scenario, label : str
+        The scenario's name, and that with its swept settings.
+    effect : float or None
+        The scenario's effect.
+    n : int
+        The sample size.
+    method, signal : str
+        What was checked.
+    check : str
+        Such as "size", "power", "coverage", or a part of the contract.
+    verdict : {"pass", "fail", "inconclusive"}
+        What the evidence decided.
+    replicates, failed : int
+        The replicates that ran, and those of them that gave no result.
+    level : float or None
+        The level of the test or interval.
+    rate, low, high : float or None
+        The rate among the replicates with a result, and its 95% Wilson interval.
+    allowed, reason : str
+        What was allowed and what was seen, in words.
+    reproduce : str
+        A command or call that repeats this cell; empty for a pass.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_power
+    >>> [found] = assert_power("gcm", "linear(effect=0.3, signals=1)", n=100).findings
+    >>> found.verdict, found.title
+    ('pass', 'power at level 0.05 on linear (effect=0.3), n = 100, signal x1')
     """
 
     scenario: str
@@ -26,7 +55,7 @@ class Finding:
     method: str
     signal: str
     check: str
-    verdict: Verdict
+    verdict: CheckVerdict
     replicates: int
     failed: int = 0
     level: float | None = None
@@ -39,6 +68,7 @@ class Finding:
 
     @property
     def title(self) -> str:
+        """What was checked, and where."""
         level = f" at level {self.level:g}" if self.level else ""
         return f"{self.check}{level} on {self.label}, n = {self.n}, signal {self.signal}"
 
@@ -49,13 +79,29 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`notes` say what was left unchecked, and why."""
+    """All that an assertion or `check_study` found. It prints as a short account.
+
+    Attributes
+    ----------
+    findings : list of Finding
+        One for each check of each signal in each cell.
+    notes : list of str
+        What was left unchecked and why, and which size passed though a little high.
+
+    Examples
+    --------
+    >>> from simstudy.testing import assert_calibrated
+    >>> report = assert_calibrated("gcm", "null(signals=1)", n=50)
+    >>> report.verdict, [found.level for found in report.findings]
+    ('pass', [0.05, 0.01, 0.1])
+    """
 
     findings: list[Finding]
     notes: list[str] = field(default_factory=list)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckVerdict:
+        """The worst of the findings' verdicts: "fail", "inconclusive" or "pass"."""
         return worst([finding.verdict for finding in self.findings])
 
     @property
@@ -68,6 +114,18 @@ class Report:
         return sum(spent.values())
 
     def raise_unless_passed(self) -> "Report":
+        """Turn a report into an assertion.
+
+        Returns
+        -------
+        Report
+            This one, if every check passed.
+
+        Raises
+        ------
+        CheckFailed
+            If one failed; or its subclass `Inconclusive`, if one was left undecided.
+        """
         __tracebackhide__ = True
         if self.verdict != "pass":
             raise (CheckFailed if self.verdict == "fail" else Inconclusive)(self)
@@ -84,7 +142,22 @@ class Report:
 
 
 class CheckFailed(AssertionError):
-    """A check did not pass. `report` holds every finding."""
+    """A check did not pass.
+
+    Parameters
+    ----------
+    report : Report
+        Every finding. It is kept as the attribute `report`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import CheckFailed, assert_calibrated
+    >>> try:
+    ...     assert_calibrated("correlation")
+    ... except CheckFailed as failure:
+    ...     print(failure.report.verdict)
+    fail
+    """
 
     def __init__(self, report: Report) -> None:
         super().__init__(report)
@@ -92,20 +165,28 @@ class CheckFailed(AssertionError):
 
 
 class Inconclusive(CheckFailed):
-    """The budget ran out before the evidence decided."""
+    """The budget ran out before the evidence decided.
+
+    Parameters
+    ----------
+    report : Report
+        Every finding. It is kept as the attribute `report`.
+
+    Examples
+    --------
+    >>> from simstudy.testing import Inconclusive, assert_calibrated
+    >>> try:
+    ...     assert_calibrated("gcm", max_replicates=25)
+    ... except Inconclusive as failure:
+    ...     print(failure.report.verdict)
+    inconclusive
+    """
 
 
-def measured(hits: int, total: int) -> dict[str, Any]:
+def measured(rate: Rate) -> dict[str, Any]:
     """A finding's rate and interval; none without a result."""
-    if not total:
-        return {}
-    low, high = wilson(hits, total)
-    return {"rate": hits / total, "low": float(low), "high": float(high)}
-
-
-def rate_text(hits: int, total: int) -> str:
-    rate, low, high = map(percent, measured(hits, total).values())
-    return f"{rate} of {counted(total, 'replicate')} (95% interval {low} to {high})"
+    figures = map(float, (rate.value, *rate.interval()))
+    return dict(zip(("rate", "low", "high"), figures, strict=True)) if rate.count else {}
 
 
 def _one_for_each_cell(findings: Iterable[Finding]) -> list[Finding]:

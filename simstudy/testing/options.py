@@ -2,24 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from math import sqrt
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from simstudy.core.factories import Replicates
+from simstudy.core.rates import FALSE_ALARM, USUAL_LEVEL, scaled, tolerated
 from simstudy.core.settings import Number, Positive, Share, Whole, as_list, checked
 from simstudy.engine import Engine
-from simstudy.support.errors import InputError, unknown
+from simstudy.support.errors import InputError
 from simstudy.testing.sequential import Limits
 
 DEFAULT_BUDGET = 20_000
 
-# The default tolerance and gap at a rate of 5%. They follow the binomial SD to other rates, so
-# that each takes about as many replicates to judge.
-_USUAL_RATE = 0.05
-_MARGINS = {"promise": (0.01, 0.04), "target": (0.0, 0.02)}
-_SYNONYMS = {"replicates": "max_replicates", "scheduler": "client"}
+# The default gaps at a rate of 5%. They follow the binomial SD to other rates, so that each takes
+# about as many replicates to judge.
+_GAP, _GAP_BELOW_TARGET = 0.04, 0.02
 
 Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_list)]
 
@@ -33,7 +31,7 @@ class Options:
     alpha: Share = 0.05
     levels: Levels | None = None
     at_least: Share | None = None
-    false_alarm: Share = 0.001
+    false_alarm: Share = FALSE_ALARM
     miss: Share = 0.001
     tolerance: Annotated[Number, Field(ge=0, lt=1)] | None = None
     gap: Share | None = None
@@ -46,14 +44,13 @@ class Options:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], **defaults: Any) -> "Options":
-        """A keyword that is None is left at its default. No process starts unless asked for."""
+        """From those of a call's arguments that are options and not None.
+
+        No process starts unless asked for.
+        """
         kinds = {entry.name: entry.type for entry in fields(cls)}
-        chosen = {_SYNONYMS.get(key, key): v for key, v in given.items() if v is not None}
-        for key in chosen:
-            if key not in kinds:
-                raise unknown("keyword", key, kinds)
-        here = {"workers": 0} if "client" not in chosen else {}
-        chosen = here | defaults | chosen
+        chosen = {key: given[key] for key in kinds if given.get(key) is not None}
+        chosen = ({} if "client" in chosen else {"workers": 0}) | defaults | chosen
         return cls(**{key: checked(key, value, kinds[key]) for key, value in chosen.items()})
 
     def engine(self) -> Engine:
@@ -64,17 +61,12 @@ class Options:
 
         The user's own `at_least` has no tolerance, since it holds the slack that they want.
         """
-        usual = _MARGINS["promise" if self.at_least is None else "target"]
-        tolerance, gap = (
-            _scaled(default, _USUAL_RATE, nominal)
-            if own is None
-            else _scaled(own, self.at_least or self.alpha, nominal)
-            for own, default in zip((self.tolerance, self.gap), usual, strict=True)
-        )
-        if (allowed := nominal + tolerance) >= 1:
+        own_rate = self.at_least or self.alpha
+        allowed = nominal if self.at_least else tolerated(nominal)
+        if self.tolerance is not None:
+            allowed = nominal + scaled(self.tolerance, own_rate, nominal)
+        if allowed >= 1:
             raise InputError("That level and tolerance allow any rate at all. Lower one of them.")
+        usual_gap = _GAP_BELOW_TARGET if self.at_least else _GAP
+        gap = scaled(self.gap or usual_gap, own_rate if self.gap else USUAL_LEVEL, nominal)
         return Limits(allowed, min(allowed + gap, (1 + allowed) / 2))
-
-
-def _scaled(margin: float, given_at: float, wanted_at: float) -> float:
-    return margin * sqrt(wanted_at * (1 - wanted_at) / (given_at * (1 - given_at)))

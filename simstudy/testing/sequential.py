@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Verdict = Literal["pass", "fail", "inconclusive"]
+CheckVerdict = Literal["pass", "fail", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SequentialTest:
     """Looks after every replicate, so the verdict is the same however they are handed over."""
 
     def __init__(self, limits: Limits, false_alarm: float, miss: float) -> None:
-        self.verdict: Verdict = "inconclusive"
+        self.verdict: CheckVerdict = "inconclusive"
         self._fault = log(limits.clearly_bad / limits.allowed)
         self._no_fault = log((1 - limits.clearly_bad) / (1 - limits.allowed))
         self._fail_at, self._pass_at = -log(false_alarm), log(miss)
@@ -47,7 +47,7 @@ class SequentialTest:
         self._seen, self._faults = seen[-1], counts[-1]
 
 
-def worst(verdicts: list[Verdict]) -> Verdict:
+def worst(verdicts: list[CheckVerdict]) -> CheckVerdict:
     """Only passes make a pass."""
     if "fail" in verdicts:
         return "fail"

@@ -1,31 +1,26 @@
 """Check every promise in a study, and compare its rates with a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy.core.settings import as_list
 from simstudy.core.wording import counted
 from simstudy.engine import Engine
+from simstudy.engine.driving import Rounds, drive
 from simstudy.study import Study, load_study
 from simstudy.support.errors import InputError, unknown
-from simstudy.testing.baseline import (
-    MEASURES,
-    Entry,
-    Key,
-    compare,
-    entries_of,
-    read_baseline,
-    refuse_unfit_to_update,
-    write_baseline,
-)
+from simstudy.testing import baseline as baselines
 from simstudy.testing.cases import Case, study_cases
-from simstudy.testing.claims import coverage_claims, size_claims
-from simstudy.testing.deciding import Reproduce, decide, reproducible
+from simstudy.testing.deciding import decide, reproducible
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
+from simstudy.testing.promises import Hearing, coverage_promises, size_promises
 from simstudy.testing.reproduce import of_study
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def check_study(
@@ -35,45 +30,112 @@ def check_study(
     *,
     scenario: str | None = None,
     method: str | None = None,
-    n: Any = None,
-    **keywords: Any,
+    n: int | Sequence[int] | None = None,
+    alpha: float | None = None,
+    levels: float | Sequence[float] | None = None,
+    false_alarm: float = 0.001,
+    miss: float = 0.001,
+    tolerance: float | None = None,
+    gap: float | None = None,
+    max_replicates: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    client: "Client | str | None" = None,
+    timeout: float | None = None,
+    progress: bool = False,
 ) -> Report:
-    """Judge size, blind-spot size and coverage in every cell, with `replicates` as the budget.
+    """Judge size, blind-spot size and coverage in every cell of a study.
 
-    `scenario`, `method` and `n` pick some of the study's cells. The further keywords are those of
-    the assertions. Nothing is raised for a failure: see `Report.raise_unless_passed`.
+    Nothing is raised for a failure: see `Report.raise_unless_passed`.
+
+    Parameters
+    ----------
+    study : Study, str or Path
+        A study, its file, or the name of a shipped one.
+    baseline : str or Path, optional
+        A file of recorded rates, with which every rate is compared.
+    update_baseline : bool
+        Whether to write that file instead.
+    scenario, method : str, optional
+        Check only the cells of this name.
+    n : int or list of int, optional
+        Check only the cells of this size.
+    alpha : float, optional
+        The level of tests, and one minus that of intervals; by default the study's.
+    levels : float or list of float, optional
+        The levels at which size is judged; by default `alpha`.
+    false_alarm, miss : float
+        The most chance that a good method fails, and that a clearly bad one passes.
+    tolerance, gap : float, optional
+        How far off a good rate may be, and how much further is clearly bad.
+    max_replicates : int, optional
+        The budget of each cell; by default the study's `replicates`.
+    seed : int, optional
+        By default the study's.
+    workers : int, optional
+        A number of local processes. By default everything runs in this one.
+    client : distributed.Client or str, optional
+        A Dask client or a scheduler's address, in place of `workers`.
+    timeout : float, optional
+        The most seconds for one test.
+    progress : bool
+        Whether to show progress.
+
+    Returns
+    -------
+    Report
+        Every finding.
+
+    Examples
+    --------
+    >>> from simstudy.testing import check_study
+    >>> from simstudy import Study
+    >>> report = check_study(Study("null(signals=1)", "gcm", n=100, replicates=2000))
+    >>> [(found.check, found.verdict) for found in report.findings]
+    [('size', 'pass'), ('coverage', 'pass')]
     """
-    return examine_study(study, baseline, update_baseline, (scenario, method, n), keywords)
+    return examine_study(study, baseline, update_baseline, locals())
 
 
 def examine_study(
     given: Study | str | Path,
     baseline: str | Path | None,
     update: bool,
-    picks: tuple[Any, Any, Any],
     keywords: Mapping[str, Any],
     **defaults: Any,
 ) -> Report:
+    """`keywords` has the options, and the `scenario`, `method` and `n` that pick cells."""
+    picks = keywords["scenario"], keywords["method"], keywords["n"]
     study, source = (given, None) if isinstance(given, Study) else (load_study(given), str(given))
     own = {"alpha": study.alpha, "seed": study.seed, "timeout": study.timeout}
     options = Options.of(keywords, **own, **defaults)
     path = None if baseline is None else Path(baseline)
     _refuse_unfit(options, path, update, any(picks))
-    recorded = read_baseline(path, options.alpha) if path and not update else None
+    recorded = baselines.read(path, options.alpha) if path and not update else None
     cases = _picked(study_cases(study, options, with_nulls=True), *picks)
     if path and update:
-        refuse_unfit_to_update(path, cases)
-    claims = [c for make in (size_claims, coverage_claims) for k in cases for c in make(k, options)]
+        baselines.refuse_unfit_to_update(path, cases)
+    promises = [p for case in cases for p in size_promises(case, options)]
+    promises += [p for case in cases for p in coverage_promises(case, options)]
     compared = 0 if recorded is None else sum(len(case.cell.outputs) for case in cases)
-    share = options.false_alarm / max(1, len(claims) + len(MEASURES) * compared)
+    judged = len(promises) + len(baselines.MEASURES) * compared
+    hearings = [Hearing(promise, options, judged) for promise in promises]
     reproduce = partial(of_study, source, None if update else path, options)
     with options.engine() as engine:
-        entries = _entries(engine, study, cases, options) if path else {}
-        report = decide(engine, claims, share, options.miss, reproduce, stop_at_failure=False)
+        entries = drive(engine, _entries(engine, study, cases, options)) if path else {}
+        report = drive(engine, decide(engine, hearings, reproduce, stop_at_failure=False))
     if recorded is not None:
-        _add_comparisons(report, entries, recorded, share, reproduce, whole=not any(picks))
+        for case, now in ((case, entry) for case, own in entries.items() for entry in own):
+            found = baselines.compare(
+                case, now, recorded.pop(now.key, None), options.false_alarm / judged
+            )
+            report.findings.extend(reproducible(finding, case, reproduce) for finding in found)
+        if recorded and not any(picks):
+            report.notes.append(
+                f"The baseline has {counted(len(recorded), 'row')} not in the study."
+            )
     elif path:
-        write_baseline(path, options.alpha, [entry for own in entries.values() for entry in own])
+        baselines.write(path, options.alpha, [entry for own in entries.values() for entry in own])
         report.notes.append(f"Wrote the baseline {path}.")
     return _with_unjudged_noted(report, cases, required=not update)
 
@@ -105,27 +167,14 @@ def _picked(cases: list[Case], scenario: str | None, method: str | None, n: Any)
 
 def _entries(
     engine: Engine, study: Study, cases: list[Case], options: Options
-) -> dict[Case, list[Entry]]:
+) -> Rounds[dict[Case, list[baselines.Counts]]]:
     """At a fixed count, since a rate at which a sequential test stopped is biased."""
     counts = {c: options.max_replicates or study.most_replicates(c.cell.method) for c in cases}
-    engine.fill({case.cell: count for case, count in counts.items()})
-    return {c: list(entries_of(engine, c, count, options.alpha)) for c, count in counts.items()}
-
-
-def _add_comparisons(
-    report: Report,
-    entries: Mapping[Case, list[Entry]],
-    recorded: dict[Key, Entry],
-    false_alarm_each: float,
-    reproduce: Reproduce,
-    whole: bool,
-) -> None:
-    for case, own in entries.items():
-        for entry in own:
-            found = compare(case, entry, recorded.pop(entry.key, None), false_alarm_each)
-            report.findings.extend(reproducible(finding, case, reproduce) for finding in found)
-    if recorded and whole:
-        report.notes.append(f"The baseline has {counted(len(recorded), 'row')} not in the study.")
+    yield {case.cell: count for case, count in counts.items()}
+    return {
+        c: list(baselines.entries_of(engine, c, count, options.alpha))
+        for c, count in counts.items()
+    }
 
 
 def _with_unjudged_noted(report: Report, cases: list[Case], required: bool) -> Report:

@@ -15,14 +15,14 @@ from simstudy.testing.reproduce import plugin_function
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     """Each output's p-value or, from a method that gives none, its estimate. NaN if it failed."""
 
     values: Floats
     tests: bool
     error: str | None
 
-    def agrees_with(self, other: "Answer") -> bool:
+    def agrees_with(self, other: "Reply") -> bool:
         """Loose enough for an optimiser that stops a step sooner."""
         return np.allclose(self.values, other.values, rtol=1e-3, atol=1e-9, equal_nan=True)
 
@@ -36,7 +36,7 @@ class Subject:
 
     def __init__(self, case: Case) -> None:
         self.case, self.spoilt = case, set[str]()
-        self._answers: dict[int, Answer] = {}
+        self._answers: dict[int, Reply] = {}
         self._data: dict[int, Data] = {}
         test: Any = case.cell.method.test
         if case.cell.method.is_plugin:
@@ -51,13 +51,13 @@ class Subject:
             self._data[replicate] = _copy(cell.scenario.sample(cell.n, cell.seed, replicate))
         return self._data[replicate]
 
-    def usual(self, replicate: int) -> Answer:
+    def usual(self, replicate: int) -> Reply:
         """The answer that a study would store."""
         if replicate not in self._answers:
             self._answers[replicate] = self.answer(self.data(replicate), replicate)
         return self._answers[replicate]
 
-    def answer(self, data: Data, stream: int) -> Answer:
+    def answer(self, data: Data, stream: int) -> Reply:
         """With the random stream of the replicate numbered `stream`."""
         handed = _copy(data)
         with redirect_stdout(sys.stderr), catch_warnings(action="ignore"):
@@ -67,7 +67,7 @@ class Subject:
         }
         tests = "pvalue" in rows.values
         error = next(filter(None, rows.messages[0]), None)
-        return Answer(rows["pvalue" if tests else "estimate"][0], tests, error)
+        return Reply(rows["pvalue" if tests else "estimate"][0], tests, error)
 
     def _watch(self, function: Any, x: Any, y: Any, z: Any, rng: Any, /, **keywords: Any) -> Any:
         x_before, y_before, z_before = x.copy(), y.copy(), z.copy()

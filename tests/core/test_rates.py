@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
 
-from simstudy.core.rates import adjusted, wilson
+from simstudy.core.rates import Rate, adjusted
 from simstudy.core.shares import sizes_by_share
 
 
@@ -13,7 +13,7 @@ from simstudy.core.shares import sizes_by_share
 def test_wilson_matches_scipy(total, share):
     count = round(share * total)
     expected = binomtest(count, total).proportion_ci(method="wilson")
-    assert wilson(count, total) == pytest.approx(tuple(expected), abs=1e-12)
+    assert Rate(count, total).interval() == pytest.approx(tuple(expected), abs=1e-12)
 
 
 @pytest.mark.parametrize("adjust", ["bonferroni", "holm", "bh"])

@@ -35,7 +35,7 @@ def t_test_rows(effect=0.25):
 
 def within_errors(answer, truth):
     """Within three standard errors: one 95% interval in twenty must miss."""
-    solved = answer.solved.value
+    solved = getattr(answer, answer.solved_for)
     return abs(solved - truth) <= 3 * (answer.high - answer.low) / (2 * 1.96)
 
 
@@ -52,13 +52,14 @@ def test_reference_answers(scenario, keys, truth):
     answer = plan(scenario, "gcm", **keys)
     assert answer.status == "reached"
     assert within_errors(answer, truth)
-    assert 0.98 * answer.solved.value <= answer.low < answer.high <= 1.02 * answer.solved.value
+    solved = getattr(answer, answer.solved_for)
+    assert 0.98 * solved <= answer.low < answer.high <= 1.02 * solved
 
 
 def test_the_corrected_n_is_told():
     answer = plan(scenarios.linear(), methods.gcm())
-    assert answer.corrected.value == pytest.approx(619, rel=0.08)
-    assert f"n = {answer.corrected.value}" in str(answer)
+    assert answer.corrected == pytest.approx(619, rel=0.08)
+    assert f"n = {answer.corrected}" in str(answer)
     assert plan("linear(signals=1)", "gcm", budget=500).corrected is None
 
 
@@ -126,6 +127,7 @@ def test_a_plugin_finds_the_closed_form_answer():
 def test_an_effect_keeps_its_sign():
     answer = plan("linear(effect=-0.3)", "gcm", n=400, precision=0.05)
     assert answer.low < answer.effect < answer.high < 0
+    assert "needs effect = -0.08" in answer.text
 
 
 def test_the_budget_holds_everything():
@@ -137,7 +139,7 @@ def test_a_study_gives_a_table_and_the_covering_n():
     study = Study(links, ["gcm", "gcm_per_group"], n=100, margin=0.15, seed=3)
     answers = plan(study, precision=0.05)
     assert len(answers) == 8
-    assert answers[0].question.margin == 0.15
+    assert answers[0].margin == 0.15
     assert answers[2].n == plan(links[1], "gcm", precision=0.05, seed=3).n
     assert answers.covering["gcm"] is None
     assert "misses opposite_slopes" in str(answers)

@@ -28,7 +28,7 @@ def test_a_large_study_gives_a_short_self_contained_report(tmp_path):
     assert "srcdoc" in results._repr_html_()
 
     (tmp_path / "figures" / "mine.png").touch()
-    run_here("null", "gcm", out=tmp_path).report()
+    run_here(links[0][0], "gcm", out=tmp_path).report()
     left = {file.stem for file in (tmp_path / "figures").iterdir()}
     assert left == {"data", "intervals", "mine", "null-pvalues", "size"}
 

@@ -11,15 +11,18 @@ from scipy import stats
 import simstudy
 from simstudy import methods, scenarios
 from simstudy.core.result import Rows
+from simstudy.summary.aggregates import Mean
+from simstudy.summary.measures import MEASURES, Measure, Yardstick
 from simstudy.summary.tally import Tally
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "reference" / "public"
 
 
 def measures(truth, *windows):
-    tally = Tally(np.array([truth]), 0.05, "none", 1.0).add_all(windows)
-    found = tally.rejection_measures() | tally.estimation_measures()
-    return {name: np.ravel(value)[0] for name, value in found.items()}
+    tally = Tally(Yardstick(np.array([truth]), 0.05, margin=1.0))
+    for rows in windows:
+        tally.add(rows)
+    return {name: np.ravel(value)[0] for name, value in tally.columns().items()}
 
 
 def wald_rows(estimate, se):
@@ -60,6 +63,14 @@ def test_windows_add_up_to_the_naive_measures(seed, cut, truth):
         "ruled_out_rate": np.mean(abs(b) + 1.959964 * se < 1),
     }
     assert {name: ours[name] for name in naive} == pytest.approx(naive, abs=1e-6)
+
+
+def test_a_new_measure_gets_its_column_and_its_error():
+    mae = Measure(lambda rows, against: abs(rows["estimate"] - against.truth), Mean, "estimate")
+    tally = Tally(Yardstick(np.array([1.0]), 0.05), MEASURES | {"mae": mae})
+    tally.add(wald_rows([0.0, 3.0, 1.0], [1, 1, 1]))
+    columns = tally.columns()
+    assert (columns["mae"][0], columns["mae_mcse"][0]) == pytest.approx((1, stats.sem([1, 2, 0])))
 
 
 def test_a_rate_always_has_its_uncertainty():

@@ -151,7 +151,6 @@ def test_coverage_may_be_conservative_but_not_short():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: assert_calibrated("gcm", false_alarms=0.1), "Did you mean 'false_alarm'"),
         (lambda: assert_calibrated("gcm", false_alarm=2), "false_alarm = 2 is not valid"),
         (lambda: assert_calibrated(lambda x, y, z, rng: Result(estimate=1)), "needs a p-value"),
         (lambda: assert_coverage(lambda x, y, z, rng: 0.5), "needs an interval"),

@@ -1,0 +1,71 @@
+"""Ways to aggregate a number from each replicate into a measure and its Monte Carlo error.
+
+Each takes a window of replicates at a time, by columns, and leaves out NaN. The formulas are those
+of Morris, White and Crowther (2019), Statistics in Medicine 38(11).
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from simstudy.core.data import Floats
+from simstudy.core.rates import Rate
+
+
+class Aggregate(Protocol):
+    def add(self, values: Floats) -> None: ...
+
+    def with_error(self) -> tuple[Any, Any]: ...
+
+
+class Proportion:
+    def __init__(self) -> None:
+        self.rate = Rate()
+
+    def add(self, values: Floats) -> None:
+        self.rate += Rate.of(values)
+
+    def with_error(self) -> tuple[Any, Any]:
+        return self.rate.value, self.rate.mcse
+
+
+class Mean:
+    def __init__(self) -> None:
+        self.count: Any = 0
+        self._mean: Any = 0.0
+        self._squares: Any = 0.0
+
+    def add(self, values: Floats) -> None:
+        columns = np.array(values.T, float, order="C")  # sums along a row are several times faster
+        absent = np.isnan(columns)
+        count = len(values) - absent.sum(axis=1)
+        np.copyto(columns, 0, where=absent)
+        mean = columns.sum(axis=1) / np.maximum(count, 1)
+        columns -= mean[:, None]
+        np.copyto(columns, 0, where=absent)
+        shift, share = mean - self._mean, count / np.maximum(self.count + count, 1)
+        self._squares += np.einsum("ij,ij->i", columns, columns) + shift**2 * share * self.count
+        self._mean += shift * share
+        self.count += count
+
+    @property
+    def sd(self) -> Any:
+        return np.sqrt(np.where(self.count > 1, self._squares, np.nan) / (self.count - 1))
+
+    def with_error(self) -> tuple[Any, Any]:
+        return np.where(self.count > 0, self._mean, np.nan), self.sd / np.sqrt(self.count)
+
+
+class Spread(Mean):
+    """The standard deviation."""
+
+    def with_error(self) -> tuple[Any, Any]:
+        return self.sd, self.sd / np.sqrt(2 * (self.count - 1))
+
+
+class RootMean(Mean):
+    """Its error is by the delta method."""
+
+    def with_error(self) -> tuple[Any, Any]:
+        mean, error = super().with_error()
+        return np.sqrt(mean), error / (2 * np.sqrt(mean))

@@ -1,0 +1,87 @@
+"""What the assertions and `simstudy check` share: one kind of check, on some methods."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from simstudy import scenarios
+from simstudy.core.method import Method
+from simstudy.core.settings import checked
+from simstudy.engine.driving import drive
+from simstudy.study import Study
+from simstudy.study.study import SETTINGS
+from simstudy.support.errors import InputError
+from simstudy.testing import contract
+from simstudy.testing.battery import battery
+from simstudy.testing.cases import Case, study_cases
+from simstudy.testing.deciding import decide
+from simstudy.testing.findings import Report
+from simstudy.testing.options import Options
+from simstudy.testing.promises import Hearing, coverage_promises, power_promises, size_promises
+from simstudy.testing.reproduce import of_assertion
+
+_USUAL_N = 400
+USUAL_POWER = 0.8
+_PROMISES = {"size": size_promises, "power": power_promises, "coverage": coverage_promises}
+_NEEDS = {
+    "size": "a p-value, and a scenario with a true null (a plug-in's says `linked = []`)",
+    "power": "a p-value, and a scenario with a linked signal",
+    "coverage": "an interval, and a scenario that knows the true value of the method's estimand",
+}
+
+
+def examine(check: str, method: Any, scenario: Any, n: Any, options: Options) -> Report:
+    """Stops at the first failure."""
+    reproduce = partial(of_assertion, check, options)
+    options = _completed(check, options)
+    sizes = None if n is None else checked("n", n, SETTINGS["n"])
+    if check == "contract" and scenario is None:
+        whole = partial(reproduce, with_scenario=False)
+        return contract.on_usual_data(_methods(method, options), sizes, options, whole)
+    cases, notes = _cases(check, method, scenario, sizes, options)
+    if check == "contract":
+        return contract.on_cases(cases, cases, options, reproduce)
+    promises = [promise for case in cases for promise in _PROMISES[check](case, options)]
+    hearings = [Hearing(promise, options, len(promises)) for promise in promises]
+    with options.engine() as engine:
+        report = drive(engine, decide(engine, hearings, reproduce, stop_at_failure=True))
+    # In a list of methods, one that cannot be judged must not pass with the others.
+    unjudged = {case.cell.method.name for case in cases} - {f.method for f in report.findings}
+    if unjudged or not cases:
+        reason = " ".join([*notes, *report.notes][:1])
+        raise InputError(f"A check of {check} needs {_NEEDS[check]}. {reason}".strip())
+    return replace(report, notes=[*notes, *report.notes])
+
+
+def _completed(check: str, options: Options) -> Options:
+    if options.at_least is not None and check not in ("power", "coverage"):
+        raise InputError("`at_least` is for power and coverage. Remove it, or set `tolerance`.")
+    if options.levels is not None and check != "size":
+        raise InputError("`levels` is for size. Set `alpha` instead.")
+    if check == "size" and options.levels is None:
+        levels = (options.alpha, round(options.alpha / 5, 12), 2 * options.alpha)
+        return replace(options, levels=tuple(v for v in levels if v <= max(0.5, options.alpha)))
+    if check == "power" and options.at_least is None:
+        return replace(options, at_least=USUAL_POWER)
+    return options
+
+
+def _cases(
+    check: str, method: Any, scenario: Any, sizes: Any, options: Options
+) -> tuple[list[Case], list[str]]:
+    if scenario is not None:
+        study = Study(scenario, method, sizes or [_USUAL_N], alpha=options.alpha)
+        return study_cases(study, options, with_nulls=check == "size"), []
+    if check == "power":
+        raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
+    methods = _methods(method, options)
+    cases, notes = battery(methods, sizes, options)
+    if check == "coverage":
+        linked = Study([scenarios.linear()], methods, sizes or [_USUAL_N], alpha=options.alpha)
+        cases += study_cases(linked, options, with_nulls=False)
+    return cases, notes
+
+
+def _methods(given: Any, options: Options) -> list[Method]:
+    """A study knows every way to name a method, and refuses one that can never reject."""
+    return list(Study([scenarios.null()], given, [_USUAL_N], alpha=options.alpha).methods)
