@@ -5,13 +5,10 @@ from math import isnan
 from simstudy.analysis import wording
 from simstudy.analysis.evidence import TableEvidence
 from simstudy.analysis.running import MethodFinding
+from simstudy.core.wording import number, pvalue
 from simstudy.report.document import Entry
 
 Overview = tuple[list[str], list[list[str | Entry]], int]
-
-
-def _interval_name(evidence: TableEvidence) -> str:
-    return f"{100 * (1 - evidence.settings.alpha):g}% interval"
 
 
 def _without_empty_columns(header: list[str], rows: list[list[str | Entry]], text: int) -> Overview:
@@ -26,14 +23,22 @@ def _estimate_cells(finding: MethodFinding | None) -> list[str]:
 
 
 def verdicts(evidence: TableEvidence) -> Overview:
-    header = ["Signal", "Verdict", "Why", "Slope", _interval_name(evidence), "Corrected p", "Rows"]
+    header = [
+        "Signal",
+        "Verdict",
+        "Why",
+        "Slope",
+        wording.interval_name(evidence),
+        "Corrected p",
+        "Rows",
+    ]
     rows: list[list[str | Entry]] = [
         [
             verdict.signal,
             Entry(verdict.word, mark="warning" if verdict.word == "linked" else "good"),
             wording.reason(verdict, evidence),
             *_estimate_cells(verdict.slope),
-            wording.pvalue(verdict.pvalue),
+            pvalue(verdict.pvalue),
             f"{verdict.tests[0].rows_used:,}",
         ]
         for verdict in evidence.verdicts
@@ -47,15 +52,15 @@ def all_results(evidence: TableEvidence) -> Overview:
         [
             finding.method.name,
             finding.signal,
-            wording.number(finding.statistic),
-            "failed" if finding.error else wording.pvalue(finding.pvalue),
-            wording.pvalue(finding.adjusted_pvalue),
+            number(finding.statistic),
+            "failed" if finding.error else pvalue(finding.pvalue),
+            pvalue(finding.adjusted_pvalue),
             *_estimate_cells(finding),
             f"{finding.rows_used:,}",
         ]
         for finding in evidence.findings
     ]
-    return _without_empty_columns([*header, _interval_name(evidence), "Rows"], rows, 2)
+    return _without_empty_columns([*header, wording.interval_name(evidence), "Rows"], rows, 2)
 
 
 def groups(evidence: TableEvidence, most: int) -> Overview:
@@ -66,7 +71,7 @@ def groups(evidence: TableEvidence, most: int) -> Overview:
     summary = grouped.agg(["size", "mean", "std"])
     largest = summary.nlargest(most, "size").reset_index(allow_duplicates=True)
     rows: list[list[str | Entry]] = [
-        [*map(str, row[: len(keys)]), *map(wording.number, row[len(keys) :])]
+        [*map(str, row[: len(keys)]), *map(number, row[len(keys) :])]
         for row in largest.itertuples(index=False)
     ]
     measures = ["Rows", f"Mean of {outcome.name}", "SD"]
@@ -77,8 +82,8 @@ def _tested(finding: MethodFinding | None, alpha: float) -> Entry:
     if finding is None or isnan(finding.pvalue):
         return Entry("failed" if finding and finding.error else "–", mark="muted")
     rejects = finding.adjusted_pvalue <= alpha
-    text = wording.pvalue(finding.adjusted_pvalue) + " *" * rejects
-    raw = f"raw {wording.pvalue(finding.pvalue)}" if finding.pvalue <= alpha and not rejects else ""
+    text = pvalue(finding.adjusted_pvalue) + " *" * rejects
+    raw = f"raw {pvalue(finding.pvalue)}" if finding.pvalue <= alpha and not rejects else ""
     return Entry(text, raw, "warning" if rejects else "")
 
 

@@ -14,7 +14,6 @@ from simstudy.methods.residuals import given_z
 from simstudy.report import analysis_figures as figures
 from simstudy.report.data_figures import Trend, outcome_by_z, trends
 from simstudy.report.document import Document
-from simstudy.report.style import plot_style
 from simstudy.support.version import __version__
 
 _MOST_PANELS = 12
@@ -26,9 +25,8 @@ def build_report(evidence: TableEvidence) -> Document:
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
     sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
     document = Document(title, f"{table.name}: {sizes}. Formula: {evidence.formula}")
-    with plot_style():
-        for add in (_findings, _slopes, _data, _tests, add_models, _left_open, _record):
-            add(document, evidence)
+    for add in (_findings, _slopes, _data, _tests, add_models, _left_open, _record):
+        add(document, evidence)
     return document
 
 
@@ -73,7 +71,7 @@ def _slopes(document: Document, evidence: TableEvidence) -> None:
     document.figure(
         "effects",
         figures.effects(slopes, settings.margin, moved),
-        f"Each signal's slope with its {100 * (1 - settings.alpha):g}% interval."
+        f"Each signal's slope with its {wording.interval_name(evidence)}."
         + band * bool(settings.margin)
         + _shown(evidence, _MOST_ROWS),
     )

@@ -8,6 +8,7 @@ from simstudy.analysis import overview, wording
 from simstudy.analysis.evidence import TableEvidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.sketch import FEWEST_ROWS, MOST_SIGNALS, sketch
+from simstudy.core.wording import p_is
 from simstudy.report import analysis_figures as figures
 from simstudy.report.document import Document
 
@@ -161,7 +162,7 @@ def _null_distributions(document: Document, evidence: TableEvidence) -> None:
     several = len({finding.method.name for finding in found}) > 1
     panels = [
         figures.NullScores(
-            f"{f'{f.method.name}, ' * several}{f.signal}: {wording.p_is(f.pvalue)}",
+            f"{f'{f.method.name}, ' * several}{f.signal}: {p_is(f.pvalue)}",
             *(f.details["null_scores"], f.statistic, f.details["metric"]),
         )
         for f in found

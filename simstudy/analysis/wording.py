@@ -1,45 +1,30 @@
 """The findings as plain sentences. A link is never called a cause."""
 
 from collections.abc import Iterable, Iterator
-from math import floor, isfinite, isnan, log10
+from math import isnan
 
 from simstudy.analysis.evidence import TableEvidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.wording import counted, listed
+from simstudy.core.wording import counted, listed, nominal, p_is, to_precision_of
 from simstudy.tables.text import named_rows
 
 _MOST_NAMED = 12
 
 
-def number(value: float) -> str:
-    """Three significant digits, with no exponent for everyday sizes."""
-    if not isfinite(value):
-        return ""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
-
-
-def pvalue(value: float) -> str:
-    return "" if isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.2g}"
-
-
-def p_is(value: float) -> str:
-    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
-
-
 def beside_interval(value: float, finding: MethodFinding) -> str:
-    """With as many decimals as the finding's interval warrants."""
-    width = finding.high - finding.low
-    if not 1e-6 < width < 1e9 or isnan(value):
-        return number(value)
-    return f"{value:z,.{max(0, 1 - floor(log10(width / 2)))}f}"
+    return to_precision_of(value, finding.high - finding.low)
 
 
 def interval(finding: MethodFinding) -> str:
     ends = (beside_interval(end, finding) or f"{end}" for end in (finding.low, finding.high))
     return "" if isnan(finding.low) else " to ".join(ends)
+
+
+def interval_name(evidence: TableEvidence) -> str:
+    return f"{nominal(1 - evidence.settings.alpha)} interval"
 
 
 def in_words(names: Iterable[str]) -> str:
@@ -147,7 +132,7 @@ def correction(evidence: TableEvidence) -> str:
     corrected = f", corrected for {' and for '.join(parts)}" if parts else ""
     lax = " They are not corrected for the number of signals."
     return (
-        f"The verdicts rest on {in_words(names)} at the {settings.alpha * 100:g}% level{corrected}."
+        f"The verdicts rest on {in_words(names)} at the {nominal(settings.alpha)} level{corrected}."
         + lax * (len(verdicts) > 1 and settings.adjust == "none")
     )
 

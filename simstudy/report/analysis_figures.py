@@ -9,8 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from simstudy.core.data import Floats
-from simstudy.report.data_figures import legend_above, some_rows
-from simstudy.report.style import BLUE, GREY, ORANGE, RED, label, looks, panels
+from simstudy.report.data_figures import some_rows
+from simstudy.report.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    label,
+    legend_above,
+    looks,
+    panels,
+    plot_style,
+)
 
 Series = Mapping[str, Mapping[str, float]]
 _VERDICT_LOOKS = {"linked": (RED, "D"), "undecided": (ORANGE, "s"), "ruled out": (BLUE, "o")}
@@ -44,6 +54,7 @@ def _rows_of(series: Series) -> list[str]:
     return list(dict.fromkeys(row for values in series.values() for row in values))
 
 
+@plot_style()
 def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figure:
     figure, axes = _listing([s.signal for s in slopes], f"Difference in {outcome} per SD of signal")
     handles: dict[str, object] = {}
@@ -59,6 +70,7 @@ def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figu
     return figure
 
 
+@plot_style()
 def dots(series: Series, axis_name: str, reference: float = 0.0) -> Figure:
     rows = {row: position for position, row in enumerate(_rows_of(series))}
     figure, axes = _listing(list(rows), axis_name)
@@ -72,6 +84,7 @@ def dots(series: Series, axis_name: str, reference: float = 0.0) -> Figure:
     return figure
 
 
+@plot_style()
 def corrected_pvalues(series: Series, alpha: float) -> Figure:
     floored = {
         name: {row: max(value, _SMALLEST_PVALUE) for row, value in values.items()}
@@ -91,6 +104,7 @@ def _pvalue_tick(value: float, position: int) -> str:
     return digits if value > 2 * _SMALLEST_PVALUE else f"≤{digits}"
 
 
+@plot_style()
 def bars(series: Series, axis_name: str, number_format: str) -> Figure:
     rows, thickness, handles = _rows_of(series), 0.8 / len(series), {}
     figure, axes = _listing(rows, axis_name, 0.2 + 0.16 * len(series))
@@ -107,6 +121,7 @@ def bars(series: Series, axis_name: str, number_format: str) -> Figure:
     return figure
 
 
+@plot_style()
 def predicted_against_actual(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figure:
     figure, all_axes = panels(len(pairs), size=(3.0, 2.6), sharex=True, sharey=True)
     for axes, (title, (actual, predicted)) in zip(all_axes, pairs.items(), strict=True):
@@ -118,6 +133,7 @@ def predicted_against_actual(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figu
     return figure
 
 
+@plot_style()
 def null_distributions(nulls: Sequence[NullScores]) -> Figure:
     size = (2.4, 1.7) if len(nulls) > 2 else (4.0, 2.4)
     figure, all_axes = panels(len(nulls), 4, size)
