@@ -8,7 +8,7 @@ MACHINES := x86_64-apple-darwin aarch64-apple-darwin x86_64-pc-windows-msvc \
 	x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
 TESTS ?= -n auto
 
-.PHONY: demo test lint slow calibration reports benchmarks lower-bounds pins
+.PHONY: demo test lint slow calibration reports benchmarks stubs lower-bounds pins
 
 demo: .venv/runtime
 	$(BIN)/simstudy run scenarios/quickstart.toml --out out/quickstart
@@ -34,6 +34,10 @@ reports: .venv/runtime
 benchmarks: .venv/development
 	$(INSTALL) -c requirements/development.txt -r benchmarks/peers.txt
 	$(BIN)/python -m benchmarks $(TOPICS)
+
+# What editors and mypy know of each kind's settings. Run it after changing a kind.
+stubs: .venv/development
+	$(BIN)/python -m tools.stubs
 
 # The tests, on the oldest release of each dependency that pyproject.toml allows.
 lower-bounds: | $(UV)

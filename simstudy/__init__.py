@@ -1,7 +1,7 @@
 """Simulation and power studies of conditional-independence tests."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.version import __version__
@@ -47,12 +47,14 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"simstudy.{name}")
-    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(f"simstudy.{_HOMES[name]}"), name)
+        if name in __all__:
+            return import_module(f"simstudy.{name}")
+        raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """`simstudy list`"""
 
 import inspect
+import re
 import tomllib
 from typing import Annotated, Any
 
@@ -21,11 +22,11 @@ def catalogue(kind: Kind = None) -> None:
     from simstudy.study.specs import kinds
     from simstudy.support.errors import unknown
 
-    factories = kinds(scenarios) | kinds(methods)
+    known = kinds(scenarios) | kinds(methods)
     if kind is not None:
-        if kind.lower() not in factories:
-            raise unknown("scenario or method", kind, factories)
-        _describe(factories[kind.lower()])
+        if kind.lower() not in known:
+            raise unknown("scenario or method", kind, known)
+        _describe(known[kind.lower()])
         return
     studies = {name: path.read_text("utf-8") for name, path in shipped_studies().items()}
     sections = {
@@ -42,11 +43,23 @@ def catalogue(kind: Kind = None) -> None:
     print("`simstudy list KIND` gives a scenario's or a method's settings.")
 
 
-def _first_line(factory: Any) -> str:
-    return (inspect.getdoc(factory) or "").partition("\n")[0]
+def _first_line(kind: Any) -> str:
+    return (inspect.getdoc(kind) or "").partition("\n")[0]
 
 
-def _describe(factory: Any) -> None:
-    print(f"{factory.__name__}\n\n{inspect.getdoc(factory)}\n\nSettings and their defaults")
-    for name, entry in inspect.signature(factory).parameters.items():
-        print(f"  {name}", "(required)" if entry.default is entry.empty else f"= {entry.default!r}")
+def _describe(kind: Any) -> None:
+    """The docstring, less the parts that are about Python, with each default beside its name."""
+    from simstudy.core.factories import sections
+
+    parts = sections(kind.__doc__)
+    print(f"{kind.__name__}\n\n{parts['']}\n\nSettings and their defaults")
+    entries = re.findall(r"^(\w.*?) : (.*)((?:\n .*)*)", parts.get("Parameters", ""), re.M)
+    meanings = {name: entry for names, *entry in entries for name in names.split(", ")}
+    for name, setting in inspect.signature(kind).parameters.items():
+        takes, meaning = meanings.get(name, ("", ""))
+        default = "(required)" if setting.default is setting.empty else f"= {setting.default!r}"
+        takes = re.sub(r", (optional|default\b.*)", "", takes)
+        print(f"  {name} {default}".ljust(32), takes + meaning.replace("\n", "\n  "))
+    for title in ("Notes", "References"):
+        if title in parts:
+            print(f"\n{parts[title]}")

@@ -14,10 +14,28 @@ Function = TypeVar("Function")
 _SEQUENCES = re.compile(r"\b(list|tuple|sequence)\b", re.IGNORECASE)
 
 
-def declare(**keys: Any) -> Callable[[Function], Function]:
-    """Keep a plug-in's declarations with its code: `@declare(null="mean")`.
+def declare(**keys: object) -> Callable[[Function], Function]:
+    """Keep a plug-in's declarations with its code.
 
-    Takes the keys of `methods.plugin` or `scenarios.plugin`. Keys given there win.
+    Parameters
+    ----------
+    **keys
+        Any keys of `methods.plugin` or `scenarios.plugin`, or values for the function's own
+        keywords. Keys given there, or in a study file, win over these.
+
+    Returns
+    -------
+    callable
+        A decorator, which gives back the same function.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> @simstudy.declare(null="mean", name="mine")
+    ... def my_test(x, y, z, rng):
+    ...     return rng.uniform()
+    >>> simstudy.methods.plugin(my_test).name
+    'mine'
     """
 
     def attach(function: Function) -> Function:
@@ -68,13 +86,13 @@ def keyword_sets(
         ) from None
     defaults = {name: e.default for name, e in further.items() if e.default is not e.empty}
     values = {
-        name: value if _is_sweep(value, further.get(name)) else [value]
+        name: value if _is_plugin_sweep(value, further.get(name)) else [value]
         for name, value in sorted(given.items())
     }
     return [(defaults | chosen, chosen) for chosen in combinations(values)]
 
 
-def _is_sweep(value: Any, entry: inspect.Parameter | None) -> bool:
+def _is_plugin_sweep(value: Any, entry: inspect.Parameter | None) -> bool:
     """A list is a sweep unless the parameter's default or annotation is a list itself."""
     if not isinstance(value, list) or not value:
         return False

@@ -1,8 +1,8 @@
-"""Check the keywords given to a factory against its annotations, and expand sweeps."""
+"""Check the keywords given to a kind against its annotations, and expand sweeps."""
 
 import inspect
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import product
@@ -60,41 +60,40 @@ def checked(name: str, value: Any, annotation: Any) -> Any:
 
 
 @cache
-def parameters(factory: Callable[..., Any]) -> dict[str, tuple[Any, Any]]:
-    """Each parameter's annotation and default."""
-    signature = inspect.signature(factory).parameters
-    return {name: (entry.annotation, entry.default) for name, entry in signature.items()}
+def parameters(kind: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """A kind's own settings, with the annotations that its public signature leaves out."""
+    return inspect.signature(getattr(kind, "build", kind)).parameters
 
 
 def choices(
-    factory: Callable[..., Any], given: Mapping[str, Any], also_valid: Sequence[str]
+    kind: Callable[..., Any], given: Mapping[str, Any], also_valid: Iterable[str] = ()
 ) -> dict[str, list[Any]]:
-    """The values that each parameter takes: several where a list stands for one value."""
-    declared = parameters(factory)
+    """The values that each setting takes: several where a list stands for one value."""
+    declared = parameters(kind)
     for name in given:
         if name not in declared:
             raise unknown("setting", name, [*declared, *also_valid])
     values = {}
-    for name, (annotation, default) in declared.items():
+    for name, entry in declared.items():
         if name in given:
-            values[name] = _one_or_many(name, given[name], annotation)
-        elif default is inspect.Parameter.empty:
+            listed = as_list(given[name]) if is_sweep(given[name], entry) else [given[name]]
+            values[name] = [checked(name, value, entry.annotation) for value in listed]
+        elif entry.default is entry.empty:
             raise InputError(f"The setting {name!r} is missing. Add it.")
         else:
-            values[name] = [default]
+            values[name] = [entry.default]
     return values
 
 
-def _one_or_many(name: str, value: Any, annotation: Any) -> list[Any]:
-    listed = isinstance(value, list | tuple | range | np.ndarray) and len(value) > 0
-    if listed and annotation is Any:
-        return as_list(value)
+def is_sweep(value: Any, setting: inspect.Parameter) -> bool:
+    """Whether this is a list, where the setting takes one value."""
+    if not isinstance(value, list | tuple | range | np.ndarray) or len(value) == 0:
+        return False
     try:
-        return [checked(name, value, annotation)]
+        checked(setting.name, value, setting.annotation)
     except InputError:
-        if not listed:
-            raise
-    return [checked(name, item, annotation) for item in as_list(value)]
+        return True
+    return setting.annotation is Any
 
 
 def combinations(values: Mapping[str, list[Any]]) -> list[dict[str, Any]]:

@@ -29,7 +29,30 @@ def shipped_studies() -> dict[str, Path]:
 
 
 def load_study(path: str | Path) -> Study:
-    """The study in a TOML file, or the shipped study of this name."""
+    """Read a study from a TOML file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file, or the name of a shipped study; `simstudy list` gives those.
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read or describes no valid study. The message names the table.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import simstudy
+    >>> _ = Path("small.toml").write_text('n = [100, 200]\\nscenario = "linear"\\nmethod = "gcm"')
+    >>> simstudy.load_study("small.toml").n
+    (100, 200)
+    """
     file = _find(Path(path))
     with _naming(file.name):
         table = _keys_in_lower_case(_read(file))

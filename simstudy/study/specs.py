@@ -18,7 +18,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 
 def kinds(registry: ModuleType) -> dict[str, Any]:
-    """The built-in factories of `simstudy.methods` or `simstudy.scenarios`, by kind."""
+    """The built-in kinds of `simstudy.methods` or `simstudy.scenarios`, by name."""
     return {kind: getattr(registry, kind) for kind in registry.__all__ if kind != "plugin"}
 
 
@@ -40,10 +40,10 @@ def build(
         return as_list(registry.plugin(load_reference(kind, folder), **keys))
     if kind.endswith(".py"):
         raise InputError(f"Name the function too, as in '{kind}:my_function'.")
-    factories = kinds(registry)
-    if kind.lower() not in factories:
-        raise unknown("method" if registry is methods else "scenario", kind, factories)
-    return as_list(factories[kind.lower()](**keys))
+    known = kinds(registry)
+    if kind.lower() not in known:
+        raise unknown("method" if registry is methods else "scenario", kind, known)
+    return as_list(known[kind.lower()](**keys))
 
 
 def _only_one(spec: str, made: list[Any]) -> Any:

@@ -1,5 +1,7 @@
 """A study: scenarios by sample sizes by methods."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +10,7 @@ from math import ceil
 from pathlib import Path
 from typing import Annotated, Any
 
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, InstanceOf
 
 from simstudy import methods as method_registry
@@ -19,6 +22,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Positive, Share, Whole, as_list, checked, show
 from simstudy.study.cells import Cell
 from simstudy.study.claims import Claim, checked_claim
+from simstudy.study.given import Methods, Scenarios
 from simstudy.study.specs import build
 from simstudy.support import limits
 from simstudy.support.errors import InputError, unknown
@@ -39,41 +43,109 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Study:
-    """What to simulate. Everything is checked here, before any work.
+    """What to simulate: every method on every scenario at every n.
 
-    `scenarios` and `methods` hold records, sweeps of them, SPEC strings or bare plug-in
-    functions. With `target_mcse`, each cell gets as many replicates as that precision needs, and
-    `replicates`, if given, is the most it may have. `timeout` is the most seconds that one test
-    or one draw may take. `claims` holds the keys of each `Claim` for the report to judge.
-    `file` is the user's study file, which tells this study's result folder from another's.
+    Everything is checked here, before any work. `simstudy.run` runs it.
+
+    Parameters
+    ----------
+    scenarios : Scenario, str, callable, or a list of them
+        Records from `simstudy.scenarios`, sweeps of them, SPECs such as ``"linear(effect=0.1)"``,
+        or your own functions ``f(n, rng)``.
+    methods : Method, str, callable, or a list of them
+        The same from `simstudy.methods`, or your own functions ``f(x, y, z, rng)``.
+    n : int or list of int
+        The sample sizes.
+    replicates : int, optional
+        Data sets for each scenario and n; by default 1,000. With `target_mcse`, the most that a
+        cell may have.
+    seed : int, default 1
+        Fixes every draw.
+    alpha : float, default 0.05
+        A test rejects at p ≤ alpha, and intervals have level 1 − alpha.
+    adjust : {"holm", "bonferroni", "bh", "none"}, default "holm"
+        The correction across one data set's signals.
+    margin : float, optional
+        The smallest effect worth acting on. The summary then says how often it is ruled out.
+    title : str, default "Simulation study"
+        The report's title.
+    target_mcse : float, optional
+        Run each cell until its rates have this Monte Carlo error.
+    timeout : float, optional
+        Seconds after which one test or one draw counts as failed.
+    claims : list of dict, optional
+        Expectations for the report to judge, each with the keys of a study file's ``[[claim]]``.
+    file : Path, optional
+        The study's file, which tells its result folder from another's. `load_study` sets it.
+
+    Attributes
+    ----------
+    scenarios : tuple of Scenario
+        With sweeps written out.
+    methods : tuple of Method
+        With sweeps written out, and each under a name of its own.
+    n : tuple of int
+        In rising order.
+    claims : tuple of Claim
+        Checked against the study.
+    replicates, seed, alpha, adjust, margin, title, target_mcse, timeout, file
+        As given.
+
+    Raises
+    ------
+    InputError
+        If a setting is not valid, or a method cannot test a scenario's data.
+
+    Examples
+    --------
+    >>> from simstudy import Study, methods, scenarios
+    >>> study = Study(scenarios.linear(effect=[0, 0.09]), [methods.gcm(), "omnibus"], n=[200, 400])
+    >>> len(study.cells)
+    8
     """
 
     scenarios: Sequence[Scenario]
     methods: Sequence[Method]
     n: Sequence[int]
-    replicates: int | None = None
-    seed: int = 1
-    alpha: float = 0.05
-    adjust: Adjust = "holm"
-    margin: float | None = None
-    title: str = "Simulation study"
-    target_mcse: float | None = None
-    timeout: float | None = None
-    claims: Sequence[Any] = ()
-    file: Path | None = field(default=None, repr=False, compare=False)
+    replicates: int | None
+    seed: int
+    alpha: float
+    adjust: Adjust
+    margin: float | None
+    title: str
+    target_mcse: float | None
+    timeout: float | None
+    claims: Sequence[Claim]
+    file: Path | None = field(repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        tidy = {key: checked(key, getattr(self, key), kind) for key, kind in SETTINGS.items()}
+    # Written out, since it takes more forms of input than the attributes hold.
+    def __init__(
+        self,
+        scenarios: Scenarios,
+        methods: Methods,
+        n: int | Sequence[int] | NDArray[Any],
+        replicates: int | None = None,
+        seed: int = 1,
+        alpha: float = 0.05,
+        adjust: Adjust = "holm",
+        margin: float | None = None,
+        title: str = "Simulation study",
+        target_mcse: float | None = None,
+        timeout: float | None = None,
+        claims: Sequence[Claim | Mapping[str, object]] = (),
+        file: Path | None = None,
+    ) -> None:
+        given = locals()
+        tidy = {key: checked(key, given[key], kind) for key, kind in SETTINGS.items()}
         tidy["n"] = tuple(sorted(set(tidy["n"])))
-        tidy["scenarios"] = as_records(self.scenarios, scenario_registry, Scenario)
-        tidy["methods"] = with_distinct_names(as_records(self.methods, method_registry, Method))
+        tidy["scenarios"] = as_records(scenarios, scenario_registry, Scenario)
+        tidy["methods"] = with_distinct_names(as_records(methods, method_registry, Method))
         known = tidy["scenarios"], tidy["methods"], tidy["n"]
-        claims = checked("claims", as_list(self.claims), list[InstanceOf[Claim] | dict[str, Any]])
+        claims = checked("claims", as_list(claims), list[InstanceOf[Claim] | dict[str, Any]])
         tidy["claims"] = tuple(checked_claim(claim, *known) for claim in claims)
-        for key, value in tidy.items():
-            object.__setattr__(self, key, value)
+        vars(self).update(tidy, file=file)
         _refuse_repeats(self.scenarios)
         self._refuse_oversized()
         if not self.cells:
@@ -83,6 +155,7 @@ class Study:
 
     @cached_property
     def cells(self) -> list[Cell]:
+        """Each method on each scenario at each n, less those that a method skips."""
         return self._cells_of(self.scenarios)
 
     @cached_property
@@ -105,15 +178,52 @@ class Study:
 
     @cached_property
     def added_cells(self) -> list[Cell]:
+        """The cells of `added_nulls`."""
         return self._cells_of(self.added_nulls)
 
     def most_replicates(self, method: Method) -> int:
+        """The most replicates that a cell of this method may get.
+
+        Parameters
+        ----------
+        method : Method
+            One of the study's methods.
+
+        Returns
+        -------
+        int
+            The method's own count, or else the study's, or else enough for `target_mcse` at any
+            rate, or else 1,000.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("null", "gcm", n=100, target_mcse=0.01)
+        >>> study.most_replicates(study.methods[0])
+        2500
+        """
         if asked := method.replicates or self.replicates:
             return asked
         return ceil(0.25 / self.target_mcse**2) if self.target_mcse else DEFAULT_REPLICATES
 
-    def with_replicates(self, replicates: int) -> "Study":
-        """This study with the same count for every method."""
+    def with_replicates(self, replicates: int) -> Study:
+        """This study with the same count of replicates for every method.
+
+        Parameters
+        ----------
+        replicates : int
+            Replaces the study's count, and each method's own.
+
+        Returns
+        -------
+        Study
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> simstudy.load_study("quickstart").with_replicates(50).replicates
+        50
+        """
         methods = [replace(method, replicates=None) for method in self.methods]
         return replace(self, methods=methods, replicates=replicates)
 
@@ -177,8 +287,8 @@ def as_records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
         elif isinstance(item, record):
             made.append(item)
         else:
-            is_factory = any(item is getattr(registry, kind) for kind in registry.__all__)
-            made += as_list(item() if is_factory else registry.plugin(item))
+            is_kind = any(item is getattr(registry, kind) for kind in registry.__all__)
+            made += as_list(item() if is_kind else registry.plugin(item))
     if not made:
         raise InputError(f"The study has no {record.__name__.lower()}. Add one.")
     return tuple(made)

@@ -40,13 +40,13 @@ def _nulls(signals: int, n: int) -> list[tuple[Scenario, int, bool]]:
 
     Unless n is given, it is such that a sound asymptotic test is within the tolerance.
     """
-    null, keys = partial(scenarios.null, signals=signals), {"effect": 0, "signals": signals}
+    null = partial(scenarios.null, signals=signals)
     required = (
         null(name="unequal groups", shares=(0.75, 0.15, 0.1)),
         null(name="heavy tails", noise="heavy", signal_shape="heavy"),
         null(name="skew", noise="skewed", signal_shape="skewed"),
-        scenarios.unequal_spreads(name="unequal spreads", **keys),
-        scenarios.tied_signals(name="ties", outcome="count", **keys),
+        scenarios.unequal_spreads(name="unequal spreads", effect=0, signals=signals),
+        scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals),
     )
     return [
         *((scenario, n or 150, False) for scenario in required),
