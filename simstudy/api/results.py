@@ -87,7 +87,7 @@ class Results:
     def _document(self) -> "Document":
         from simstudy.report.study import study_document
 
-        return study_document(self.measures, self.store)
+        return study_document(self.measures)
 
     def _repr_html_(self) -> str:
         # In a frame, so that the report's styles stay out of the notebook.

@@ -45,6 +45,9 @@ class Document:
     figures: dict[str, "Figure"] = field(default_factory=dict)
 
     def heading(self, text: str, level: Literal[2, 3] = 2) -> None:
+        """It replaces a heading of its level under which nothing came."""
+        if self.blocks and self.blocks[-1].get("level") == level:
+            self.blocks.pop()
         self._add("heading", text=text, level=level)
 
     def paragraph(

@@ -9,7 +9,7 @@ import pandas as pd
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import duration, listed, nominal, number, number_with_error, percent
-from simstudy.report.document import Entry
+from simstudy.report.document import Document, Entry
 from simstudy.report.style import spread
 from simstudy.summary.claims import judge
 from simstudy.summary.measures import error_column
@@ -26,28 +26,20 @@ _READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": 
 
 @dataclass(frozen=True)
 class ShortTable:
-    """`left_out` counts the rows and columns that there was no room for."""
+    """`left_out` counts rows and columns that were not made. Any past `MOST_ROWS` are cut too."""
 
     header: list[str]
     rows: list[list[Any]]
+    caption: str = ""
     text_columns: int = 1
     left_out: int = 0
 
-
-def _table(header: Sequence[str], rows: list[list[Any]], text_columns: int = 1) -> ShortTable:
-    return ShortTable(list(header), rows[:MOST_ROWS], text_columns, max(0, len(rows) - MOST_ROWS))
-
-
-def _grid(cells: pd.DataFrame, down: str, across: str, entry: Callable[..., Entry]) -> ShortTable:
-    rows, columns = cells[down].unique(), cells[across].unique()
-    kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
-    shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
-    entries = {(row[down], row[across]): entry(row) for _, row in shown.iterrows()}
-    body = [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in kept_rows]
-    corner = "Method" if down == "method" else "Scenario"
-    return ShortTable(
-        [corner, *kept], body, left_out=len(rows) + len(columns) - len(body) - len(kept)
-    )
+    def add_to(self, document: Document) -> None:
+        caption, rows = self.caption, self.rows[:MOST_ROWS]
+        if left_out := self.left_out + len(self.rows) - len(rows):
+            caption += f" Another {left_out:,} rows or columns are in summary.csv."
+        if rows:
+            document.table(self.header, rows, caption.strip(), self.text_columns)
 
 
 def _rate_entry(row: pd.Series) -> Entry:
@@ -57,8 +49,7 @@ def _rate_entry(row: pd.Series) -> Entry:
     reading = row["reading"]
     notes = [_READINGS.get(reading, "")]
     if row["failed"]:
-        span = f"{percent(row['rejection_min'], 0)} to {percent(row['rejection_max'], 0)}"
-        notes.append(f"{row['failed']:,} failed: {span}")
+        notes.append(f"{row['failed']:,} failed: {_could_be(row, 0)}")
     if row["inflated"] or (row["unsound"] and reading != "size"):
         return Entry(with_error(row), ", ".join(["inflated size", *notes[1:]]), "warning")
     notes += [f"size {row['size_word']}"] * bool(row["size_word"])
@@ -71,8 +62,20 @@ def main_table(summary: Summary, n: int) -> ShortTable:
     at_n = summary.at(n)
     cells = at_n[at_n["focus"] & ~at_n["added"]]
     methods, scenarios = cells["method"].nunique(), cells["label"].nunique()
-    axes = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
-    return _grid(cells, *axes, _rate_entry)
+    down, across = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
+    rows, columns = cells[down].unique(), cells[across].unique()
+    kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
+    shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
+    entries = {(row[down], row[across]): _rate_entry(row) for _, row in shown.iterrows()}
+    return ShortTable(
+        ["Method" if down == "method" else "Scenario", *kept],
+        [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in kept_rows],
+        f"How often each method rejects at n = {n:,}, ± its Monte Carlo error in points, before "
+        "any correction: for the first linked signal, or for all signals together. Without a link, "
+        "the rate is the test's size. At a blind spot the link is real but the method's null still "
+        "holds, so more rows do not help.",
+        left_out=len(rows) + len(columns) - len(kept_rows) - len(kept),
+    )
 
 
 def ranking_table(choice: Recommendation) -> ShortTable:
@@ -89,7 +92,13 @@ def ranking_table(choice: Recommendation) -> ShortTable:
     ]
     rows += [[name, Entry("excluded", mark="warning"), "", "", "", ""] for name in choice.excluded]
     header = ["Method", "Standing", "Worst link", "Power there", "Mean power", "CPU a data set"]
-    return _table(header, rows, text_columns=3)
+    caption = (
+        f"Methods at n = {choice.n:,}, like with like. A per-signal method must reject a linked "
+        "signal after a Bonferroni correction over all signals; a joint method must reject its one "
+        "null. A failed replicate counts as a miss. Ties are called from paired differences on the "
+        "same data sets."
+    )
+    return ShortTable(header, rows, caption, 3)
 
 
 def choice_by_n_table(choices: Sequence[Recommendation]) -> ShortTable:
@@ -105,7 +114,9 @@ def choice_by_n_table(choices: Sequence[Recommendation]) -> ShortTable:
         for best in choice.ranking[:1]
     ]
     header = ["n", "Best, with any ties", "Smallest set", "Worst-case power", "Links left"]
-    return _table(header, rows, text_columns=3)
+    caption = "The choice at each sample size. The smallest set covers as many links as any can "
+    caption += "with 80% power, each method run at alpha over their number."
+    return ShortTable(header, rows, caption, 3)
 
 
 def claim_table(summary: Summary) -> ShortTable:
@@ -120,39 +131,26 @@ def claim_table(summary: Summary) -> ShortTable:
             measured = Entry(with_error(best, claim.column), best["method"])
         marked = Entry(verdict, mark=_VERDICT_MARKS[verdict])
         rows.append([claim.text, where, ", ".join(bounds), measured, marked])
-    return ShortTable(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, text_columns=2)
-
-
-def size_cells(summary: Summary) -> pd.DataFrame:
-    """For each method and n: the worst size that is too high, or else the first null's first.
-
-    Showing the highest of many sound sizes would show only how high chance can push one.
-    """
-    sizes = summary.frame[summary.frame["is_size"]]
-    excess = -sizes["rejection_rate"] * (sizes["size_word"] != "") - sizes["inflated"]
-    ranked = sizes.assign(excess=excess).sort_values(["excess", "has_link"], kind="stable")
-    return ranked.drop_duplicates(["method", "n"]).sort_values(["method_id", "n"])
+    caption = "Each claim is judged on the highest rejection rate among the methods that it names. "
+    caption += "It is undecided where that rate's 95% interval spans what it needs."
+    return ShortTable(["Claim", "Checked on", "Needs", "Measured", "Verdict"], rows, caption, 2)
 
 
 def any_signal_table(summary: Summary, n: int) -> ShortTable:
-    rows = [
-        [
-            *row[["method", "label", "output_count"]],
-            with_error(row),
-            with_error(row, "adjusted_rate"),
-        ]
-        for _, row in summary.any_false_alarm(n).iterrows()
-    ]
+    names, rates = ["method", "label", "output_count"], ("rejection_rate", "adjusted_rate")
+    anys = summary.any_false_alarm(n).iterrows()
+    rows = [[*row[names], *(with_error(row, rate) for rate in rates)] for _, row in anys]
     after = f"After {ADJUST_NAMES.get(summary.outline.adjust, 'no correction')}"
-    return _table(["Method", "Scenario", "Signals", "Any rejected", after], rows, text_columns=2)
+    caption = f"How often at least one of several unlinked signals is rejected, at n = {n:,}."
+    return ShortTable(["Method", "Scenario", "Signals", "Any rejected", after], rows, caption, 2)
 
 
 def estimation_table(summary: Summary, n: int) -> ShortTable:
-    frame = summary.frame[(summary.frame["n"] == n) & ~summary.frame["added"]]
-    judged = frame["bias"].notna() | frame["coverage"].notna()
+    frame, outline = summary.at(n), summary.outline
+    judged = (frame["bias"].notna() | frame["coverage"].notna()) & ~frame["added"]
     chosen = frame[judged & (frame["focus"] | (frame["truth"] != 0))]
     measures = ("bias", "empirical_se", "model_se", "interval_width")
-    rates = ("coverage", "ruled_out_rate")[: 1 + (summary.outline.margin is not None)]
+    rates = ("coverage", "ruled_out_rate")[: 1 + (outline.margin is not None)]
     rows = [
         [
             *row[["label", "method", "signal"]],
@@ -164,7 +162,19 @@ def estimation_table(summary: Summary, n: int) -> ShortTable:
     ]
     header = ["Scenario", "Method", "Signal", "Truth", "Bias", "Empirical SE", "Model SE", "Width"]
     header += ["Coverage", "Ruled out"][: len(rates)]
-    return ShortTable(header, rows, 3, len(chosen) - len(rows))
+    estimands = sorted({str(outline.methods[i].estimand) for i in chosen["method_id"].unique()})
+    caption = (
+        f"Estimates of {listed(estimands)} at n = {n:,}, each measure ± its Monte Carlo error. "
+        "Model SE is the standard error that the method reports, and empirical SE the one that it "
+        "should report."
+    )
+    return ShortTable(header, rows, caption, 3, len(chosen) - len(rows))
+
+
+def _measure(row: pd.Series, name: str) -> Entry:
+    if pd.isna(row[name]):
+        return Entry("–")
+    return Entry(*number_with_error(row[name], row[error_column(name)]))
 
 
 def signals_table(summary: Summary, n: int) -> ShortTable:
@@ -172,14 +182,16 @@ def signals_table(summary: Summary, n: int) -> ShortTable:
     several = [i for i, s in enumerate(summary.outline.scenarios) if len(s.involved) > 1]
     at_n = summary.at(n)
     chosen = at_n[at_n["scenario_id"].isin(several) & at_n["rejection_rate"].notna()]
-    return _by_signal(summary, chosen[chosen["output_count"] > 1], _rate_entry)
+    caption = f"Rejection rates by signal at n = {n:,}. Off target: the method's own null is "
+    caption += "false, although the signal alone is independent of the outcome given Z."
+    return _by_signal(summary, chosen[chosen["output_count"] > 1], _rate_entry, caption)
 
 
 def importance_table(summary: Summary, n: int) -> ShortTable:
     at_n = summary.at(n)
-    return _by_signal(
-        summary, at_n[at_n["first_rate"].notna() & at_n["has_link"]], _importance_entry
-    )
+    chosen = at_n[at_n["first_rate"].notna() & at_n["has_link"]]
+    caption = f"How often each signal ranks first at n = {n:,}, and its mean importance."
+    return _by_signal(summary, chosen, _importance_entry, caption)
 
 
 def _importance_entry(row: pd.Series) -> Entry:
@@ -187,7 +199,9 @@ def _importance_entry(row: pd.Series) -> Entry:
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 
 
-def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry]) -> ShortTable:
+def _by_signal(
+    summary: Summary, frame: pd.DataFrame, entry: Callable[[pd.Series], Entry], caption: str
+) -> ShortTable:
     """The signals that play a part, and one that does not."""
     scenarios = [summary.outline.scenarios[i] for i in frame["scenario_id"].unique()]
     involved = list(dict.fromkeys(name for s in scenarios for name in s.involved))[:_MOST_SIGNALS]
@@ -198,13 +212,7 @@ def _by_signal(summary: Summary, frame: pd.DataFrame, entry: Callable[..., Entry
     for (label, method), own in list(cells)[:MOST_ROWS]:
         entries = {row["signal"]: entry(row) for _, row in own.iterrows()}
         rows.append([label, method, *(entries.get(signal, "") for signal in signals)])
-    return ShortTable(["Scenario", "Method", *signals], rows, 2, len(cells) - len(rows))
-
-
-def _measure(row: pd.Series, name: str) -> Entry:
-    if pd.isna(row[name]):
-        return Entry("–")
-    return Entry(*number_with_error(row[name], row[error_column(name)]))
+    return ShortTable(["Scenario", "Method", *signals], rows, caption, 2, len(cells) - len(rows))
 
 
 def failure_table(summary: Summary) -> ShortTable:
@@ -216,32 +224,38 @@ def failure_table(summary: Summary) -> ShortTable:
             *row[["label", "method", "signal", "error"]],
             f"{row['n']:,}",
             f"{row['failed']:,} of {row['replicates']:,}",
-            f"{percent(row['rejection_min'])} to {percent(row['rejection_max'])}"
-            if pd.notna(row["rejection_rate"])
-            else "–",
+            _could_be(row, 1) if pd.notna(row["rejection_rate"]) else "–",
         ]
         for _, row in worst.head(MOST_ROWS).iterrows()
     ]
     header = ["Scenario", "Method", "Signal", "Commonest message", "n", "Failed", "Rate could be"]
-    return ShortTable(header, rows, 4, len(worst) - len(rows))
+    caption = (
+        "Failed replicates are never redrawn. Rates elsewhere are of those that gave a result; the "
+        "last column is the rate if none of the failed ones would have rejected, and if all would. "
+        "Each cell is shown by the signal that failed most."
+    )
+    return ShortTable(header, rows, caption, 4, len(worst) - len(rows))
+
+
+def _could_be(row: pd.Series, digits: int) -> str:
+    return f"{percent(row['rejection_min'], digits)} to {percent(row['rejection_max'], digits)}"
 
 
 def warning_table(summary: Summary) -> ShortTable:
     counts = summary.warnings.most_common()
     rows = [[summary.outline.methods[m].name, text, f"{count:,}"] for (m, text), count in counts]
-    return _table(["Method", "Warning", "Times"], rows, text_columns=2)
+    caption = "Warnings raised while drawing or testing."
+    return ShortTable(["Method", "Warning", "Times"], rows, caption, 2)
 
 
 def scenario_table(summary: Summary) -> ShortTable:
-    rows = [
-        [s.label, s.spec, ", ".join(s.involved[:6]) or _no_link(s), str(len(s.truth.signals))]
-        for s in summary.outline.scenarios
-    ]
-    return _table(["Scenario", "Definition", "Linked signals", "Signals"], rows, text_columns=3)
-
-
-def _no_link(scenario: Any) -> str:
-    return "none" if scenario.truth.joint.distribution is False else "not declared"
+    rows, scenarios = [], summary.outline.scenarios
+    for s in scenarios:
+        none = "none" if s.truth.joint.distribution is False else "not declared"
+        rows.append([s.label, s.spec, ", ".join(s.involved[:6]) or none, len(s.truth.signals)])
+    note = "A null marked “added” was run only to check each method's size."
+    note *= any(s.added for s in scenarios)
+    return ShortTable(["Scenario", "Definition", "Linked signals", "Signals"], rows, note, 3)
 
 
 def method_table(summary: Summary) -> ShortTable:
@@ -257,4 +271,4 @@ def method_table(summary: Summary) -> ShortTable:
         counts = dict.fromkeys(f"{count:,}" for count in own["replicates"].agg(["min", "max"]))
         null = f"{method.null.aspect.replace('_', ' ')}; {scopes[method.null.scope]}"
         rows.append([method.name, method.spec, null, " to ".join(counts)])
-    return _table(["Method", "Definition", "Looks at", "Replicates"], rows, text_columns=3)
+    return ShortTable(["Method", "Definition", "Looks at", "Replicates"], rows, text_columns=3)

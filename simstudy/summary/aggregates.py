@@ -36,17 +36,18 @@ class Mean:
         self._squares: Any = 0.0
 
     def add(self, values: Floats) -> None:
-        columns = np.array(values.T, float, order="C")  # sums along a row are several times faster
-        absent = np.isnan(columns)
-        count = len(values) - absent.sum(axis=1)
-        np.copyto(columns, 0, where=absent)
-        mean = columns.sum(axis=1) / np.maximum(count, 1)
-        columns -= mean[:, None]
-        np.copyto(columns, 0, where=absent)
+        count, mean = len(values), values.mean(axis=0)
+        deviations = values - mean
+        if np.isnan(mean).any():  # only then are the slower sums needed
+            absent = np.isnan(values)
+            count = len(values) - absent.sum(axis=0)
+            mean = np.where(absent, 0, values).sum(axis=0) / np.maximum(count, 1)
+            deviations = np.where(absent, 0, values - mean)
         shift, share = mean - self._mean, count / np.maximum(self.count + count, 1)
-        self._squares += np.einsum("ij,ij->i", columns, columns) + shift**2 * share * self.count
+        squares = np.einsum("ij,ij->j", deviations, deviations)
+        self._squares += squares + shift**2 * share * self.count
         self._mean += shift * share
-        self.count += count
+        self.count = self.count + count
 
     @property
     def sd(self) -> Any:

@@ -58,8 +58,7 @@ def error_column(name: str) -> str:
 
 def with_any(hits: np.ndarray) -> np.ndarray:
     """With one more column, for a hit on any output. That has no result if one output has none."""
-    by_output = np.ascontiguousarray(hits.T)  # far faster to reduce, and then to count
-    return np.vstack([by_output, by_output.max(axis=0)]).T
+    return np.vstack([hits.T, hits.max(axis=1)]).T
 
 
 @measure(Proportion, needs="pvalue")

@@ -43,6 +43,7 @@ class Summary:
     """
 
     outline: Outline
+    source: RowSource
     frame: pd.DataFrame
     detections: dict[int, Floats]
     messages: Counter[tuple[int, str]]  # by method, over tests
@@ -55,6 +56,10 @@ class Summary:
     @property
     def focus(self) -> pd.DataFrame:
         return self.frame[self.frame["focus"]]
+
+    @property
+    def sizes(self) -> list[int]:
+        return sorted({cell.n for cell in self.outline.cells})
 
     def at(self, n: int) -> pd.DataFrame:
         return self.frame[self.frame["n"] == n]
@@ -88,7 +93,7 @@ def summarise(outline: Outline, source: RowSource) -> Summary:
     cells = cell_columns(outline, taken=[*measures, *_WORKING_COLUMNS])
     frame = pd.concat([cells.iloc[measures["cell"]].reset_index(drop=True), measures], axis=1)
     _judge_sizes(frame, outline.alpha)
-    return Summary(outline, frame, detections, messages, warnings)
+    return Summary(outline, source, frame, detections, messages, warnings)
 
 
 def cell_columns(outline: Outline, taken: list[str]) -> pd.DataFrame:

@@ -29,6 +29,8 @@ class Tally:
         self.replicates += len(rows)
         if rows.errors is not None:
             self._add_failures(rows)
+        # Sums over replicates are several times faster when each output's lie side by side.
+        rows = Rows(rows.shape, {name: np.asfortranarray(v) for name, v in rows.values.items()})
         for name, measure in self.measures.items():
             if measure.needs in rows.values:
                 scores = measure.scores(rows, self.against)
