@@ -109,6 +109,13 @@ class Answer(AnswerFields):
         -------
         dict
             It also has the settings that tell this scenario from others of its name.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan("linear(effect=0.2)", "gcm", precision=0.1)
+        >>> answers[0].row()["status"]
+        'reached'
         """
         row = {name: getattr(self, name) for name in AnswerFields.__annotations__}
         return row | {key: value for key, value in self._swept.items() if key not in row}
@@ -171,6 +178,13 @@ class Plan(AnswerFields):
         before, table, after : list
             Sentences, a table of text whose first row is its header, and more sentences. One
             answer is all told in `before`.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan(["linear(effect=0.2)", "u_shaped"], "gcm", precision=0.1)
+        >>> answers.printed()[1][0][:3]
+        ['scenario', 'method', 'n']
         """
         solutions = self._solutions
         if len(self) == 1:
@@ -185,6 +199,13 @@ class Plan(AnswerFields):
         -------
         list of str
             Sentences, each after the answers that it concerns.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan("u_shaped", "gcm", precision=0.1)
+        >>> answers.cautions()[0].split(":")[0]
+        'Not reached for gcm on u_shaped'
         """
         return [*overview.warnings(self._solutions), *overview.reasons(self._solutions)]
 
@@ -195,6 +216,13 @@ class Plan(AnswerFields):
         -------
         list of str
             Sentences.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan("linear(effect=0.2)", "gcm", precision=0.1)
+        >>> answers.notes()
+        []
         """
         return overview.notes(self._solutions)
 
@@ -205,6 +233,13 @@ class Plan(AnswerFields):
         -------
         list of dict
             Each answer's attributes, and its method's `covering_n`.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan(["linear(effect=0.2)", "u_shaped"], "gcm", precision=0.1)
+        >>> [row["status"] for row in answers.rows()]
+        ['reached', 'not_reached']
         """
         return [answer.row() | {"covering_n": self.covering.get(answer.method)} for answer in self]
 
@@ -215,6 +250,13 @@ class Plan(AnswerFields):
         -------
         pandas.DataFrame
             The same rows as `rows` gives.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> answers = simstudy.plan(["linear(effect=0.2)", "u_shaped"], "gcm", precision=0.1)
+        >>> answers.table()["scenario"].tolist()
+        ['linear', 'u_shaped']
         """
         import pandas as pd
 

@@ -89,14 +89,15 @@ def cautions(solution: Solution) -> Iterator[str]:
 def protocol(solution: Solution, found: Estimate) -> str:
     """A paragraph for a study protocol."""
     question = solution.question
-    needed = f"A sample of {number(found.value)} observations"
+    value, spread = number(found.value), f"(95% Monte Carlo interval {interval(found)})"
+    needed = f"A sample of {value} observations {spread} is needed"
     if question.n:
-        needed = f"With {question.n:,} observations, {question.place(found.value)}"
+        needed = f"With {question.n:,} observations, the {question.axis.setting} must be "
+        needed += f"{value} {spread}"
     opening = (
         f"The study was planned by simulation with simstudy ({solution.replicates:,} data sets, "
         f"seed {question.seed}), from the scenario {question.scenario.spec}, analysed with "
-        f"{question.method.spec}. {needed} (95% Monte Carlo interval {interval(found)}) is needed "
-        f"{_aim(question)}."
+        f"{question.method.spec}. {needed} {_aim(question)}."
     )
     return " ".join([opening, *_sound_size(solution), *cautions(solution)])
 

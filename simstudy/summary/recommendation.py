@@ -36,6 +36,14 @@ class Ranked:
         Its cost for one data set, in milliseconds.
     standing : {"best", "tied", "too few replicates to tell", "behind"}
         How it compares with the leader.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> study = simstudy.Study("linear(effect=0.3, signals=1)", ["gcm", "correlation"], 99, 50)
+    >>> choice = simstudy.run(study, workers=0, progress=False).recommendation()
+    >>> choice.ranking[0].method, choice.ranking[0].standing
+    ('gcm', 'best')
     """
 
     method: str
@@ -110,6 +118,14 @@ class Recommendation:
         -------
         pandas.DataFrame
             A row for each ranked method, with the fields of `Ranked` as columns.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", ["gcm", "correlation"], 99, 50)
+        >>> choice = simstudy.run(study, workers=0, progress=False).recommendation()
+        >>> choice.table()["method"].tolist()
+        ['gcm']
         """
         return pd.DataFrame(self.ranking)
 
@@ -120,6 +136,14 @@ class Recommendation:
         -------
         list of str
             Sentences.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", ["gcm", "correlation"], 99, 50)
+        >>> choice = simstudy.run(study, workers=0, progress=False).recommendation()
+        >>> choice.answer()[0].split(".")[0]
+        'At n = 99, the recommended method is gcm'
         """
         return [self._leader(), *self._rivals()]
 
@@ -130,6 +154,14 @@ class Recommendation:
         -------
         list of str
             Sentences.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", ["gcm", "correlation"], 99, 50)
+        >>> choice = simstudy.run(study, workers=0, progress=False).recommendation()
+        >>> choice.advice()[-1].split(":")[0]
+        'correlation is excluded because its size is inflated'
         """
         return [*self.answer(), *self._covered(), *self._cautions()]
 

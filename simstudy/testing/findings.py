@@ -125,6 +125,13 @@ class Report:
         ------
         CheckFailed
             If one failed; or its subclass `Inconclusive`, if one was left undecided.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("null(signals=1)", "gcm", n=100, replicates=2000)
+        >>> simstudy.testing.check_study(study).raise_unless_passed().verdict
+        'pass'
         """
         __tracebackhide__ = True
         if self.verdict != "pass":
