@@ -14,7 +14,7 @@ _MOST_EXAMINED = 40
 
 
 @dataclass(frozen=True, eq=False)
-class TableEvidence:
+class Evidence:
     table: Table
     formula: str
     settings: Settings

@@ -3,7 +3,7 @@
 from math import isnan
 
 from simstudy.analysis import wording
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.core.wording import number, pvalue
 from simstudy.report.document import Entry
@@ -22,7 +22,7 @@ def _estimate_cells(finding: MethodFinding | None) -> list[str]:
     return [wording.beside_interval(finding.estimate, finding), wording.interval(finding)]
 
 
-def verdicts(evidence: TableEvidence) -> Overview:
+def verdicts(evidence: Evidence) -> Overview:
     header = [
         "Signal",
         "Verdict",
@@ -46,7 +46,7 @@ def verdicts(evidence: TableEvidence) -> Overview:
     return _without_empty_columns(header, rows, 3)
 
 
-def all_results(evidence: TableEvidence) -> Overview:
+def all_results(evidence: Evidence) -> Overview:
     header = ["Method", "Signal", "Statistic", "p", "Adjusted p", "Estimate"]
     rows: list[list[str | Entry]] = [
         [
@@ -63,7 +63,7 @@ def all_results(evidence: TableEvidence) -> Overview:
     return _without_empty_columns([*header, wording.interval_name(evidence), "Rows"], rows, 2)
 
 
-def groups(evidence: TableEvidence, most: int) -> Overview:
+def groups(evidence: Evidence, most: int) -> Overview:
     """A numeric outcome in the largest groups."""
     table, outcome = evidence.table, evidence.table.layout.outcome
     keys = [table.layout.conditions[i].name for i in table.layout.categorical_z]
@@ -87,7 +87,7 @@ def _tested(finding: MethodFinding | None, alpha: float) -> Entry:
     return Entry(text, raw, "warning" if rejects else "")
 
 
-def agreement(evidence: TableEvidence, most: int = 10_000) -> Overview:
+def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
     """Each method's adjusted p-value for each signal, starred where it rejects."""
     found = {
         (f.method.name, f.signal): f for f in evidence.findings if not isnan(f.pvalue) or f.error
@@ -104,7 +104,7 @@ def agreement(evidence: TableEvidence, most: int = 10_000) -> Overview:
     return ["Adjusted p of", *labels], rows, 1
 
 
-def joint_tests(evidence: TableEvidence) -> Overview:
+def joint_tests(evidence: Evidence) -> Overview:
     """The p-value of each test of all signals together, by learner."""
     found = {}
     for finding in (finding for finding in evidence.findings if finding.method.joint):

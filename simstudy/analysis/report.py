@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 
 from simstudy.analysis import overview, wording
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.report_models import add_models
 from simstudy.core.data import Data
 from simstudy.core.rates import ADJUST_NAMES
@@ -20,7 +20,7 @@ _MOST_PANELS = 12
 _MOST_ROWS = 40
 
 
-def build_report(evidence: TableEvidence) -> Document:
+def build_report(evidence: Evidence) -> Document:
     table = evidence.table
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
     sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
@@ -30,12 +30,12 @@ def build_report(evidence: TableEvidence) -> Document:
     return document
 
 
-def _shown(evidence: TableEvidence, most: int) -> str:
+def _shown(evidence: Evidence, most: int) -> str:
     count = len(evidence.table.formula.signals)
     return f" The {most} of {count:,} signals with the strongest evidence." * (count > most)
 
 
-def _findings(document: Document, evidence: TableEvidence) -> None:
+def _findings(document: Document, evidence: Evidence) -> None:
     document.heading("Findings")
     document.paragraph(wording.headline(evidence), "lead")
     if not evidence.verdicts:
@@ -51,7 +51,7 @@ def _findings(document: Document, evidence: TableEvidence) -> None:
     document.table(header, (row for row in rows if row[0] in leading), caption, text_columns)
 
 
-def _slopes(document: Document, evidence: TableEvidence) -> None:
+def _slopes(document: Document, evidence: Evidence) -> None:
     leading, settings = set(evidence.leading_signals(_MOST_ROWS)), evidence.settings
     slopes = [
         figures.Slope(v.signal, v.slope.estimate, v.slope.low, v.slope.high, v.word)
@@ -77,7 +77,7 @@ def _slopes(document: Document, evidence: TableEvidence) -> None:
     )
 
 
-def _data(document: Document, evidence: TableEvidence) -> None:
+def _data(document: Document, evidence: Evidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
     conditions = wording.in_words(table.formula.conditions)
     document.heading("The data")
@@ -107,7 +107,7 @@ def _trend(data: Data) -> Trend:
     return Trend(data, np.bincount(data.groups, x * y), np.bincount(data.groups, x * x))
 
 
-def _tests(document: Document, evidence: TableEvidence) -> None:
+def _tests(document: Document, evidence: Evidence) -> None:
     settings = evidence.settings
     header, rows, _ = overview.agreement(evidence, _MOST_ROWS)
     if not rows:
@@ -141,14 +141,14 @@ def _tests(document: Document, evidence: TableEvidence) -> None:
         )
 
 
-def _left_open(document: Document, evidence: TableEvidence) -> None:
+def _left_open(document: Document, evidence: Evidence) -> None:
     document.heading("What the result leaves open")
     undecided = wording.in_words(verdict.signal for verdict in evidence.with_word("undecided"))
     opening = [f"{undecided}: neither linked nor ruled out."] * bool(undecided)
     document.bullets([*opening, *wording.left_open(evidence)])
 
 
-def _record(document: Document, evidence: TableEvidence) -> None:
+def _record(document: Document, evidence: Evidence) -> None:
     document.heading("Notes and settings")
     document.bullets(evidence.notes)
     settings = evidence.settings

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from simstudy.analysis import overview, wording
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.sketch import FEWEST_ROWS, MOST_SIGNALS, sketch
 from simstudy.core.wording import p_is
@@ -16,7 +16,7 @@ _MOST_PANELS = 12
 _MOST_BARS = 20
 
 
-def add_models(document: Document, evidence: TableEvidence) -> None:
+def add_models(document: Document, evidence: Evidence) -> None:
     header, rows, _ = overview.joint_tests(evidence)
     if rows:
         document.heading("Do the signals improve predictions?")
@@ -28,7 +28,7 @@ def add_models(document: Document, evidence: TableEvidence) -> None:
         add(document, evidence)
 
 
-def _sketched(document: Document, evidence: TableEvidence) -> TableEvidence:
+def _sketched(document: Document, evidence: Evidence) -> Evidence:
     document.heading("What a random forest sees")
     more = "Run with --all to test with these models, on three learners."
     if (drawn := sketch(evidence)) is None:
@@ -52,7 +52,7 @@ def _by_learner(findings: Iterable[MethodFinding]) -> dict[str, MethodFinding]:
     return named
 
 
-def _four_models(document: Document, evidence: TableEvidence) -> None:
+def _four_models(document: Document, evidence: Evidence) -> None:
     if not (found := _by_learner(evidence.showing("four_models"))):
         return
     formula = evidence.table.formula
@@ -77,7 +77,7 @@ def _four_models(document: Document, evidence: TableEvidence) -> None:
     )
 
 
-def _residuals(document: Document, evidence: TableEvidence) -> None:
+def _residuals(document: Document, evidence: Evidence) -> None:
     if not (found := _by_learner(evidence.showing("predictions"))):
         return
     panels = {
@@ -94,7 +94,7 @@ def _residuals(document: Document, evidence: TableEvidence) -> None:
     )
 
 
-def _skill_by_group(document: Document, evidence: TableEvidence) -> None:
+def _skill_by_group(document: Document, evidence: Evidence) -> None:
     if not (found := _by_learner(evidence.showing("skill_by_group"))):
         return
     table = evidence.table
@@ -118,7 +118,7 @@ def _skill_by_group(document: Document, evidence: TableEvidence) -> None:
     )
 
 
-def _importance(document: Document, evidence: TableEvidence) -> None:
+def _importance(document: Document, evidence: Evidence) -> None:
     shuffled, shap = evidence.showing("rise_in_error"), evidence.showing("shares")
     if not shuffled and not shap:
         return
@@ -155,7 +155,7 @@ def _estimates(findings: list[MethodFinding], unit: float) -> dict[str, dict[str
     return values
 
 
-def _null_distributions(document: Document, evidence: TableEvidence) -> None:
+def _null_distributions(document: Document, evidence: Evidence) -> None:
     if not (found := evidence.showing("null_scores")):
         return
     strongest = {id(f) for f in sorted(found, key=lambda f: f.pvalue)[:_MOST_PANELS]}

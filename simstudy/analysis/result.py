@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.analysis import wording
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.support.files import short_hash
 from simstudy.support.outputs import OutputFolder, Purpose, relative
 from simstudy.tables import Table
@@ -41,10 +41,10 @@ class Analysis(pd.DataFrame):
     """
 
     _metadata = ["evidence"]  # noqa: RUF012
-    evidence: TableEvidence
+    evidence: Evidence
 
     @classmethod
-    def of(cls, evidence: TableEvidence) -> "Analysis":
+    def of(cls, evidence: Evidence) -> "Analysis":
         words = {verdict.signal: verdict.word for verdict in evidence.verdicts}
         rows = [
             {"method": finding.method.name, "signal": finding.signal}

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy import methods
 from simstudy.analysis.choice import fitted_to
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import run_method
 from simstudy.core.streams import stream
 
@@ -16,7 +16,7 @@ _MOST_ROWS = 1000
 _FOREST = {"n_estimators": 100}
 
 
-def sketch(evidence: TableEvidence) -> TableEvidence | None:
+def sketch(evidence: Evidence) -> Evidence | None:
     """Evidence of its own, so that it reaches no verdict and no row. None if none can be had."""
     table, settings = evidence.table, evidence.settings
     rows = np.flatnonzero(table.complete(table.formula.signals))
@@ -39,4 +39,4 @@ def sketch(evidence: TableEvidence) -> TableEvidence | None:
     findings = [finding for method in chosen for finding in run_method(method, table, settings)]
     if all(finding.error for finding in findings):
         return None
-    return TableEvidence(table, evidence.formula, settings, chosen, findings, ())
+    return Evidence(table, evidence.formula, settings, chosen, findings, ())

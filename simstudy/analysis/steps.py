@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.analysis.choice import choose, given_methods
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.result import Analysis, report_folder
 from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
@@ -88,7 +88,7 @@ def analyze(
             f"Methods that model all signals use the {complete:,} rows that have them all."
         )
     notes += cautions(findings, settings.alpha, settings.adjust)
-    analysis = Analysis.of(TableEvidence(read, formula, settings, chosen, findings, tuple(notes)))
+    analysis = Analysis.of(Evidence(read, formula, settings, chosen, findings, tuple(notes)))
     if out is not None:
         analysis.report(out)
     return analysis

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import isnan
 
-from simstudy.analysis.evidence import TableEvidence
+from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import Method, permutations_needed
@@ -23,7 +23,7 @@ def interval(finding: MethodFinding) -> str:
     return "" if isnan(finding.low) else " to ".join(ends)
 
 
-def interval_name(evidence: TableEvidence) -> str:
+def interval_name(evidence: Evidence) -> str:
     return f"{nominal(1 - evidence.settings.alpha)} interval"
 
 
@@ -38,7 +38,7 @@ def method_label(method: Method) -> str:
     return f"{method.kind} ({learner})" if learner and method.name in plain else method.name
 
 
-def given(evidence: TableEvidence) -> str:
+def given(evidence: Evidence) -> str:
     """Such as " once ball_type is known"; empty with no conditioning."""
     names = list(evidence.table.formula.conditions)
     if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
@@ -47,7 +47,7 @@ def given(evidence: TableEvidence) -> str:
     return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
 
 
-def headline(evidence: TableEvidence) -> str:
+def headline(evidence: Evidence) -> str:
     outcome, verdicts = evidence.table.formula.outcome, evidence.verdicts
     if all(finding.error for finding in evidence.findings):
         return f"No test gave a result: {evidence.findings[0].error}."
@@ -83,7 +83,7 @@ def _is(names: list[str]) -> str:
     return "is" if len(names) == 1 else "are"
 
 
-def together(evidence: TableEvidence) -> str:
+def together(evidence: Evidence) -> str:
     """What the tests of all signals together say, and whether they agree."""
     if not (tests := evidence.joint):
         return ""
@@ -99,7 +99,7 @@ def together(evidence: TableEvidence) -> str:
     )
 
 
-def reason(verdict: Verdict, evidence: TableEvidence) -> str:
+def reason(verdict: Verdict, evidence: Evidence) -> str:
     """Why the signal has its verdict."""
     if isnan(verdict.pvalue):
         return f"No result: {verdict.tests[0].error}."
@@ -123,7 +123,7 @@ def reason(verdict: Verdict, evidence: TableEvidence) -> str:
     return "The interval reaches past the margin."
 
 
-def correction(evidence: TableEvidence) -> str:
+def correction(evidence: Evidence) -> str:
     settings, verdicts = evidence.settings, evidence.verdicts
     names = dict.fromkeys(test.method.name for verdict in verdicts for test in verdict.tests)
     parts = ["the number of methods (Bonferroni)"] * (len(names) > 1)
@@ -137,7 +137,7 @@ def correction(evidence: TableEvidence) -> str:
     )
 
 
-def next_steps(evidence: TableEvidence) -> Iterator[str]:
+def next_steps(evidence: Evidence) -> Iterator[str]:
     """For each undecided signal, the rows that would settle it; and any extreme rows."""
     undecided = [v for v in evidence.with_word("undecided") if v.slope]
     if evidence.settings.margin is None and undecided:
@@ -157,7 +157,7 @@ def next_steps(evidence: TableEvidence) -> Iterator[str]:
         )
 
 
-def left_open(evidence: TableEvidence) -> Iterator[str]:
+def left_open(evidence: Evidence) -> Iterator[str]:
     outcome = evidence.table.formula.outcome
     if evidence.with_word("linked") or combined_pvalue(evidence.joint) <= evidence.settings.alpha:
         yield (
@@ -205,7 +205,7 @@ def cautions(findings: list[MethodFinding], alpha: float, adjust: str) -> Iterat
             )
 
 
-def cci_summary(finding: MethodFinding, evidence: TableEvidence) -> str:
+def cci_summary(finding: MethodFinding, evidence: Evidence) -> str:
     formula, details = evidence.table.formula, finding.details
     return (
         f"{finding.method.name}, {formula.outcome} ~ {finding.signal} | "
