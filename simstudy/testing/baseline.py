@@ -27,7 +27,7 @@ Key = tuple[str, int, str, str]
 
 
 @dataclass(frozen=True)
-class Counts:
+class Recorded:
     """Counts out of `replicates`. None where the method gives no p-value, or no interval."""
 
     scenario: str
@@ -48,7 +48,7 @@ class Counts:
         return self.scenario, self.n, self.method, self.signal
 
 
-def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Counts]:
+def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Recorded]:
     cell, truth = case.cell, np.array(case.true_values, float)
     failed = rejected = covered = Rate()
     for rows in engine.store.windows(engine.identities.key(cell), replicates):
@@ -58,10 +58,10 @@ def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Ite
     for i, signal in enumerate(cell.outputs):
         hits = (int(rate.hits[i]) if rate.count[i] else None for rate in (rejected, covered))
         place = case.label, cell.n, cell.method.name, signal
-        yield Counts(*place, replicates, int(failed.hits[i]), *hits)
+        yield Recorded(*place, replicates, int(failed.hits[i]), *hits)
 
 
-def write(path: Path, alpha: float, entries: Sequence[Counts]) -> None:
+def write(path: Path, alpha: float, entries: Sequence[Recorded]) -> None:
     """A line for each entry, in a fixed order, so that a diff shows just what moved."""
     rows = ",\n".join(
         json.dumps({k: v for k, v in asdict(entry).items() if v is not None}, ensure_ascii=False)
@@ -80,20 +80,20 @@ def refuse_unfit_to_update(path: Path, cases: Sequence[Case]) -> None:
             raise InputError(f"{path} is another study's baseline. Name another file.")
 
 
-def read(path: Path, alpha: float) -> dict[Key, Counts]:
+def read(path: Path, alpha: float) -> dict[Key, Recorded]:
     level, entries = _parse(path)
     if level != alpha:
         raise InputError(f"{path} holds rates at alpha = {level:g}, not {alpha:g}. {_MEND}")
     return {entry.key: entry for entry in entries}
 
 
-def _parse(path: Path) -> tuple[float, list[Counts]]:
+def _parse(path: Path) -> tuple[float, list[Recorded]]:
     try:
         content = json.loads(path.read_bytes())
         version = content[_FORMAT_KEY]
         if version == FORMAT:
             level = float(content["alpha"])
-            entries = TypeAdapter(list[Counts]).validate_python(content["rows"])
+            entries = TypeAdapter(list[Recorded]).validate_python(content["rows"])
     except OSError as error:
         raise InputError(f"Cannot read the baseline {path}: {error.strerror}. {_MEND}") from None
     except (ValueError, KeyError, TypeError):
@@ -108,7 +108,9 @@ def _parse(path: Path) -> tuple[float, list[Counts]]:
     return level, entries
 
 
-def compare(case: Case, now: Counts, then: Counts | None, false_alarm: float) -> Iterator[Finding]:
+def compare(
+    case: Case, now: Recorded, then: Recorded | None, false_alarm: float
+) -> Iterator[Finding]:
     """A change either way fails: more power may be a gain, or a p-value that is too small."""
     place = case.place(now.signal, replicates=now.replicates, failed=now.failed)
     if then is None:

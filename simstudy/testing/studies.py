@@ -167,7 +167,7 @@ def _picked(cases: list[Case], scenario: str | None, method: str | None, n: Any)
 
 def _entries(
     engine: Engine, study: Study, cases: list[Case], options: Options
-) -> Rounds[dict[Case, list[baselines.Counts]]]:
+) -> Rounds[dict[Case, list[baselines.Recorded]]]:
     """At a fixed count, since a rate at which a sequential test stopped is biased."""
     counts = {c: options.max_replicates or study.most_replicates(c.cell.method) for c in cases}
     yield {case.cell: count for case, count in counts.items()}
