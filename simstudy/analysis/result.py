@@ -45,6 +45,7 @@ class Analysis(pd.DataFrame):
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Analysis":
+        """The rows of this evidence. `analyze` calls it."""
         words = {verdict.signal: verdict.word for verdict in evidence.verdicts}
         rows = [
             {"method": finding.method.name, "signal": finding.signal}

@@ -161,6 +161,7 @@ class Method:
 
     @property
     def joint(self) -> bool:
+        """Whether it gives one result for all signals together."""
         return self.null.scope == "joint"
 
     def tested(self, layout: Layout) -> tuple[int, ...]:

@@ -205,6 +205,7 @@ class Learner:
         )
 
     def setting(self, name: str) -> Any:
+        """A built-in learner's parameter as it was given, or else its default."""
         return self.params.get(name, self.PARAMETERS[name][1])
 
     def _checked(self, params: Mapping[str, Any]) -> dict[str, Any]:
