@@ -17,10 +17,15 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class Column:
-    """A named variable. A categorical one is held as codes 0, 1, ... into `levels`."""
+    """A named variable. A categorical one is held as codes 0, 1, ... into `levels`.
+
+    `quantity` says that the levels are the values of a numeric condition that has few, so a
+    regression may use them as numbers.
+    """
 
     name: str
     levels: tuple[Any, ...] | None = None
+    quantity: bool = False
 
     @property
     def categorical(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.data import Batch, Column, Data, Floats, Layout
+from simstudy.core.data import Batch, Data, Floats, Layout
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Rows, failed_rows
 from simstudy.support.errors import InputError
@@ -85,7 +85,7 @@ def _without_absent_levels(data: Data) -> Data:
     for i, column in enumerate(columns):
         if column.levels is not None:
             present, values[i] = np.unique(values[i], return_inverse=True)
-            columns[i] = Column(column.name, tuple(column.levels[int(code)] for code in present))
+            columns[i] = replace(column, levels=tuple(column.levels[int(i)] for i in present))
     end = 1 + len(layout.signals)
     layout = Layout(columns[0], tuple(columns[1:end]), tuple(columns[end:]))
     return replace(data, layout=layout, x=values[1:end], y=values[0], z=values[end:])

@@ -20,16 +20,49 @@ _BLOCK_SETS = 512
 
 @dataclass(frozen=True)
 class Scenario:
-    """A way to draw data whose truth is known. Make one with a factory in `simstudy.scenarios`.
+    """A way to draw data whose truth is known. Make one with a kind in `simstudy.scenarios`.
 
-    `draw(n, sets, rng)` must pickle by reference: a function at the top of a module, or a
-    `functools.partial` of one. It is asked for one data set at a time unless `batched`.
-    `without_link` gives the matching null where that is not just this scenario at effect 0.
-    `only` gives the scenario cut down to the named signals, whose joint law with the outcome and
-    Z is unchanged; it may be absent or answer None. `notes` are cautions for the report, and
-    `example` is a data set for it to show, where one is at hand already. `signature` changes
-    with anything outside `draw` that changes its data, such as a file that it reads. The
-    factory fills in the fields from `kind` on; `stream_name` does not depend on `name`.
+    Attributes
+    ----------
+    draw : callable
+        `draw(n, sets, rng)` gives a `Batch`. It must pickle by reference: a function at the top
+        of a module, or a `functools.partial` of one.
+    layout : Layout
+        The names and levels of its columns.
+    truth : Truth
+        Which signals are linked to the outcome, in what way, and their true values.
+    min_rows : int
+        The smallest n that it can draw.
+    batched : bool
+        If False, `draw` is asked for one data set at a time.
+    without_link : callable or None
+        Gives the matching null, where that is not just this scenario at effect 0.
+    only : callable or None
+        Gives the scenario cut down to the named signals, whose joint law with the outcome and Z
+        is unchanged. It may answer None.
+    notes : tuple of str
+        Cautions for the report.
+    example : Data or None
+        A data set for the report to show, where one is at hand already.
+    signature : str
+        Changes with anything outside `draw` that changes its data, such as a file that it reads.
+    kind, name : str
+        What made it, and what results call it.
+    settings : mapping
+        The value of every setting.
+    spec : str
+        The text that makes it again, with the settings that are not at their defaults.
+    stream_name : str
+        Decides its random numbers, together with the seed. It does not depend on `name`.
+    remake : callable or None
+        Makes it again with some settings changed.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> scenario = scenarios.u_shaped(effect=0.2, signals=2, covariates=1)
+    >>> scenario.truth.linked, scenario.matching_null
+    (['x1'], null(signals=2, covariates=1))
     """
 
     draw: Callable[[int, int, np.random.Generator], Batch]
@@ -54,11 +87,28 @@ class Scenario:
 
     @property
     def effect(self) -> float | None:
+        """The setting `effect`, if there is one."""
         effect = self.settings.get("effect")
         return float(effect) if isinstance(effect, int | float) else None
 
     def with_settings(self, **changes: Any) -> "Scenario":
-        """The same kind of scenario, under the same name, with some settings changed."""
+        """The same kind of scenario, under the same name, with some settings changed.
+
+        Parameters
+        ----------
+        **changes
+            New values for any of the kind's settings.
+
+        Returns
+        -------
+        Scenario
+
+        Examples
+        --------
+        >>> from simstudy import scenarios
+        >>> scenarios.linear(signals=3).with_settings(effect=0.2)
+        linear(effect=0.2, signals=3)
+        """
         if self.remake is None:
             raise InputError(f"Scenario {self.name!r} has no settings to change.")
         return self.remake(**changes)
@@ -88,11 +138,33 @@ class Scenario:
         return max(1, min(_BLOCK_SETS, _BLOCK_VALUES // values)) if self.batched else 1
 
     def block(self, seed: int, n: int, number: int) -> Batch:
+        """The data sets of one block of replicates."""
         rng = stream(seed, "data", self.stream_name, n, number)
         return self.draw(n, self.block_size(n), rng)
 
     def sample(self, n: int, seed: int = 1, replicate: int = 0) -> Data:
-        """The data set that a study with this seed draws for this replicate."""
+        """The data set that a study with this seed draws for this replicate.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows, before any are lost.
+        seed : int
+            The study's seed.
+        replicate : int
+            Which of its data sets, from 0.
+
+        Returns
+        -------
+        Data
+            Its `to_frame()` gives a table.
+
+        Examples
+        --------
+        >>> from simstudy import scenarios
+        >>> scenarios.linear(signals=2, dropout=0.1).sample(200).to_frame().shape
+        (180, 4)
+        """
         self.refuse_unfit(n)
         number, index = divmod(replicate, self.block_size(n))
         return self.block(seed, n, number).dataset(index)

@@ -66,7 +66,23 @@ class SignalTruth:
 
 @dataclass(frozen=True)
 class Truth:
-    """Everything a scenario knows about its own links. `joint` is that of all signals together."""
+    """Everything a scenario knows about its own links.
+
+    Attributes
+    ----------
+    signals : mapping of str to SignalTruth
+        Each signal's link to the outcome given Z, alone and given the other signals too, and its
+        true values.
+    joint : Link
+        Which aspects of the outcome all the signals together move.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> truth = scenarios.u_shaped().truth
+    >>> truth.linked, truth.joint.mean, truth.joint.covariance
+    (['x1'], True, False)
+    """
 
     signals: Mapping[str, SignalTruth]
     joint: Link
@@ -77,7 +93,25 @@ class Truth:
         return [name for name, signal in self.signals.items() if signal.alone.distribution]
 
     def reading(self, null: Null, signal: str) -> Reading:
-        """What a rejection of `null` for `signal` means here."""
+        """What a rejection of `null` for `signal` means here.
+
+        Parameters
+        ----------
+        null : Null
+            A method's null hypothesis.
+        signal : str
+            The signal's name; it does not matter for a joint null.
+
+        Returns
+        -------
+        {"size", "power", "blind_spot", "off_target", "unknown"}
+
+        Examples
+        --------
+        >>> from simstudy import methods, scenarios
+        >>> scenarios.u_shaped().truth.reading(methods.gcm().null, "x1")
+        'blind_spot'
+        """
         if null.scope == "joint":
             return _read(getattr(self.joint, null.aspect), self.joint.distribution)
         truth = self.signals[signal]
@@ -88,6 +122,27 @@ class Truth:
         return _read(null_fails, truth.alone.distribution)
 
     def value(self, estimand: str | None, signal: str) -> float | None:
+        """The true value of what a method estimates.
+
+        Parameters
+        ----------
+        estimand : str or None
+            Its name. "beta" is the change in the outcome's mean for one SD of the signal given Z,
+            or between the signal's values if it has two.
+        signal : str
+            The signal's name.
+
+        Returns
+        -------
+        float or None
+            None where the scenario does not know it.
+
+        Examples
+        --------
+        >>> from simstudy import scenarios
+        >>> scenarios.linear(effect=0.2).truth.value("beta", "x1")
+        0.2
+        """
         if estimand is None or signal not in self.signals:
             return None
         return self.signals[signal].values.get(estimand)

@@ -1,13 +1,13 @@
 """Sources of simulated data. Each name here is a `kind` in a study file."""
 
-from simstudy.scenarios.awkward import numeric_z, tied_signals, unequal_spreads
 from simstudy.scenarios.continuous import (
     nonlinear_confounders,
     normal_confounders,
+    numeric_z,
     sine,
     three_classes,
 )
-from simstudy.scenarios.factory.kinds import (
+from simstudy.scenarios.factory import (
     correlated,
     custom_link,
     interaction,
@@ -19,7 +19,9 @@ from simstudy.scenarios.factory.kinds import (
     saturating,
     suppressor,
     threshold,
+    tied_signals,
     u_shaped,
+    unequal_spreads,
     variance_only,
 )
 from simstudy.scenarios.pilot import pilot

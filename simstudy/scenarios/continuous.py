@@ -1,155 +1,172 @@
-"""One signal and continuous confounders, after the examples of the CCI package for R.
+"""Kinds with continuous confounders, after the examples of the CCI package for R.
 
-`dimension` confounders drive the signal and the outcome, and the last `omitted` of them are left
-out of the data, which links the two even at effect 0. `effect` is the SD of the link's share of
-the outcome. The link acts on the signal's own noise: the part that no confounder explains.
+They have one signal and no groups unless asked for more. The link acts on the signal's own part,
+which no confounder explains, and adds to a noise whose SD stays as it is.
 """
 
-from collections.abc import Callable
 from functools import partial
-from math import exp, sin, sqrt
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
-from simstudy.core.data import Batch, Column, Floats, Layout
-from simstudy.core.factories import scenario_factory
-from simstudy.core.normals import normals
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Count, Number
-from simstudy.core.truth import LINKED, UNLINKED, Link, SignalTruth, Truth
+from simstudy.core.settings import Count, Number, Positive
+from simstudy.scenarios.confounders import BentFirst, Covariates, Waves
+from simstudy.scenarios.design import Design, Style, compose
+from simstudy.scenarios.links import AT, LINKS, STEEPNESS, LinkChoice, link_shape
+from simstudy.scenarios.presets import matched_by, preset
 from simstudy.support.errors import InputError
 
 Dimension = Annotated[Count, Field(le=100)]
 Omitted = Annotated[int, Field(ge=0)]  # `true` counts as 1
-Variables = tuple[Floats, Floats, Floats]  # x and y as (sets, n), z as (sets, dimension, n)
 
-_NUMERIC = Column("y")
-_CLASSES = Column("y", ("low", "medium", "high"))
+_DIMENSION = 2
 _SMALL_NOISE = 0.2
-_SINE_SD = sqrt((1 - exp(-8)) / 2)
+_continuous_preset = partial(preset, signals=1, sd=None)
 
 
-@scenario_factory
+@_continuous_preset
 def normal_confounders(
-    effect: Number = 0.0, dimension: Dimension = 2, omitted: Omitted = 0
-) -> Scenario:
-    """The signal and the outcome are each the sum of normal confounders, plus noise."""
-    beta = (omitted + effect) / sqrt(1 + omitted)
-    return _scenario(
-        partial(_normal, effect, dimension),
-        _layout(_NUMERIC, dimension, omitted),
-        _truth(LINKED if beta else UNLINKED, beta=beta),
-        partial(normal_confounders, dimension=dimension),
-    )
-
-
-@scenario_factory
-def nonlinear_confounders(
+    design: Design,
     effect: Number = 0.0,
-    dimension: Dimension = 2,
+    dimension: Dimension = _DIMENSION,
     omitted: Omitted = 0,
-    link: Literal["linear", "u_shaped"] = "linear",
+    link: LinkChoice = "linear",
+    at: Number = AT,
+    steepness: Positive = STEEPNESS,
 ) -> Scenario:
-    """The signal follows h = sin(z1) cos(z2) and the outcome follows its square."""
-    layout = _layout(_NUMERIC, dimension, omitted)
-    slope = effect if link == "linear" else 0.0
-    # h is symmetric about 0, so what is omitted of it adds no average covariance with its square.
-    beta = slope * _SMALL_NOISE / sqrt(_SMALL_NOISE**2 + _hidden_variance(dimension, omitted))
-    moved = bool(effect or omitted)
-    return _scenario(
-        partial(_nonlinear, effect, dimension, link),
-        layout,
-        _truth(Link(moved, moved, moved, bool(slope or omitted), bool(slope)), beta=beta),
-        partial(nonlinear_confounders, dimension=dimension),
+    """The signal and the outcome are each the sum of normal confounders, plus noise of SD 1.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> list(scenarios.normal_confounders(noise="heavy", groups=2).sample(50).to_frame())
+    ['y', 'z', 'z1', 'z2', 'x1']
+    """
+    style = Style(noise_sd=1.0, covariates=_covariates(Covariates, design, dimension, omitted))
+    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    return matched_by(normal_confounders, design, scenario, dimension=dimension)
+
+
+@_continuous_preset
+def nonlinear_confounders(
+    design: Design,
+    effect: Number = 0.0,
+    dimension: Dimension = _DIMENSION,
+    omitted: Omitted = 0,
+    link: LinkChoice = "linear",
+    at: Number = AT,
+    steepness: Positive = STEEPNESS,
+) -> Scenario:
+    """The signal follows h = sin(z1) cos(z2) and the outcome follows its square.
+
+    Each has noise of SD 0.2. Beyond two dimensions, h adds up the pairs (z1, z2), (z3, z4), ...
+    and keeps its spread.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> scenarios.nonlinear_confounders(effect=0.1, link="u_shaped").truth.joint.covariance
+    False
+    """
+    waves = _covariates(Waves, design, dimension, omitted)
+    style = Style(signal_sd=_SMALL_NOISE, noise_sd=_SMALL_NOISE, covariates=waves)
+    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    return matched_by(nonlinear_confounders, design, scenario, dimension=dimension)
+
+
+@_continuous_preset
+def three_classes(
+    design: Design,
+    effect: Number = 0.0,
+    dimension: Dimension = _DIMENSION,
+    omitted: Omitted = 0,
+    link: LinkChoice = "linear",
+    at: Number = AT,
+    steepness: Positive = STEEPNESS,
+) -> Scenario:
+    """The outcome is low, medium or high by a score of the confounders, which the link moves.
+
+    `effect`, `sd`, `noise` and `means` are those of the score, which has no noise unless `sd` is
+    given.
+
+    Parameters
+    ----------
+    outcome : {"continuous"}
+        The score's type. The outcome is always its three classes.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> scenarios.three_classes().layout.outcome.levels
+    ('low', 'medium', 'high')
+    """
+    if design.family:
+        raise InputError("The outcome of `three_classes` is its classes. Remove `outcome`.")
+    if design.sd is None and (design.noise != Design.noise or link == "variance_only"):
+        raise InputError("The score of `three_classes` has no noise to change. Give it an `sd`.")
+    style = Style(
+        signal_sd=_SMALL_NOISE,
+        noise_sd=0.0,
+        covariates=_covariates(BentFirst, design, dimension, omitted),
+        classes=("low", "medium", "high"),
+        cuts=(0.0, 0.5),
     )
+    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    return matched_by(three_classes, design, scenario, dimension=dimension)
 
 
-@scenario_factory
-def three_classes(effect: Number = 0.0, dimension: Dimension = 2, omitted: Omitted = 0) -> Scenario:
-    """The outcome is low, medium or high by a score of the confounders, which the link moves."""
-    linked = omitted + _SMALL_NOISE * effect != 0
-    return _scenario(
-        partial(_classes, effect, dimension),
-        _layout(_CLASSES, dimension, omitted),
-        _truth(LINKED if linked else UNLINKED),
-        partial(three_classes, dimension=dimension),
-    )
+@_continuous_preset
+def sine(design: Design, effect: Number = 0.7) -> Scenario:
+    """The outcome follows sin(2 x1), which is nearly uncorrelated with x1. There is no Z.
+
+    The noise has an SD of 0.5. Confounders may be added, as to any other kind.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> round(scenarios.sine().truth.value("beta", "x1"), 2)
+    0.27
+    """
+    style = Style(noise_sd=0.5, covariates=Covariates(design.covariates or 0))
+    return matched_by(sine, design, compose(design, LINKS["sine"], effect, style), effect=0.0)
 
 
-@scenario_factory
-def sine(effect: Number = 0.7) -> Scenario:
-    """The outcome follows sin(2 x1), which is nearly uncorrelated with x1. There is no Z."""
-    return _scenario(
-        partial(_sine, effect),
-        Layout(_NUMERIC, (Column("x1"),), ()),
-        _truth(LINKED if effect else UNLINKED, beta=effect * 2 * exp(-2) / _SINE_SD),
-        partial(sine, effect=0.0),
-    )
+@_continuous_preset
+def numeric_z(
+    design: Design,
+    effect: Number = 0.0,
+    link: LinkChoice = "linear",
+    at: Number = AT,
+    steepness: Positive = STEEPNESS,
+) -> Scenario:
+    """One normal confounder, named z like the factory's groups, that acts along straight lines.
+
+    Groups, if there are any, are then in a column named group.
+
+    Examples
+    --------
+    >>> from simstudy import scenarios
+    >>> list(scenarios.numeric_z().sample(50).to_frame())
+    ['y', 'z', 'x1']
+    """
+    count = 1 if design.covariates is None else design.covariates
+    style = Style(noise_sd=1.0, covariates=Covariates(count), sole_name="z")
+    return compose(design, link_shape(link, at, steepness), effect, style)
 
 
-def _normal(effect: float, dimension: int, n: int, sets: int, rng: Any) -> Variables:
-    z, (own, noise) = normals(rng, sets, dimension, n), normals(rng, 2, sets, n)
-    shared = z.sum(axis=1)
-    return shared + own, shared + effect * own + noise, z
-
-
-def _nonlinear(effect: float, dimension: int, link: str, n: int, sets: int, rng: Any) -> Variables:
-    """Beyond two dimensions, h adds up the pairs (z1, z2), (z3, z4), ... and keeps its spread."""
-    z, (own, noise) = rng.uniform(-2, 2, (sets, dimension, n)), normals(rng, 2, sets, n)
-    waves = np.sin(z[:, ::2])
-    waves[:, : dimension // 2] *= np.cos(z[:, 1::2])
-    h = waves.sum(axis=1) / sqrt(waves.shape[1])
-    shape = own if link == "linear" else (own**2 - 1) / sqrt(2)
-    return h + _SMALL_NOISE * own, h**2 + effect * shape + _SMALL_NOISE * noise, z
-
-
-def _hidden_variance(dimension: int, omitted: int) -> float:
-    """The mean variance of h given the confounders that are kept."""
-    sine_square, cosine_square, cosine_mean = 0.5 - sin(4) / 8, 0.5 + sin(4) / 8, sin(2) / 2
-    kept, firsts = dimension - omitted, range(0, dimension, 2)
-    whole = sum(cosine_square if i + 1 < dimension else 1 for i in firsts if i >= kept)
-    split = cosine_square - cosine_mean**2 if omitted and kept % 2 else 0
-    return sine_square * (whole + split) / len(firsts)
-
-
-def _classes(effect: float, dimension: int, n: int, sets: int, rng: Any) -> Variables:
-    z, own = normals(rng, sets, dimension, n), normals(rng, sets, n)
-    first, others = z[:, 0], z[:, 1:].sum(axis=1)
-    score = np.log1p(np.abs(first)) + others + effect * own
-    classes = np.add(score > 0, score > 0.5, dtype=float)
-    return np.exp(first) + others + _SMALL_NOISE * own, classes, z
-
-
-def _sine(effect: float, n: int, sets: int, rng: Any) -> Variables:
-    x, noise = normals(rng, 2, sets, n)
-    return x, effect / _SINE_SD * np.sin(2 * x) + 0.5 * noise, np.empty((sets, 0, n))
-
-
-def _layout(outcome: Column, dimension: int, omitted: int) -> Layout:
-    if omitted >= dimension:
+def _covariates(sort: type[Covariates], design: Design, dimension: int, omitted: int) -> Covariates:
+    count = dimension if design.covariates is None else design.covariates
+    if dimension not in (count, _DIMENSION):
+        raise InputError("`dimension` and `covariates` count the same confounders. Remove one.")
+    if omitted >= count:
         raise InputError(
-            f"Omitting {omitted} of {dimension} confounders leaves none to condition on. "
-            "Lower `omitted` or raise `dimension`."
+            f"Omitting {omitted} of {count} confounders leaves none to condition on. "
+            "Lower `omitted`, or ask for more confounders."
         )
-    conditions = tuple(Column(f"z{i + 1}") for i in range(dimension - omitted))
-    return Layout(outcome, (Column("x1"),), conditions)
-
-
-def _truth(link: Link, **values: float) -> Truth:
-    return Truth({"x1": SignalTruth(link, link, values=values)}, link)
-
-
-def _scenario(
-    variables: Callable[..., Variables], layout: Layout, truth: Truth, null: Callable[[], Scenario]
-) -> Scenario:
-    draw = partial(_draw, variables, layout)
-    return Scenario(draw, layout, truth, min_rows=len(layout.conditions) + 4, without_link=null)
-
-
-def _draw(
-    variables: Callable[..., Variables], layout: Layout, n: int, sets: int, rng: Any
-) -> Batch:
-    x, y, z = variables(n, sets, rng)
-    return Batch(layout, x[:, None], y, z[:, : len(layout.conditions)])
+    if sort is not Covariates and design.covariate_shape != Design.covariate_shape:
+        raise InputError(
+            "The confounders of this kind have a shape of their own. Remove `covariate_shape`, or "
+            "use `normal_confounders`."
+        )
+    return sort(count, omitted=omitted)

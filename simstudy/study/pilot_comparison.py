@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.data import Data, Floats
 from simstudy.core.scenario import Scenario
 from simstudy.methods.residuals import centred
-from simstudy.scenarios.pilot.kind import PilotDraw
+from simstudy.scenarios.pilot.ingredients import BorrowedSignals
 
 _SIMULATED_ROWS = 10_000
 _MOST_GROUPS = 12
@@ -43,9 +43,12 @@ class PilotComparison:
 
 def compare_pilot(scenario: Scenario, seed: int) -> PilotComparison | None:
     """None for a scenario that is not a pilot."""
-    if not isinstance(scenario.draw, PilotDraw):
+    signals = getattr(scenario.draw, "signals", None)
+    if not isinstance(signals, BorrowedSignals):
         return None
-    real, linked = scenario.draw.fit.data, scenario.draw.linked
+    real, linked = signals.fit.data, signals.linked
+    if scenario.settings.get("dropout"):  # which could empty a small group
+        scenario = scenario.with_settings(dropout=0.0)
     # A whole multiple of the pilot, so that every group keeps its exact share.
     both = real, scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed)
     sizes, names = np.bincount(real.groups), real.group_names

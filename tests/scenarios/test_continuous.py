@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from simstudy.core.truth import Null
-from simstudy.scenarios.continuous import (
+from simstudy.scenarios import (
     nonlinear_confounders,
     normal_confounders,
     sine,

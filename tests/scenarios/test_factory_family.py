@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from simstudy import InputError, scenarios
-from simstudy.core.frames import frame_from_data
 from simstudy.core.truth import Null
 
 KINDS = [
@@ -27,7 +26,7 @@ LARGE = 300_000
 
 
 def centred(scenario, n=LARGE):
-    frame = frame_from_data(scenario.sample(n))
+    frame = scenario.sample(n).to_frame()
     numbers = frame.drop(columns="z")
     return frame, numbers - numbers.groupby(frame["z"]).transform("mean")
 
@@ -117,7 +116,7 @@ def test_own_groups_and_random_sizes():
     scenario = scenarios.null(
         groups=["a", "b"], shares=[0.9, 0.1], means=[5, -5], group_sizes="random", confounding=0
     )
-    frames = [frame_from_data(scenario.sample(500, replicate=r)) for r in range(40)]
+    frames = [scenario.sample(500, replicate=r).to_frame() for r in range(40)]
     counts = [(frame["z"] == "b").sum() for frame in frames]
     assert np.mean(counts) == pytest.approx(50, abs=4)
     assert np.std(counts) == pytest.approx(np.sqrt(45), rel=0.35)

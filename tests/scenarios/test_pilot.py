@@ -7,7 +7,6 @@ from helpers import simulate
 from scipy import stats
 
 from simstudy import InputError, methods
-from simstudy.core.frames import frame_from_data
 from simstudy.core.truth import Null
 from simstudy.scenarios import pilot
 from simstudy.usercode.fingerprint import fingerprint
@@ -69,7 +68,7 @@ def test_level_with_the_factory_as_pilot(method, n, reference):
 @pytest.mark.parametrize("kind", ["continuous", "binary", "count"])
 def test_groups_keep_their_means_and_spreads(kind, table):
     source = with_outcome(table, kind)
-    drawn = frame_from_data(pilot(source, FORMULA).sample(100_000))
+    drawn = pilot(source, FORMULA).sample(100_000).to_frame()
     real, simulated = (
         frame.assign(scrap=frame.scrap == "yes" if kind == "binary" else frame.scrap)
         .groupby("ball_type")
@@ -81,7 +80,7 @@ def test_groups_keep_their_means_and_spreads(kind, table):
 
 def test_the_noise_keeps_its_shape_and_signals_their_ties(table):
     skewed = table.assign(scrap=np.random.default_rng(3).exponential(size=400))
-    drawn = frame_from_data(pilot(skewed, FORMULA, effect=0).sample(100_000))
+    drawn = pilot(skewed, FORMULA, effect=0).sample(100_000).to_frame()
     assert drawn.scrap.skew() == pytest.approx(skewed.scrap.skew(), rel=0.1)
     assert drawn.x1.corr(drawn.x2) == pytest.approx(table.x1.corr(table.x2), abs=0.02)
 
@@ -122,7 +121,7 @@ def test_a_curved_continuous_z_stays_a_confounder_and_no_more():
 def test_tiny_groups_and_categorical_signals(table):
     frame = table.assign(shift=np.resize(list("abc"), 400))
     frame.loc[0, "ball_type"] = "rugby"
-    drawn = frame_from_data(pilot(frame, FORMULA).sample(4000))
+    drawn = pilot(frame, FORMULA).sample(4000).to_frame()
     assert set(drawn["shift"]) == set("abc")
     assert drawn[drawn.ball_type == "rugby"].scrap.std() > 0.3
 
@@ -164,3 +163,14 @@ def test_refusals(settings, fault, table):
 def test_an_effect_that_looks_to_be_in_other_units_is_noted(small):
     assert "is tiny" in pilot(small.assign(scrap=small.scrap * 1000), FORMULA).notes[-1]
     assert "is tiny" not in pilot(small, FORMULA).notes[-1]
+
+
+def test_another_shape_of_noise_keeps_the_pilots_spread(table):
+    own, skewed = (
+        pilot(table, FORMULA, effect=0, noise=noise, dropout=0.5).sample(100_000).to_frame()
+        for noise in (None, "skewed")
+    )
+    assert len(skewed) == 50_000
+    by_group = [frame.groupby("ball_type").scrap for frame in (own, skewed)]
+    np.testing.assert_allclose(by_group[1].std(), by_group[0].std(), rtol=0.05)
+    np.testing.assert_allclose(by_group[1].skew(), 2.3, rtol=0.25)

@@ -33,8 +33,7 @@ class Fit:
 
     @classmethod
     def of(cls, data: Data) -> "Fit":
-        order = np.lexsort((data.y, *data.continuous, data.groups))
-        data = replace(data, x=data.x[:, order], y=data.y[order], z=data.z[:, order])
+        data = data.rows(np.lexsort((data.y, *data.continuous, data.groups)))
         values = np.vstack([data.y, data.x])
         trend, spent = _trends(values, data)
         position = data.continuous[0] if len(data.continuous) == 1 else trend[0]
@@ -55,13 +54,18 @@ class Fit:
         data, rows = self.data, [0, *(signal + 1 for signal in kept)]
         layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
         trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
-        fewer = Data(layout, data.x[kept], data.y, data.z)
+        fewer = replace(data, layout=layout, x=data.x[kept])
         return Fit(fewer, self.pools, trend, stock, blur, self.block[rows])
 
     @property
     def variances(self) -> Floats:
         """Of each column about its mean given Z, as (columns, pools)."""
         return self.pools.means(self.pools.centred(self.stock) ** 2) + self.blur**2
+
+    @property
+    def sds(self) -> Floats:
+        """Of each column given Z, over all rows."""
+        return np.sqrt(self.variances @ self.pools.shares)
 
     @property
     def outcome_means(self) -> Floats:

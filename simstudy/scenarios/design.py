@@ -1,0 +1,200 @@
+"""The settings that every made-up kind takes, and the ingredients that they stand for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import sqrt
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from simstudy.core.data import Column, Floats, Layout
+from simstudy.core.scenario import Scenario
+from simstudy.core.settings import Count, Number, Positive, Share, Whole, as_list
+from simstudy.scenarios.confounders import Covariates, CovariateShape, Groups, MadeUpConfounders
+from simstudy.scenarios.discrete import FAMILIES, USUAL_MEANS, Discrete, Family, refuse_spread
+from simstudy.scenarios.generator import Outcome, Recipe, Signals, generate
+from simstudy.scenarios.laws import Shape
+from simstudy.scenarios.links import LinkShape, Strata
+from simstudy.scenarios.outcomes import Continuous, ShapedNoise
+from simstudy.scenarios.signals import BinarySignals, NormalScores, NumericSignals, Pattern
+from simstudy.scenarios.truths import Hidden
+from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_GROUPS, MAX_SIGNALS
+
+GroupCount = Annotated[Count, Field(le=MAX_GROUPS)]
+GroupChoice = GroupCount | Annotated[tuple[str, ...], Field(min_length=1)]
+CovariateCount = Annotated[Whole, Field(ge=0, le=100)]
+LevelCounts = tuple[Annotated[GroupCount, Field(ge=2)], ...]
+Dropout = Annotated[Number, Field(ge=0, lt=1)]
+OutcomeType: Any = Literal[("continuous", *FAMILIES)]
+
+_BALLS = ("football", "volleyball", "basketball")
+_BALL_SHARES = (0.45, 0.35, 0.20)
+# How far each signal in turn follows the confounders, and how far an end group moves the first.
+_LOADINGS = (1.0, -0.8, 1.2, -1.0, 0.8, -1.2)
+_END_GROUP = 1.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """The settings that every made-up kind takes. `presets.py` describes each."""
+
+    signals: Annotated[Count, Field(le=MAX_SIGNALS)] = 12
+    sd: Positive | None = 0.6
+    groups: GroupChoice | None = None
+    shares: tuple[Positive, ...] | None = None
+    means: tuple[Number, ...] | None = None
+    confounding: Number = 1.0
+    group_sizes: Literal["fixed", "random"] = "fixed"
+    noise: Shape = "normal"
+    signal_shape: Literal[Shape, "binary"] = "normal"
+    outcome: OutcomeType = "continuous"
+    levels: Annotated[Count, Field(ge=3, le=20)] = 5
+    treated: Share = 0.5
+    covariates: CovariateCount | None = None
+    covariate_shape: CovariateShape = "linear"
+    factors: Annotated[LevelCounts, BeforeValidator(as_list), Field(max_length=100)] = ()
+    dropout: Dropout = 0.0
+
+    def __post_init__(self) -> None:
+        if self.treated != Design.treated and self.signal_shape != "binary":
+            raise InputError('`treated` is a share of ones. Add signal_shape="binary".')
+        if self.levels != Design.levels and self.outcome != "ordinal":
+            raise InputError('`levels` counts the ratings of an outcome. Add outcome="ordinal".')
+        if self.family and (self.sd not in (None, Design.sd) or self.noise != Design.noise):
+            raise InputError(
+                f"The noise of {self.outcome} outcomes follows from their mean. Remove `sd` and "
+                "`noise`."
+            )
+        if self.shares is not None and abs(sum(self.shares) - 1) > 1e-6:
+            raise InputError(f"The shares add up to {sum(self.shares):g}. Make them add up to 1.")
+
+    @cached_property
+    def family(self) -> Family | None:
+        return FAMILIES[self.outcome](self.levels) if self.outcome in FAMILIES else None
+
+
+@dataclass(frozen=True)
+class Style:
+    """What a kind fixes for itself, beside its link.
+
+    Signals have this `pattern`, and their own part this `signal_sd`. `noise_sd` holds where the
+    setting `sd` is None. A kind with its own `covariates` has no groups unless they are asked for,
+    and calls a sole covariate `sole_name`. `classes` names the parts of the outcome between
+    `cuts`. The last group spreads `ratio` times as wide as the first.
+    """
+
+    pattern: Pattern = Pattern()  # noqa: RUF009
+    signal_sd: float = 1.0
+    noise_sd: float = 0.6
+    covariates: Covariates | None = None
+    sole_name: str = "z1"
+    classes: tuple[str, ...] | None = None
+    cuts: tuple[float, ...] = ()
+    ratio: float | None = None
+
+
+def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Scenario:
+    """Choose the ingredients that these settings ask for, and hand them to the generator."""
+    names = _group_names(design, usual=1 if style.covariates else len(_BALLS))
+    means = _group_means(design, len(names), about_zero=style.covariates is not None)
+    confounders = _confounders(design, style, means)
+    shares, loadings = confounders.groups.shares, confounders.loadings
+    pattern = NormalScores(style.pattern.linked) if link.spread else style.pattern
+    if design.signals < (needed := max(pattern.linked, 2 * pattern.pair)):
+        raise InputError(
+            f"This scenario needs {needed} signals but has {design.signals}. Raise `signals`."
+        )
+    signals: Signals
+    if binary := design.signal_shape == "binary":
+        index, levels = confounders.typical(int(np.clip(2**17 // len(names), 64, 2**13)), True)
+        signals, cast = BinarySignals.of(
+            pattern, style.signal_sd, design.treated, loadings, index, shares
+        )
+    else:
+        levels = confounders.typical(64 if design.family else 1, False)[1]
+        signals = NumericSignals(design.signals, pattern, design.signal_shape, style.signal_sd)
+        cast = pattern.cast(design.signal_shape)
+    hidden = None
+    if confounders.covariates.omitted:
+        plain = (link, design.signal_shape, design.covariate_shape)
+        normal = plain == (LinkShape(), "normal", "linear")
+        own_sd = None if binary else style.signal_sd
+        hidden = Hidden(*confounders.covariates.hidden, loadings, own_sd, normal)
+    sides = np.append([1.0, -1.0], np.zeros(len(names)))[: len(names)]
+    layout = _layout(design, style, names, confounders)
+    recipe = Recipe(layout, confounders, signals, _outcome(design, style, means), design.dropout)
+    return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
+
+
+def _group_names(design: Design, usual: int) -> tuple[str, ...]:
+    names = design.groups
+    if not isinstance(names, tuple):
+        count = names or len(design.shares or design.means or ()) or usual
+        names = _BALLS if count == len(_BALLS) else tuple(f"g{i + 1}" for i in range(count))
+    for setting, values in (("shares", design.shares), ("means", design.means)):
+        if values is not None and len(values) != len(names):
+            raise InputError(
+                f"There are {len(names)} groups but {len(values)} {setting}. Give one for each."
+            )
+    if len(set(names)) < len(names):
+        raise InputError("Two groups have the same name. Rename one.")
+    return names
+
+
+def _group_means(design: Design, count: int, about_zero: bool) -> Floats:
+    family = design.family
+    if design.means is None:
+        places = np.ones(1) if about_zero and count == 1 else np.linspace(0, 2, count)
+        means = np.interp(places, [0, 1, 2], family.usual_means if family else USUAL_MEANS)
+        return means - USUAL_MEANS[1] if about_zero and not family else means
+    if family and not family.ends[0] < min(design.means) <= max(design.means) < family.ends[1]:
+        low, high = family.ends
+        allowed = f"between {low:g} and {high:g}" if high < np.inf else f"above {low:g}"
+        raise InputError(f"The means of {design.outcome} outcomes must be {allowed}.")
+    return np.array(design.means)
+
+
+def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounders:
+    count, family, beside = len(means), design.family, design.covariates or 0
+    covariates = style.covariates or Covariates(beside, weight=1 / sqrt(beside or 1))
+    covariates = replace(covariates, shape=design.covariate_shape)
+    if design.covariate_shape != Design.covariate_shape and not covariates.count:
+        raise InputError("`covariate_shape` has no covariates to shape. Set `covariates`.")
+    if family and (style.ratio is not None or design.covariate_shape == "spread"):
+        raise refuse_spread(design.outcome)
+    shares = np.array(design.shares or (_BALL_SHARES if count == len(_BALLS) else [1.0] * count))
+    recorded = count > 1 or not (style.covariates or covariates.count or design.factors)
+    groups = Groups(
+        shares=shares / shares.sum(),
+        # In the order of the outcome's means, so that each signal tracks it.
+        places=recorded * _END_GROUP * np.linspace(-1, 1, count)[means.argsort().argsort()],
+        levels=family.line(means) if family else means,
+        spreads=None if style.ratio is None else np.geomspace(1, style.ratio, count),
+        random=design.group_sizes == "random",
+        recorded=recorded,
+    )
+    loadings = design.confounding * np.resize(_LOADINGS, design.signals)
+    unit = 1.0 if family or style.covariates else design.sd or style.noise_sd
+    return MadeUpConfounders(groups, covariates, design.factors, loadings, unit)
+
+
+def _outcome(design: Design, style: Style, means: Floats) -> Outcome:
+    if design.family:
+        return Discrete(design.outcome, design.family, means)
+    noise = ShapedNoise(design.noise, design.sd or style.noise_sd, whole=design.sd is not None)
+    return Continuous(noise, "Lower `effect` or raise `sd`.", style.cuts)
+
+
+def _layout(
+    design: Design, style: Style, names: tuple[str, ...], confounders: MadeUpConfounders
+) -> Layout:
+    kept = confounders.covariates.kept
+    conditions = [Column(f"z{i + 1}" if kept > 1 else style.sole_name) for i in range(kept)]
+    if confounders.groups.recorded:
+        conditions.insert(0, Column("group" if Column("z") in conditions else "z", names))
+    for i, levels in enumerate(design.factors, 1):
+        conditions.append(Column(f"f{i}", tuple(f"f{i}_{k + 1}" for k in range(levels))))
+    signals = tuple(Column(f"x{i + 1}") for i in range(design.signals))
+    return Layout(Column("y", style.classes), signals, tuple(conditions))

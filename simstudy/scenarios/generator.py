@@ -1,0 +1,133 @@
+"""The one generator: units, confounders, signals, link, outcome and loss of rows, in that order.
+
+A driver is the variable that a link acts on, most often a signal less its mean given Z. A stratum
+is a set of rows that share a link's constants: a group, or a pool of a pilot's rows.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Protocol
+
+import numpy as np
+
+from simstudy.core.data import Batch, Floats, Integers, Layout
+from simstudy.core.normals import normals
+from simstudy.core.scenario import Scenario
+from simstudy.scenarios.laws import Law
+from simstudy.scenarios.links import LinkShape, Strata
+from simstudy.scenarios.truths import Cast, Hidden, Influence, derive_truth
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Units:
+    """The rows of a batch, before they have values. These are independent of each other.
+
+    Rows in clusters or in time order would fill in `cluster` and `time`, and correlate the normal
+    values from which signals and noise are made.
+    """
+
+    sets: int
+    n: int
+    cluster: Integers | None = None
+    time: Floats | None = None
+
+    def signal_normals(self, count: int, rng: Rng) -> Floats:
+        return normals(rng, self.sets, count, self.n)
+
+    def noise_normals(self, rng: Rng) -> Floats:
+        return normals(rng, self.sets, self.n)
+
+
+def independent_rows(n: int, sets: int, rng: Rng) -> Units:
+    return Units(sets, n)
+
+
+@dataclass(frozen=True)
+class Background:
+    """Z, and what it does to each row. A first axis of 1 stands for all sets.
+
+    `level` is the outcome's mean before any link, on the scale of its line if it is discrete.
+    `spread` multiplies signals and outcome about their means, and has a mean square of 1.
+    `shares` are those of the strata, where rounding to whole rows has moved them.
+    """
+
+    units: Units
+    z: Floats
+    stratum: Integers
+    signal_means: Floats
+    level: Floats
+    spread: Floats | None = None
+    shares: Floats | None = None
+
+
+class Confounders(Protocol):
+    @property
+    def min_rows(self) -> int: ...
+
+    def draw(self, units: Units, rng: Rng) -> Background: ...
+
+
+class Signals(Protocol):
+    def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
+        """The signals' own part, and the (sets, drivers, n) drivers, which may be a view of it."""
+
+    def recorded(self, own: Floats, rows: Background) -> Floats:
+        """The signals as the data hold them. May overwrite `own`."""
+
+
+class Outcome(Protocol):
+    def linked(
+        self, link: LinkShape, effect: float, laws: Sequence[Law], strata: Strata
+    ) -> tuple["Outcome", dict[Law, Influence]]:
+        """This outcome with a link along each driver, and what each link does to it."""
+
+    def draw(self, drivers: Floats, rows: Background, rng: Rng) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A scenario's `draw`. It holds every number that it needs, so a worker reads no file."""
+
+    layout: Layout
+    confounders: Confounders
+    signals: Signals
+    outcome: Outcome
+    dropout: float = 0.0
+    units: Callable[[int, int, Rng], Units] = independent_rows
+
+    def __call__(self, n: int, sets: int, rng: Rng) -> Batch:
+        units = self.units(n, sets, rng)
+        rows = self.confounders.draw(units, rng)
+        own, drivers = self.signals.draw(rows, rng)
+        y = self.outcome.draw(drivers, rows, rng)
+        x = self.signals.recorded(own, rows)
+        batch = Batch(self.layout, x, y, rows.z, units.cluster, units.time)
+        return _after_loss(batch, self.dropout, rng) if self.dropout else batch
+
+
+def generate(
+    recipe: Recipe,
+    link: LinkShape,
+    effect: float,
+    cast: Cast,
+    strata: Strata,
+    hidden: Hidden | None = None,
+) -> Scenario:
+    """The scenario that adds this link to a recipe that has none."""
+    outcome, influences = recipe.outcome.linked(link, effect, cast.laws, strata)
+    return Scenario(
+        draw=replace(recipe, outcome=outcome),
+        layout=recipe.layout,
+        truth=derive_truth(recipe.layout, cast, influences, strata.shares, effect, hidden),
+        min_rows=ceil(round(recipe.confounders.min_rows / (1 - recipe.dropout), 8)),
+    )
+
+
+def _after_loss(batch: Batch, dropout: float, rng: Rng) -> Batch:
+    """Each set loses other rows, but as many, so that the batch stays one array."""
+    kept = np.arange(batch.n) < round(batch.n * (1 - dropout))
+    chosen = rng.permuted(np.tile(kept, (len(batch), 1)), axis=1)
+    return batch.rows(np.flatnonzero(chosen).reshape(len(batch), -1) % batch.n)

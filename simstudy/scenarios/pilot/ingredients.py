@@ -1,0 +1,115 @@
+"""A pilot's confounders and signals, as ingredients of the generator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from simstudy.core.data import Floats
+from simstudy.core.shares import sizes_by_share
+from simstudy.scenarios.generator import Background, Rng, Units
+from simstudy.scenarios.laws import Law
+from simstudy.scenarios.links import Strata
+from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
+from simstudy.scenarios.truths import Cast, Role
+from simstudy.support.errors import InputError
+
+_POINTS = 20_000
+_TYPICAL_LEVELS = 32
+
+
+@dataclass(frozen=True)
+class BorrowedConfounders:
+    """The pilot's own Z, drawn again within each group. `levels` are the outcome's, by row."""
+
+    fit: Fit
+    levels: Floats
+
+    @property
+    def min_rows(self) -> int:
+        return int(self.fit.data.groups.max()) + len(self.fit.data.continuous) + 5
+
+    def draw(self, units: Units, rng: Rng) -> Background:
+        fit, data = self.fit, self.fit.data
+        sizes = np.bincount(data.groups)
+        bounds = np.append(0, sizes.cumsum())
+        groups = np.arange(len(sizes)).repeat(sizes_by_share(sizes / data.n, units.n))[None]
+        varied = len(data.continuous)
+        rows = pick_between(bounds, groups, units.sets, rng) if varied else bounds[groups]
+        z = np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1))
+        signal_means = fit.trend[1:].take(rows, axis=1).swapaxes(0, 1)
+        return Background(units, z, fit.pools.of_row[rows], signal_means, self.levels[rows])
+
+    def strata(self, pooled: bool) -> Strata:
+        """The pools. Opposite slopes go to the two largest groups, unless they share a pool."""
+        pools, groups = self.fit.pools, self.fit.data.groups
+        sizes, sides = np.bincount(groups), np.zeros(len(pools.sizes))
+        for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
+            sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
+        return Strata(
+            pools.shares, typical(self.levels, self.fit)[:, None, pools.of_donor], sides, pooled
+        )
+
+
+def typical(by_row: Floats, fit: Fit) -> Floats:
+    """Evenly likely values in each pool, as (values, pools)."""
+    of_row = fit.pools.of_row
+    sizes, ordered = np.bincount(of_row), by_row[np.lexsort((by_row, of_row))]
+    steps = (np.arange(_TYPICAL_LEVELS)[:, None] + 0.5) / _TYPICAL_LEVELS
+    values = ordered[(steps * sizes + sizes.cumsum() - sizes).astype(np.int64)]
+    return values if np.ptp(values, axis=0).any() else values[:1]
+
+
+@dataclass(frozen=True)
+class BorrowedSignals:
+    """The pilot's residuals. The driver is the linked one's, less `centres`, over `scale`."""
+
+    fit: Fit
+    linked: int
+    centres: Floats
+    scale: float
+
+    @classmethod
+    def of(cls, fit: Fit, linked: int, straight: bool) -> tuple["BorrowedSignals", Cast]:
+        """Signals that are tied to the linked one are linked through it."""
+        pools, blocks, sds = fit.pools, fit.block[1:], fit.sds[1:]
+        law, roles = _driver_law(fit, linked, sds[linked]), {}
+        for j in np.flatnonzero(np.bincount(blocks)[blocks] > 1).tolist():
+            points = pools.centred(fit.stock[j + 1])[None]
+            follows = Role(law, points / (sds[j] or 1), {"median": None}, None, True)
+            roles[j] = follows if blocks[j] == blocks[linked] else Role(tied=True)
+        # Given the signals that it is tied to, a curve's covariance is no longer the same.
+        unsure = ("covariance", "average_covariance") if linked in roles and not straight else ()
+        roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), linked in roles)
+        return cls(fit, linked, pools.means(fit.stock[linked + 1]), sds[linked]), Cast([law], roles)
+
+    def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
+        fit, pool, stock = self.fit, rows.stratum, self.fit.stock[1:]
+        own = rows.units.signal_normals(len(stock), rng)
+        own *= fit.blur[1:].take(pool, axis=1).swapaxes(0, 1)
+        # The signals of one block share each row's donor.
+        blocks, block_of = np.unique(fit.block[1:], return_inverse=True)
+        donors = fit.pools.pick(pool[:, None], (len(own), len(blocks)), rng)
+        if len(blocks) < len(stock):
+            donors = donors.take(block_of, axis=1)
+        donors += stock.shape[1] * np.arange(len(stock))[:, None]
+        own += stock.take(donors)
+        return own, ((own[:, self.linked] - self.centres[pool]) / self.scale)[:, None]
+
+    def recorded(self, own: Floats, rows: Background) -> Floats:
+        own += rows.signal_means
+        return own
+
+
+def _driver_law(fit: Fit, signal: int, scale: float) -> Law:
+    """A column for each donor, with its value at evenly likely values of the blur."""
+    pools, stock, column = fit.pools, fit.stock[signal + 1], fit.data.layout.signals[signal]
+    if column.classes > 2 or not fit.sds[signal + 1] > 1e-12 * np.abs(fit.data.x[signal]).max():
+        fault = "has categories" if column.classes > 2 else "does not vary once Z is known"
+        raise InputError(f"{column.name!r} {fault}, so it cannot carry the link. Set `signal`.")
+    count = max(2, _POINTS // len(stock))
+    nodes = ndtri((np.arange(count) + 0.5) / count)
+    blur = np.outer(nodes / nodes.std(), fit.blur[signal + 1, pools.of_donor])
+    weights = 1 / (count * pools.sizes[None, pools.of_donor])
+    return Law((pools.centred(stock) + blur) / scale, weights, pools.bounds)
