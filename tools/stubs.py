@@ -8,6 +8,7 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
@@ -100,11 +101,29 @@ def written(annotation: Any, name: str) -> str:
     raise TypeError(f"Teach {__file__} to write {annotation!r}, the type of {name!r}.")
 
 
+@cache
+def aliases() -> dict[str, str]:
+    """By setting, the long types that several kinds have, which are written once."""
+    counts = Counter(
+        (name, written(entry.annotation, name))
+        for registry in RECORDS
+        for kind in kinds(registry).values()
+        for name, entry in parameters(kind).items()
+        if entry.kind is not entry.KEYWORD_ONLY
+    )
+    return {name: text for (name, text), count in counts.items() if count > 2 and len(text) > 30}
+
+
+def alias_of(name: str) -> str:
+    return f"_{name.title().replace('_', '')}"
+
+
 def keywords(kind: Callable[..., Any]) -> list[Keyword]:
     own = parameters(kind)
     found = []
     for name in inspect.signature(kind).parameters:
         single = written(own[name].annotation, name) if name in own else COMMON[name]
+        single = alias_of(name) if single == aliases().get(name) else single
         sweeps = name in own and name not in ALIKE_IN_BOTH
         found.append(Keyword(name, single, f"_Sweep[{single}]" if sweeps else single))
     return found
@@ -179,7 +198,13 @@ def stub(registry: ModuleType) -> str:
             lines.append(definition(kind, form, shared[name], unpacked, result))
         lines.append("")
     body = "\n".join(lines)
-    body = "\n".join([ALIASES, *([ESTIMATOR] if "_Estimator" in body else []), body])
+    named = [
+        f"{alias_of(name)}: TypeAlias = {text}\n"
+        for name, text in aliases().items()
+        if re.search(rf"\b{alias_of(name)}\b", body)
+    ]
+    body = "\n".join(["".join([ALIASES, *named]), body])
+    body += f"\n{ESTIMATOR}" if "_Estimator" in body else ""
     used = [name for name in IMPORTS if re.search(rf"\b{name}\b", body)]
     imports = [
         f"from {module} import {', '.join(name for name in used if IMPORTS[name] == module)}"

@@ -12,9 +12,7 @@ __all__: list[str]
 _T = TypeVar("_T")
 _List: TypeAlias = Sequence[_T] | NDArray[Any]
 _Sweep: TypeAlias = _T | _List[_T]
-
-class _Estimator(Protocol):
-    def fit(self, x: Any, y: Any, /) -> object: ...
+_Learner: TypeAlias = str | _Estimator | Callable[..., Any]
 
 class _Settings1(TypedDict, total=False):
     name: str | None
@@ -23,8 +21,8 @@ class _Settings1(TypedDict, total=False):
     skip: str | _List[str]
 
 @overload
-def cci(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, permutations: int = 160,
+def cci(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
+    permutations: int = 160,
     metric: Literal['auto', 'rmse', 'kappa', 'logloss'] | Callable[..., Any] | str = 'auto',
     tail: Literal['left', 'right'] | None = None, within_groups: bool = True, degree: int = 3,
     interactions: bool = True, sample_share: Literal['auto'] | float = 'auto',
@@ -32,8 +30,8 @@ def cci(learner: str | _Estimator | Callable[..., Any] = 'rf',
     direction: Literal['outcome', 'signal', 'auto'] = 'outcome',
     tune: bool | dict[str, Any] = False, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def cci(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
-    learner_params: _Sweep[dict[str, Any] | None] = None, permutations: _Sweep[int] = 160,
+def cci(learner: _Sweep[_Learner] = 'rf', learner_params: _Sweep[dict[str, Any] | None] = None,
+    permutations: _Sweep[int] = 160,
     metric: _Sweep[Literal['auto', 'rmse', 'kappa', 'logloss'] | Callable[..., Any] | str] = 'auto',
     tail: _Sweep[Literal['left', 'right'] | None] = None, within_groups: _Sweep[bool] = True,
     degree: _Sweep[int] = 3, interactions: _Sweep[bool] = True,
@@ -65,58 +63,56 @@ def gcm_per_group(correction: _Sweep[bool] = True,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 @overload
-def model_comparison(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, folds: int = 5,
-    **settings: Unpack[_Settings1]) -> Method: ...
+def model_comparison(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
+    folds: int = 5, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def model_comparison(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
+def model_comparison(learner: _Sweep[_Learner] = 'rf',
     learner_params: _Sweep[dict[str, Any] | None] = None, folds: _Sweep[int] = 5,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 def omnibus(**settings: Unpack[_Settings1]) -> Method: ...
 
 @overload
-def pcm(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, folds: int = 4, weighted: bool = False,
-    **settings: Unpack[_Settings1]) -> Method: ...
+def pcm(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None, folds: int = 4,
+    weighted: bool = False, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def pcm(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
-    learner_params: _Sweep[dict[str, Any] | None] = None, folds: _Sweep[int] = 4,
-    weighted: _Sweep[bool] = False, **settings: Unpack[_Settings1]) -> list[Method]: ...
+def pcm(learner: _Sweep[_Learner] = 'rf', learner_params: _Sweep[dict[str, Any] | None] = None,
+    folds: _Sweep[int] = 4, weighted: _Sweep[bool] = False,
+    **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 @overload
-def per_group_models(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, folds: int = 5,
-    **settings: Unpack[_Settings1]) -> Method: ...
+def per_group_models(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
+    folds: int = 5, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def per_group_models(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
+def per_group_models(learner: _Sweep[_Learner] = 'rf',
     learner_params: _Sweep[dict[str, Any] | None] = None, folds: _Sweep[int] = 5,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 @overload
-def permutation_importance(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, shuffle: Literal['within', 'all'] = 'within',
-    permutations: int = 249, **settings: Unpack[_Settings1]) -> Method: ...
+def permutation_importance(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
+    shuffle: Literal['within', 'all'] = 'within', permutations: int = 249,
+    **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def permutation_importance(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
+def permutation_importance(learner: _Sweep[_Learner] = 'rf',
     learner_params: _Sweep[dict[str, Any] | None] = None,
     shuffle: _Sweep[Literal['within', 'all']] = 'within', permutations: _Sweep[int] = 249,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 @overload
-def residual_model(learner: str | _Estimator | Callable[..., Any] = 'rf',
-    learner_params: dict[str, Any] | None = None, folds: int = 5,
-    **settings: Unpack[_Settings1]) -> Method: ...
+def residual_model(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
+    folds: int = 5, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def residual_model(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'rf',
+def residual_model(learner: _Sweep[_Learner] = 'rf',
     learner_params: _Sweep[dict[str, Any] | None] = None, folds: _Sweep[int] = 5,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
 @overload
-def shap_importance(learner: str | _Estimator | Callable[..., Any] = 'xgboost',
-    learner_params: dict[str, Any] | None = None, rows: int = 200,
-    **settings: Unpack[_Settings1]) -> Method: ...
+def shap_importance(learner: _Learner = 'xgboost', learner_params: dict[str, Any] | None = None,
+    rows: int = 200, **settings: Unpack[_Settings1]) -> Method: ...
 @overload
-def shap_importance(learner: _Sweep[str | _Estimator | Callable[..., Any]] = 'xgboost',
+def shap_importance(learner: _Sweep[_Learner] = 'xgboost',
     learner_params: _Sweep[dict[str, Any] | None] = None, rows: _Sweep[int] = 200,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
+
+class _Estimator(Protocol):
+    def fit(self, x: Any, y: Any, /) -> object: ...

@@ -14,6 +14,7 @@ __all__: list[str]
 _T = TypeVar("_T")
 _List: TypeAlias = Sequence[_T] | NDArray[Any]
 _Sweep: TypeAlias = _T | _List[_T]
+_Link: TypeAlias = Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str
 
 class _Settings1(TypedDict, total=False):
     name: str | None
@@ -66,11 +67,10 @@ def correlated(effect: _Sweep[float] = 0.09, correlation: _Sweep[float] = 0.8,
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
-def custom_link(link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str,
-    effect: float = 0.09, linked: int = 1, **settings: Unpack[_Settings3]) -> Scenario: ...
+def custom_link(link: _Link, effect: float = 0.09, linked: int = 1,
+    **settings: Unpack[_Settings3]) -> Scenario: ...
 @overload
-def custom_link(link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str],
-    effect: _Sweep[float] = 0.09, linked: _Sweep[int] = 1,
+def custom_link(link: _Sweep[_Link], effect: _Sweep[float] = 0.09, linked: _Sweep[int] = 1,
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
@@ -93,25 +93,21 @@ def many_groups(effect: _Sweep[float] = 0.09, linked: _Sweep[int] = 1,
 
 @overload
 def nonlinear_confounders(effect: float = 0.0, dimension: int = 2, omitted: int = 0,
-    link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str = 'linear',
-    at: float = 1.0, steepness: float = 2.0, **settings: Unpack[_Settings3]) -> Scenario: ...
+    link: _Link = 'linear', at: float = 1.0, steepness: float = 2.0,
+    **settings: Unpack[_Settings3]) -> Scenario: ...
 @overload
 def nonlinear_confounders(effect: _Sweep[float] = 0.0, dimension: _Sweep[int] = 2,
-    omitted: _Sweep[int] = 0,
-    link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str] = 'linear',
-    at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
-    **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
+    omitted: _Sweep[int] = 0, link: _Sweep[_Link] = 'linear', at: _Sweep[float] = 1.0,
+    steepness: _Sweep[float] = 2.0, **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
 def normal_confounders(effect: float = 0.0, dimension: int = 2, omitted: int = 0,
-    link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str = 'linear',
-    at: float = 1.0, steepness: float = 2.0, **settings: Unpack[_Settings3]) -> Scenario: ...
+    link: _Link = 'linear', at: float = 1.0, steepness: float = 2.0,
+    **settings: Unpack[_Settings3]) -> Scenario: ...
 @overload
 def normal_confounders(effect: _Sweep[float] = 0.0, dimension: _Sweep[int] = 2,
-    omitted: _Sweep[int] = 0,
-    link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str] = 'linear',
-    at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
-    **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
+    omitted: _Sweep[int] = 0, link: _Sweep[_Link] = 'linear', at: _Sweep[float] = 1.0,
+    steepness: _Sweep[float] = 2.0, **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
 def null(effect: float = 0.0, **settings: Unpack[_Settings3]) -> Scenario: ...
@@ -119,14 +115,11 @@ def null(effect: float = 0.0, **settings: Unpack[_Settings3]) -> Scenario: ...
 def null(effect: _Sweep[float] = 0.0, **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
-def numeric_z(effect: float = 0.0,
-    link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str = 'linear',
-    at: float = 1.0, steepness: float = 2.0, **settings: Unpack[_Settings3]) -> Scenario: ...
+def numeric_z(effect: float = 0.0, link: _Link = 'linear', at: float = 1.0, steepness: float = 2.0,
+    **settings: Unpack[_Settings3]) -> Scenario: ...
 @overload
-def numeric_z(effect: _Sweep[float] = 0.0,
-    link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str] = 'linear',
-    at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
-    **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
+def numeric_z(effect: _Sweep[float] = 0.0, link: _Sweep[_Link] = 'linear', at: _Sweep[float] = 1.0,
+    steepness: _Sweep[float] = 2.0, **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
 def opposite_slopes(effect: float = 0.09, linked: int = 1,
@@ -143,16 +136,14 @@ def outliers(effect: _Sweep[float] = 0.09, share: _Sweep[float] = 0.01, size: _S
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
-def pilot(table: str | PathLike[str] | DataFrame, formula: str,
-    link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str = 'linear',
+def pilot(table: str | PathLike[str] | DataFrame, formula: str, link: _Link = 'linear',
     effect: float = 0.09, signal: str | None = None, signals: str | _List[str] | None = None,
     at: float = 1.0, steepness: float = 2.0,
     noise: Literal['normal', 'heavy', 'skewed'] | None = None, dropout: float = 0.0,
     **settings: Unpack[_Settings1]) -> Scenario: ...
 @overload
 def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
-    link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str] = 'linear',
-    effect: _Sweep[float] = 0.09, signal: _Sweep[str | None] = None,
+    link: _Sweep[_Link] = 'linear', effect: _Sweep[float] = 0.09, signal: _Sweep[str | None] = None,
     signals: _Sweep[str | _List[str] | None] = None, at: _Sweep[float] = 1.0,
     steepness: _Sweep[float] = 2.0,
     noise: _Sweep[Literal['normal', 'heavy', 'skewed'] | None] = None, dropout: _Sweep[float] = 0.0,
@@ -178,13 +169,11 @@ def suppressor(effect: _Sweep[float] = 0.09, correlation: _Sweep[float] = 0.7,
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
-def three_classes(effect: float = 0.0, dimension: int = 2, omitted: int = 0,
-    link: Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str = 'linear',
+def three_classes(effect: float = 0.0, dimension: int = 2, omitted: int = 0, link: _Link = 'linear',
     at: float = 1.0, steepness: float = 2.0, **settings: Unpack[_Settings3]) -> Scenario: ...
 @overload
 def three_classes(effect: _Sweep[float] = 0.0, dimension: _Sweep[int] = 2, omitted: _Sweep[int] = 0,
-    link: _Sweep[Literal['linear', 'u_shaped', 'opposite_slopes', 'variance_only', 'threshold', 'saturating', 'sine'] | Callable[..., Any] | str] = 'linear',
-    at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
+    link: _Sweep[_Link] = 'linear', at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
 
 @overload
