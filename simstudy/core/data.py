@@ -1,6 +1,7 @@
 """Data sets as arrays: one (`Data`), or many of the same shape (`Batch`)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any
@@ -131,14 +132,29 @@ class Data:
     def as_batch(self) -> "Batch":
         """A batch of this one data set, which knows whether it has gaps."""
         gaps = any(np.isnan(values).any() for values in (self.x, self.y, self.z))
-        x, y, z, cluster, time = (v if v is None else v[None] for v in _arrays(self))
-        return Batch(self.layout, x, y, z, cluster, time, gaps)
+        return Batch(self.layout, **_each_array(self, lambda values: values[None]), gaps=gaps)
 
     def rows(self, chosen: NDArray[Any]) -> "Data":
-        """The rows that a mask or an array of positions picks."""
+        """Some of the rows.
+
+        Parameters
+        ----------
+        chosen : ndarray
+            A mask, or the rows' positions.
+
+        Returns
+        -------
+        Data
+
+        Examples
+        --------
+        >>> from simstudy import scenarios
+        >>> data = scenarios.linear().sample(100)
+        >>> data.rows(data.groups == 0).n
+        45
+        """
         positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        arrays: Any = (None if v is None else v.take(positions, axis=-1) for v in _arrays(self))
-        return Data(self.layout, *arrays)
+        return replace(self, **_each_array(self, lambda values: values.take(positions, axis=-1)))
 
     def to_frame(self) -> "pd.DataFrame":
         """The data set as a table.
@@ -198,22 +214,16 @@ class Batch:
         return self.y.shape[1]
 
     def dataset(self, index: int) -> Data:
-        arrays: Any = (v if v is None else v[index if len(v) > 1 else 0] for v in _arrays(self))
-        return Data(self.layout, *arrays)
+        return Data(self.layout, **_each_array(self, lambda v: v[index if len(v) > 1 else 0]))
 
     def sets(self, start: int, stop: int) -> "Batch":
         if (start, stop) == (0, len(self)):
             return self
-        z, cluster, time = (
-            v if v is None or len(v) == 1 else v[start:stop] for v in _arrays(self)[2:]
-        )
-        x, y = self.x[start:stop], self.y[start:stop]
-        return Batch(self.layout, x, y, z, cluster, time, self.gaps)
+        return replace(self, **_each_array(self, lambda v: v[start:stop] if len(v) > 1 else v))
 
     def rows(self, chosen: Integers) -> "Batch":
         """Each set's own choice of rows, given as (sets, rows) positions."""
-        x, y, z, cluster, time = (v if v is None else _take_rows(v, chosen) for v in _arrays(self))
-        return Batch(self.layout, x, y, z, cluster, time, self.gaps)
+        return replace(self, **_each_array(self, lambda values: _take_rows(values, chosen)))
 
     @cached_property
     def grouped(self) -> GroupedRows:
@@ -226,9 +236,10 @@ class Batch:
         return GroupedRows(x, y, _group_bounds(codes, len(self)))
 
 
-def _arrays(data: Data | Batch) -> tuple[Any, ...]:
-    """All that has a value for each row."""
-    return data.x, data.y, data.z, data.cluster, data.time
+def _each_array(data: Data | Batch, change: Callable[[Any], Any]) -> dict[str, Any]:
+    """All that has a value for each row, changed, by the name of its field."""
+    arrays = {"x": data.x, "y": data.y, "z": data.z, "cluster": data.cluster, "time": data.time}
+    return {name: change(values) for name, values in arrays.items() if values is not None}
 
 
 def _take_rows(values: NDArray[Any], positions: Integers) -> Any:

@@ -27,7 +27,8 @@ def test_available(method: Method, batch: Batch, context: Context) -> Rows:
         return method.test(batch, context)
     shape = (len(batch), 1 if method.joint else len(context.tested))
     values: dict[str, Floats] = {}
-    errors, details = np.full(shape, None), {}
+    details: dict[tuple[int, int], Any] = {}
+    errors = np.full(shape, None)
     for index in range(len(batch)):
         for outputs, data, tested in _portions(method, batch.dataset(index), context.tested):
             watch = partial(_watch_output, context.watch, outputs)

@@ -10,10 +10,10 @@ from typing import Annotated
 from pydantic import Field
 
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Count, Number, Positive
+from simstudy.core.settings import Count, Number
 from simstudy.scenarios.confounders import BentFirst, Covariates, Waves
 from simstudy.scenarios.design import Design, Style, compose
-from simstudy.scenarios.links import AT, LINKS, STEEPNESS, LinkChoice, link_shape
+from simstudy.scenarios.links import LINKS, LinkChoice, link_shape
 from simstudy.scenarios.presets import matched_by, preset
 from simstudy.support.errors import InputError
 
@@ -32,8 +32,6 @@ def normal_confounders(
     dimension: Dimension = _DIMENSION,
     omitted: Omitted = 0,
     link: LinkChoice = "linear",
-    at: Number = AT,
-    steepness: Positive = STEEPNESS,
 ) -> Scenario:
     """The signal and the outcome are each the sum of normal confounders, plus noise of SD 1.
 
@@ -44,7 +42,7 @@ def normal_confounders(
     ['y', 'z', 'z1', 'z2', 'x1']
     """
     style = Style(noise_sd=1.0, covariates=_covariates(Covariates, design, dimension, omitted))
-    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    scenario = compose(design, link_shape(link), effect, style)
     return matched_by(normal_confounders, design, scenario, dimension=dimension)
 
 
@@ -55,8 +53,6 @@ def nonlinear_confounders(
     dimension: Dimension = _DIMENSION,
     omitted: Omitted = 0,
     link: LinkChoice = "linear",
-    at: Number = AT,
-    steepness: Positive = STEEPNESS,
 ) -> Scenario:
     """The signal follows h = sin(z1) cos(z2) and the outcome follows its square.
 
@@ -71,7 +67,7 @@ def nonlinear_confounders(
     """
     waves = _covariates(Waves, design, dimension, omitted)
     style = Style(signal_sd=_SMALL_NOISE, noise_sd=_SMALL_NOISE, covariates=waves)
-    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    scenario = compose(design, link_shape(link), effect, style)
     return matched_by(nonlinear_confounders, design, scenario, dimension=dimension)
 
 
@@ -82,8 +78,6 @@ def three_classes(
     dimension: Dimension = _DIMENSION,
     omitted: Omitted = 0,
     link: LinkChoice = "linear",
-    at: Number = AT,
-    steepness: Positive = STEEPNESS,
 ) -> Scenario:
     """The outcome is low, medium or high by a score of the confounders, which the link moves.
 
@@ -112,7 +106,7 @@ def three_classes(
         classes=("low", "medium", "high"),
         cuts=(0.0, 0.5),
     )
-    scenario = compose(design, link_shape(link, at, steepness), effect, style)
+    scenario = compose(design, link_shape(link), effect, style)
     return matched_by(three_classes, design, scenario, dimension=dimension)
 
 
@@ -133,13 +127,7 @@ def sine(design: Design, effect: Number = 0.7) -> Scenario:
 
 
 @_continuous_preset
-def numeric_z(
-    design: Design,
-    effect: Number = 0.0,
-    link: LinkChoice = "linear",
-    at: Number = AT,
-    steepness: Positive = STEEPNESS,
-) -> Scenario:
+def numeric_z(design: Design, effect: Number = 0.0, link: LinkChoice = "linear") -> Scenario:
     """One normal confounder, named z like the factory's groups, that acts along straight lines.
 
     Groups, if there are any, are then in a column named group.
@@ -152,7 +140,7 @@ def numeric_z(
     """
     count = 1 if design.covariates is None else design.covariates
     style = Style(noise_sd=1.0, covariates=Covariates(count), sole_name="z")
-    return compose(design, link_shape(link, at, steepness), effect, style)
+    return compose(design, link_shape(link), effect, style)
 
 
 def _covariates(sort: type[Covariates], design: Design, dimension: int, omitted: int) -> Covariates:

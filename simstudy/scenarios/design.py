@@ -11,13 +11,14 @@ from pydantic import BeforeValidator, Field
 from simstudy.core.data import Column, Floats, Layout
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share, Whole, as_list
+from simstudy.scenarios.binary_signals import binary_signals
 from simstudy.scenarios.confounders import Covariates, CovariateShape, Groups, MadeUpConfounders
 from simstudy.scenarios.discrete import FAMILIES, USUAL_MEANS, Discrete, Family, refuse_spread
 from simstudy.scenarios.generator import Outcome, Recipe, Signals, generate
 from simstudy.scenarios.laws import Shape
 from simstudy.scenarios.links import LinkShape, Strata
 from simstudy.scenarios.outcomes import Continuous, ShapedNoise
-from simstudy.scenarios.signals import BinarySignals, NormalScores, NumericSignals, Pattern
+from simstudy.scenarios.signals import NormalScores, NumericSignals, Pattern
 from simstudy.scenarios.truths import Hidden
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_GROUPS, MAX_SIGNALS
@@ -107,25 +108,27 @@ def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Sce
             f"This scenario needs {needed} signals but has {design.signals}. Raise `signals`."
         )
     signals: Signals
-    if binary := design.signal_shape == "binary":
+    if design.signal_shape == "binary":
         index, levels = confounders.typical(int(np.clip(2**17 // len(names), 64, 2**13)), True)
-        signals, cast = BinarySignals.of(
+        signals, cast = binary_signals(
             pattern, style.signal_sd, design.treated, loadings, index, shares
         )
     else:
         levels = confounders.typical(64 if design.family else 1, False)[1]
         signals = NumericSignals(design.signals, pattern, design.signal_shape, style.signal_sd)
         cast = pattern.cast(design.signal_shape)
-    hidden = None
-    if confounders.covariates.omitted:
-        plain = (link, design.signal_shape, design.covariate_shape)
-        normal = plain == (LinkShape(), "normal", "linear")
-        own_sd = None if binary else style.signal_sd
-        hidden = Hidden(*confounders.covariates.hidden, loadings, own_sd, normal)
     sides = np.append([1.0, -1.0], np.zeros(len(names)))[: len(names)]
     layout = _layout(design, style, names, confounders)
     recipe = Recipe(layout, confounders, signals, _outcome(design, style, means), design.dropout)
+    hidden = _hidden(design, link, style, confounders) if confounders.covariates.omitted else None
     return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
+
+
+def _hidden(design: Design, link: LinkShape, style: Style, made: MadeUpConfounders) -> Hidden:
+    shapes = (link, design.signal_shape, design.covariate_shape)
+    own_sd = None if design.signal_shape == "binary" else style.signal_sd
+    normal = shapes == (LinkShape(), "normal", "linear")
+    return Hidden(*made.covariates.hidden, made.loadings, own_sd, normal)
 
 
 def _group_names(design: Design, usual: int) -> tuple[str, ...]:

@@ -55,7 +55,8 @@ class Ratings:
         return cls((1, levels), tuple(cuts), tuple(1 + (levels - 1) * s for s in (0.3, 0.5, 0.7)))
 
     def mean(self, line: Floats) -> Floats:
-        return self._value(np.sum([_logistic(line - cut) for cut in self.cuts], axis=0))
+        steps = np.mean([_logistic(line - cut) for cut in self.cuts], axis=0)
+        return self.ends[0] + (self.ends[1] - self.ends[0]) * steps
 
     def line(self, mean: Floats) -> Floats:
         return np.log((mean - self.ends[0]) / (self.ends[1] - mean))
@@ -69,9 +70,6 @@ class Ratings:
         if self.ends == (0, len(self.cuts)):
             return steps
         return np.linspace(*self.ends, len(self.cuts) + 1)[steps.astype(np.int64)]
-
-    def _value(self, steps: Floats) -> Floats:
-        return self.ends[0] + (self.ends[1] - self.ends[0]) / len(self.cuts) * steps
 
 
 def _logistic(line: Floats) -> Floats:
@@ -196,7 +194,7 @@ def _link_size(law: Law, strata: Strata, means: Floats) -> Floats:
     if law.two_valued:
         centred = law.centred(law.points)
         sizes = law.means(centred * means)
-        return strata.shares @ sizes if strata.pooled else sizes / law.means(centred**2)
+        return strata.shares @ sizes if strata.pooled else sizes / (law.means(centred**2) + 1e-300)
     variances = law.variances(means.mean(axis=0) if means.ndim > 2 else means)
     return np.sqrt(strata.shares @ variances if strata.pooled else variances)
 

@@ -250,6 +250,8 @@ def unequal_spreads(design: Design, effect: Number = EFFECT, ratio: Positive = 3
 def tied_signals(design: Design, effect: Number = EFFECT) -> Scenario:
     """A straight line in x1, with every signal recorded only to the nearest SD.
 
+    It is the signal's distance from its mean given Z that is rounded, so covariates part the ties.
+
     Examples
     --------
     >>> from simstudy import scenarios

@@ -1,7 +1,7 @@
 """Signals that are made up: how independent normal values become signals and drivers."""
 
-from dataclasses import dataclass, replace
-from math import asin, pi, sqrt
+from dataclasses import dataclass
+from math import sqrt
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,6 @@ from simstudy.core.data import Floats
 from simstudy.scenarios.generator import Background, Rng
 from simstudy.scenarios.laws import Law, law_of, shaped
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.support.errors import InputError
 
 Drawn = tuple[Floats, Floats]
 
@@ -167,83 +166,3 @@ class NumericSignals:
             own *= rows.spread[:, None]
         own += rows.signal_means
         return own
-
-
-@dataclass(frozen=True)
-class BinarySignals:
-    """A signal is 1 where the normal signal that it stands for passes its cut."""
-
-    pattern: Pattern
-    sd: float
-    cuts: Floats
-
-    @classmethod
-    def of(
-        cls,
-        pattern: Pattern,
-        sd: float,
-        treated: float,
-        loadings: Floats,
-        index: Floats,
-        shares: Floats,
-    ) -> tuple["BinarySignals", Cast]:
-        """`index` holds the signals' index at evenly likely Z, in groups with these `shares`."""
-        from scipy.optimize import brentq
-        from scipy.special import ndtr
-
-        if pattern.not_binary:
-            raise InputError(
-                f"This kind has no meaning for a signal with two values: {pattern.not_binary}. "
-                "Use `linear`, or another `signal_shape`."
-            )
-        cuts, heights, roles = {}, {}, {}
-        for loading in dict.fromkeys(loadings):
-            means = loading * index
-            ends = means.min() - 40 * sd, means.max() + 40 * sd
-            cut = brentq(
-                lambda c, m: ndtr((m - c) / sd).mean(0)[0] @ shares - treated, *ends, means
-            )
-            cuts[loading], heights[loading] = round(cut, 10) + 0.0, (means - cut) / sd
-            weights = np.hstack([ndtr(-heights[loading]), ndtr(heights[loading])])
-            law = Law(np.array([[0.0], [1.0]]), weights, two_valued=True)
-            variances = law.variances(law.points)
-            if variances.min() < 1e-9:
-                raise InputError(
-                    "Z all but settles a signal with two values in some group, so it cannot be "
-                    "tested there. Lower `confounding`, or move `treated` towards 0.5."
-                )
-            scale = float(shares @ variances)
-            roles[loading] = Role(law, law.centred(law.points), {}, {}, scale=scale)
-        cast = {j: roles[loadings[j]] for j in range(pattern.linked)}
-        laws = [role.law for role in cast.values() if role.law]
-        if isinstance(pattern, Proxy) and pattern.correlation:
-            first, second = (heights[loading] for loading in loadings[:2])
-            cast = _with_proxy(cast[0], roles[loadings[1]], _covariance(first, second, pattern))
-        return cls(pattern, sd, np.array([cuts[loading] for loading in loadings])), Cast(laws, cast)
-
-    def draw(self, rows: Background, rng: Rng) -> Drawn:
-        scores = self.pattern.draw(rows.units.signal_normals(len(self.cuts), rng), "normal", rng)[0]
-        np.greater(scores, (self.cuts[:, None] - rows.signal_means) / self.sd, scores)
-        return scores, scores[:, : self.pattern.linked]
-
-    def recorded(self, own: Floats, rows: Background) -> Floats:
-        return own
-
-
-def _with_proxy(cause: Role, proxy: Role, covariance: Floats) -> dict[int, Role]:
-    assert cause.law is not None and cause.points is not None
-    variance = np.maximum(cause.law.weights.prod(axis=-2, keepdims=True), 1e-300)
-    follows = Role(cause.law, covariance / variance * cause.points, {}, None, True, proxy.scale)
-    return {0: replace(cause, tied=True), 1: follows}
-
-
-def _covariance(first: Floats, second: Floats, pattern: Proxy) -> Floats:
-    """Of the events that two correlated normal values lie below these heights.
-
-    It is the integral of their joint density over the correlation, here the sine of an angle.
-    """
-    nodes, weights = np.polynomial.legendre.leggauss(24)
-    half = asin(pattern.correlation) / 2
-    first, second, angles = first[..., None], second[..., None], half * (nodes + 1)
-    exponents = (first * second * np.sin(angles) - (first**2 + second**2) / 2) / np.cos(angles) ** 2
-    return half / (2 * pi) * np.exp(exponents) @ weights
