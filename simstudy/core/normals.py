@@ -13,7 +13,7 @@ import numpy as np
 from numpy import float32, int32
 
 from simstudy.core.data import Floats
-from simstudy.support.compiled import fused_kernel
+from simstudy.support.compiled import exact_kernel
 
 _PAIRS_AT_ONCE = 2**14  # whose bits stay in the cache
 
@@ -36,7 +36,7 @@ def normals(rng: np.random.Generator, *shape: int) -> Floats:
     return values[:size].reshape(shape)
 
 
-@fused_kernel
+@exact_kernel
 def _series(coefficients: tuple[Any, ...], square: Any) -> Any:
     total = float32(0)
     for coefficient in coefficients:
@@ -44,7 +44,7 @@ def _series(coefficients: tuple[Any, ...], square: Any) -> Any:
     return total
 
 
-@fused_kernel
+@exact_kernel
 def _log(value: Any) -> Any:
     """A power of two, and a series for what is left, which lies near 1."""
     bits = float32(value).view(int32)
@@ -54,7 +54,7 @@ def _log(value: Any) -> Any:
     return float32(exponent) * _LOG_TWO + ratio * _series(_ATANH_SERIES, ratio * ratio)
 
 
-@fused_kernel
+@exact_kernel
 def _box_muller(words: Any, out: Floats) -> None:
     """Separate short loops run faster than one long one."""
     pairs = words.shape[1]

@@ -22,10 +22,14 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def vector_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel whose floating-point sums may be reordered."""
-    return kernel(function, fastmath=_REORDER_SUMS)
+    """A kernel whose floating-point sums may be reordered.
+
+    It is inlined, or a process that compiles it and one that loads it would run different copies
+    of it, with different last bits.
+    """
+    return kernel(function, fastmath=_REORDER_SUMS, forceinline=True)
 
 
-def fused_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that keeps its order of operations but may fuse a multiplication and an addition."""
-    return kernel(function, fastmath={"contract"}, forceinline=True)
+def exact_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that rounds after every operation, and so gives the same bits on any processor."""
+    return kernel(function, forceinline=True)
