@@ -1,6 +1,7 @@
 """What a study would cost, from a few timed replicates. Nothing is written."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import sqrt
 from pathlib import Path
@@ -10,10 +11,11 @@ from simstudy.api.running import try_each_cell
 from simstudy.core.result import Rows
 from simstudy.core.wording import counted, duration, percent
 from simstudy.engine import Engine
-from simstudy.engine.jobs import Job
+from simstudy.engine.driving import Rounds, drive
 from simstudy.engine.schedule import Schedule, likeness
 from simstudy.engine.store import stored_in
 from simstudy.study import Study
+from simstudy.study.cells import Cell
 
 _TIMED_SECONDS = 0.05
 _GROWTH = 4
@@ -51,11 +53,9 @@ def forecast(study: Study, out: Path, client: Any = None, workers: int | None = 
     cells = [*study.cells, *study.added_cells]
     wanted = {cell: study.most_replicates(cell.method) for cell in cells}
     with Engine(None, workers, client, study.timeout) as engine:
-        try_each_cell(engine, wanted)
+        drive(engine, _timing(engine, wanted))
         sizes = {cell: _bytes_per_replicate(engine.rows(cell, 0, 1)) for cell in cells}
-        for job in {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values():
-            _time(engine, job)
-        engine.store = stored_in(out, study.timeout)
+        engine.use(stored_in(out))
         missing = engine.missing_jobs(wanted)
         each = [(cell, job.stop - job.start) for job in missing for cell in job.cells]
         return Forecast(
@@ -68,14 +68,15 @@ def forecast(study: Study, out: Path, client: Any = None, workers: int | None = 
         )
 
 
-def _time(engine: Engine, job: Job) -> None:
-    """Run ever more replicates until they take long enough to time."""
-    count = job.start
-    while count < job.stop:
-        count, started = min(job.stop, _GROWTH * count), time.monotonic()
-        engine.fill(dict.fromkeys(job.cells, count))
-        if time.monotonic() - started > _TIMED_SECONDS:
-            return
+def _timing(engine: Engine, wanted: Mapping[Cell, int]) -> Rounds[None]:
+    """For each kind of job, ever more replicates until they take long enough to time."""
+    yield from try_each_cell(engine, wanted)
+    for job in {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values():
+        count, seconds = job.start, 0.0
+        while count < job.stop and seconds < _TIMED_SECONDS:
+            count, started = min(job.stop, _GROWTH * count), time.monotonic()
+            yield dict.fromkeys(job.cells, count)
+            seconds = time.monotonic() - started
 
 
 def _bytes_per_replicate(rows: Rows) -> int:

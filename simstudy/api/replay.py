@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from simstudy.core import gaps
 from simstudy.core.data import Data
 from simstudy.core.result import Rows
 from simstudy.engine.identity import Identities
+from simstudy.engine.inputs import Inputs
 from simstudy.engine.store import stored_in
 from simstudy.study import Study
 from simstudy.study.cells import Cell
@@ -37,7 +39,7 @@ class Replay:
     def test(self, data: Data) -> Rows:
         """Lets the method's exception through."""
         context = self._narrowed.context(first=self.replicate, reraise=True)
-        return self.cell.method.test(data.as_batch(), context)
+        return gaps.test_available(self.cell.method, data.as_batch(), context)
 
     @property
     def _narrowed(self) -> Cell:
@@ -64,11 +66,11 @@ def find_replay(
             raise unknown("signal", signal, tested)
     if replicate is not None:
         return Replay(cells[0], replicate, signal)
-    store, identities = stored_in(folder, study.timeout), Identities()
+    store = stored_in(folder)
+    store.timeout, identities = study.timeout, Identities(Inputs(store.folder))
     for cell in cells:
-        for first, rows in store.pieces(
-            identities.key(cell), 0, study.most_replicates(cell.method)
-        ):
+        key, count = identities.key(cell), study.most_replicates(cell.method)
+        for first, rows in store.pieces(key, 0, count):
             for index, output in np.argwhere(rows.failed):
                 if signal in (None, cell.outputs[output]):
                     return Replay(cell, first + int(index), cell.outputs[output])

@@ -10,11 +10,13 @@ import numpy as np
 
 from simstudy.api.folders import purpose_of
 from simstudy.core.result import STORED, Rows
+from simstudy.core.wording import listed
 from simstudy.engine.manifest import load_outline
 from simstudy.engine.store import FolderStore, Store
 from simstudy.study.outline import Outline
 from simstudy.support.errors import InputError
 from simstudy.support.outputs import OutputFolder
+from simstudy.support.terminal import note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +27,22 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """Everything here is computed from the stored rows. In a notebook it shows its report."""
+    """What a study gave. All of it is computed from the stored rows.
+
+    `run` and `load_results` return one. In a notebook it shows its report.
+
+    Attributes
+    ----------
+    folder : Path
+        The result folder.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> results = simstudy.run(simstudy.Study("null(signals=1)", "gcm", n=50, replicates=20))
+    >>> results.summary()["reading"].unique().tolist()
+    ['size']
+    """
 
     def __init__(self, outline: Outline, store: Store, folder: Path, lasting: bool = True) -> None:
         self.outline, self.store, self.folder, self._lasting = outline, store, folder, lasting
@@ -37,14 +54,49 @@ class Results:
     def measures(self) -> "Summary":
         from simstudy.summary.table import summarise
 
-        return summarise(self.outline, self.store)
+        measures = summarise(self.outline, self.store)
+        if isinstance(self.store, FolderStore) and (damaged := self.store.left_out):
+            note(f"Damage was found in {listed(damaged, 3)}. Run the study again to mend that.")
+        return measures
 
     def summary(self, added_nulls: bool = False) -> "pd.DataFrame":
-        """As summary.csv; or the same table for the nulls that the study added by itself."""
+        """The rates and other measures of each cell and signal, as in summary.csv.
+
+        Parameters
+        ----------
+        added_nulls : bool
+            Give the table for the nulls that the study added by itself, in place of its own.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each scenario, n, method and signal.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", "gcm", n=100, replicates=50)
+        >>> float(simstudy.run(study).summary()["rejection_rate"][0])
+        1.0
+        """
         return self.measures.public(added_nulls)
 
     def replicates(self) -> "pd.DataFrame":
-        """Every stored result of the study's own cells, all in memory at once."""
+        """Every stored result of the study's own cells, all in memory at once.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each test: its cell, `signal`, `replicate` (from 0), `pvalue`, `estimate`,
+            `se`, `low`, `high` and `error`.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", "gcm", n=100, replicates=50)
+        >>> simstudy.run(study).replicates()["replicate"].tolist()[:3]
+        [0, 1, 2]
+        """
         import pandas as pd
 
         from simstudy.summary.table import cell_columns
@@ -61,9 +113,25 @@ class Results:
         return pd.concat([named, pd.DataFrame(long).astype({"error": "str"})], axis=1)
 
     def recommendation(self, n: int | None = None) -> "Recommendation | None":
-        """Which method to use at `n`, by default the largest.
+        """Which method to use.
 
-        None if the study has no link to find, or is not finished.
+        Parameters
+        ----------
+        n : int, optional
+            One of the study's sample sizes; by default the largest.
+
+        Returns
+        -------
+        Recommendation or None
+            None if the study has no link to find, or is not finished.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> link = "u_shaped(effect=0.3, signals=1)"
+        >>> study = simstudy.Study(link, ["gcm", "omnibus"], n=200, replicates=100)
+        >>> simstudy.run(study).recommendation().best
+        'omnibus'
         """
         from simstudy.summary.ranking import recommend
 
@@ -73,7 +141,26 @@ class Results:
         return recommend(self.measures, n or sizes[-1])
 
     def report(self, out: str | Path | None = None) -> Path:
-        """Write report.html, report.md, figures/ and summary.csv; return the first's path."""
+        """Write report.html, report.md, figures/ and summary.csv.
+
+        Parameters
+        ----------
+        out : str or Path, optional
+            Where to write; by default the result folder. A file that simstudy did not write for
+            this study, or that has been edited, is never replaced.
+
+        Returns
+        -------
+        Path
+            That of report.html.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=0.3, signals=1)", "gcm", n=100, replicates=50)
+        >>> simstudy.run(study).report("my-report").as_posix()
+        'my-report/report.html'
+        """
         # A temporary folder of rows goes with these results, and the report must outlast it.
         path = Path(out or (self.folder if self._lasting else mkdtemp(prefix="simstudy-report-")))
         is_copy = self._lasting and path.resolve() != self.folder.resolve()
@@ -96,7 +183,26 @@ class Results:
 
 
 def load_results(folder: str | Path) -> Results:
-    """The results in a folder, finished or not. None of the study's code is needed or run."""
+    """Open a result folder, finished or not. None of the study's code is needed or run.
+
+    Parameters
+    ----------
+    folder : str or Path
+        A folder that `run` wrote, or one under its earlier/.
+
+    Returns
+    -------
+    Results
+        What the folder holds. Rows in a damaged file count as missing.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> study = simstudy.Study("null(signals=1)", "gcm", n=50, replicates=20)
+    >>> _ = simstudy.run(study, out="my-results")
+    >>> len(simstudy.load_results("my-results").replicates())
+    20
+    """
     store = FolderStore(Path(folder), writing=False)
     outline = load_outline(store.folder)
     store.timeout = outline.timeout

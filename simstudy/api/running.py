@@ -4,56 +4,82 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Timer
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.api.folders import purpose_of
+from simstudy.api.folders import folder_of, take_over, what_is_stored
 from simstudy.api.results import Results
-from simstudy.core.wording import counted
 from simstudy.engine import Engine, manifest
+from simstudy.engine.driving import Rounds, drive
 from simstudy.engine.jobs import SCENARIO_FAILED
 from simstudy.engine.schedule import Schedule
 from simstudy.study import Study, load_study
 from simstudy.study.cells import Cell
 from simstudy.study.outline import Outline
 from simstudy.summary.precision import first_stage, next_stage
-from simstudy.support.errors import InputError, RunError
+from simstudy.support.errors import RunError
 from simstudy.support.outputs import OutputFolder
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from distributed.deploy import Cluster
 
 _SECOND_CHANCES = 20
 _BRIEF_SECONDS = 5
 _SLOW_TRIAL_SECONDS = 30
-_MOST_CHANGES = 10
 
 
 def run(
     study: Study | str | Path,
     out: str | Path | None = None,
-    client: Any = None,
+    client: "Client | Cluster | str | None" = None,
     workers: int | None = None,
     progress: bool = True,
 ) -> Results:
-    """Run the study, or the part of it that the folder `out` does not hold yet.
+    """Run a study, or the part of it that its folder does not hold yet.
 
-    Without `out`, the rows live in a temporary folder for as long as the results do. `client` is
-    a Dask client or a scheduler's address. Otherwise `workers` local processes do the work: by
-    default one for each core, and with 0 this process.
+    Parameters
+    ----------
+    study : Study, str or Path
+        A study, the path of a study file, or the name of a shipped study.
+    out : str or Path, optional
+        The result folder. Without it, the rows live in a temporary folder for as long as the
+        results do.
+    client : Dask client, cluster or str, optional
+        A running Dask cluster to do the work, or its scheduler's address.
+    workers : int, optional
+        How many local processes do the work; 0 runs it in this process. By default there is one
+        for each core, once the work proves long enough to repay starting them.
+    progress : bool
+        Whether to show progress and notes on stderr.
+
+    Returns
+    -------
+    Results
+        The stored rows, with their summary, recommendation and report.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> study = simstudy.Study("linear(effect=0.3, signals=1)", "gcm", n=100, replicates=50)
+    >>> len(simstudy.run(study).replicates())
+    50
     """
     study = study if isinstance(study, Study) else load_study(study)
     folder = Path(tempfile.mkdtemp(prefix="simstudy-") if out is None else out)
     try:
-        output = OutputFolder(folder, purpose_of(study.scenarios, study.file))
+        output = folder_of(study, folder)
         with Engine(folder, workers, client, study.timeout, progress) as engine:
-            output.claim()
-            results = Results(_fill(engine, study), engine.store, folder, lasting=out is not None)
+            outline = drive(engine, _rounds(engine, study, output))
     except BaseException:
         if out is None:
             shutil.rmtree(folder)
         raise
+    results = Results(outline, engine.store, folder, lasting=out is not None)
     if out is None:
         weakref.finalize(results, shutil.rmtree, folder, ignore_errors=True)
     return results
@@ -66,31 +92,29 @@ def _first_counts(study: Study) -> dict[Cell, int]:
     return {cell: int(min(stage, study.most_replicates(cell.method))) for cell in cells}
 
 
-def _fill(engine: Any, study: Study) -> Outline:
-    outline, wanted = manifest.outline_of(study, engine.identities), _first_counts(study)
-    _note_what_is_stored(engine, outline, wanted)
-    outline = _save(engine, outline, study, wanted)
-    try_each_cell(engine, wanted)
-    engine.fill(wanted)
+def _rounds(engine: Any, study: Study, folder: OutputFolder) -> Rounds[Outline]:
+    """The outline is saved before the work, so that a stopped study knows how much it lacks."""
+    identities, store, wanted = engine.identities, engine.store, _first_counts(study)
+    outline = manifest.with_cells(manifest.outline_of(study, identities), study, wanted, identities)
+    notes = take_over(folder, store, outline, identities.inputs.changed)
+    for line in (*notes, *what_is_stored(store, outline)):
+        engine.progress.note(line)
+    manifest.save_outline(store.folder, outline)
+    yield from try_each_cell(engine, wanted)
+    yield wanted
     while (raised := _raised_counts(engine, study, wanted)) != wanted:
-        wanted, outline = raised, _save(engine, outline, study, raised)
-        engine.fill(wanted)
+        wanted, outline = raised, manifest.with_cells(outline, study, raised, identities)
+        manifest.save_outline(store.folder, outline)
+        yield wanted
     return outline
 
 
-def _save(engine: Any, outline: Outline, study: Study, wanted: Mapping[Cell, int]) -> Outline:
-    """Before the work, so that a stopped study knows how much it lacks."""
-    outline = manifest.with_cells(outline, study, wanted, engine.identities)
-    manifest.save_outline(engine.store.folder, outline)
-    return outline
-
-
-def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> None:
+def try_each_cell(engine: Engine, wanted: Mapping[Cell, int]) -> Rounds[None]:
     """Run the first replicate everywhere. Stop if nothing works and much is left to do."""
     for replicates in (1, 2, _SECOND_CHANCES):
         counts = {cell: min(replicates, count) for cell, count in wanted.items()}
         with _hint_at_a_hang(engine, counts):
-            engine.fill(counts)
+            yield counts
         rows = {cell: engine.rows(cell, 0, count) for cell, count in counts.items()}
         failing = {cell: r.messages[0, 0] for cell, r in rows.items() if r.failed.all()}
         if len(failing) < len(wanted):
@@ -137,19 +161,3 @@ def _raised_counts(engine: Engine, study: Study, wanted: Mapping[Cell, int]) -> 
             needed = next_stage(windows, study.alpha, study.target_mcse)
             raised[cell] = int(np.clip(needed, count, most))
     return raised
-
-
-def _note_what_is_stored(engine: Any, outline: Outline, wanted: Mapping[Cell, int]) -> None:
-    note = engine.progress.note
-    with suppress(InputError):  # no study has run here yet
-        if changes := manifest.changes(manifest.load_outline(engine.store.folder), outline):
-            more = [f"and {len(changes) - _MOST_CHANGES:,} more"] * (len(changes) > _MOST_CHANGES)
-            named = "; ".join([*changes[:_MOST_CHANGES], *more])
-            note(f"Since the last run here, {named}. Earlier rows are kept apart.")
-    if damaged := engine.store.damaged:
-        note(f"{counted(len(damaged), 'stored file')} cannot be read; that work runs again.")
-    total = sum(wanted.values())
-    gaps = (engine.store.missing(engine.identities.key(c), count) for c, count in wanted.items())
-    missing = sum(stop - start for runs in gaps for start, stop in runs)
-    if missing < total:
-        note(f"{total - missing:,} of {total:,} replicates are stored already.")

@@ -2,12 +2,11 @@
 
 import faulthandler
 import traceback
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from simstudy.cli.common import StudyArgument, note, print_table, say
+from simstudy.cli.common import StudyArgument, note, plain, print_table, say
 from simstudy.cli.run import Folder, result_folder
 
 Name = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")]
@@ -26,17 +25,24 @@ def replay(
     ] = None,
 ) -> None:
     """Run one replicate in this process, with its traceback, and save its data."""
+    from simstudy.api.folders import folder_of
     from simstudy.api.replay import find_replay
+    from simstudy.report.spreadsheet import csv_text
     from simstudy.study import load_study
 
     folder = result_folder(study, out)
     where = {"scenario": scenario, "method": method, "effect": effect, "n": n}
     loaded = load_study(study)
+    output = folder_of(loaded, folder)
+    file = output.free_name("replay.csv")
     chosen = find_replay(loaded, folder, where, replicate, signal)
     say(f"Replaying {chosen}.")
     faulthandler.enable(file=2)  # a crash, too, shows where it happened
     try:
-        rows = chosen.test(_saved_data(chosen, folder))
+        data = chosen.data()
+        output.write({file: csv_text(data.to_frame()).encode()})
+        print(f"Its data: {plain(folder / file)}", flush=True)
+        rows = chosen.test(data)
     except (Exception, SystemExit, KeyboardInterrupt):
         note(traceback.format_exc())
         raise typer.Exit(1) from None
@@ -49,14 +55,3 @@ def replay(
         ),
     )
     raise typer.Exit(int(rows.failed.any()))
-
-
-def _saved_data(chosen: Any, folder: Path) -> Any:
-    from simstudy.core.frames import frame_from_data
-    from simstudy.report.spreadsheet import csv_text
-    from simstudy.support.files import write_whole
-
-    data = chosen.data()
-    write_whole(folder / "replay.csv", csv_text(frame_from_data(data)).encode())
-    print(f"Its data: {folder / 'replay.csv'}", flush=True)
-    return data

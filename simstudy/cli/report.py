@@ -1,24 +1,25 @@
 """`simstudy report`"""
 
+from pathlib import Path
 from typing import Any
 
-from simstudy.cli.common import FolderArgument, note, plain, say, text_width
+from simstudy.cli.common import FolderArgument, Out, note, plain, say, text_width
 
 _MOST_SIZES = 6
 
 
-def report(folder: FolderArgument) -> None:
+def report(folder: FolderArgument, out: Out = None) -> None:
     """Write the report again from a result folder, finished or not."""
     from simstudy.api import load_results
 
-    show_results(load_results(folder))
+    show_results(load_results(folder), out)
 
 
-def show_results(results: Any) -> None:
+def show_results(results: Any, out: Path | None = None) -> None:
     """Write the report, and print its main table and recommendation."""
     from simstudy.report.findings import cautions
 
-    path = results.report()
+    path = results.report(out)
     say(results.outline.title)
     _print_rates(results)
     for caution in cautions(results.measures):

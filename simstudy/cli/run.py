@@ -34,14 +34,16 @@ def run(
 ) -> None:
     """Run a study, or what its folder still lacks, and write the report."""
     from simstudy import api
+    from simstudy.api.folders import folder_of
     from simstudy.api.forecast import forecast
     from simstudy.study import load_study
 
     folder = result_folder(study, out)
-    faulthandler.enable(file=2)  # users' code runs here as it loads, so a crash must show where
+    faulthandler.enable(file=2)  # users' modules are imported here, so a crash must show where
     loaded = load_study(study)
     if replicates is not None:
         loaded = loaded.with_replicates(replicates)
+    folder_of(loaded, folder).refuse_unfit_for_report()
     if dry_run:
         print(forecast(loaded, folder, scheduler, workers))
         return

@@ -3,18 +3,20 @@
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 import numpy as np
 
+from simstudy.core import gaps
 from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
 from simstudy.core.result import STORED, Rows, failed_rows, join_rows
 from simstudy.study.cells import Cell
 from simstudy.support.errors import InputError
+from simstudy.usercode.reads import Origin, Reads, Recorder
 
 # Told of each piece of work before it starts, as (cell's position, replicate, output). It answers
 # with a message if that piece is known to kill its process.
@@ -29,11 +31,15 @@ _warm_methods: set[str] = set()
 
 @dataclass(frozen=True)
 class Job:
-    """Replicates `start` to `stop` of cells that share their data sets."""
+    """Replicates `start` to `stop` of cells that share their data sets.
+
+    Once it is to run, it has the `origins` of each cell's method, and then of the scenario.
+    """
 
     cells: tuple[Cell, ...]
     start: int
     stop: int
+    origins: Sequence[Origin] = ()
 
 
 @dataclass
@@ -52,29 +58,33 @@ class Effort:
         self.seconds += other.seconds
         self.timed += other.timed
         self.warnings.update(other.warnings)
+        self.cut_at = self.cut_at or other.cut_at
 
 
 @dataclass(frozen=True)
 class Step:
-    """One cell's results on one block of data sets."""
+    """One cell's results on one block of data sets, and the files read since the step before."""
 
     position: int
     rows: Rows
     effort: Effort
+    reads: Reads
 
 
 def _unwatched(position: int, replicate: int, output: int) -> str | None:
     return None
 
 
-def run_steps(job: Job, watch: Watch = _unwatched, skip: int = 0) -> Iterator[Step]:
+def run_steps(
+    job: Job, recorder: Recorder, watch: Watch = _unwatched, skip: int = 0
+) -> Iterator[Step]:
     """The job's steps in order, less the first `skip`."""
     keep_freed_memory()
     size = job.cells[0].scenario.block_size(job.cells[0].n)
     skipped_blocks, first_position = divmod(skip, len(job.cells))
     for block in range(job.start // size + skipped_blocks, (job.stop - 1) // size + 1):
         start, stop = max(job.start, block * size), min(job.stop, (block + 1) * size)
-        with _counted_warnings() as of_drawing:
+        with _counted_warnings() as of_drawing, recorder.watching(job.origins[DRAWING], 1):
             drawn = watch(DRAWING, start, WHOLE_BATCH) or _draw(job.cells[0], start, stop)
         for position in range(first_position, len(job.cells)):
             cell, effort = job.cells[position], Effort(warnings=of_drawing.copy())
@@ -82,16 +92,17 @@ def run_steps(job: Job, watch: Watch = _unwatched, skip: int = 0) -> Iterator[St
                 shape = (stop - start, len(cell.outputs))
                 rows = failed_rows(shape, SCENARIO_FAILED + drawn)
             else:
-                rows = _test(cell, drawn, start, partial(watch, position), effort)
-            yield Step(position, rows, effort)
+                with recorder.watching(job.origins[position], stop - start):
+                    rows = _test(cell, drawn, start, partial(watch, position), effort)
+            yield Step(position, rows, effort, recorder.news())
         first_position = 0
 
 
-def gather(job: Job, steps: list[Step]) -> list[tuple[Rows, Effort]]:
+def gather(steps: list[Step], cells: int) -> list[tuple[Rows, Effort]]:
     """Each cell's rows over the whole job."""
     gathered = []
-    for position in range(len(job.cells)):
-        own, effort = steps[position :: len(job.cells)], Effort()
+    for position in range(cells):
+        own, effort = steps[position::cells], Effort()
         for step in own:
             effort.add(step.effort)
         effort.warnings = Counter(dict(effort.warnings.most_common(_KEPT_WARNINGS)))
@@ -133,16 +144,16 @@ def _test(
     if fault := watch(first, WHOLE_BATCH) or _unfit(cell, batch):
         return failed_rows(shape, fault)
     with _counted_warnings() as raised:
-        rows = cell.method.test(batch, cell.context(first=first, watch=watch))
+        rows = gaps.test_available(cell.method, batch, cell.context(first=first, watch=watch))
     effort.add(Effort(time.thread_time() - started, len(batch), raised))
     return Rows(shape, {k: v for k, v in rows.values.items() if k in STORED}, rows.errors)
 
 
 def _unfit(cell: Cell, batch: Batch) -> str | None:
-    """A plug-in scenario may draw a rare category that it did not show when the study loaded."""
-    if batch.layout != cell.scenario.layout:
+    """A plug-in scenario may draw fewer rows, or a rare category that it did not show at first."""
+    if not batch.gaps and (batch.layout != cell.scenario.layout or batch.n != cell.n):
         try:
-            cell.method.refuse_unfit(batch.layout, cell.n, cell.alpha)
+            cell.method.refuse_unfit(batch.layout, batch.n, cell.alpha)
         except InputError as error:
             return str(error).replace(f"Method {cell.method.name!r}", "the method")
     return None

@@ -1,13 +1,20 @@
-"""A Dask cluster on this machine, on loopback only, that replaces workers which die."""
+"""A Dask cluster on this machine, that admits only its own run and replaces workers which die.
+
+It listens on loopback, and every connection must show a TLS certificate that was made for this
+run and is passed to its workers through a pipe. It serves no HTTP.
+"""
 
 import logging
+import os
+import pickle
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from simstudy.engine.processes import start_module, stop_with_children
 from simstudy.engine.worker import LOOPBACK, QUIET_SETTINGS
 from simstudy.support.errors import RunError
+from simstudy.support.processes import start_module, stop_with_children
 
 _DEATHS_PER_WORKER = 10
 
@@ -19,7 +26,10 @@ class LocalWorkers:
         self.processes = [self._start() for _ in range(count)]
         self.deaths = 0
         try:
-            self.address = _start_scheduler(stack)
+            # Dask imports from its scratch folder, which by default all users share.
+            self.scratch = stack.enter_context(TemporaryDirectory(prefix="simstudy-dask-"))
+            self.security = _credentials()
+            self.address = _start_scheduler(self.security, self.scratch, stack)
         finally:
             stack.callback(self.stop)
         for process in self.processes:
@@ -43,22 +53,31 @@ class LocalWorkers:
         return start_module("simstudy.engine.worker", stdout=subprocess.DEVNULL, bufsize=0)
 
     def _connect(self, process: Any) -> None:
-        if process.poll() is None:
-            process.stdin.write(f"{self.address}\n".encode())
+        options = {"security": self.security, "local_directory": self.scratch}
+        with suppress(OSError):  # it has died already, and will be replaced
+            process.stdin.write(pickle.dumps((os.getpid(), self.address, options)))
 
 
-def _start_scheduler(stack: ExitStack) -> str:
+def _credentials() -> Any:
+    from distributed import Security
+
+    return Security.temporary()
+
+
+def _start_scheduler(security: Any, scratch: str, stack: ExitStack) -> str:
     import dask
     from distributed import LocalCluster
 
-    stack.enter_context(dask.config.set(QUIET_SETTINGS))
+    stack.enter_context(dask.config.set({**QUIET_SETTINGS, "temporary-directory": scratch}))
     cluster = LocalCluster(
         n_workers=0,
         host=LOOPBACK,
-        protocol="tcp://",
+        protocol="tls://",
+        security=security,
         # Without an address here, the scheduler's HTTP server listens on every interface.
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
         silence_logs=logging.CRITICAL,
     )
-    return stack.enter_context(cluster).scheduler_address
+    stack.enter_context(cluster).loop.add_callback(cluster.scheduler.http_server.stop)
+    return cluster.scheduler_address

@@ -1,10 +1,9 @@
 """Describe a study in its store, and say what has changed since it last ran there."""
 
-import platform
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from simstudy.core.settings import show
 from simstudy.core.wording import listed
 from simstudy.engine.identity import Identities
 from simstudy.study.cells import Cell
-from simstudy.study.outline import CellEntry, Entry, MethodEntry, Outline, ScenarioEntry
+from simstudy.study.outline import CellEntry, MethodEntry, Outline, RecordEntry, ScenarioEntry
 from simstudy.study.pictures import picture, shown_scenarios
 from simstudy.study.pilot_comparison import compare_pilot
 from simstudy.study.study import Study, scenario_label, swept
@@ -24,7 +23,7 @@ from simstudy.support.files import write_whole
 from simstudy.support.interrupts import interruptible
 from simstudy.support.version import __version__
 
-_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "distributed")
+FILE = "study.json"
 
 
 @interruptible()
@@ -36,8 +35,7 @@ def outline_of(study: Study, identities: Identities) -> Outline:
         **{key: getattr(study, key) for key in ("title", "seed", "alpha", "adjust", "margin")},
         target_mcse=study.target_mcse,
         timeout=study.timeout,
-        versions=versions(),
-        streams=identities.streams,
+        versions=_versions(study, identities),
         scenarios=scenarios,
         methods=_method_entries(study, identities),
         cells=[],
@@ -60,42 +58,45 @@ def with_cells(
 
 
 def save_outline(store: Path, outline: Outline) -> None:
-    write_whole(store / "study.json", _adapter().dump_json(outline))
+    write_whole(store / FILE, _adapter().dump_json(outline))
 
 
 def load_outline(store: Path) -> Outline:
     try:
-        return _adapter().validate_json((store / "study.json").read_bytes())
+        return _adapter().validate_json((store / FILE).read_bytes())
     except (OSError, ValidationError):
         raise InputError(f"{store.parent} holds no readable study. Run the study first.") from None
 
 
-def changes(before: Outline, now: Outline) -> list[str]:
+def changes(before: Outline, now: Outline, edited_files: Sequence[str]) -> list[str]:
     """Each reason why rows stored for `before` cannot serve `now`."""
-    facts = {
-        "the seed": (before.seed, now.seed),
-        "alpha": (before.alpha, now.alpha),
-        "simstudy's version": (before.versions["simstudy"], now.versions["simstudy"]),
-        "numpy's random stream": (before.streams, now.streams),
-    }
-    found = [f"{what} changed from {a} to {b}" for what, (a, b) in facts.items() if a != b]
+    if not before.methods[0].code:
+        return ["simstudy was upgraded from 0.1, which did not record all that rows depend on"]
+    old, new = ({"the seed": o.seed, "alpha": o.alpha, **o.versions} for o in (before, now))
+    moved = [what for what in new if what != "simstudy" and old.get(what, new[what]) != new[what]]
+    found = [f"{what} changed from {old[what]} to {new[what]}" for what in moved]
+    found += [f"{os.path.relpath(path)} changed" for path in edited_files]
     own = [[entry for entry in outline.scenarios if not entry.added] for outline in (before, now)]
     found += _changed_entries("scenario", *own)
     found += _changed_entries("method", before.methods, now.methods)
     return list(dict.fromkeys(found))
 
 
-def _changed_entries(what: str, before: Sequence[Entry], now: Sequence[Entry]) -> Iterator[str]:
-    old_digests, new_digests = ({entry.digest for entry in side} for side in (before, now))
-    gone = {(e.name, e.spec): e for e in before if e.digest not in new_digests}
+def _changed_entries(
+    what: str, before: Sequence[RecordEntry], now: Sequence[RecordEntry]
+) -> Iterator[str]:
+    old_digests, new_digests = ({(e.digest, e.code) for e in side} for side in (before, now))
+    gone = {(e.name, e.spec): e for e in before if (e.digest, e.code) not in new_digests}
     by_name = {entry.name: entry for entry in gone.values()}
     for new in now:
         old = gone.get((new.name, new.spec), by_name.get(new.name))
-        if old is not None and new.digest not in old_digests:
+        if old is not None and (new.digest, new.code) not in old_digests:
             yield f"{what} {new.name!r} changed: {_difference(old, new)}"
 
 
-def _difference(old: Entry, new: Entry) -> str:
+def _difference(old: RecordEntry, new: RecordEntry) -> str:
+    if old.digest == new.digest:
+        return "simstudy's code for it is different"
     settings = [
         f"{key} was {old.settings.get(key)} and is {new.settings.get(key)}"
         for key in old.settings | new.settings
@@ -152,8 +153,9 @@ def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict
         "spec": record.spec,
         "settings": {key: show(value) for key, value in settings.items()},
         "swept": {key: v if isinstance(v, plain) else show(v) for key, v in own.items()},
-        "digest": identities.of(record).digest,
-        "files": identities.of(record).files,
+        "digest": identities.of(record).own.digest,
+        "files": identities.of(record).own.files,
+        "code": identities.of(record).built_in.digest,
     }
 
 
@@ -170,13 +172,12 @@ def _positions(records: Sequence[Any]) -> dict[int, int]:
     return {id(record): position for position, record in enumerate(records)}
 
 
-def versions() -> dict[str, str]:
-    found = {"simstudy": __version__, "Python": platform.python_version()}
-    for library in _LIBRARIES:
-        try:
-            found[library] = version(library)
-        except PackageNotFoundError:
-            continue  # XGBoost is installed under one of its two names
+def _versions(study: Study, identities: Identities) -> dict[str, str]:
+    """Of the libraries that the study's code uses."""
+    found = {"simstudy": __version__}
+    records: list[Any] = [*study.scenarios, *study.methods]
+    for record in records:
+        found |= identities.of(record).releases
     return found
 
 

@@ -3,35 +3,38 @@
 import logging
 import pickle
 import threading
+import warnings
 from asyncio import CancelledError
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 from uuid import uuid4
 
-from simstudy.core.streams import stream_signature
+from simstudy.engine import remote
+from simstudy.engine.execution import run_task
 from simstudy.engine.jobs import Job, keep_freed_memory
 from simstudy.engine.local_cluster import LocalWorkers
-from simstudy.engine.sandbox import AVAILABLE
-from simstudy.engine.tasks import Parcel, Task, run_task
+from simstudy.engine.tasks import Parcel, Task
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.interrupts import interruptible
 from simstudy.support.version import __version__
+from simstudy.usercode.reads import digests_of
+from simstudy.usercode.releases import PYTHON, release
 
 Finished = list[tuple[list[Job], Parcel]]
-Answer = tuple[bytes, bytes | None] | str  # a parcel and its file, or a message
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 0.5
 _TRIES = 3
-_THIS_PROCESS = uuid4().hex
+_NO_SIMSTUDY = f"no simstudy, or another version of it. Install simstudy {__version__} there."
 
 
 class HerePool:
     remote = False
     slots = 1
     capacity = 1
+    shares_disk = True
+    digests_of = staticmethod(digests_of)
 
     def __init__(self) -> None:
         self.running: list[tuple[list[Job], Task]] = []
@@ -51,70 +54,101 @@ class DaskPool:
     remote = True
 
     def __init__(self, client: Any, local: LocalWorkers | None, stack: ExitStack) -> None:
-        self.client, self.local = client, local
-        self.running: dict[Any, tuple[list[Job], bytes, int]] = {}
+        self.client, self.local, self.shares_disk = client, local, local is not None
+        self.running: dict[Any, tuple[list[Job], Task, int]] = {}
         self._news = threading.Event()
+        self._workers: set[str] = set()
+        self._vetted: dict[str | None, set[str]] = {}
         keep_freed_memory()
         self.slots = self._count_slots()
-        self._entry, self._sender = _entry_point(), (__version__, stream_signature(), _THIS_PROCESS)
         stack.callback(self._release_running)
 
     @classmethod
     def local_cluster(cls, workers: int, stack: ExitStack) -> "DaskPool":
         local = LocalWorkers(workers, stack)
         # Only here is it sure that the workers can be reached without the scheduler's help.
-        pool = cls(_connect(local.address, stack, direct_to_workers=True), local, stack)
+        client = _connect(local.address, stack, security=local.security, direct_to_workers=True)
         stack.callback(local.stop)  # first, or closing the client would wait for running tasks
-        return pool
+        return cls(client, local, stack)
 
     @classmethod
-    def at(cls, client: Any, stack: ExitStack) -> "DaskPool":
-        return cls(client if hasattr(client, "submit") else _connect(client, stack), None, stack)
+    def at(cls, client: Any, run: str, stack: ExitStack) -> "DaskPool":
+        client = client if hasattr(client, "submit") else _connect(client, stack)
+        stack.callback(_end_run, client, run)
+        with _failures_told():
+            return cls(client, None, stack)
 
     @property
     def capacity(self) -> int:
         """A second task waits at each slot, so that no worker idles while we save."""
-        return 2 * max(1, self.slots)
+        return 2 * self.slots
 
     def submit(self, jobs: list[Job], task: Task) -> None:
-        self._submit(jobs, pickle.dumps(task), 1)
+        with _failures_told():
+            self._submit(jobs, task, 1)
 
     def collect(self) -> Finished:
         """Whatever finishes soon, perhaps nothing."""
         self._news.wait(_PATIENCE_SECONDS)
         self._news.clear()
-        try:
+        with _failures_told():
             finished = [self._take(future) for future in list(self.running) if future.done()]
             self.slots = self._count_slots()
-        except RunError:
-            raise
-        except (Exception, CancelledError) as error:
-            raise RunError(
-                f"The cluster failed ({type(error).__name__}: {error}). Finished work is saved; "
-                "run the same command again to go on."
-            ) from error
         return [entry for entry in finished if entry is not None]
 
-    def _submit(self, jobs: list[Job], content: bytes, attempt: int) -> None:
-        key = f"simstudy-{uuid4().hex}"
-        future = self.client.submit(self._entry, *self._sender, content, key=key)
-        self.running[future] = jobs, content, attempt
+    def digests_of(self, paths: Iterable[str]) -> dict[str, str]:
+        """Of the workers' own files; one that differs between them has a digest like no other."""
+        paths = sorted(paths)
+        with _failures_told():
+            answers = self._ask(self._workers, remote.digests_of, paths).values()
+        seen = {path: {one[path] for one in answers if path in one} for path in paths}
+        theirs = {path: "".join(digests) for path, digests in seen.items() if digests}
+        return theirs if answers else digests_of(paths)
+
+    def _submit(self, jobs: list[Job], task: Task, attempt: int) -> None:
+        self._vet(task.needs)
+        call = remote.request(
+            remote.run_packed, task.needs, remote.THIS_PROCESS, pickle.dumps(task)
+        )
+        future = self.client.submit(*call, key=f"simstudy-{uuid4().hex}")
+        self.running[future] = jobs, task, attempt
         future.add_done_callback(lambda _: self._news.set())
+
+    def _vet(self, needs: str | None) -> None:
+        """Before any code is sent. One that joins and takes a waiting task checks for itself."""
+        vetted = self._vetted.setdefault(needs, set())
+        for worker, fault in self._ask(self._workers - vetted, remote.difference, needs).items():
+            if fault:
+                raise RunError(f"Worker {worker} has {fault}")
+            vetted.add(worker)
+
+    def _ask(self, workers: set[str], function: Any, *arguments: Any) -> dict[str, Any]:
+        """The answer of each of them that still lives."""
+        if not workers:
+            return {}
+        call = remote.request(function, *arguments)
+        answers = self.client.run(*call, workers=list(workers), on_error="return")
+        for worker, answer in answers.items():
+            if isinstance(answer, ImportError | AttributeError):
+                raise RunError(f"Worker {worker} has {_NO_SIMSTUDY}")
+        return {worker: a for worker, a in answers.items() if not isinstance(a, BaseException)}
 
     def _take(self, future: Any) -> tuple[list[Job], Parcel] | None:
         from distributed import KilledWorker
 
-        jobs, content, attempt = self.running.pop(future)
+        jobs, task, attempt = self.running.pop(future)
         try:
             answer = future.result(_CONNECT_SECONDS if self.local else None)
         except TimeoutError:  # its worker died with the result; another must be started first
-            self.running[future] = jobs, content, attempt
+            self.running[future] = jobs, task, attempt
             return None
-        except KilledWorker:
+        except (KilledWorker, ImportError):
             # Users' code cannot kill a worker, so this task was most likely only a bystander.
+            # If a new worker lacks simstudy, the next submission names it.
             if attempt == _TRIES:
                 raise
-            self._submit(jobs, content, attempt + 1)
+            self._count_slots()
+            self._submit(jobs, task, attempt + 1)
             return None
         if isinstance(answer, str):
             raise RunError(answer)
@@ -123,14 +157,49 @@ class DaskPool:
         return jobs, replace(parcel, content=content or parcel.content)
 
     def _count_slots(self) -> int:
-        if self.local is None:
-            return sum(self.client.nthreads().values())
-        self.local.replace_the_dead()
-        return len(self.local.processes)
+        if self.local is not None:
+            self.local.replace_the_dead()
+            return len(self.local.processes)
+        threads = self.client.nthreads()
+        if threads.keys() - self._workers:
+            _refuse_other_pythons(self.client)
+        self._workers = set(threads)
+        return sum(threads.values())
 
     def _release_running(self) -> None:
         for future in self.running:
             future.release()
+
+
+def _refuse_other_pythons(client: Any) -> None:
+    """Dask knows this of its workers even where simstudy is not installed."""
+    for worker, versions in client.get_versions()["workers"].items():
+        theirs = ".".join(versions["host"]["python"].split(".")[:2])
+        if theirs != release(PYTHON):
+            raise RunError(
+                f"Worker {worker} has Python {theirs}, where the study has Python "
+                f"{release(PYTHON)}. Start every worker with the same."
+            )
+
+
+def _end_run(client: Any, run: str) -> None:
+    """The workers live on, and must not keep this run's processes."""
+    with suppress(Exception, CancelledError):
+        if client.status == "running":
+            client.run(*remote.request(remote.end_run, run), on_error="ignore")
+
+
+@contextmanager
+def _failures_told() -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        raise
+    except (Exception, CancelledError) as error:
+        raise RunError(
+            f"The cluster failed ({type(error).__name__}: {error}). Finished work is saved; "
+            "run the same command again to go on."
+        ) from error
 
 
 def _connect(address: Any, stack: ExitStack, **options: Any) -> Any:
@@ -138,10 +207,12 @@ def _connect(address: Any, stack: ExitStack, **options: Any) -> Any:
     from distributed import Client
 
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
-    except (OSError, TypeError, ValueError) as error:
+        with warnings.catch_warnings(action="ignore"):  # we name the releases that matter
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
+    except (OSError, TypeError, ValueError, RuntimeError) as error:
+        tls = ", and your certificates in Dask's configuration" * str(address).startswith("tls:")
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address}. Check the address, and that it runs."
+            f"Cannot reach a Dask scheduler at {address}. Check the address, that it runs{tls}."
         ) from error
     # We report a lost scheduler in a sentence; the client would add its own tracebacks.
     log = logging.getLogger("distributed.client")
@@ -149,39 +220,3 @@ def _connect(address: Any, stack: ExitStack, **options: Any) -> Any:
     log.setLevel(logging.CRITICAL)
     stack.callback(client.close, timeout=2)
     return client
-
-
-def _entry_point() -> Callable[..., Answer]:
-    """Nested, so that it travels by value: a worker that cannot unpickle its task just closes."""
-
-    def run_on_worker(version: str, streams: str, sender: str, content: bytes) -> Answer:
-        from distributed import get_worker
-
-        worker = get_worker()
-        mend = f"Install simstudy {version} and the same numpy on every worker."
-        try:
-            found = import_module("simstudy").__version__
-        except ImportError:
-            return f"Worker {worker.address} has no simstudy. {mend}"
-        if found != version:
-            return f"Worker {worker.address} has another simstudy version, {found}. {mend}"
-        from simstudy.engine.pools import run_packed
-
-        return run_packed(content, streams, sender, worker.state.nthreads)
-
-    return run_on_worker
-
-
-def run_packed(content: bytes, streams: str, sender: str, threads: int) -> Answer:
-    if streams != stream_signature():
-        return "A worker's numpy draws other numbers than the one here. Install the same release."
-    task = pickle.loads(content)
-    # Threads of one process would share its interpreter lock, warning filters and BLAS settings.
-    task = replace(task, guarded=AVAILABLE) if threads > 1 or sender == _THIS_PROCESS else task
-    try:
-        parcel = run_task(task)
-    except RunError as error:
-        return str(error)
-    if task.as_file:  # beside the pickle, which spares a copy of megabytes at each end
-        return pickle.dumps(replace(parcel, content=None)), parcel.content
-    return pickle.dumps(parcel), None

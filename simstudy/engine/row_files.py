@@ -1,10 +1,11 @@
 """The Parquet files that hold a store's rows.
 
 A file holds chunks one after the other, each replicate by replicate with one row for each output.
-Its metadata lists the chunks.
+Its metadata lists the chunks. Parquet's checksums cover the pages, and one of ours that list.
 """
 
 import json
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,6 +22,7 @@ from simstudy.engine.tasks import Chunk
 
 _SCHEMA = pa.schema([*((name, pa.float64()) for name in STORED), ("error", pa.string())])
 _GROUP_ROWS = 2**16
+DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException)
 
 
 def encode(chunks: Sequence[Chunk], parts: Sequence[Rows]) -> bytes:
@@ -30,9 +32,11 @@ def encode(chunks: Sequence[Chunk], parts: Sequence[Rows]) -> bytes:
     sink = pa.BufferOutputStream()
     # Random numbers do not compress, so trying would only cost time.
     plain = {"compression": "none", "use_dictionary": ["error"], "write_statistics": False}
-    with pq.ParquetWriter(sink, _SCHEMA, store_schema=False, **plain) as writer:
+    with pq.ParquetWriter(
+        sink, _SCHEMA, store_schema=False, write_page_checksum=True, **plain
+    ) as writer:
         writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA), _GROUP_ROWS)
-        writer.add_key_value_metadata({"chunks": listing})
+        writer.add_key_value_metadata({"chunks": listing, "crc": _crc(listing.encode())})
     return sink.getvalue().to_pybytes()
 
 
@@ -51,12 +55,30 @@ def _messages(rows: Rows) -> Any:
     return pa.array(rows.errors.ravel(), pa.string())
 
 
+def _crc(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
 def read_chunks(path: Path) -> list[Chunk]:
-    chunks = []
-    for entry in json.loads(pq.read_metadata(path).metadata[b"chunks"]):
+    """Files of format 1 have no checksums."""
+    entries, chunks = pq.read_metadata(path).metadata, []
+    if entries.keys() != {b"chunks"} and entries[b"crc"].decode() != _crc(entries[b"chunks"]):
+        raise ValueError("the list of chunks is damaged")
+    for entry in json.loads(entries[b"chunks"]):
         effort = entry["effort"] | {"warnings": Counter(entry["effort"]["warnings"])}
         chunks.append(Chunk(**entry | {"effort": Effort(**effort)}))
     return chunks
+
+
+def is_sound(path: Path, rows: int) -> bool:
+    """Whether all of the file can be read, and matches its checksums."""
+    try:
+        with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
+            groups = range(file.num_row_groups)
+            found = sum(len(file.read_row_group(group, use_threads=False)) for group in groups)
+            return found == rows and file.schema_arrow.equals(_SCHEMA)
+    except DAMAGE:
+        return False
 
 
 def read_rows(path: Path, offset: int, sets: int, outputs: int) -> Rows:
@@ -74,7 +96,7 @@ def read_rows(path: Path, offset: int, sets: int, outputs: int) -> Rows:
 @lru_cache(maxsize=24)
 def _read_group(path: Path, group: int) -> Rows:
     """Kept because many small cells share a group. A file never changes, and its name is unique."""
-    with pq.ParquetFile(path, memory_map=True) as file:
+    with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
         table = file.read_row_group(group, use_threads=False)
     columns = {
         name: column.to_numpy()[:, None]

@@ -1,27 +1,31 @@
-"""The one loop that fills cells with rows, for studies, plans and checks alike."""
+"""Fills cells with rows, for studies, plans and checks alike."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, Self
+from uuid import uuid4
 
 from pydantic import Field
 
 from simstudy.core.result import Rows, join_rows
 from simstudy.core.settings import Whole, checked
-from simstudy.engine import sandbox
 from simstudy.engine.identity import Identities
+from simstudy.engine.inputs import Inputs
 from simstudy.engine.jobs import Job
+from simstudy.engine.needs import needs_of
 from simstudy.engine.pools import DaskPool, HerePool
 from simstudy.engine.progress import Progress
 from simstudy.engine.schedule import Costs, Schedule
-from simstudy.engine.shipping import PackedJob
 from simstudy.engine.store import FolderStore, Store
-from simstudy.engine.tasks import Task
+from simstudy.engine.tasks import Order, Task
 from simstudy.study.cells import Cell
+from simstudy.support.cores import usable_cores
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_WORKERS
+from simstudy.usercode import sandbox
+from simstudy.usercode.trials import end_trials
 
 # In seconds.
 _SHORTEST_TASK, _LONGEST_TASK = 0.15, 1.0
@@ -51,13 +55,16 @@ class Engine:
         if timeout is not None and not sandbox.AVAILABLE:
             raise InputError("`timeout` needs Linux or macOS. Remove it.")
         self.client, self.timeout = client, timeout
-        self.identities, self.costs, self.progress = Identities(), Costs(), Progress(progress)
-        self.store = Store() if folder is None else FolderStore(Path(folder), writing=True)
-        self.store.timeout = timeout
+        self.costs, self.progress, self._run = Costs(), Progress(progress), uuid4().hex
         self._pool: HerePool | DaskPool = HerePool()
+        self.use(Store() if folder is None else FolderStore(Path(folder), writing=True))
         self._stack = ExitStack()
-        for close in (self.store.close, self.progress.close, sandbox.close_sandbox):
+        for close in (self.store.close, self.progress.close, self._close_sandbox):
             self._stack.callback(close)
+
+    def use(self, store: Store) -> None:
+        store.timeout = self.timeout
+        self.store, self.identities = store, Identities(Inputs(store.folder, self._digests_of))
 
     def __enter__(self) -> Self:
         return self
@@ -107,24 +114,34 @@ class Engine:
         if self.client is not None:
             self._start_cluster()
             return max(1, self._pool.slots)
-        return _cores() if self.workers is None else max(1, self.workers)
+        return usable_cores() if self.workers is None else max(1, self.workers)
 
     def _choose_pool(self, schedule: Schedule) -> None:
         if self._pool.remote or self.workers == 0:
             return
         ahead = schedule.seconds_left(settled_only=True)
         long_enough = max(ahead, self.costs.seconds) > _WORTH_A_CLUSTER
-        if self.workers or self.client is not None or (long_enough and _cores() > 1):
+        if self.workers or self.client is not None or (long_enough and usable_cores() > 1):
             self._start_cluster()
 
     def _start_cluster(self) -> None:
         if self._pool.remote:
             return
-        sandbox.close_sandbox()
+        self._close_sandbox()
         if self.client is None:
-            self._pool = DaskPool.local_cluster(self.workers or _cores(), self._stack)
+            self._pool = DaskPool.local_cluster(self.workers or usable_cores(), self._stack)
         else:
-            self._pool = DaskPool.at(self.client, self._stack)
+            self._pool = DaskPool.at(self.client, self._run, self._stack)
+
+    def _close_sandbox(self) -> None:
+        end_trials()
+        sandbox.end_run(self._run)
+
+    def _digests_of(self, paths: Iterable[str]) -> dict[str, str]:
+        """A running cluster's workers read their own copies."""
+        if self.client is not None:
+            self._start_cluster()
+        return self._pool.digests_of(paths)
 
     def _submit(self, schedule: Schedule) -> None:
         while len(self._pool.running) < self._pool.capacity:
@@ -138,6 +155,9 @@ class Engine:
     def _collect(self, schedule: Schedule) -> int:
         replicates = 0
         for jobs, parcel in self._pool.collect():
+            for reads in parcel.reads:
+                self.identities.inputs.enter(reads)
+            self.identities.inputs.save()
             self.store.add(parcel)
             for job, seconds in zip(jobs, parcel.seconds, strict=True):
                 schedule.done(job, seconds)
@@ -147,22 +167,33 @@ class Engine:
     def _task(self, jobs: list[Job]) -> Task:
         risky = any(self.identities.has_user_code(cell) for job in jobs for cell in job.cells)
         guarded = sandbox.AVAILABLE and (self.timeout is not None or (risky and self.workers != 0))
+        travels = guarded or self._pool.remote
+        used = [self.identities.of(record) for job in jobs for record in _records(job)]
+        parts = frozenset((one.built_in, tuple(one.releases.items())) for one in used)
         return Task(
-            jobs=[self._packed(job) for job in jobs] if guarded or self._pool.remote else jobs,
-            keys=[[self.identities.key(cell) for cell in job.cells] for job in jobs],
-            as_file=isinstance(self.store, FolderStore),
+            run=self._run,
+            orders=[self._order(job, travels) for job in jobs],
+            as_file=self.store.folder is not None,
             guarded=guarded,
             timeout=self.timeout,
+            needs=needs_of(parts) if travels else None,
+            imports=frozenset().union(*(code.imports for code, _ in parts)),
+            spool=self.store.spool if self._pool.shares_disk else None,
         )
 
-    def _packed(self, job: Job) -> PackedJob:
-        packed, first = self.identities.packed, job.cells[0]
-        methods = tuple((packed(cell.method), cell.alpha) for cell in job.cells)
-        return PackedJob(packed(first.scenario), methods, first.n, first.seed, job.start, job.stop)
+    def _order(self, job: Job, travels: bool) -> Order:
+        known = [self.identities.of(record) for record in _records(job)]
+        return Order(
+            [k.packed if travels else self.identities.for_this_process(k.record) for k in known],
+            origins=[one.origin for one in known],
+            keys=[self.identities.key(cell) for cell in job.cells],
+            alphas=[cell.alpha for cell in job.cells],
+            n=job.cells[0].n,
+            seed=job.cells[0].seed,
+            start=job.start,
+            stop=job.stop,
+        )
 
 
-def _cores() -> int:
-    """Those that this process may use, within its affinity and its container's quota."""
-    from dask.system import CPU_COUNT
-
-    return CPU_COUNT
+def _records(job: Job) -> list[Any]:
+    return [*(cell.method for cell in job.cells), job.cells[0].scenario]

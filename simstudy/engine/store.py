@@ -1,21 +1,21 @@
 """Keep rows by cell and replicate: in memory, or in a folder that survives any crash."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from math import inf
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from simstudy.core.result import Rows, join_rows
 from simstudy.engine.jobs import Effort
+from simstudy.engine.locks import locked
 from simstudy.engine.tasks import Chunk, Parcel
 from simstudy.support.errors import InputError, RunError
-from simstudy.support.files import PARTIAL_SUFFIX, write_whole
+from simstudy.support.files import PARTIAL_SUFFIX, link, move, write_partial, write_whole
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = ("1", "2")
 _WINDOW_ROWS = 2**17
 
 Reader = Callable[[int, int], Rows]  # of a chunk's replicates, counted from its own start
@@ -26,6 +26,9 @@ class Store:
 
     A chunk in which a test was cut off by a shorter limit than `timeout` counts as missing.
     """
+
+    folder: Path | None = None
+    spool: Path | None = None  # beside which a worker on this machine may leave its file
 
     def __init__(self) -> None:
         self._chunks: dict[str, list[tuple[Chunk, Reader]]] = defaultdict(list)
@@ -70,9 +73,12 @@ class Store:
             total.add(chunk.effort)
         return total
 
+    def _chunks_of(self, key: str) -> list[tuple[Chunk, Reader]]:
+        return self._chunks.get(key, [])
+
     def _runs(self, key: str, start: int, stop: int) -> Iterator[tuple[int, int, Chunk, Reader]]:
         """What each chunk adds to the range. A replicate that was saved twice counts once."""
-        for chunk, read in sorted(self._chunks.get(key, ()), key=lambda entry: entry[0].start):
+        for chunk, read in sorted(self._chunks_of(key), key=lambda entry: entry[0].start):
             first, last = max(start, chunk.start), min(stop, chunk.stop)
             if first < last and (chunk.effort.cut_at or inf) >= (self.timeout or inf):
                 yield first, last, chunk, read
@@ -80,34 +86,70 @@ class Store:
 
 
 class FolderStore(Store):
-    """Rows in DIR/store. `damaged` lists files that could not be read; their rows are missing."""
+    """Rows in DIR/store. A file is checked in full before any of its rows count.
+
+    `damaged` lists those that have failed so far. Their rows are missing.
+    """
+
+    folder: Path
 
     def __init__(self, folder: Path, writing: bool) -> None:
-        from simstudy.engine.row_files import read_chunks
+        from simstudy.engine.row_files import DAMAGE, read_chunks
 
         super().__init__()
         self.folder = folder.absolute() / "store"
-        self._lock = _locked(self.folder) if writing else None
+        self.spool = self.folder / "rows" / "next.parquet"
         self.damaged: list[Path] = []
-        try:
-            _check_format(self.folder, writing)
-        except BaseException:
-            self.close()
-            raise
-        for path in sorted(self.folder.glob("rows/*.parquet")):
+        self._files: dict[str, set[Path]] = defaultdict(set)
+        self._unchecked: dict[Path, list[Chunk]] = {}
+        _refuse_unfit(self.folder, writing)
+        self._lock = locked(self.folder) if writing else None
+        if writing:
+            _mark_format(self.folder)
+            self._clear_leftovers()
+        for path in self.folder.glob("rows/*.parquet"):
             try:
-                self._index(path, read_chunks(path))
-            except (OSError, ValueError):
-                self.damaged.append(path)
+                self._unchecked[path] = read_chunks(path)
+            except DAMAGE:
+                self._set_aside(path)
+            for chunk in self._unchecked.get(path, ()):
+                self._files[chunk.key].add(path)
 
     def add(self, parcel: Parcel) -> None:
-        path = self.folder / "rows" / f"{uuid4().hex}.parquet"
-        write_whole(path, parcel.content)
+        path, file = self.folder / "rows" / f"{uuid4().hex}.parquet", parcel.content
+        move(file if isinstance(file, Path) else write_partial(path, file), path)
         self._index(path, parcel.chunks)
 
     def close(self) -> None:
         if self._lock is not None:
+            self._clear_leftovers()
             self._lock.release()
+            self._lock = None
+
+    @property
+    def left_out(self) -> list[Path]:
+        """The damaged files whose rows no run has yet set out to replace."""
+        return [path for path in self.damaged if path.exists()]
+
+    def holds(self, key: str) -> bool:
+        return bool(self._files.get(key))
+
+    def share(self, keys: Iterable[str], folder: Path) -> None:
+        """Give another folder a store with the rows of these cells, which takes no more space."""
+        _mark_format(folder / "store")
+        for path in set().union(*(self._files.get(key, ()) for key in keys)) - {*self.damaged}:
+            link(path, folder / "store" / "rows" / path.name)
+
+    def _chunks_of(self, key: str) -> list[tuple[Chunk, Reader]]:
+        from simstudy.engine.row_files import is_sound
+
+        for path in sorted(self._files.get(key, set()) & self._unchecked.keys()):
+            chunks = self._unchecked.pop(path)
+            if is_sound(path, sum((chunk.stop - chunk.start) * chunk.outputs for chunk in chunks)):
+                self._index(path, chunks)
+            else:
+                self._set_aside(path)
+        return super()._chunks_of(key)
 
     def _index(self, path: Path, chunks: list[Chunk]) -> None:
         offset = 0
@@ -115,51 +157,50 @@ class FolderStore(Store):
             self._chunks[chunk.key].append((chunk, partial(_read, path, offset, chunk.outputs)))
             offset += (chunk.stop - chunk.start) * chunk.outputs
 
+    def _set_aside(self, path: Path) -> None:
+        self.damaged.append(path)
+        if self._lock is not None:
+            move(path, path.with_suffix(".damaged"))
 
-def stored_in(folder: Path, timeout: float | None) -> Store:
+    def _clear_leftovers(self) -> None:
+        for leftover in self.folder.rglob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            leftover.unlink(missing_ok=True)
+
+
+def stored_in(folder: Path) -> Store:
     """What a folder holds, to read; nothing if no study has run there."""
-    store = FolderStore(folder, writing=False) if (folder / "store/format").is_file() else Store()
-    store.timeout = timeout
-    return store
+    return FolderStore(folder, writing=False) if (folder / "store/format").is_file() else Store()
 
 
 def _read(path: Path, offset: int, outputs: int, start: int, stop: int) -> Rows:
-    from simstudy.engine.row_files import read_rows
+    from simstudy.engine.row_files import DAMAGE, read_rows
 
     try:
         return read_rows(path, offset + start * outputs, stop - start, outputs)
-    except (OSError, ValueError) as error:
-        raise RunError(f"Cannot read {path}. Move it away and run the study again.") from error
+    except DAMAGE as error:
+        raise RunError(
+            f"{path} is damaged or gone. Run the study again to replace its rows."
+        ) from error
 
 
-def _locked(folder: Path) -> BaseFileLock:
-    """The system releases the lock when its holder dies, however it dies."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / "lock", timeout=0)
-        lock.acquire()
-    except Timeout:
+def _refuse_unfit(store: Path, writing: bool) -> None:
+    marker = store / "format"
+    found = marker.read_text(errors="replace").strip() if marker.is_file() else ""
+    if found in _READABLE:
+        return
+    if found.isdecimal():
         raise InputError(
-            f"Another run is using {folder.parent}. Wait for it, or choose another folder."
-        ) from None
-    except OSError as error:
-        raise InputError(
-            f"Cannot write into {folder.parent}: {error.strerror}. Choose another folder."
-        ) from None
-    for leftover in folder.rglob(f".*{PARTIAL_SUFFIX}"):
-        leftover.unlink()
-    return lock
+            f"{store.parent} is in format {found}, and this simstudy reads up to format {FORMAT}. "
+            "Upgrade simstudy."
+        )
+    if not writing:
+        raise InputError(f"{store.parent} holds no results. Give the folder that `run` wrote.")
+    # A run that was killed at its very start may have left its lock.
+    if store.is_file() or any(
+        p.stem != "lock" and p.suffix != PARTIAL_SUFFIX for p in store.glob("*")
+    ):
+        raise InputError(f"{store} is not simstudy's own. Choose another folder with --out.")
 
 
-def _check_format(folder: Path, writing: bool) -> None:
-    marker = folder / "format"
-    if marker.is_file():
-        if (found := marker.read_text().strip()) != str(FORMAT):
-            raise InputError(
-                f"{folder.parent} is in format {found}, and this simstudy reads format {FORMAT}. "
-                "Upgrade simstudy."
-            )
-    elif writing:
-        write_whole(marker, f"{FORMAT}\n".encode())
-    else:
-        raise InputError(f"{folder.parent} holds no results. Give the folder that `run` wrote.")
+def _mark_format(store: Path) -> None:
+    write_whole(store / "format", f"{FORMAT}\n".encode())

@@ -1,18 +1,15 @@
 """A task: about a second's worth of jobs, and the parcel of rows that comes back."""
 
-import sys
-import time
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
-from simstudy.core.result import Rows
-from simstudy.engine.jobs import Effort, Job, gather, run_steps
-from simstudy.engine.shipping import PackedJob
+from simstudy.engine.jobs import Effort, Job
+from simstudy.study.cells import Cell
+from simstudy.usercode.reads import Origin, Reads, Recorder
+from simstudy.usercode.shipping import Packed, Unpacked
 
 
 @dataclass(frozen=True)
@@ -27,61 +24,58 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Task:
-    """`keys` names each job's cells in the store. `guarded` asks for the sandbox."""
+class Order:
+    """A job as a task holds it.
 
-    jobs: Sequence[Any]  # of Job in this process, of PackedJob for another
-    keys: Sequence[Sequence[str]]
+    `records` and `origins` have the methods and then the scenario. `keys` names the cells in the
+    store, and `alphas` gives their levels.
+    """
+
+    records: Sequence[Packed | Unpacked]
+    origins: Sequence[Origin]
+    keys: Sequence[str]
+    alphas: Sequence[float]
+    n: int
+    seed: int
+    start: int
+    stop: int
+
+    @contextmanager
+    def opened(self, recorder: Recorder) -> Iterator[Job]:
+        """The job, while the modules that came with it can be imported."""
+        with ExitStack() as stack:
+            records = []
+            for record, origin in zip(self.records, self.origins, strict=True):
+                with recorder.importing(origin):
+                    records.append(stack.enter_context(record.opened()))
+            pairs = zip(records, self.alphas, strict=False)
+            cells = (Cell(records[-1], self.n, m, self.seed, alpha) for m, alpha in pairs)
+            yield Job(tuple(cells), self.start, self.stop, self.origins)
+
+
+@dataclass(frozen=True)
+class Task:
+    """`guarded` asks for the sandbox, which first loads `imports`.
+
+    `needs` is what another process must share with the one that made the task. With `spool`, the
+    file is left there, since it need not travel.
+    """
+
+    run: str
+    orders: Sequence[Order]
     as_file: bool
     guarded: bool
     timeout: float | None
+    needs: str | None
+    imports: frozenset[str]
+    spool: Path | None = None
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """`content` is each chunk's rows, or a file's bytes that hold them. `seconds` is by job."""
+    """`content` is each chunk's rows, or a file that holds them. `seconds` is by job."""
 
     chunks: list[Chunk]
     content: Any
     seconds: list[float]
-
-
-JobRunner = Callable[[Any], list[tuple[Rows, Effort]]]
-
-
-def run_task(task: Task) -> Parcel:
-    if task.guarded:
-        from simstudy.engine.sandbox import run_guarded
-
-        return run_guarded(task)
-    # BLAS gives other last bits with other thread counts. Users' prints must stay off stdout.
-    with _thread_pools(len(sys.modules)).limit(limits=1), redirect_stdout(sys.stderr):
-        return fill_parcel(task, _run_job)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()
-
-
-def fill_parcel(task: Task, run_job: JobRunner) -> Parcel:
-    chunks, parts, seconds = [], [], []
-    for job, keys in zip(task.jobs, task.keys, strict=True):
-        started = time.perf_counter()
-        for key, (rows, effort) in zip(keys, run_job(job), strict=True):
-            chunks.append(Chunk(key, job.start, job.stop, rows.shape[1], effort))
-            parts.append(rows)
-        seconds.append(time.perf_counter() - started)
-    if not task.as_file:
-        return Parcel(chunks, parts, seconds)
-    from simstudy.engine.row_files import encode
-
-    return Parcel(chunks, encode(chunks, parts), seconds)
-
-
-def _run_job(job: Job | PackedJob) -> list[tuple[Rows, Effort]]:
-    if isinstance(job, PackedJob):
-        with job.opened() as opened:
-            return _run_job(opened)
-    return gather(job, list(run_steps(job)))
+    reads: list[Reads] = field(default_factory=list)

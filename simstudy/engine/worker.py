@@ -1,11 +1,16 @@
-"""A worker of the local cluster. It reads its scheduler's address from standard input."""
+"""A worker of the local cluster. Its address and credentials come on standard input."""
 
 import asyncio
 import logging
 import os
+import pickle
 import sys
 import threading
+import time
+from contextlib import suppress
 from typing import Any
+
+import psutil
 
 LOOPBACK = "127.0.0.1"
 # Dask's own polling would cost each process 2% of a core.
@@ -20,18 +25,24 @@ QUIET_SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+_POLL_SECONDS = 0.25
 
 
-def _exit_with_parent() -> None:
-    os.read(0, 1)
+def _exit_with(client: int) -> None:
+    """By polling: on Windows, a thread that waits on standard input stalls numpy's import."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(client)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
     os._exit(0)
 
 
-async def _work(address: str) -> None:
+async def _work(address: str, **options: Any) -> None:
     from distributed import Worker
 
-    local: Any = {"host": LOOPBACK, "protocol": "tcp://", "dashboard_address": f"{LOOPBACK}:0"}
-    async with Worker(address, nthreads=1, memory_limit=0, **local) as worker:
+    options |= {"host": LOOPBACK, "protocol": "tls://", "dashboard_address": f"{LOOPBACK}:0"}
+    async with Worker(address, nthreads=1, memory_limit=0, **options) as worker:
+        worker.http_server.stop()
         await worker.finished()
 
 
@@ -41,7 +52,8 @@ def main() -> None:
 
     logging.disable(logging.CRITICAL)
     dask.config.set(QUIET_SETTINGS)
-    if address := sys.stdin.readline().strip():
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
-        asyncio.run(_work(address))
+    with suppress(EOFError):
+        client, address, options = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_exit_with, args=(client,), daemon=True).start()
+        asyncio.run(_work(address, **options))
     os._exit(0)

@@ -1,5 +1,6 @@
 """A user's function `my_test(x, y, z, rng, ...)` as a method."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,42 +9,60 @@ import numpy as np
 from simstudy.core.adapters import all_signals, each_signal
 from simstudy.core.data import Batch, Column, Data, Floats
 from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
-from simstudy.core.method import EVERYTHING, Context, Method
+from simstudy.core.method import EVERYTHING, Context, Method, Unit
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.result import Rows
 from simstudy.core.settings import checked
 from simstudy.core.truth import Aspect, Null, Scope
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
-_KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "continuous_z")
+_KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "unit", "continuous_z")
 
 
-def plugin(function: Any, /, **keys: Any) -> Any:
-    """Your own `function(x, y, z, rng, ...)`, which returns a p-value or a `Result`.
+def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[Method]:
+    """Your own function as a method.
 
-    `null` is the aspect that it tests (by default "distribution") and `scope` its scope (by
-    default "each"; with "joint", x is an (n, signals) array). `estimand` names what its estimate
-    is compared with (by default "beta"). `continuous_z=False` says that it needs groups. Other
-    keys reach the function as keywords.
+    Parameters
+    ----------
+    function : callable or str
+        `function(x, y, z, rng, ...)`, or "file.py:function". It returns a p-value or a `Result`.
+    **keys
+        `null` is the aspect that it tests (by default "distribution") and `scope` its scope (by
+        default "each"; with "joint", x is an (n, signals) array). `estimand` names the true value
+        that its estimate is compared with (by default "beta"), and `unit` says in words what that
+        estimate is. `continuous_z=False` says that it needs groups. `name`, `signals`,
+        `replicates` and `skip` are as for any method. Other keys reach the function as keywords.
+
+    Returns
+    -------
+    Method or list of Method
+        A list where a keyword is swept.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from simstudy import methods
+    >>> def pearson(x, y, z, rng):
+    ...     return stats.pearsonr(x, y).pvalue
+    >>> methods.plugin(pearson, null="covariance")
+    pearson
     """
     function, kind, keys = open_plugin(function, keys)
     aspect = checked("null", keys.pop("null", "distribution"), Aspect)
     null = Null(aspect, checked("scope", keys.pop("scope", "each"), Scope))
     estimand = checked("estimand", keys.pop("estimand", "beta"), str | None)
+    unit = checked("unit", keys.pop("unit", None), str | None)
     continuous_z = checked("continuous_z", keys.pop("continuous_z", True), bool)
     takes = EVERYTHING if continuous_z else EVERYTHING - {"continuous_z"}
     common = {key: keys.pop(key) for key in METHOD_KEYS if key in keys}
     made = []
     for settings, given in keyword_sets(function, ("x", "y", "z", "rng"), keys, _KEYS):
         test = partial(_test, function, given, null.scope == "joint")
-        method = Method(test, null, estimand, takes, is_plugin=True)
+        method = Method(
+            test, null, estimand, takes, unit=Unit(unit) if unit else None, is_plugin=True
+        )
         made.append(finish_method(method, kind, settings, given, **common))
     return one_or_list(made)
-
-
-def as_method(value: Any) -> Any:
-    """Let a bare function stand where a method may."""
-    return value if isinstance(value, Method) else plugin(value)
 
 
 def _test(

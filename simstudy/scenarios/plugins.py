@@ -1,8 +1,6 @@
 """A user's function `my_data(n, rng, ...)` as a scenario."""
 
-import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,30 +12,58 @@ from simstudy.core.factories import finish_scenario, one_or_list
 from simstudy.core.formula import Formula, find_column, parse_formula
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Names, Number, checked
+from simstudy.core.settings import Names, Number, Positive, checked
 from simstudy.core.streams import stream
 from simstudy.core.truth import LINKED, UNKNOWN, UNLINKED, SignalTruth, Truth
 from simstudy.support.errors import InputError, unknown
 from simstudy.support.files import short_hash
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
+from simstudy.usercode.sources import is_reference
+from simstudy.usercode.trials import load_tried, time_limit, trials_limited_to, tried
 
-_KEYS = ("name", "formula", "linked", "truth", "estimand")
+_KEYS = ("name", "formula", "linked", "truth", "estimand", "trial_timeout")
 # Sizes at which the function is first tried, to learn its columns.
 _PROBE_SIZES = (300, 300, 300, 100, 100, 100, 20, 1000, 840)
 
 
-def plugin(function: Any, /, **keys: Any) -> Any:
-    """Your own `function(n, rng, ...)`, which returns a DataFrame with n rows.
+def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Scenario | list[Scenario]:
+    """Your own function as a scenario.
 
-    `formula` gives the columns' roles (by default `y ~ . | z`), and `linked` names the signals
-    that are not independent of the outcome given Z; none is where the keyword `effect` is 0.
-    `truth` maps signals to the true value of `estimand` (by default "beta"), each a number or
-    the name of a keyword; or it is a function of the keywords that returns such a mapping.
-    Other keys reach the function as keywords.
+    Parameters
+    ----------
+    function : callable or str
+        `function(n, rng, ...)`, or "file.py:function". It returns a DataFrame of at most n rows,
+        which may have missing values.
+    **keys
+        `formula` gives the columns' roles (by default `y ~ . | z`). `linked` names the signals
+        that are not independent of the outcome given Z; none is where the keyword `effect` is 0.
+        `truth` maps signals to the true value of `estimand` (by default "beta"), each a number or
+        the name of a keyword; or it is a function of the keywords that returns such a mapping.
+        `trial_timeout` is the most seconds for the draw with which the function is first tried
+        (by default the study's `timeout`, or 30). `name` names the scenario. Other keys reach the
+        function as keywords.
+
+    Returns
+    -------
+    Scenario or list of Scenario
+        A list where a keyword is swept.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from simstudy import scenarios
+    >>> def doses(n, rng, effect=0.3):
+    ...     dose = rng.normal(size=n)
+    ...     return pd.DataFrame({"dose": dose, "y": effect * dose + rng.normal(size=n)})
+    >>> scenarios.plugin(doses, formula="y ~ dose | 1", linked=["dose"]).truth.linked
+    ['dose']
     """
+    with trials_limited_to(checked("trial_timeout", keys.get("trial_timeout"), Positive | None)):
+        function = load_tried(str(function)) if is_reference(function) else function
     function, kind, keys = open_plugin(function, keys)
     declared = {key: keys.pop(key) for key in _KEYS if key in keys}
     name = declared.pop("name", None)
+    declared.setdefault("trial_timeout", time_limit())
     remake = partial(plugin, function, **declared)
     made = [
         finish_scenario(
@@ -52,10 +78,11 @@ def _build(
     function: Any, settings: dict[str, Any], given: dict[str, Any], declared: dict[str, Any]
 ) -> Scenario:
     formula = parse_formula(checked("formula", declared.get("formula", "y ~ . | z"), str))
-    example = _probe(partial(function, **given), formula)
-    layout = example.layout
+    with trials_limited_to(checked("trial_timeout", declared["trial_timeout"], Positive)):
+        both = tried(partial(_probe_twice, partial(function, **given), formula), "The scenario")
+    example, layout = both[0], both[0].layout
     # One that ignores `rng` differs every time, and its saved rows must still count.
-    signatures = set(map(_signature, (example, _probe(partial(function, **given), formula))))
+    signatures = set(map(_signature, both))
     return Scenario(
         draw=partial(_draw, function, given, formula, layout),
         layout=layout,
@@ -71,11 +98,15 @@ def _signature(data: Data) -> str:
     return short_hash(np.vstack([data.y, data.x, data.z]).astype("<f4").tobytes())
 
 
-def _probe(function: Any, formula: Formula) -> Data:
+def _probe_twice(function: Any, formula: Formula, start_clock: Callable[[], None]) -> list[Data]:
+    return [_probe(function, formula, start_clock) for _ in range(2)]
+
+
+def _probe(function: Any, formula: Formula, start_clock: Callable[[], None]) -> Data:
     for attempt, n in enumerate(_PROBE_SIZES):
+        start_clock()
         try:
-            with redirect_stdout(sys.stderr):
-                return _one_data_set(function, formula, n, stream("probe", attempt))
+            return _one_data_set(function, formula, n, stream("probe", attempt))
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -93,12 +124,12 @@ def _one_data_set(function: Any, formula: Formula, n: int, rng: np.random.Genera
         frame = function(n, rng)
     if not isinstance(frame, pd.DataFrame):
         raise Untestable(f"it returned {type(frame).__name__}, not a DataFrame")
-    if len(frame) != n:
+    if not 0 < len(frame) <= n:
         raise Untestable(f"it returned {len(frame)} rows when asked for {n}")
     frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
     data = data_from_frame(frame, formula.against(frame.columns))
-    if not all(np.isfinite(values).all() for values in (data.x, data.y, data.z)):
-        raise Untestable("its table has a missing or infinite value")
+    if any(np.isinf(values).any() for values in (data.x, data.y, data.z)):
+        raise Untestable("its table has an infinite value")
     return data
 
 

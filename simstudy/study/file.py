@@ -11,11 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from simstudy import methods, scenarios
-from simstudy.core.settings import as_list
+from simstudy.core.settings import as_list, checked
 from simstudy.study.specs import build
 from simstudy.study.study import SETTINGS, Study
 from simstudy.support.errors import InputError, unknown
 from simstudy.support.text_files import encoding_of
+from simstudy.usercode.trials import trials_limited_to
 
 _SECTIONS = {"scenario": scenarios, "method": methods}
 _KEYS = (*SETTINGS, *_SECTIONS, "claim")
@@ -63,10 +64,11 @@ def load_study(path: str | Path) -> Study:
             raise InputError(
                 "Give the sample sizes, such as n = [100, 200], above the first table."
             )
-        records: dict[str, Any] = {
-            f"{section}s": _section(section, table.pop(section, []), registry, file.parent)
-            for section, registry in _SECTIONS.items()
-        }
+        with trials_limited_to(checked("timeout", table.get("timeout"), SETTINGS["timeout"])):
+            records: dict[str, Any] = {
+                f"{section}s": _section(section, table.pop(section, []), registry, file.parent)
+                for section, registry in _SECTIONS.items()
+            }
         records["claims"] = table.pop("claim", [])
         records["file"] = None if file in shipped_studies().values() else file.absolute()
         return Study(**records, **{"title": file.stem, **table})

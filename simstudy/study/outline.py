@@ -1,6 +1,6 @@
 """A study as plain data: all that a summary or report needs, with none of the user's code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy.core.rates import Adjust
@@ -10,10 +10,11 @@ from simstudy.study.pilot_comparison import PilotComparison
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecordEntry:
     """`swept` holds the settings that tell it from its namesakes; `settings`, all, as text.
 
-    `digest` changes with anything that changes its rows, and `files` with the user's modules.
+    `digest` changes with its settings and the user's code, `files` with each of the user's
+    modules, and `code` with simstudy's.
     """
 
     name: str
@@ -22,10 +23,11 @@ class Entry:
     swept: dict[str, Any]
     digest: str
     files: dict[str, str]
+    code: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
-class ScenarioEntry(Entry):
+class ScenarioEntry(RecordEntry):
     """`null` is the position of the scenario on which size is judged for this one."""
 
     label: str
@@ -47,7 +49,7 @@ class ScenarioEntry(Entry):
 
 
 @dataclass(frozen=True)
-class MethodEntry(Entry):
+class MethodEntry(RecordEntry):
     null: Null
     estimand: str | None
     smallest_pvalue: float | None
@@ -92,7 +94,6 @@ class Outline:
     target_mcse: float | None
     timeout: float | None
     versions: dict[str, str]
-    streams: str
     scenarios: list[ScenarioEntry]
     methods: list[MethodEntry]
     cells: list[CellEntry]

@@ -35,7 +35,9 @@ def picture(scenario: Scenario, entry: ScenarioEntry, seed: int) -> Picture:
     signal = (*entry.involved, scenario.layout.signal_names[0])[0]
     smaller = (scenario.only and scenario.only((signal,))) or scenario
     data = scenario.example or smaller.sample(_rows_to_draw(smaller), seed)
-    x, y, groups = data.x[data.layout.signal_names.index(signal)], data.y, _group_names(data)
+    position = data.layout.signal_names.index(signal)
+    data = data.rows(np.isfinite(data.x[position] + data.y + data.z.sum(axis=0)))
+    x, y, groups = data.x[position], data.y, _group_names(data)
     shown = np.linspace(0, data.n - 1, min(data.n, _POINTS)).astype(int)
     return Picture(
         label=entry.label,

@@ -13,6 +13,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import as_list
 from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.sources import is_reference, load_reference
+from simstudy.usercode.trials import load_tried
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -37,7 +38,8 @@ def build(
     kind, written = _split_call(spec.strip())
     keys = {key: _located(key, value, folder) for key, value in {**written, **(keys or {})}.items()}
     if is_reference(kind):
-        return as_list(registry.plugin(load_reference(kind, folder), **keys))
+        load = load_tried if registry is scenarios else load_reference
+        return as_list(registry.plugin(load(kind, folder), **keys))
     if kind.endswith(".py"):
         raise InputError(f"Name the function too, as in '{kind}:my_function'.")
     known = kinds(registry)

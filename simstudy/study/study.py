@@ -27,6 +27,7 @@ from simstudy.study.specs import build
 from simstudy.support import limits
 from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.fingerprint import fingerprint
+from simstudy.usercode.trials import trials_limited_to
 
 DEFAULT_REPLICATES = 1000
 
@@ -140,7 +141,8 @@ class Study:
         given = locals()
         tidy = {key: checked(key, given[key], kind) for key, kind in SETTINGS.items()}
         tidy["n"] = tuple(sorted(set(tidy["n"])))
-        tidy["scenarios"] = as_records(scenarios, scenario_registry, Scenario)
+        with trials_limited_to(tidy["timeout"]):
+            tidy["scenarios"] = as_records(scenarios, scenario_registry, Scenario)
         tidy["methods"] = with_distinct_names(as_records(methods, method_registry, Method))
         known = tidy["scenarios"], tidy["methods"], tidy["n"]
         claims = checked("claims", as_list(claims), list[InstanceOf[Claim] | dict[str, Any]])

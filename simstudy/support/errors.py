@@ -5,11 +5,32 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad input. The message gives the cause and the mend; commands exit with status 2."""
+    """Bad input. The message gives the cause and the mend; commands exit with status 2.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> try:
+    ...     simstudy.Study("lineer", "gcm", n=100)
+    ... except simstudy.InputError as error:
+    ...     print(error)
+    Unknown scenario 'lineer'. Did you mean 'linear'?
+    """
 
 
 class RunError(RuntimeError):
-    """The input was fine but the run could not finish; commands exit with status 1."""
+    """The input was fine but the run could not finish; commands exit with status 1.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> study = simstudy.Study("null", lambda x, y, z, rng: 1 / 0, n=50, replicates=10**8)
+    >>> try:
+    ...     simstudy.run(study, workers=0)
+    ... except simstudy.RunError as error:
+    ...     print(error)
+    Every trial replicate failed, so the study was stopped. ...
+    """
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:

@@ -19,22 +19,36 @@ def short_hash(content: bytes) -> str:
 
 def write_whole(path: Path, content: Any) -> None:
     """`content` is bytes, or any other buffer."""
-    temporary = path.with_name(f".{uuid4().hex}{PARTIAL_SUFFIX}")
+    move(write_partial(path, content), path)
+
+
+def write_partial(path: Path, content: Any) -> Path:
+    """A hidden file beside `path`, safely on the disk and ready to be moved there."""
+    partial = path.with_name(f".{uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        with _making(path):
-            with temporary.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(path)
-    finally:
+        with _making(path), partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
         with suppress(OSError):
-            temporary.unlink()
+            partial.unlink()
+        raise
+    return partial
 
 
 def move(source: Path, path: Path) -> None:
     with _making(path):
-        source.rename(path)
+        source.replace(path)
+
+
+def link(source: Path, path: Path) -> None:
+    """A second name for a file that never changes; a copy where the disk has no such thing."""
+    with _making(path):
+        try:
+            path.hardlink_to(source)
+        except OSError:
+            write_whole(path, source.read_bytes())
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import Literal
 
 from simstudy.support.errors import InputError
 from simstudy.support.files import move, short_hash, write_whole
+from simstudy.support.terminal import note
 
 LEDGER = ".simstudy.json"
 EARLIER = "earlier"
@@ -85,7 +86,8 @@ class OutputFolder:
         """Our other files whose names start with `replacing` go, lest they pass for new ones."""
         self._refuse_taken(files)
         # Both digests count until the files are in place, so a crash leaves none disowned.
-        self.claim()
+        if aside := self.claim():
+            note(f"The report that was in {self.path} is now in {aside}.")
         for name, content in files.items():
             self._digests.setdefault(name, []).append(short_hash(content))
         self._write_ledger()
@@ -164,8 +166,8 @@ class OutputFolder:
     def _without_ledger(self) -> Purpose | None:
         """Version 0.1 kept none. Nothing shows whether its reports were edited, so all are kept."""
         kinds = [kind for kind, names in _TABLES.items() if (self.path / names[0]).is_file()]
-        if (self.path / "store/format").is_file():
-            kinds = ["study" if (self.path / "store/study.json").is_file() else "plan"]
+        if (self.path / "store/study.json").is_file() and (self.path / "store/format").is_file():
+            kinds = ["study"]
         elif not kinds or _OUR_PAGE not in _content(self.path / _PAGES[0]):
             return None
         kind = self.purpose.kind if self.purpose.kind in kinds else kinds[0]

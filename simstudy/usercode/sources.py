@@ -10,7 +10,7 @@ import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from itertools import takewhile
 from pathlib import Path
@@ -29,6 +29,10 @@ class Source:
     path: str
     text: bytes
     package: bool
+
+    @property
+    def folder(self) -> str:
+        return str(Path(self.path).parent)
 
 
 @dataclass(eq=False)
@@ -59,6 +63,9 @@ class Bundle:
     @contextmanager
     def importable(self) -> Iterator[None]:
         """Within this block the bundle's names import its own modules, and no older namesakes."""
+        if self in sys.meta_path:  # several records share it
+            yield
+            return
         others = _take_modules(self.sources)
         sys.modules.update(self.modules)
         sys.meta_path.insert(0, self)
@@ -85,15 +92,30 @@ class FileObject:
 
     def __init__(self, bundle: Bundle, module: str, name: str) -> None:
         self.bundle, self.module, self.__name__ = bundle, module, name
-        with bundle.importable(), redirect_stdout(sys.stderr):
-            self.__wrapped__ = _attribute(importlib.import_module(module), name)
+
+    @cached_property
+    def __wrapped__(self) -> Any:
+        with self.bundle.importable(), redirect_stdout(sys.stderr):
+            return _attribute(importlib.import_module(self.module), self.__name__)
+
+    def renew(self) -> None:
+        """Import it again when next needed, since it may hold what a file used to contain."""
+        self.bundle.modules = {}
+        vars(self).pop("__wrapped__", None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileObject, (self.bundle, self.module, self.__name__)
+        return _imported, (self.bundle, self.module, self.__name__)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        function = self.__wrapped__
         with self.bundle.importable():
-            return self.__wrapped__(*arguments, **keywords)
+            return function(*arguments, **keywords)
+
+
+def _imported(bundle: Bundle, module: str, name: str) -> FileObject:
+    made = FileObject(bundle, module, name)
+    _ = made.__wrapped__
+    return made
 
 
 def is_reference(value: Any) -> bool:
@@ -119,7 +141,7 @@ def _load(find: Callable[[], tuple[dict[str, Source], str]], name: str) -> FileO
     """Twice, since a module may add its helpers' folder to `sys.path` as it runs."""
     for _ in range(2):
         sources, module = find()
-        loaded = FileObject(_shared_bundle(tuple(sources.items())), module, name)
+        loaded = _imported(_shared_bundle(tuple(sources.items())), module, name)
     return loaded
 
 
@@ -138,7 +160,7 @@ def _file_sources(path: Path) -> tuple[dict[str, Source], str]:
     module = f"_{module}" if module in sys.stdlib_module_names else module
     source = Source(str(path), path.read_bytes(), package=False)
     search_path = [str(path.parents[len(packages)]), str(path.parent), *sys.path]
-    helpers = local_sources([module.rpartition(".")[0], *_imports(module, source)], search_path)
+    helpers = local_sources([module.rpartition(".")[0], *imports_of(module, source)], search_path)
     return helpers | {module: source}, module
 
 
@@ -166,7 +188,7 @@ def local_sources(names: Iterable[str], search_path: list[str]) -> dict[str, Sou
         seen.add(name)
         if source := _find_local(name, search_path):
             found[name] = source
-            waiting += [name.rpartition(".")[0], *_imports(name, source)]
+            waiting += [name.rpartition(".")[0], *imports_of(name, source)]
     return dict(sorted(found.items()))
 
 
@@ -192,7 +214,7 @@ def _folders(spec: ModuleSpec) -> list[str]:
     return list(spec.submodule_search_locations or ())
 
 
-def _imports(name: str, source: Source) -> list[str]:
+def imports_of(name: str, source: Source) -> list[str]:
     """Every module that the source may import, inside functions too."""
     package = name if source.package else name.rpartition(".")[0]
     names: list[str] = []

@@ -125,13 +125,13 @@ def test_a_long_study_in_which_nothing_works_stops_at_its_trial():
 def test_a_scenario_that_sometimes_fails_fails_those_replicates_for_every_method():
     def data(n, rng):
         frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["y", "x"])
-        return frame if rng.random() < 0.8 else frame.head(3)
+        return frame if rng.random() < 0.8 else pd.concat([frame, frame.head(3)])
 
     scenario = scenarios.plugin(data, formula="y ~ x | 1", linked=[])
     rows = run_here(scenario, ["gcm", "correlation"]).replicates()
     errors = rows.pivot(index="replicate", columns="method", values="error").dropna(how="all")
     assert 0 < len(errors) < 25
-    assert (errors == "the scenario failed: it returned 3 rows when asked for 60").all(axis=None)
+    assert (errors == "the scenario failed: it returned 63 rows when asked for 60").all(axis=None)
 
 
 def test_a_broken_plugin_is_refused_before_any_work():

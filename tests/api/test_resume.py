@@ -9,7 +9,7 @@ from helpers import row_of, run_here, same_rows
 
 import simstudy
 from simstudy import InputError, methods, scenarios
-from simstudy.engine import Engine, identity
+from simstudy.engine import Engine
 
 LINEAR = scenarios.linear(signals=1)
 STUDY = """n = 40
@@ -106,15 +106,6 @@ def test_an_edited_pilot_table_is_named_and_never_mixed(tmp_path, capsys, refere
         results = run_here(pilot, "gcm", out=out)
     assert "pilot.csv' was edited" in capsys.readouterr().err
     same_rows(results, run_here(pilot, "gcm"))
-
-
-def test_another_numpy_stream_is_named_and_runs_afresh(tmp_path, capsys, monkeypatch):
-    run_here(LINEAR, "gcm", out=tmp_path)
-    monkeypatch.setattr(identity, "stream_signature", lambda: "another")
-    run_here(LINEAR, "gcm", out=tmp_path)
-    notes = capsys.readouterr().err
-    assert "numpy's random stream changed" in notes
-    assert "stored already" not in notes
 
 
 def test_a_second_run_on_a_folder_is_refused_while_the_first_lives(tmp_path):

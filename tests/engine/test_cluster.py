@@ -1,5 +1,6 @@
 """Real clusters, real signals and real kills, all on loopback."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -8,10 +9,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
 
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, Security, rpc
 from helpers import command, run_here, same_rows
 from scipy.stats import uniform
 
@@ -123,9 +125,90 @@ def test_a_cluster_with_no_shared_folder_survives_a_killed_worker(tmp_path, star
             workers[0].kill()
             same_rows(running.result(), simstudy.run(study, workers=0))
 
-        client.run(exec, "import simstudy; simstudy.__version__ = '0.0.1'")
-        with pytest.raises(RunError, match=r"another simstudy version, 0\.0\.1\. Install"):
-            simstudy.run(study, client=client)
+        assert not workers[1].children(recursive=True)
+
+
+@pytest.fixture
+def tls_cluster(tmp_path, start):
+    """A client of a scheduler and a worker that are started as docs/dask.md says."""
+    security, files = Security.temporary(), {}
+    for name, text in (("cert", security.tls_ca_file), ("key", security.tls_client_key)):
+        files[name] = tmp_path / f"{name}.pem"
+        files[name].write_text(text)
+    tls = ["--tls-ca-file", files["cert"], "--tls-cert", files["cert"], "--tls-key", files["key"]]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    shared = ["--scheduler-file", tmp_path / "scheduler.json", *local, *tls]
+    start("-m", "distributed.cli.dask_scheduler", "--port", 0, "--protocol", "tls", *shared)
+    (tmp_path / "worker").mkdir()
+    worker = ["-m", "distributed.cli.dask_worker", "--no-nanny", "--nthreads", 1, *shared]
+    start(*worker, cwd=tmp_path / "worker")
+    options = {"scheduler_file": str(tmp_path / "scheduler.json"), "security": security}
+    with Client(timeout=120, set_as_default=False, **options) as client:
+        client.wait_for_workers(1)
+        yield client
+
+
+def test_a_scheduler_with_tls_serves_the_command_and_the_workers_own_files(tmp_path, tls_cluster):
+    (tmp_path / "s.toml").write_text(SLOW_STUDY.format(replicates=5))
+    (tmp_path / "mine.py").write_text("def slow(x, y, z, rng): return float(open('p.txt').read())")
+    line = ["run", "s.toml", "--scheduler", tls_cluster.scheduler.address]
+    assert "certificates" in command(*line, cwd=tmp_path).stderr
+    files = {"CA_FILE": "cert.pem", "CLIENT__CERT": "cert.pem", "CLIENT__KEY": "key.pem"}
+    env = os.environ | {f"DASK_DISTRIBUTED__COMM__TLS__{key}": name for key, name in files.items()}
+    for value in (0.25, 0.75):
+        (tmp_path / "worker" / "p.txt").write_text(str(value))
+        assert command(*line, cwd=tmp_path, env=env).returncode == 0
+        rows = simstudy.load_results(tmp_path / "out/s").replicates().query("method == 'slow'")
+        assert rows["pvalue"].tolist() == [value] * 5
+
+
+def test_a_worker_that_differs_in_what_matters_is_refused_by_name(tls_cluster):
+    (address,) = tls_cluster.nthreads()
+    boosted = simstudy.Study("null(signals=1)", methods.pcm(learner="xgboost"), 60, 1)
+    plain = simstudy.Study("null(signals=1)", "correlation", 60, 1)
+
+    def refusal(change, study):
+        tls_cluster.run(exec, change, {})
+        with pytest.raises(RunError, match=f"Worker {address} has") as raised:
+            simstudy.run(study, client=tls_cluster)
+        return str(raised.value)
+
+    assert "xgboost 1.0, where" in refusal("import xgboost; xgboost.__version__ = '1.0'", boosted)
+    same_rows(simstudy.run(plain, client=tls_cluster), simstudy.run(plain, workers=0))
+    other_code = "import sys; sys.modules['simstudy.methods.omnibus.ranks'].np = sys"
+    omnibus = simstudy.Study("null(signals=1)", "omnibus", 60, 1)
+    assert "other code for simstudy.methods.omnibus" in refusal(other_code, omnibus)
+    version = "import simstudy.engine.needs as m; m.__version__ = '0.0.1'"
+    assert "another simstudy version, 0.0.1" in refusal(version, plain)
+    python = "import sys; sys.version_info = (3, 99, 0, 'final', 0)"
+    assert "Python 3.99, where the study has" in refusal(python, plain)
+    assert not tls_cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def test_the_local_cluster_admits_only_its_own_run(tmp_path, start):
+    study, out = write_slow_study(tmp_path, 100_000), tmp_path / "out"
+    run = start("-m", "simstudy", "run", study, "--out", out, "--workers", 1, pause=0.01)
+    wait_for(lambda: saved(out) >= 2)
+    family = [run, *run.children(recursive=True)]
+    sockets = [c for process in family for c in process.net_connections() if c.status == "LISTEN"]
+    assert len(sockets) == 2  # the scheduler's and the worker's, and no web server's
+
+    async def identity(address, security):
+        async with rpc(
+            address, connection_args=security.get_connection_args("client"), timeout=0.5
+        ) as peer:
+            return await peer.identity()
+
+    for port in (socket.laddr.port for socket in sockets):
+        for scheme, security in (("tcp", Security()), ("tls", Security.temporary())):
+            with pytest.raises(OSError):
+                asyncio.run(identity(f"{scheme}://127.0.0.1:{port}", security))
+        with pytest.raises((OSError, HTTPException)):
+            page = HTTPConnection("127.0.0.1", port, timeout=5)
+            page.request("GET", "/sitemap.json")
+            page.getresponse()
+    before = saved(out)
+    wait_for(lambda: saved(out) > before)
 
 
 def test_ctrl_c_stops_quickly_keeps_work_and_leaves_no_process(tmp_path, start):

@@ -55,7 +55,7 @@ def test_no_two_built_ins_share_their_rows_and_none_needs_the_sandbox():
     records += [scenarios.linear(), scenarios.u_shaped(), scenarios.linear(effect=0.1)]
     prints = [Identities().of(record) for record in records]
     assert len({found.digest for found in prints}) == len(records)
-    assert not any(found.has_user_code for found in prints)
+    assert not any(found.own.has_user_code for found in prints)
 
 
 @pytest.mark.parametrize(
