@@ -21,6 +21,7 @@ lint: .venv/development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tools.circles
 
 slow: .venv/development
 	$(BIN)/pytest -q -n auto -m slow
