@@ -38,6 +38,7 @@ ALIKE_IN_BOTH = {"table"}
 # Each is written only if the stub uses its name.
 IMPORTS = {
     "Callable": "collections.abc",
+    "Mapping": "collections.abc",
     "Sequence": "collections.abc",
     "PathLike": "os",
     "Any": "typing",
@@ -66,6 +67,19 @@ ESTIMATOR = """\
 class _Estimator(Protocol):
     def fit(self, x: Any, y: Any, /) -> object: ...
 """
+# A list is a sweep unless the plug-in's own parameter takes one, which no checker can know.
+PLUGIN = """\
+@overload
+def plugin(function: Callable[..., Any] | str, /, *,
+    {listed},
+    **keys: str | float | Mapping[str, object] | Callable[..., object] | None) -> {record}: ...
+@overload
+def plugin(function: Callable[..., Any] | str, /, **keys: object) -> {record} | list[{record}]: ...
+"""
+PLUGIN_LISTS = {
+    "Scenario": "linked: str | _List[str] = ...",
+    "Method": "signals: str | _List[str] | None = None, skip: str | _List[str] = ()",
+}
 
 
 class Keyword(NamedTuple):
@@ -197,6 +211,7 @@ def stub(registry: ModuleType) -> str:
             unpacked = names[len(shared[name]), form]
             lines.append(definition(kind, form, shared[name], unpacked, result))
         lines.append("")
+    lines.append(PLUGIN.format(record=record, listed=PLUGIN_LISTS[record]))
     body = "\n".join(lines)
     named = [
         f"{alias_of(name)}: TypeAlias = {text}\n"
@@ -211,7 +226,6 @@ def stub(registry: ModuleType) -> str:
         for module in dict.fromkeys(map(IMPORTS.get, used))
     ]
     imports.append(f"from simstudy.core.{record.lower()} import {record}")
-    imports.append(f"from {registry.__name__}.plugins import plugin as plugin")
     return "\n".join([HEADER, *imports, "", body])
 
 

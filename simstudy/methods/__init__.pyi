@@ -2,11 +2,10 @@
 # mypy: disable-error-code="overload-overlap"
 # ruff: noqa
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
 from numpy.typing import NDArray
 from simstudy.core.method import Method
-from simstudy.methods.plugins import plugin as plugin
 
 __all__: list[str]
 _T = TypeVar("_T")
@@ -113,6 +112,13 @@ def shap_importance(learner: _Learner = 'xgboost', learner_params: dict[str, Any
 def shap_importance(learner: _Sweep[_Learner] = 'xgboost',
     learner_params: _Sweep[dict[str, Any] | None] = None, rows: _Sweep[int] = 200,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
+
+@overload
+def plugin(function: Callable[..., Any] | str, /, *,
+    signals: str | _List[str] | None = None, skip: str | _List[str] = (),
+    **keys: str | float | Mapping[str, object] | Callable[..., object] | None) -> Method: ...
+@overload
+def plugin(function: Callable[..., Any] | str, /, **keys: object) -> Method | list[Method]: ...
 
 class _Estimator(Protocol):
     def fit(self, x: Any, y: Any, /) -> object: ...

@@ -2,13 +2,12 @@
 # mypy: disable-error-code="overload-overlap"
 # ruff: noqa
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, overload
 from numpy.typing import NDArray
 from pandas import DataFrame
 from simstudy.core.scenario import Scenario
-from simstudy.scenarios.plugins import plugin as plugin
 
 __all__: list[str]
 _T = TypeVar("_T")
@@ -204,3 +203,10 @@ def variance_only(effect: float = 0.09, linked: int = 1,
 @overload
 def variance_only(effect: _Sweep[float] = 0.09, linked: _Sweep[int] = 1,
     **settings: Unpack[_Sweeps3]) -> list[Scenario]: ...
+
+@overload
+def plugin(function: Callable[..., Any] | str, /, *,
+    linked: str | _List[str] = ...,
+    **keys: str | float | Mapping[str, object] | Callable[..., object] | None) -> Scenario: ...
+@overload
+def plugin(function: Callable[..., Any] | str, /, **keys: object) -> Scenario | list[Scenario]: ...

@@ -27,6 +27,9 @@ assert_type(scenarios.u_shaped(noise=["normal", "heavy"], signals=range(1, 3)), 
 assert_type(scenarios.pilot("orders.csv", "y ~ . | z"), Scenario)
 gcm = assert_type(methods.gcm(learner="rf", signals=["x1"], skip="a"), Method)
 assert_type(methods.cci(learner=["rf", "knn"], replicates=20), list[Method])
+assert_type(methods.plugin("mine.py:test", null="mean", signals=["x1"], flips=99), Method)
+assert_type(scenarios.plugin("mine.py:data", linked=["x"], truth={"x": "effect"}), Scenario)
+assert_type(scenarios.plugin("mine.py:data", effect=[0, 1]), Scenario | list[Scenario])
 
 study = simstudy.Study([one, many, "null"], [gcm, methods.omnibus()], n=100, adjust="bh")
 results = assert_type(simstudy.run(study, workers=0), simstudy.Results)
