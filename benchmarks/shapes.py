@@ -15,7 +15,6 @@ from scipy import special
 import simstudy
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
-from simstudy.core.frames import frame_from_data
 from simstudy.engine.jobs import keep_freed_memory
 from simstudy.study.specs import kinds
 from simstudy.support.errors import InputError
@@ -105,7 +104,7 @@ def worst(feature: str, peer: str, both: Callable[[int, int], tuple[float, float
 def with_signals(kind: str, signals: int):
     factory = kinds(scenarios)[kind]
     if kind == "pilot":
-        table = frame_from_data(scenarios.null(signals=signals).sample(400))
+        table = scenarios.null(signals=signals).sample(400).to_frame()
         return factory(table, "y ~ . | z")
     if "signals" in inspect.signature(factory).parameters:
         return factory(signals=signals, **({"link": np.sin} if kind == "custom_link" else {}))

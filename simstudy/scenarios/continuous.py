@@ -147,10 +147,12 @@ def _covariates(sort: type[Covariates], design: Design, dimension: int, omitted:
     count = dimension if design.covariates is None else design.covariates
     if dimension not in (count, _DIMENSION):
         raise InputError("`dimension` and `covariates` count the same confounders. Remove one.")
+    if not count:
+        raise InputError("This kind is built on its confounders. Raise `covariates`.")
     if omitted >= count:
         raise InputError(
             f"Omitting {omitted} of {count} confounders leaves none to condition on. "
-            "Lower `omitted`, or ask for more confounders."
+            "Lower `omitted`, or raise `dimension`."
         )
     if sort is not Covariates and design.covariate_shape != Design.covariate_shape:
         raise InputError(

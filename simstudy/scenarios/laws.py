@@ -71,5 +71,5 @@ def law_of(shape: str) -> Law:
 
 def steady(values: Floats, digits: int = 12) -> Floats:
     """Rounded, so that another processor's last bits do not make it another scenario."""
-    largest = np.abs(values).max()
-    return values.round(digits - int(np.ceil(np.log10(largest)))) + 0.0 if largest else values
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(fractions.round(digits), exponents) + 0.0
