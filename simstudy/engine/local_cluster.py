@@ -26,9 +26,11 @@ class LocalWorkers:
         self.processes = [self._start() for _ in range(count)]
         self.deaths = 0
         try:
+            from distributed import Security  # while the workers load it too
+
             # Dask imports from its scratch folder, which by default all users share.
             self.scratch = stack.enter_context(TemporaryDirectory(prefix="simstudy-dask-"))
-            self.security = _credentials()
+            self.security = Security.temporary()
             self.address = _start_scheduler(self.security, self.scratch, stack)
         finally:
             stack.callback(self.stop)
@@ -50,18 +52,14 @@ class LocalWorkers:
             stop_with_children(process)
 
     def _start(self) -> subprocess.Popen[bytes]:
-        return start_module("simstudy.engine.worker", stdout=subprocess.DEVNULL, bufsize=0)
+        return start_module(
+            "simstudy.engine.worker", "distributed", stdout=subprocess.DEVNULL, bufsize=0
+        )
 
     def _connect(self, process: Any) -> None:
         options = {"security": self.security, "local_directory": self.scratch}
         with suppress(OSError):  # it has died already, and will be replaced
             process.stdin.write(pickle.dumps((os.getpid(), self.address, options)))
-
-
-def _credentials() -> Any:
-    from distributed import Security
-
-    return Security.temporary()
 
 
 def _start_scheduler(security: Any, scratch: str, stack: ExitStack) -> str:

@@ -48,7 +48,6 @@ async def _work(address: str, **options: Any) -> None:
 
 def main() -> None:
     import dask
-    import distributed  # noqa: F401  (loaded while the scheduler starts)
 
     logging.disable(logging.CRITICAL)
     dask.config.set(QUIET_SETTINGS)

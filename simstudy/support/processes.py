@@ -18,14 +18,16 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SET_CHILD_SUBREAPER = 36  # see prctl(2)
 
 
-def start_module(module: str, **options: Any) -> subprocess.Popen[bytes]:
+def start_module(module: str, *preload: str, **options: Any) -> subprocess.Popen[bytes]:
     """In a session of its own, so that Ctrl-C reaches only the parent, which then stops it."""
     environment = {
         **os.environ,
         **dict.fromkeys(_THREAD_LIMITS, "1"),
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
     }
-    command = [sys.executable, "-P", "-c", f"from {module} import main; main()"]
+    # Looking for garbage among modules, which stay for good, is a sixth of the time to start.
+    imports = f"import gc; gc.disable(); import {', '.join([*preload, module])}; gc.freeze()"
+    command = [sys.executable, "-P", "-c", f"{imports}; gc.enable(); {module}.main()"]
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, env=environment, start_new_session=True, **options
     )
