@@ -83,7 +83,7 @@ SLOPE = Unit("difference in {outcome}", per="SD")
 class Method:
     """A test of conditional independence, with all that studies and analyses need to know of it.
 
-    Make one with a factory in `simstudy.methods`. A factory builds it from the attributes up to
+    Make one with a kind in `simstudy.methods`. A kind builds it from the attributes up to
     `is_plugin`, and the others are then filled in.
 
     Attributes
@@ -117,7 +117,7 @@ class Method:
     is_plugin : bool
         Whether it runs the user's own function.
     kind, name, spec : str
-        The factory's name, the label in results, and the text that makes this method again.
+        The kind's name, the label in results, and the text that makes this method again.
     settings, swept : mapping
         Every setting, and those that tell it from its namesakes in a study.
     signals : tuple of str or None
