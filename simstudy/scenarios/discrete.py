@@ -184,8 +184,9 @@ class Discrete:
 
     def draw(self, drivers: Floats, rows: Background, rng: Rng) -> Floats:
         assert self.curve is not None and self.offsets is not None
-        line = self.curve(drivers[:, 0], rows.stratum)
-        line += rows.level + self.offsets[rows.stratum]
+        line = np.empty((rows.units.sets, rows.units.n))
+        line[:] = rows.level + self.offsets[rows.stratum]
+        self.curve.add(line, drivers[:, 0], rows.stratum, None)
         return self.family.draw(line, rows.stratum, rng)
 
 

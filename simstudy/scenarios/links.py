@@ -10,12 +10,13 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.scenarios.laws import Law, steady
+from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
 
 @dataclass(frozen=True)
 class LinkShape:
-    """A `function` of the driver that gives a new array, or None for a straight line.
+    """A `function` of the driver, or None for a straight line.
 
     `setting` names a setting that is passed to it first. It moves the outcome's mean, or with
     `spread` the logarithm of its SD. `opposed` slopes cancel between two groups.
@@ -112,17 +113,25 @@ class Curve:
         centres = (centres / unit).round(12) * steady(np.array(unit)) + np.zeros(len(shares))
         return cls(shape, centres, steady(slopes), shares if shape.opposed else None)
 
-    def __call__(self, driver: Floats, stratum: Integers, shares: Floats | None = None) -> Floats:
-        """A new array. Opposite slopes are made to cancel at these `shares`."""
+    def add(self, total: Floats, driver: Floats, stratum: Integers, shares: Floats | None) -> None:
+        """Add the link to `total`. Opposite slopes are made to cancel at these `shares`."""
         slopes = self.slopes
         if self.shares is not None and shares is not None:
             slopes = slopes * self.shares / shares
             slopes *= sqrt(self.shares @ self.slopes**2 / (shares @ slopes**2))
-        values, at = self.shape(driver), stratum if len(slopes) > 1 else 0
-        # In place where the array is ours already, to spare passes over the rows.
-        if self.centres.any():
-            values = np.subtract(values, self.centres[at], None if values is driver else values)
-        return np.multiply(values, slopes[at], None if values is driver else values)
+        values = np.ascontiguousarray(self.shape(driver))
+        centres = self.centres[stratum if self.centres.any() else stratum[:1]]
+        _add_scaled(total, values, centres, slopes[stratum])
+
+
+@kernel
+def _add_scaled(total: Floats, values: Floats, centres: Floats, slopes: Floats) -> None:
+    """In one pass over the rows. `centres` and `slopes` may have one row for all sets."""
+    for s in range(len(total)):
+        out, own = total[s], values[s]
+        centre, slope = centres[min(s, len(centres) - 1)], slopes[min(s, len(slopes) - 1)]
+        for i in range(len(out)):
+            out[i] += (own[i] - centre[i]) * slope[i]
 
 
 def _checked_values(shape: LinkShape, law: Law) -> Floats:

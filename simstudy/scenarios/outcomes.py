@@ -135,7 +135,7 @@ class Continuous:
         if rows.spread is not None and self.unspread:
             y *= rows.spread
         for driver, curve in enumerate(self.curves):
-            y += curve(drivers[:, driver], rows.stratum, rows.shares)
+            curve.add(y, drivers[:, driver], rows.stratum, rows.shares)
         if rows.spread is not None and not self.unspread:
             y *= rows.spread
         y += rows.level
