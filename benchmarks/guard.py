@@ -13,11 +13,11 @@ from simstudy import methods, scenarios, testing
 from simstudy.core.result import Rows
 from simstudy.engine.driving import drive
 from simstudy.study.cells import Cell
-from simstudy.testing.battery import battery
+from simstudy.testing.battery import battery, confounded_nulls
 from simstudy.testing.cases import Case
 from simstudy.testing.deciding import decide
 from simstudy.testing.options import Options
-from simstudy.testing.promises import Hearing, Promise, size_promises
+from simstudy.testing.promises import Promise, size_promises
 
 SIZES = (0.05, 0.052, 0.06, 0.07, 0.08, 0.09, 0.10, 0.20)
 
@@ -51,13 +51,12 @@ def fixed_size(options: Options, promises: int) -> int:
     raise AssertionError
 
 
-def curve_row(promises: list[Promise], options: Options, size: float, runs: int) -> str:
+def curve_row(promises: list[Promise], size: float, runs: int) -> str:
     verdicts, spent = Counter(), []
     cells = len({promise.case for promise in promises})
     for seed in range(runs):
         engine = KnownSize(size, seed)
-        hearings = [Hearing(promise, options, len(promises)) for promise in promises]
-        report = drive(engine, decide(engine, hearings, lambda _: "", True))
+        report = drive(engine, decide(engine, promises, len(promises), True))
         verdicts[report.verdict] += 1
         spent.append(report.replicates / cells)
     counts = " | ".join(f"{verdicts[v]:,}" for v in ("pass", "fail", "inconclusive"))
@@ -66,23 +65,23 @@ def curve_row(promises: list[Promise], options: Options, size: float, runs: int)
 
 def print_curve(runs: int = 2000) -> None:
     one_level, three_levels = Options(), Options(levels=(0.05, 0.01, 0.1))
-    one_cell = [Case.of(scenarios.null(signals=1), 100, methods.gcm(), one_level)]
+    one_cell = [Case(scenarios.null(signals=1), 100, methods.gcm(), one_level, "null")]
     for title, cases, options in (
         ("One cell, one level", one_cell, one_level),
         (
             "The battery, three levels",
-            battery([methods.gcm()], None, three_levels)[0],
+            battery(confounded_nulls, [methods.gcm()], None, three_levels)[0],
             three_levels,
         ),
     ):
-        promises = [promise for case in cases for promise in size_promises(case, options)]
+        promises = [promise for case in cases for promise in size_promises(case)]
         print(
             f"\n{title}. A fixed-size check needs {fixed_size(options, len(promises)):,} a cell.\n"
         )
         print("| True size | Pass | Fail | Inconclusive | Replicates a cell, mean | Most |")
         print("|---|---|---|---|---|---|")
         for size in SIZES:
-            print(curve_row(promises, options, size, runs), flush=True)
+            print(curve_row(promises, size, runs), flush=True)
 
 
 if __name__ == "__main__":

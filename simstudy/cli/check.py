@@ -5,52 +5,51 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from simstudy.cli.common import Json, Scheduler, Workers, note, plain, print_json, print_table
+from simstudy.cli import common
+from simstudy.cli.common import note, option, plain, print_json, print_table
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
 
 
 def check(
     study: Annotated[
         str | None, typer.Argument(metavar="[STUDY]", help="A study file, or a shipped study.")
     ] = None,
-    baseline: Annotated[Path | None, _option("FILE", "Compare the rates with these.")] = None,
+    baseline: Annotated[Path | None, option("FILE", "Compare the rates with these.")] = None,
     update_baseline: Annotated[
         bool, typer.Option("--update-baseline", help="Write the baseline instead.")
     ] = False,
-    junit: Annotated[Path | None, _option("FILE", "Also write JUnit XML.")] = None,
-    json: Json = False,
-    method: Annotated[str | None, _option("SPEC", "The method; in a study, its name.")] = None,
+    junit: Annotated[Path | None, option("FILE", "Also write JUnit XML.")] = None,
+    json: common.Json = False,
+    method: Annotated[str | None, option("SPEC", "The method; in a study, its name.")] = None,
     scenario: Annotated[
-        str | None, _option("SPEC", "In place of the battery; in a study, its name.")
+        str | None, option("SPEC", "In place of the battery; in a study, its name.")
     ] = None,
-    n: Annotated[list[int] | None, _option("N", "The sample size; may be repeated.")] = None,
+    n: Annotated[list[int] | None, option("N", "The sample size; may be repeated.")] = None,
     what: Annotated[
         Literal["size", "power", "coverage", "contract"] | None,
         typer.Option(help="What to check without a study. [default: size]"),
     ] = None,
-    at_least: Annotated[float | None, _option("P", "The power or coverage needed.")] = None,
-    alpha: Annotated[float | None, _option("A", "The level of tests and intervals.")] = None,
+    at_least: Annotated[float | None, option("P", "The power or coverage needed.")] = None,
+    alpha: Annotated[float | None, option("A", "The level of tests and intervals.")] = None,
     levels: Annotated[
-        list[float] | None, _option("A", "Judge size here; may be repeated.", "--level")
+        list[float] | None, option("A", "Judge size here; may be repeated.", "--level")
     ] = None,
     false_alarm: Annotated[
-        float | None, _option("P", "The chance that a good method fails. [default: 0.001]")
+        float | None, option("P", "The chance that a good method fails. [default: 0.001]")
     ] = None,
     miss: Annotated[
-        float | None, _option("P", "The chance that a clearly bad one passes. [default: 0.001]")
+        float | None, option("P", "The chance that a clearly bad one passes. [default: 0.001]")
     ] = None,
-    tolerance: Annotated[float | None, _option("D", "How far off a good rate may be.")] = None,
-    gap: Annotated[float | None, _option("D", "How much further is clearly bad.")] = None,
-    replicates: Annotated[int | None, _option("R", "The most that a cell may spend.")] = None,
-    seed: Annotated[int | None, _option("S", "The seed of all random draws.")] = None,
-    timeout: Annotated[float | None, _option("SECONDS", "The most for one test.")] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    tolerance: Annotated[float | None, option("D", "How far off a good rate may be.")] = None,
+    gap: Annotated[float | None, option("D", "How much further is clearly bad.")] = None,
+    max_replicates: Annotated[
+        int | None, option("R", "The most that a cell may spend.", "--replicates")
+    ] = None,
+    seed: Annotated[int | None, option("S", "The seed of all random draws.")] = None,
+    timeout: Annotated[float | None, option("SECONDS", "The most for one test.")] = None,
+    workers: common.Workers = None,
+    client: common.Scheduler = None,
 ) -> None:
     """Check the size and coverage of a study's methods, or of one method.
 
@@ -59,18 +58,17 @@ def check(
     from simstudy.support.errors import InputError
     from simstudy.testing.examining import examine
     from simstudy.testing.junit import refuse_unfit_junit, write_junit
-    from simstudy.testing.options import Options
     from simstudy.testing.studies import examine_study
 
-    given = locals() | {"max_replicates": replicates, "client": scheduler, "progress": True}
+    given = locals() | {"progress": True}
     if junit is not None:
         refuse_unfit_junit(junit)
         if baseline is not None and baseline.resolve() == junit.resolve():
             raise InputError("--junit and --baseline name the same file. Give each its own.")
     if study is not None and what is None:
-        report = examine_study(study, baseline, update_baseline, given, workers=None)
+        report = examine_study(given, workers=None)
     elif study is None and method is not None and not (baseline or update_baseline):
-        report = examine(what or "size", method, scenario, n, Options.of(given, workers=None))
+        report = examine(what or "size", given, workers=None)
     else:
         raise InputError(
             "Give a STUDY, with --baseline if you wish; or no study but --method, with --what."

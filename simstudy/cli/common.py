@@ -14,22 +14,24 @@ import typer
 from simstudy.support.terminal import note as note
 from simstudy.support.terminal import plain as plain
 
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
 StudyArgument = Annotated[
     str, typer.Argument(metavar="STUDY", help="A study file, or the name of a shipped study.")
 ]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A study's result folder.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the report into this folder.")]
-Seed = Annotated[int, typer.Option(metavar="S", help="The seed of all random draws.")]
+Out = Annotated[Path | None, option("DIR", "Write the report into this folder.")]
+Seed = Annotated[int, option("S", "The seed of all random draws.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list of rows.")]
-Margin = Annotated[
-    float | None, typer.Option(metavar="M", help="The smallest effect worth acting on.")
-]
+Margin = Annotated[float | None, option("M", "The smallest effect worth acting on.")]
 Workers = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Local worker processes; 0 runs here. [default: all cores]"),
+    int | None, option("N", "Local worker processes; 0 runs here. [default: all cores]")
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Use this running Dask scheduler.")
+    str | None, option("ADDRESS", "Use this running Dask scheduler.", "--scheduler")
 ]
 
 

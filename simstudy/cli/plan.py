@@ -1,77 +1,60 @@
 """`simstudy plan`"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from simstudy.cli import common
-
-
-def _option(kind: Any, metavar: str, text: str) -> Any:
-    return Annotated[kind, typer.Option(metavar=metavar, help=text)]
-
-
-StudyFile = Annotated[
-    str | None,
-    typer.Argument(metavar="[STUDY]", help="Plan for each of its scenarios and methods."),
-]
-Scenarios: Any = _option(list[str] | None, "SPEC", "A scenario; may be repeated.")
-Methods: Any = _option(list[str] | None, "SPEC", "A method; may be repeated. [default: gcm]")
-Solve: Any = _option(str | None, "n|effect", "What to find. [default: n, or effect with --n]")
-Power: Any = _option(float, "P", "The target power.")
-Rows: Any = Annotated[int | None, typer.Option("--n", metavar="N", help="The rows that you have.")]
-Adjust: Any = _option(str, "NAME", "Correct over the signals: none, bonferroni, holm or bh.")
-Alpha: Any = _option(float | None, "A", "The test's level. [default: the study's, or 0.05]")
-Signal: Any = _option(str | None, "NAME", "The signal to plan for. [default: the first linked]")
-MaxN: Any = _option(int | None, "N", "The largest n to try. [default: by the method's cost]")
-Precision: Any = _option(float | None, "SHARE", "The interval's half-width; 0.05 is ±5%.")
-Budget: Any = _option(int | None, "R", "The most replicates for each answer.")
-Seed: Any = _option(int | None, "S", "The seed of all random draws. [default: the study's, or 1]")
+from simstudy.cli.common import option
 
 
 def plan(
-    study: StudyFile = None,
-    scenario: Scenarios = None,
-    method: Methods = None,
-    solve: Solve = None,
-    power: Power = 0.8,
-    n: Rows = None,
-    adjust: Adjust = "none",
+    study: Annotated[
+        str | None,
+        typer.Argument(metavar="[STUDY]", help="Plan for each of its scenarios and methods."),
+    ] = None,
+    scenario: Annotated[list[str] | None, option("SPEC", "A scenario; may be repeated.")] = None,
+    method: Annotated[
+        list[str] | None, option("SPEC", "A method; may be repeated. [default: gcm]")
+    ] = None,
+    solve: Annotated[
+        str | None, option("n|effect", "What to find. [default: n, or effect with --n]")
+    ] = None,
+    power: Annotated[float, option("P", "The target power.")] = 0.8,
+    n: Annotated[int | None, option("N", "The rows that you have.", "--n")] = None,
+    adjust: Annotated[
+        str, option("NAME", "Correct over the signals: none, bonferroni, holm or bh.")
+    ] = "none",
     margin: common.Margin = None,
-    alpha: Alpha = None,
-    signal: Signal = None,
-    max_n: MaxN = None,
-    precision: Precision = None,
-    budget: Budget = None,
-    seed: Seed = None,
+    alpha: Annotated[
+        float | None, option("A", "The test's level. [default: the study's, or 0.05]")
+    ] = None,
+    signal: Annotated[
+        str | None, option("NAME", "The signal to plan for. [default: the first linked]")
+    ] = None,
+    max_n: Annotated[
+        int | None, option("N", "The largest n to try. [default: by the method's cost]")
+    ] = None,
+    precision: Annotated[
+        float | None, option("SHARE", "The interval's half-width; 0.05 is ±5%.")
+    ] = None,
+    budget: Annotated[int | None, option("R", "The most replicates for each answer.")] = None,
+    seed: Annotated[
+        int | None, option("S", "The seed of all random draws. [default: the study's, or 1]")
+    ] = None,
     out: common.Out = None,
     workers: common.Workers = None,
-    scheduler: common.Scheduler = None,
+    client: common.Scheduler = None,
     json: common.Json = False,
 ) -> None:
     """Find the rows needed, the detectable effect, or the rows that rule an effect out."""
+    given = {name: value for name, value in locals().items() if name not in ("study", "json")}
     from simstudy import InputError, load_study, planning
 
     if bool(study) == bool(scenario):
         raise InputError("Give a study or --scenario, one of the two: --scenario linear, say.")
-    answers = planning.plan(
-        load_study(study) if study else scenario,
-        method or None,
-        power,
-        solve=solve,
-        n=n,
-        adjust=adjust,
-        margin=margin,
-        alpha=alpha,
-        signal=signal,
-        max_n=max_n,
-        precision=precision,
-        budget=budget,
-        seed=seed,
-        out=out,
-        client=scheduler,
-        workers=workers,
-    )
+    given["scenario"] = load_study(study) if study else scenario
+    answers = planning.plan(**given)
     for line in answers.notes():
         common.note(f"Note: {line}")
     if json:

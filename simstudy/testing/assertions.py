@@ -1,13 +1,12 @@
 """One-line assertions about a method. Each stops at its first failure."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from simstudy.core.settings import Share, checked
 from simstudy.study.given import Methods, Scenarios
 from simstudy.testing.examining import USUAL_POWER, examine
 from simstudy.testing.findings import Report
-from simstudy.testing.options import Options
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -83,7 +82,7 @@ def assert_calibrated(
     >>> assert_calibrated("gcm", "null(signals=1)", n=50).verdict
     'pass'
     """
-    return _asserted("size", locals())
+    return examine("size", locals()).raise_unless_passed()
 
 
 def assert_valid_pvalues(
@@ -151,7 +150,7 @@ def assert_valid_pvalues(
     >>> len(assert_valid_pvalues("gcm", "null(signals=1)", n=100).findings)
     7
     """
-    return _asserted("size", locals())
+    return examine("size", locals()).raise_unless_passed()
 
 
 def assert_power(
@@ -219,7 +218,7 @@ def assert_power(
     >>> assert_power("gcm", "linear(effect=0.2, signals=1)", n=150, at_least=0.8).verdict
     'pass'
     """
-    return _asserted("power", locals())
+    return examine("power", locals()).raise_unless_passed()
 
 
 def assert_coverage(
@@ -292,7 +291,7 @@ def assert_coverage(
     """
     if level is not None:
         alpha = round(1 - checked("level", level, Share), 12)
-    return _asserted("coverage", locals())
+    return examine("coverage", locals()).raise_unless_passed()
 
 
 def check_method(
@@ -350,9 +349,4 @@ def check_method(
     >>> check_method("gcm").verdict
     'pass'
     """
-    return _asserted("contract", locals())
-
-
-def _asserted(check: str, given: Mapping[str, Any]) -> Report:
-    report = examine(check, given["method"], given["scenario"], given["n"], Options.of(given))
-    return report.raise_unless_passed()
+    return examine("contract", locals()).raise_unless_passed()

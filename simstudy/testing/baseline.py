@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from simstudy.engine import Engine
 from simstudy.support.errors import InputError
 from simstudy.support.seals import SEAL, refuse_unless_replaceable, write_sealed
 from simstudy.testing.cases import Case
-from simstudy.testing.findings import Finding, measured
+from simstudy.testing.findings import Finding
 from simstudy.testing.sequential import CheckVerdict
 
 FORMAT = 1
@@ -48,12 +49,12 @@ class Recorded:
         return self.scenario, self.n, self.method, self.signal
 
 
-def entries_of(engine: Engine, case: Case, replicates: int, alpha: float) -> Iterator[Recorded]:
+def entries_of(engine: Engine, case: Case, replicates: int) -> Iterator[Recorded]:
     cell, truth = case.cell, np.array(case.true_values, float)
     failed = rejected = covered = Rate()
     for rows in engine.store.windows(engine.identities.key(cell), replicates):
         failed += Rate.of(rows.failed.astype(float))
-        rejected += Rate.of(rejects(rows["pvalue"], alpha))
+        rejected += Rate.of(rejects(rows["pvalue"], case.options.alpha))
         covered += Rate.of(covers(rows, truth))
     for i, signal in enumerate(cell.outputs):
         hits = (int(rate.hits[i]) if rate.count[i] else None for rate in (rejected, covered))
@@ -76,7 +77,7 @@ def refuse_unfit_to_update(path: Path, cases: Sequence[Case]) -> None:
     refuse_unless_replaceable(path, "a baseline", f'"{_FORMAT_KEY}"')
     if path.exists() and path.stat().st_size:
         recorded = {(entry.scenario, entry.method) for entry in _parse(path)[1]}
-        if recorded.isdisjoint((case.label, case.cell.method.name) for case in cases):
+        if recorded.isdisjoint((case.label, case.method.name) for case in cases):
             raise InputError(f"{path} is another study's baseline. Name another file.")
 
 
@@ -112,10 +113,9 @@ def compare(
     case: Case, now: Recorded, then: Recorded | None, false_alarm: float
 ) -> Iterator[Finding]:
     """A change either way fails: more power may be a gain, or a p-value that is too small."""
-    place = case.place(now.signal, replicates=now.replicates, failed=now.failed)
+    finding = partial(case.finding, now.signal, replicates=now.replicates, failed=now.failed)
     if then is None:
-        reason = f"The baseline lacks this cell. {_MEND}"
-        yield Finding(**place, check="baseline", verdict="inconclusive", reason=reason)
+        yield finding("baseline", "inconclusive", reason=f"The baseline lacks this cell. {_MEND}")
         return
     for count, measure in MEASURES.items():
         hits, before = getattr(now, count), getattr(then, count)
@@ -127,14 +127,8 @@ def compare(
         reason += f"in the baseline, in {rate_with_interval(old)}."
         if verdict == "inconclusive":
             reason += f" Each run needs at least {_FEWEST_REPLICATES} replicates."
-        yield Finding(
-            **place,
-            **measured(new),
-            check=f"baseline_{measure}",
-            verdict=verdict,
-            allowed=f"{percent(old.value)}, up to chance",
-            reason=reason,
-        )
+        allowed = f"{percent(old.value)}, up to chance"
+        yield finding(f"baseline_{measure}", verdict, new, allowed=allowed, reason=reason)
 
 
 def _verdict(new: Rate, old: Rate, false_alarm: float) -> CheckVerdict:

@@ -1,8 +1,9 @@
-"""The confounded nulls on which a test is tried when no scenario is named."""
+"""The data on which a test is tried when no scenario is named."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from math import sqrt
 
 from simstudy import scenarios
 from simstudy.core.method import Method
@@ -11,35 +12,36 @@ from simstudy.support.errors import InputError
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 
+_USUAL_N = 150
+
+# For so many signals and rows (0 for the usual ones): each scenario with its n, and whether a
+# sound test may have no answer for it.
+Samples = list[tuple[Scenario, int, bool]]
+
 
 def battery(
-    methods: Sequence[Method], sizes: Sequence[int] | None, options: Options
+    data: Callable[[int, int], Samples],
+    methods: Sequence[Method],
+    sizes: Sequence[int] | None,
+    options: Options,
 ) -> tuple[list[Case], list[str]]:
     """The cases that each method does not refuse outright, and a note for each that it does."""
     cases, notes = [], []
     for method in (replace(method, signals=None) for method in methods):
-        nulls = (null for n in sizes or [0] for null in _nulls(signals_for(method), n))
-        for scenario, n, optional in nulls:
+        signals = 1 if method.null.scope == "each" else 3
+        for scenario, n, optional in (one for size in sizes or [0] for one in data(signals, size)):
             scenario.refuse_unfit(n)
             try:
                 method.refuse_unfit(scenario.layout, n, options.alpha)
             except InputError as refusal:
                 notes.append(f"Not checked on {scenario.name}. {refusal}")
             else:
-                cases.append(Case.of(scenario, n, method, options, optional=optional))
+                cases.append(Case(scenario, n, method, options, scenario.name, optional))
     return cases, notes
 
 
-def signals_for(method: Method) -> int:
-    """More than one only where the method looks at them together."""
-    return 1 if method.null.scope == "each" else 3
-
-
-def _nulls(signals: int, n: int) -> list[tuple[Scenario, int, bool]]:
-    """Each with its n, and whether a sound test may have no answer for it.
-
-    Unless n is given, it is such that a sound asymptotic test is within the tolerance.
-    """
+def confounded_nulls(signals: int, n: int) -> Samples:
+    """Unless n is given, it is such that a sound asymptotic test is within the tolerance."""
     null = partial(scenarios.null, signals=signals)
     required = (
         null(name="unequal groups", shares=(0.75, 0.15, 0.1)),
@@ -49,8 +51,21 @@ def _nulls(signals: int, n: int) -> list[tuple[Scenario, int, bool]]:
         scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals),
     )
     return [
-        *((scenario, n or 150, False) for scenario in required),
+        *((scenario, n or _USUAL_N, False) for scenario in required),
         (null(name="small n"), n or 30, True),
         (null(name="groups of two rows", groups=max(1, (n or 40) // 2)), n or 40, True),
         (scenarios.numeric_z(name="continuous Z"), n or 80, True),
     ]
+
+
+def faint_links(signals: int, n: int) -> Samples:
+    """So faint that p-values have room to move either way."""
+    n = n or _USUAL_N
+    groups = scenarios.linear(effect=round(0.9 / sqrt(n), 3), signals=signals, name="groups")
+    continuous = scenarios.numeric_z(effect=round(1.5 / sqrt(n), 3), name="continuous Z")
+    return [(groups, n, False), (continuous, n, True)]
+
+
+def strong_link(signals: int, n: int) -> Samples:
+    link = scenarios.linear(effect=0.5, signals=signals, name="a strong link")
+    return [(link, n or _USUAL_N, False)]

@@ -1,14 +1,18 @@
 """The cells that a check runs, each with its name and its budget."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from simstudy.core.method import Method
+from simstudy.core.rates import Rate
 from simstudy.core.scenario import Scenario
 from simstudy.study import Study
 from simstudy.study.cells import Cell
 from simstudy.study.study import scenario_label, swept
+from simstudy.testing.findings import Finding
 from simstudy.testing.options import DEFAULT_BUDGET, Options
+from simstudy.testing.sequential import CheckVerdict
 
 TRUE_NULLS = ("size", "blind_spot")
 
@@ -17,39 +21,48 @@ TRUE_NULLS = ("size", "blind_spot")
 class Case:
     """A method may decline an `optional` case, by giving no result at all in the first round."""
 
-    cell: Cell
+    scenario: Scenario
+    n: int
+    method: Method
+    options: Options
     label: str
-    budget: int
     optional: bool = False
+    usual_budget: int | None = None
 
-    @classmethod
-    def of(
-        cls, scenario: Scenario, n: int, method: Method, options: Options, **fields: Any
-    ) -> "Case":
-        # A permutation test must not stop before the highest level that is judged.
-        stop = max([options.alpha, *(options.levels or ())])
-        cell = Cell(
-            scenario, n, method, options.seed, stop if method.stops_early else options.alpha
-        )
-        budget = options.max_replicates or method.replicates or DEFAULT_BUDGET
-        return cls(cell, **{"label": scenario.name, "budget": budget, **fields})
+    @cached_property
+    def cell(self) -> Cell:
+        """A permutation test must not stop before the highest level that is judged."""
+        alpha, levels = self.options.alpha, self.options.levels or ()
+        stop = max([alpha, *levels]) if self.method.stops_early else alpha
+        return Cell(self.scenario, self.n, self.method, self.options.seed, stop)
+
+    @property
+    def budget(self) -> int:
+        asked = self.options.max_replicates or self.method.replicates
+        return asked or self.usual_budget or DEFAULT_BUDGET
 
     @property
     def readings(self) -> list[str]:
         """What a rejection means, for each output."""
-        truth, null = self.cell.scenario.truth, self.cell.method.null
-        return [truth.reading(null, signal) for signal in self.cell.outputs]
+        return [self.scenario.truth.reading(self.method.null, name) for name in self.cell.outputs]
 
     @property
     def true_values(self) -> list[float | None]:
-        truth, estimand = self.cell.scenario.truth, self.cell.method.estimand
-        return [truth.value(estimand, signal) for signal in self.cell.outputs]
+        return [self.scenario.truth.value(self.method.estimand, name) for name in self.cell.outputs]
 
-    def place(self, signal: str, **more: Any) -> dict[str, Any]:
-        """The fields of a finding that say where it was made, and `more`."""
-        scenario = self.cell.scenario
-        where = {"scenario": scenario.name, "effect": scenario.effect, "label": self.label}
-        return dict(where, n=self.cell.n, method=self.cell.method.name, signal=signal, **more)
+    def finding(
+        self, signal: str, check: str, verdict: CheckVerdict, rate: Rate | None = None, **more: Any
+    ) -> Finding:
+        if rate and rate.count:
+            more["rate"], more["low"], more["high"] = map(float, (rate.value, *rate.interval()))
+        if verdict != "pass" and self.options.reproduce:
+            more["reproduce"] = self.options.reproduce(self)
+        where = self.scenario.name, self.scenario.effect, self.label, self.n, self.method.name
+        return Finding(*where, signal, check, verdict, **more)
+
+    def declined(self, message: str) -> str:
+        why = f"Method {self.method.name!r} gives no result there: {message}"
+        return f"Not checked on {self.label}. {why}"
 
 
 def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:
@@ -61,12 +74,11 @@ def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:
 
     def add(scenario: Scenario, n: int, method: Method) -> Case:
         label = labels.get(id(scenario), f"{scenario.spec}, added")
-        budget = options.max_replicates or method.replicates or study.replicates or DEFAULT_BUDGET
-        case = Case.of(scenario, n, method, options, label=label, budget=budget)
+        case = Case(scenario, n, method, options, label, usual_budget=study.replicates)
         return cases.setdefault((id(scenario), n, id(method)), case)
 
     for cell in study.cells:
-        readings = add(cell.scenario, cell.n, cell.method).readings
-        if with_nulls and set(readings).isdisjoint(TRUE_NULLS) and nulls[id(cell.scenario)]:
-            add(nulls[id(cell.scenario)], cell.n, cell.method)  # type: ignore[arg-type]
+        readings, null = add(cell.scenario, cell.n, cell.method).readings, nulls[id(cell.scenario)]
+        if with_nulls and null and set(readings).isdisjoint(TRUE_NULLS):
+            add(null, cell.n, cell.method)
     return list(cases.values())

@@ -1,28 +1,20 @@
 """The contract that every method keeps. It runs in this process, on a few data sets."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import count
-from math import comb, sqrt
+from math import comb
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from simstudy import scenarios
 from simstudy.core.data import Data
-from simstudy.core.method import Method
 from simstudy.core.rates import Rate, rejects
 from simstudy.core.wording import listed
-from simstudy.support.errors import InputError
-from simstudy.testing.battery import signals_for
 from simstudy.testing.cases import Case
-from simstudy.testing.deciding import Reproduce, declined, reproducible
-from simstudy.testing.findings import Finding, Report, measured
-from simstudy.testing.options import Options
+from simstudy.testing.findings import Finding, Report
 from simstudy.testing.subject import Subject
 from simstudy.testing.variants import VARIANTS, Variant
 
-_USUAL_N = 150
 _SETS = 5
 _SETS_TO_SEE_CHANCE = 20  # coarse p-values can agree a few times by luck
 _OTHER_STREAMS = 10**6
@@ -32,60 +24,33 @@ _NO_LINK = "Finding a link was not checked: {!r} gives no p-value for a linked s
 Faults = dict[str, str | None]  # by check
 
 
-def on_usual_data(
-    methods: Sequence[Method], sizes: Sequence[int] | None, options: Options, reproduce: Reproduce
-) -> Report:
-    """Results are compared on a faint link, where p-values have room to move either way."""
-    faint, strong, notes = [], [], []
-    for method, n in ((replace(m, signals=None), n) for m in methods for n in sizes or [_USUAL_N]):
-        signals = signals_for(method)
-        link = scenarios.linear(effect=0.5, signals=signals, name="a strong link")
-        strong.append(Case.of(link, n, method, options))
-        strong[-1].cell.refuse_unfit()
-        link = scenarios.linear(effect=round(0.9 / sqrt(n), 3), signals=signals, name="groups")
-        faint.append(Case.of(link, n, method, options))
-        link = scenarios.numeric_z(effect=round(1.5 / sqrt(n), 3), name="continuous Z")
-        try:
-            method.refuse_unfit(link.layout, n, options.alpha)
-            faint.append(Case.of(link, n, method, options, optional=True))
-        except InputError as refusal:
-            notes.append(f"Not checked on {link.name}. {refusal}")
-    report = on_cases(faint, strong, options, reproduce)
-    return replace(report, notes=[*notes, *report.notes])
-
-
-def on_cases(
-    compared: Sequence[Case], linked: Sequence[Case], options: Options, reproduce: Reproduce
-) -> Report:
+def check_contract(compared: Sequence[Case], linked: Sequence[Case], false_alarm: float) -> Report:
+    """Results must hold still on the cases that are `compared`, and find the others' link."""
     findings, notes = [], []
-    pairs = _pairs_for(options.false_alarm / (len(compared) * len(VARIANTS)))
+    pairs = _pairs_for(false_alarm / (len(compared) * len(VARIANTS)))
     with threadpool_limits(1):
         for case in dict.fromkeys([*compared, *linked]):
             subject = Subject(case)
             errors = [subject.usual(i).error for i in range(_SETS)]
             if case.optional and all(errors):
-                notes.append(declined(case, str(errors[0])))
+                notes.append(case.declined(str(errors[0])))
                 continue
             error = next(filter(None, errors), None)
-            found = _findings(case, {"result": error and f"It gives no result: {error}."})
+            findings += _findings(case, {"result": error and f"It gives no result: {error}."})
             if case in compared and not error:
-                found += _findings(case, _faults(subject, pairs))
+                findings += _findings(case, _faults(subject, pairs))
             if case in linked and not error:
-                links = list(_link_findings(subject, options.alpha))
-                found += links
-                notes += [] if links else [_NO_LINK.format(case.cell.method.name, case.label)]
-            findings += [reproducible(finding, case, reproduce) for finding in found]
+                links = list(_link_findings(subject))
+                findings += links
+                notes += [] if links else [_NO_LINK.format(case.method.name, case.label)]
     return Report(findings, notes)
 
 
 def _findings(case: Case, faults: Faults) -> list[Finding]:
+    signals = listed(case.cell.outputs, most=3)
     return [
-        Finding(
-            **case.place(listed(case.cell.outputs, most=3)),
-            check=check,
-            verdict="fail" if fault else "pass",
-            replicates=_SETS,
-            reason=fault or "",
+        case.finding(
+            signals, check, "fail" if fault else "pass", replicates=_SETS, reason=fault or ""
         )
         for check, fault in faults.items()
     ]
@@ -158,18 +123,19 @@ def _pairs_for(false_alarm: float) -> int:
     return next(m for m in count(1) if 2 * sum(comb(m, k) for k in ways) / 2**m <= false_alarm)
 
 
-def _link_findings(subject: Subject, alpha: float) -> Iterator[Finding]:
+def _link_findings(subject: Subject) -> Iterator[Finding]:
+    case, alpha = subject.case, subject.case.options.alpha
     answers = [subject.usual(i) for i in range(_SETS)]
-    for output, reading in enumerate(subject.case.readings):
+    for output, reading in enumerate(case.readings):
         if reading == "power" and answers[0].tests:
             pvalues = np.array([answer.values[output] for answer in answers])
             hits = Rate.of(rejects(pvalues, alpha)).hits
-            yield Finding(
-                **subject.case.place(subject.case.cell.outputs[output]),
-                **measured(Rate(hits, _SETS)),
-                check="strong_link",
+            yield case.finding(
+                case.cell.outputs[output],
+                "strong_link",
+                "pass" if hits >= _SETS - 1 else "fail",
+                Rate(hits, _SETS),
                 level=alpha,
-                verdict="pass" if hits >= _SETS - 1 else "fail",
                 replicates=_SETS,
                 allowed=f"at least {_SETS - 1} of {_SETS}",
                 reason=f"It finds the link in {hits} of {_SETS} data sets, and {_SETS - 1} are "

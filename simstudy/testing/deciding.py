@@ -1,24 +1,22 @@
 """Run all cells side by side, each until its promises are decided or its budget is spent."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds
 from simstudy.testing.cases import Case
-from simstudy.testing.findings import Finding, Report
-from simstudy.testing.promises import Hearing
+from simstudy.testing.findings import Report
+from simstudy.testing.promises import Hearing, Promise
 from simstudy.testing.sequential import next_look
-
-Reproduce = Callable[[Case], str]
 
 
 def decide(
-    engine: Engine, hearings: Sequence[Hearing], reproduce: Reproduce, stop_at_failure: bool
+    engine: Engine, promises: Sequence[Promise], judged: int, stop_at_failure: bool
 ) -> Rounds[Report]:
+    """`judged` checks, these among them, share the chance of a false alarm."""
     by_case: dict[Case, list[Hearing]] = {}
-    for hearing in hearings:
-        by_case.setdefault(hearing.promise.case, []).append(hearing)
+    for promise in promises:
+        by_case.setdefault(promise.case, []).append(Hearing(promise, judged))
     running, spent, notes = list(by_case), 0, []
     while running:
         wanted = {case: min(next_look(spent), case.budget) for case in running}
@@ -27,7 +25,7 @@ def decide(
             rows = engine.rows(case.cell, spent, count)
             if case.optional and not spent and rows.failed.all():
                 by_case[case] = []
-                notes.append(declined(case, rows.messages[0, 0]))
+                notes.append(case.declined(rows.messages[0, 0]))
             for hearing in by_case[case]:
                 hearing.add(rows)
             by_case[case] = [hearing for hearing in by_case[case] if hearing.promised]
@@ -36,17 +34,7 @@ def decide(
             break
         spent = next_look(spent)
         running = [c for c in running if spent < c.budget and "inconclusive" in verdicts[c]]
-    heard = [hearing for own in by_case.values() for hearing in own]
-    findings = [reproducible(h.finding(), h.promise.case, reproduce) for h in heard]
-    high = (found for h, found in zip(heard, findings, strict=True) if h.size_word())
+    findings = {hearing: hearing.finding() for own in by_case.values() for hearing in own}
+    high = (found for hearing, found in findings.items() if hearing.size_word())
     told = {f.method: f"{f.method}: {f.title}. {f.reason}" for f in high if f.verdict == "pass"}
-    return Report(findings, [*notes, *told.values()])
-
-
-def reproducible(finding: Finding, case: Case, reproduce: Reproduce) -> Finding:
-    return finding if finding.verdict == "pass" else replace(finding, reproduce=reproduce(case))
-
-
-def declined(case: Case, message: str) -> str:
-    name = case.cell.method.name
-    return f"Not checked on {case.label}. Method {name!r} gives no result there: {message}"
+    return Report(list(findings.values()), [*notes, *told.values()])

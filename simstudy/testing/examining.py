@@ -1,5 +1,6 @@
 """What the assertions and `simstudy check` share: one kind of check, on some methods."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,13 +12,13 @@ from simstudy.engine.driving import drive
 from simstudy.study import Study
 from simstudy.study.study import SETTINGS
 from simstudy.support.errors import InputError
-from simstudy.testing import contract
-from simstudy.testing.battery import battery
+from simstudy.testing.battery import battery, confounded_nulls, faint_links, strong_link
 from simstudy.testing.cases import Case, study_cases
+from simstudy.testing.contract import check_contract
 from simstudy.testing.deciding import decide
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
-from simstudy.testing.promises import Hearing, coverage_promises, power_promises, size_promises
+from simstudy.testing.promises import coverage_promises, power_promises, size_promises
 from simstudy.testing.reproduce import of_assertion
 
 _USUAL_N = 400
@@ -30,23 +31,23 @@ _NEEDS = {
 }
 
 
-def examine(check: str, method: Any, scenario: Any, n: Any, options: Options) -> Report:
-    """Stops at the first failure."""
-    reproduce = partial(of_assertion, check, options)
-    options = _completed(check, options)
-    sizes = None if n is None else checked("n", n, SETTINGS["n"])
-    if check == "contract" and scenario is None:
-        whole = partial(reproduce, with_scenario=False)
-        return contract.on_usual_data(_methods(method, options), sizes, options, whole)
+def examine(check: str, given: Mapping[str, Any], **defaults: Any) -> Report:
+    """`given` has the `method`, `scenario`, `n` and options. Stops at the first failure."""
+    method, scenario, asked = given["method"], given["scenario"], Options.of(given, **defaults)
+    usual_contract = check == "contract" and scenario is None
+    reproduce = partial(of_assertion, check, asked, with_scenario=not usual_contract)
+    options = replace(_completed(check, asked), reproduce=reproduce)
+    sizes = None if given["n"] is None else checked("n", given["n"], SETTINGS["n"])
     cases, notes = _cases(check, method, scenario, sizes, options)
     if check == "contract":
-        return contract.on_cases(cases, cases, options, reproduce)
-    promises = [promise for case in cases for promise in _PROMISES[check](case, options)]
-    hearings = [Hearing(promise, options, len(promises)) for promise in promises]
-    with options.engine() as engine:
-        report = drive(engine, decide(engine, hearings, reproduce, stop_at_failure=True))
+        linked = _strongly_linked(method, sizes, options) if usual_contract else cases
+        report = check_contract(cases, linked, options.false_alarm)
+    else:
+        promises = [promise for case in cases for promise in _PROMISES[check](case)]
+        with options.engine() as engine:
+            report = drive(engine, decide(engine, promises, len(promises), stop_at_failure=True))
     # In a list of methods, one that cannot be judged must not pass with the others.
-    unjudged = {case.cell.method.name for case in cases} - {f.method for f in report.findings}
+    unjudged = {case.method.name for case in cases} - {f.method for f in report.findings}
     if unjudged or not cases:
         reason = " ".join([*notes, *report.notes][:1])
         raise InputError(f"A check of {check} needs {_NEEDS[check]}. {reason}".strip())
@@ -75,11 +76,19 @@ def _cases(
     if check == "power":
         raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
     methods = _methods(method, options)
-    cases, notes = battery(methods, sizes, options)
+    data = faint_links if check == "contract" else confounded_nulls
+    cases, notes = battery(data, methods, sizes, options)
     if check == "coverage":
         linked = Study([scenarios.linear()], methods, sizes or [_USUAL_N], alpha=options.alpha)
         cases += study_cases(linked, options, with_nulls=False)
     return cases, notes
+
+
+def _strongly_linked(method: Any, sizes: Any, options: Options) -> list[Case]:
+    cases, refusals = battery(strong_link, _methods(method, options), sizes, options)
+    if refusals:
+        raise InputError(refusals[0])
+    return cases
 
 
 def _methods(given: Any, options: Options) -> list[Method]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from simstudy.core.rates import Rate
 from simstudy.core.wording import counted
 from simstudy.testing.sequential import CheckVerdict, worst
 
@@ -188,12 +187,6 @@ class Inconclusive(CheckFailed):
     ...     print(failure.report.verdict)
     inconclusive
     """
-
-
-def measured(rate: Rate) -> dict[str, Any]:
-    """A finding's rate and interval; none without a result."""
-    figures = map(float, (rate.value, *rate.interval()))
-    return dict(zip(("rate", "low", "high"), figures, strict=True)) if rate.count else {}
 
 
 def _one_for_each_cell(findings: Iterable[Finding]) -> list[Finding]:

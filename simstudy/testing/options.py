@@ -1,6 +1,6 @@
 """The keywords that every check takes: its error rates, its budget, and where it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
@@ -26,6 +26,7 @@ Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_li
 class Options:
     """`tolerance` is how far a rate may be from its promise, and `gap` how much further it is
     clearly bad. Both are given at `alpha` (or at `at_least`), and scaled to the other `levels`.
+    `reproduce` writes the command that repeats a case.
     """
 
     alpha: Share = 0.05
@@ -41,6 +42,7 @@ class Options:
     client: Any = None
     timeout: Positive | None = None
     progress: bool = False
+    reproduce: Callable[[Any], str] | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any], **defaults: Any) -> "Options":

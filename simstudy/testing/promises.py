@@ -11,8 +11,7 @@ from simstudy.core.rates import Rate, SizeWord, covers, rejects, size_word
 from simstudy.core.result import Rows
 from simstudy.core.wording import percent, rate_with_interval
 from simstudy.testing.cases import TRUE_NULLS, Case
-from simstudy.testing.findings import Finding, measured
-from simstudy.testing.options import Options
+from simstudy.testing.findings import Finding
 from simstudy.testing.sequential import CheckVerdict, Limits, SequentialTest, worst
 
 # Counting a failed replicate as a fault is not enough: a test that withholds half of its
@@ -43,26 +42,26 @@ class Promise:
         return covers(rows, self.truth)[:, self.output]
 
 
-def size_promises(case: Case, options: Options) -> Iterator[Promise]:
+def size_promises(case: Case) -> Iterator[Promise]:
     """A level below the method's smallest p-value needs no checking."""
-    smallest = case.cell.method.smallest_pvalue
+    options, smallest = case.options, case.method.smallest_pvalue
     for output, reading in enumerate(case.readings):
         for level in dict.fromkeys(options.levels or [options.alpha]):
             if reading in TRUE_NULLS and smallest is not None and level >= smallest:
                 yield Promise(case, output, reading, level, options.limits(level))
 
 
-def power_promises(case: Case, options: Options) -> Iterator[Promise]:
+def power_promises(case: Case) -> Iterator[Promise]:
     """On every linked signal, so that a blind spot fails."""
+    options = case.options
     for output, reading in enumerate(case.readings):
         if reading in ("power", "blind_spot") and options.at_least:
-            yield Promise(
-                case, output, "power", options.alpha, options.limits(1 - options.at_least)
-            )
+            limits = options.limits(1 - options.at_least)
+            yield Promise(case, output, "power", options.alpha, limits)
 
 
-def coverage_promises(case: Case, options: Options) -> Iterator[Promise]:
-    level = case.cell.alpha
+def coverage_promises(case: Case) -> Iterator[Promise]:
+    options, level = case.options, case.cell.alpha
     limits = options.limits(level if options.at_least is None else 1 - options.at_least)
     for output, truth in enumerate(case.true_values):
         if truth is not None:
@@ -76,8 +75,8 @@ class Hearing:
     the broken one itself to pass, so each has the whole of `miss`. Neither asks for independence.
     """
 
-    def __init__(self, promise: Promise, options: Options, judged: int) -> None:
-        self.promise, self._options, self._judged = promise, options, judged
+    def __init__(self, promise: Promise, judged: int) -> None:
+        self.promise, self._judged, options = promise, judged, promise.case.options
         # A size can fail early or when the budget is spent, and each way has half of the chance.
         self._share = (1 - _FAILURE_SHARE) / (1 if promise.wants_hits else 2)
         chance = options.false_alarm / judged
@@ -101,7 +100,7 @@ class Hearing:
 
     def size_word(self, share: float = 1) -> SizeWord:
         """What a study would call this rate, with this `share` of the chance of a false alarm."""
-        promise, chance = self.promise, self._options.false_alarm * share
+        promise, chance = self.promise, self.promise.case.options.false_alarm * share
         if promise.wants_hits:
             return ""
         return size_word(self.rate, promise.level, self._judged, promise.limits.allowed, chance)
@@ -120,12 +119,12 @@ class Hearing:
         allowed = (
             f"at least {percent(1 - most)}" if promise.wants_hits else f"at most {percent(most)}"
         )
-        return Finding(
-            **promise.case.place(promise.case.cell.outputs[promise.output]),
-            **measured(self.rate),
-            check=promise.check,
+        return promise.case.finding(
+            promise.case.cell.outputs[promise.output],
+            promise.check,
+            self.verdict,
+            self.rate,
             level=promise.level,
-            verdict=self.verdict,
             replicates=self.replicates,
             failed=self.replicates - self.rate.count,
             allowed=allowed,

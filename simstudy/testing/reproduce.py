@@ -11,7 +11,6 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import call_text, show
 from simstudy.core.truth import Null
-from simstudy.study.cells import Cell
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 from simstudy.usercode.sources import FileObject, is_local_path
@@ -28,19 +27,18 @@ _FUNCTIONS = {
 
 def of_assertion(check: str, options: Options, case: Case, with_scenario: bool = True) -> str:
     """A closure, or a setting that is an object, has no name that a command could give."""
-    cell = case.cell
-    specs = {"method": _method_spec(cell.method)}
-    specs |= {"scenario": _scenario_spec(cell.scenario)} if with_scenario else {}
-    keys = {"n": cell.n, **_changed(options), "seed": options.seed}
+    specs = {"method": _method_spec(case.method)}
+    specs |= {"scenario": _scenario_spec(case.scenario)} if with_scenario else {}
+    keys = {"n": case.n, **_changed(options), "seed": options.seed}
     if all(specs.values()):
         return _command(specs | ({} if check == "size" else {"what": check}) | keys)
-    records = [repr(spec) if spec else _variable(cell, key) for key, spec in specs.items()]
+    records = [repr(spec) if spec else _variable(case, key) for key, spec in specs.items()]
     return _call(_FUNCTIONS[check], records, keys)
 
 
 def of_study(study: str | None, baseline: Path | None, options: Options, case: Case) -> str:
     """`study` is None for one that has no file."""
-    keys = {"scenario": case.label, "method": case.cell.method.name, "n": case.cell.n}
+    keys = {"scenario": case.label, "method": case.method.name, "n": case.n}
     keys |= {**_changed(options), "seed": options.seed}
     keys |= {"baseline": str(baseline)} if baseline else {}
     return _call("check_study", ["study"], keys) if study is None else _command(keys, study)
@@ -51,9 +49,9 @@ def plugin_function(method: Method) -> Any:
     return method.test.args[0]  # type: ignore[attr-defined]
 
 
-def _variable(cell: Cell, role: str) -> str:
+def _variable(case: Case, role: str) -> str:
     """What the user's code most likely calls the method or scenario."""
-    record = getattr(cell, role)
+    record = getattr(case, role)
     own = record.is_plugin if role == "method" else record.remake.args
     return record.kind if own and record.kind != "lambda" else role
 

@@ -1,6 +1,7 @@
 """Check every promise in a study, and compare its rates with a baseline."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,10 @@ from simstudy.study import Study, load_study
 from simstudy.support.errors import InputError, unknown
 from simstudy.testing import baseline as baselines
 from simstudy.testing.cases import Case, study_cases
-from simstudy.testing.deciding import decide, reproducible
+from simstudy.testing.deciding import decide
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
-from simstudy.testing.promises import Hearing, coverage_promises, size_promises
+from simstudy.testing.promises import coverage_promises, size_promises
 from simstudy.testing.reproduce import of_study
 
 if TYPE_CHECKING:
@@ -94,48 +95,37 @@ def check_study(
     >>> [(found.check, found.verdict) for found in report.findings]
     [('size', 'pass'), ('coverage', 'pass')]
     """
-    return examine_study(study, baseline, update_baseline, locals())
+    return examine_study(locals())
 
 
-def examine_study(
-    given: Study | str | Path,
-    baseline: str | Path | None,
-    update: bool,
-    keywords: Mapping[str, Any],
-    **defaults: Any,
-) -> Report:
-    """`keywords` has the options, and the `scenario`, `method` and `n` that pick cells."""
-    picks = keywords["scenario"], keywords["method"], keywords["n"]
-    study, source = (given, None) if isinstance(given, Study) else (load_study(given), str(given))
-    own = {"alpha": study.alpha, "seed": study.seed, "timeout": study.timeout}
-    options = Options.of(keywords, **own, **defaults)
-    path = None if baseline is None else Path(baseline)
+def examine_study(given: Mapping[str, Any], **defaults: Any) -> Report:
+    """`given` has the arguments of `check_study`."""
+    named, update = given["study"], given["update_baseline"]
+    study, source = (named, None) if isinstance(named, Study) else (load_study(named), str(named))
+    path = None if given["baseline"] is None else Path(given["baseline"])
+    picks = given["scenario"], given["method"], given["n"]
+    asked = Options.of(given, alpha=study.alpha, seed=study.seed, timeout=study.timeout, **defaults)
+    options = replace(asked, reproduce=partial(of_study, source, None if update else path, asked))
     _refuse_unfit(options, path, update, any(picks))
     recorded = baselines.read(path, options.alpha) if path and not update else None
     cases = _picked(study_cases(study, options, with_nulls=True), *picks)
     if path and update:
         baselines.refuse_unfit_to_update(path, cases)
-    promises = [p for case in cases for p in size_promises(case, options)]
-    promises += [p for case in cases for p in coverage_promises(case, options)]
+    promises = [p for of in (size_promises, coverage_promises) for case in cases for p in of(case)]
     compared = 0 if recorded is None else sum(len(case.cell.outputs) for case in cases)
     judged = len(promises) + len(baselines.MEASURES) * compared
-    hearings = [Hearing(promise, options, judged) for promise in promises]
-    reproduce = partial(of_study, source, None if update else path, options)
     with options.engine() as engine:
-        entries = drive(engine, _entries(engine, study, cases, options)) if path else {}
-        report = drive(engine, decide(engine, hearings, reproduce, stop_at_failure=False))
+        entries = drive(engine, _entries(engine, study, cases)) if path else []
+        report = drive(engine, decide(engine, promises, judged, stop_at_failure=False))
     if recorded is not None:
-        for case, now in ((case, entry) for case, own in entries.items() for entry in own):
-            found = baselines.compare(
-                case, now, recorded.pop(now.key, None), options.false_alarm / judged
-            )
-            report.findings.extend(reproducible(finding, case, reproduce) for finding in found)
+        for case, now in entries:
+            then = recorded.pop(now.key, None)
+            report.findings.extend(baselines.compare(case, now, then, options.false_alarm / judged))
         if recorded and not any(picks):
-            report.notes.append(
-                f"The baseline has {counted(len(recorded), 'row')} not in the study."
-            )
+            rows = counted(len(recorded), "row")
+            report.notes.append(f"The baseline has {rows} not in the study.")
     elif path:
-        baselines.write(path, options.alpha, [entry for own in entries.values() for entry in own])
+        baselines.write(path, options.alpha, [entry for _, entry in entries])
         report.notes.append(f"Wrote the baseline {path}.")
     return _with_unjudged_noted(report, cases, required=not update)
 
@@ -152,9 +142,9 @@ def _refuse_unfit(options: Options, baseline: Path | None, update: bool, picked:
 def _picked(cases: list[Case], scenario: str | None, method: str | None, n: Any) -> list[Case]:
     """A scenario goes by its label, or by its name for all of a sweep."""
     for what, wanted, names in (
-        ("scenario", scenario, lambda case: (case.label, case.cell.scenario.name)),
-        ("method", method, lambda case: (case.cell.method.name,)),
-        ("n", n, lambda case: (str(case.cell.n),)),
+        ("scenario", scenario, lambda case: (case.label, case.scenario.name)),
+        ("method", method, lambda case: (case.method.name,)),
+        ("n", n, lambda case: (str(case.n),)),
     ):
         chosen = [str(one) for one in as_list(wanted or [])]
         known = dict.fromkeys(name for case in cases for name in names(case))
@@ -166,15 +156,12 @@ def _picked(cases: list[Case], scenario: str | None, method: str | None, n: Any)
 
 
 def _entries(
-    engine: Engine, study: Study, cases: list[Case], options: Options
-) -> Rounds[dict[Case, list[baselines.Recorded]]]:
+    engine: Engine, study: Study, cases: list[Case]
+) -> Rounds[list[tuple[Case, baselines.Recorded]]]:
     """At a fixed count, since a rate at which a sequential test stopped is biased."""
-    counts = {c: options.max_replicates or study.most_replicates(c.cell.method) for c in cases}
+    counts = {c: c.options.max_replicates or study.most_replicates(c.method) for c in cases}
     yield {case.cell: count for case, count in counts.items()}
-    return {
-        c: list(baselines.entries_of(engine, c, count, options.alpha))
-        for c, count in counts.items()
-    }
+    return [(c, entry) for c in cases for entry in baselines.entries_of(engine, c, counts[c])]
 
 
 def _with_unjudged_noted(report: Report, cases: list[Case], required: bool) -> Report:
@@ -184,7 +171,7 @@ def _with_unjudged_noted(report: Report, cases: list[Case], required: bool) -> R
             "scenario says `linked = []`), or an interval for a value that the scenario knows."
         )
     judged = {finding.method for finding in report.findings}
-    for name in dict.fromkeys(case.cell.method.name for case in cases):
+    for name in dict.fromkeys(case.method.name for case in cases):
         if name not in judged:
             report.notes.append(f"Method {name!r} promises nothing that can be checked here.")
     return report

@@ -38,17 +38,17 @@ class Subject:
         self.case, self.spoilt = case, set[str]()
         self._answers: dict[int, Reply] = {}
         self._data: dict[int, Data] = {}
-        test: Any = case.cell.method.test
-        if case.cell.method.is_plugin:
+        test: Any = case.method.test
+        if case.method.is_plugin:
             # A plug-in is handed copies, so it must be watched from closer by.
-            watched = partial(self._watch, plugin_function(case.cell.method))
+            watched = partial(self._watch, plugin_function(case.method))
             test = partial(test.func, watched, *test.args[1:])
         self._test = test
 
     def data(self, replicate: int) -> Data:
         if replicate not in self._data:
-            cell = self.case.cell
-            self._data[replicate] = _copy(cell.scenario.sample(cell.n, cell.seed, replicate))
+            case = self.case
+            self._data[replicate] = _copy(case.scenario.sample(case.n, case.cell.seed, replicate))
         return self._data[replicate]
 
     def usual(self, replicate: int) -> Reply:
