@@ -17,6 +17,7 @@ from simstudy.support.errors import InputError, unknown
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
 Capability = Literal["continuous_z", "categorical_signals", "categorical_outcome"]
 EVERYTHING: frozenset[Capability] = frozenset(get_args(Capability))
+ModelFamily = Literal["line", "trees", "local", "other"]
 Role = Literal["test", "approximate", "unadjusted", "importance"]
 # The `details` of each exhibit hold "learner", and:
 Exhibit = Literal[
@@ -114,6 +115,8 @@ class Method:
         groups, an "unadjusted" one ignores Z, and "importance" describes a model.
     exhibit : str or None
         What its results' `details` hold for a report to show; see `Exhibit`.
+    fits : {"line", "trees", "local", "other"} or None
+        The family of the learner that it fits, if any.
     is_plugin : bool
         Whether it runs the user's own function.
     kind, name, spec : str
@@ -146,6 +149,7 @@ class Method:
     cost: float = inf
     role: Role = "test"
     exhibit: Exhibit | None = None
+    fits: ModelFamily | None = None
     is_plugin: bool = False
     kind: str = ""
     name: str = ""

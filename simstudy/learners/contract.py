@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from simstudy.core.data import Floats
+from simstudy.core.method import ModelFamily
 from simstudy.core.settings import checked
 from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 Target = Literal["mean", "median", "probabilities"]
-Family = Literal["line", "trees", "local", "other"]
 Predict = Callable[[Floats], Floats]
 
 _SET_FOR_EACH_FIT = {
@@ -63,7 +63,7 @@ class Learner:
 
     name: str
     params: Mapping[str, Any] = field(default_factory=dict)
-    family: Family = "other"
+    family: ModelFamily = "other"
 
     PARAMETERS: ClassVar[dict[str, tuple[Any, Any]]] = {}
     ONLY_FOR: ClassVar[dict[str, tuple[Target, ...]]] = {}

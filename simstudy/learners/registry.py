@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from simstudy.core.method import ModelFamily
 from simstudy.core.settings import checked
 from simstudy.learners.boosting import Boosting
-from simstudy.learners.contract import Family, Learner
+from simstudy.learners.contract import Learner
 from simstudy.learners.estimators import Estimator
 from simstudy.learners.forest import Forest
 from simstudy.learners.linear import Linear
@@ -16,7 +17,7 @@ from simstudy.learners.pretrained import TabICL
 from simstudy.learners.svm import SupportVectors
 from simstudy.support.errors import unknown
 
-_BUILT_IN: dict[str, tuple[type[Learner], Family, str]] = {
+_BUILT_IN: dict[str, tuple[type[Learner], ModelFamily, str]] = {
     "rf": (Forest, "trees", "A random forest, compiled for speed on small samples."),
     "xgboost": (Boosting, "trees", "Gradient-boosted trees."),
     "knn": (Neighbours, "local", "Nearest neighbours with Samworth's weights."),

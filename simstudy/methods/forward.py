@@ -42,7 +42,7 @@ class ForwardStep:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ModelInputs:
     """The signals with Z taken out, which spares a model from learning Z again, and Z itself."""
 
     x: Floats
@@ -50,7 +50,7 @@ class Inputs:
     owners: Integers
 
     @classmethod
-    def of(cls, data: Data, signals: tuple[int, ...]) -> "Inputs":
+    def of(cls, data: Data, signals: tuple[int, ...]) -> "ModelInputs":
         columns = [data.layout.signals[j] for j in signals]
         x, owners = features_with_owners(columns, data.x[list(signals)])
         residuals = given_z([data.y, *x.T], data).values
@@ -60,7 +60,7 @@ class Inputs:
             raise Untestable(CONSTANT_SIGNAL)
         return cls(residuals[1:].T, features(data.layout.conditions, data.z), owners)
 
-    def also_by_group(self, groups: Integers, learner: Learner) -> "Inputs":
+    def also_by_group(self, groups: Integers, learner: Learner) -> "ModelInputs":
         """With a copy of the signals for each of a few groups, which is 0 in the other groups.
 
         Slopes that cancel give a tree no first split to start from, unless it is handed these.
@@ -72,7 +72,7 @@ class Inputs:
             return self
         codes = codes_by_appearance(groups)
         copies = [self.x * (codes == group)[:, None] for group in range(count)]
-        return Inputs(np.hstack([self.x, *copies]), self.z, np.tile(self.owners, count + 1))
+        return ModelInputs(np.hstack([self.x, *copies]), self.z, np.tile(self.owners, count + 1))
 
     @cached_property
     def both(self) -> Floats:
@@ -84,15 +84,16 @@ Predictor = Callable[[ForwardStep], Floats]
 
 def method(test: BatchTest, null: Null, learner: Learner, folds: int, **declared: Any) -> Method:
     check = partial(check_fit, learner, _ROWS_PER_FOLD * folds)
-    return Method(test, null, takes=EVERYTHING - {"categorical_outcome"}, check=check, **declared)
+    takes = EVERYTHING - {"categorical_outcome"}
+    return Method(test, null, takes=takes, check=check, fits=learner.family, **declared)
 
 
 def prepared(
     learner: Learner, folds: int, data: Data, rng: Rng, context: Context, target: Target = "mean"
-) -> tuple[Fitter, Integers, Inputs]:
+) -> tuple[Fitter, Integers, ModelInputs]:
     """The learner with its seed, each row's fold, and the inputs of the tested signals."""
     fitter = Fitter.of(learner, rng, context, target=target)
-    return fitter, splitter_for(data).folds(folds, rng), Inputs.of(data, context.tested)
+    return fitter, splitter_for(data).folds(folds, rng), ModelInputs.of(data, context.tested)
 
 
 def mean_residuals(data: Data) -> Floats:
@@ -108,7 +109,7 @@ def steps(
         yield ForwardStep(train, residuals_of(some_rows(data, train)), np.flatnonzero(fold == k))
 
 
-def signals_part(fitter: Fitter, inputs: Inputs, step: ForwardStep) -> Floats:
+def signals_part(fitter: Fitter, inputs: ModelInputs, step: ForwardStep) -> Floats:
     """What the signals add to the held-out predictions, beyond a few reference rows' signals.
 
     What the model makes of Z alone is no evidence, and cancels in the difference.

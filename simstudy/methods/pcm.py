@@ -14,7 +14,7 @@ from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward
 from simstudy.methods.fitting import FOR_RESIDUALS, Fitter, learner_for
-from simstudy.methods.forward import ForwardStep, Inputs
+from simstudy.methods.forward import ForwardStep, ModelInputs
 from simstudy.methods.splitting import Folds
 
 
@@ -82,7 +82,7 @@ def _test(
     ]
 
 
-def _weighted_projection(fitter: Fitter, inputs: Inputs, step: ForwardStep) -> Floats:
+def _weighted_projection(fitter: Fitter, inputs: ModelInputs, step: ForwardStep) -> Floats:
     squares = step.residuals**2
     variance = fitter.fit_predict(inputs.both[step.train], squares, inputs.both[step.test])
     floor = squares.mean() / 10 or 1.0  # keeps a few rows from taking all the weight

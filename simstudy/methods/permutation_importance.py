@@ -80,6 +80,7 @@ def permutation_importance(
         cost=3000,
         role="importance",
         exhibit="rise_in_error",
+        fits=made.family,
     )
 
 

@@ -66,6 +66,7 @@ def shap_importance(
         cost=7000,
         role="importance",
         exhibit="shares",
+        fits=made.family,
     )
 
 

@@ -152,6 +152,7 @@ def cci(
         cost=300_000,
         role="approximate",
         exhibit="null_scores",
+        fits=made.family,
     )
 
 
