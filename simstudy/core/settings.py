@@ -90,7 +90,7 @@ def is_sweep(value: Any, setting: inspect.Parameter) -> bool:
     if not isinstance(value, list | tuple | range | np.ndarray) or len(value) == 0:
         return False
     try:
-        checked(setting.name, value, setting.annotation)
+        checked(setting.name, as_list(value), setting.annotation)  # older numpy takes [9] for 9
     except InputError:
         return True
     return setting.annotation is Any
