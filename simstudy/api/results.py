@@ -52,6 +52,7 @@ class Results:
 
     @cached_property
     def measures(self) -> "Summary":
+        """The measures of every cell, added nulls included, from which the report is made."""
         from simstudy.summary.table import summarise
 
         measures = summarise(self.outline, self.store)
@@ -131,7 +132,7 @@ class Results:
         >>> link = "u_shaped(effect=0.3, signals=1)"
         >>> study = simstudy.Study(link, ["gcm", "omnibus"], n=200, replicates=100)
         >>> simstudy.run(study).recommendation().best
-        'omnibus'
+        ['omnibus']
         """
         from simstudy.summary.ranking import recommend
 

@@ -104,6 +104,8 @@ class _Digester(pickle.Pickler):
             return sorted(map(repr, value))
         if isinstance(value, np.ndarray) and self.opened is not None and value.dtype == float:
             return value.astype("<f4").tobytes()  # our tables' last bits vary with the processor
+        if type(value).__module__.startswith("llvmlite"):  # its types keep notes as they are used
+            return str(value)
         if isinstance(value, CodeType):
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, FileObject):
