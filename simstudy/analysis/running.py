@@ -65,7 +65,7 @@ def run_on(method: Method, data: Data, settings: Settings) -> list[MethodFinding
         f"analyze {settings.seed} {method.kind}",
         level=settings.alpha,
         detailed=True,
-        threads=min(usable_cores(), _MOST_THREADS) if method.settings.get("learner") else 1,
+        threads=min(usable_cores(), _MOST_THREADS) if method.fits else 1,
     )
     batch = data.as_batch()
     tests = test_available(narrowed, batch, context)

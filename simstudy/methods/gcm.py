@@ -86,7 +86,9 @@ def gcm(
     """
     inference = Inference(correction, interval)
     regression = _regression(learner, learner_params, cross_fit, folds)
-    method = partial(Method, check=partial(check_fit, regression.learner, 0), unit=SLOPE, cost=1)
+    check = partial(check_fit, regression.learner, 0)
+    family = regression.learner.family if regression.learner else None
+    method = partial(Method, check=check, unit=SLOPE, cost=1, fits=family)
     if given == "others":
         test = each_signal(partial(_test_given_others, inference, regression))
         return method(test, Null("average_covariance", "given_others"), "partial_beta")

@@ -1,4 +1,4 @@
-"""How much simulation an answer gets. Cost is read from settings and never timed, so that the
+"""How much simulation an answer gets. Cost is declared and never timed, so that the
 answer depends on the seed alone."""
 
 from dataclasses import dataclass, replace
@@ -82,10 +82,9 @@ def _by_cost(scenario: Scenario, method: Method) -> tuple[float, int, int]:
     """The default precision, size checks and largest n."""
     if method.stops_early:
         return 0.2, 100, 20_000
-    fits_models = not method.is_plugin and method.settings.get("learner") not in (None, "linear")
-    if fits_models or 0 < (method.replicates or 0) <= _FEW_REPLICATES:
+    if method.fits not in (None, "line") or 0 < (method.replicates or 0) <= _FEW_REPLICATES:
         return _COSTLY
     one_at_a_time = method.is_plugin or not scenario.batched or scenario.layout.continuous_z
-    if one_at_a_time or method.settings.get("learner") or method.null.scope != "each":
+    if one_at_a_time or method.fits or method.null.scope != "each":
         return 0.05, 600, 100_000
     return 0.015, 1600, 1_000_000

@@ -8,7 +8,6 @@ from typing import Any
 
 from simstudy import methods, scenarios
 from simstudy.core.factories import CODE_SETTINGS
-from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import as_list
 from simstudy.support.errors import InputError, unknown
@@ -23,12 +22,11 @@ def kinds(registry: ModuleType) -> dict[str, Any]:
     return {kind: getattr(registry, kind) for kind in registry.__all__ if kind != "plugin"}
 
 
-def parse_method(spec: str) -> Method:
-    return _only_one(spec, build(methods, spec))
-
-
 def parse_scenario(spec: str) -> Scenario:
-    return _only_one(spec, build(scenarios, spec))
+    made = build(scenarios, spec)
+    if len(made) > 1:
+        raise InputError(f"{spec} is a sweep of {len(made)}. Give one value, or use a study file.")
+    return made[0]
 
 
 def build(
@@ -46,12 +44,6 @@ def build(
     if kind.lower() not in known:
         raise unknown("method" if registry is methods else "scenario", kind, known)
     return as_list(known[kind.lower()](**keys))
-
-
-def _only_one(spec: str, made: list[Any]) -> Any:
-    if len(made) > 1:
-        raise InputError(f"{spec} is a sweep of {len(made)}. Give one value, or use a study file.")
-    return made[0]
 
 
 def _split_call(spec: str) -> tuple[str, dict[str, Any]]:

@@ -169,6 +169,24 @@ def test_the_detectable_effect_follows_the_pilots_units(reference):
     assert plan(pilot, n=400, precision=0.05).effect == pytest.approx(0.0844 / 1000, rel=0.15)
 
 
+@pytest.mark.parametrize(
+    "method, precision",
+    [
+        (methods.gcm(), 0.015),
+        (methods.gcm(learner="linear"), 0.05),
+        (methods.pcm(learner="linear"), 0.05),
+        (methods.plugin(t_test), 0.05),
+        (methods.gcm(learner="knn"), 0.1),
+        (methods.pcm(), 0.1),
+        (methods.cci(parametric=True), 0.1),
+        (methods.cci(), 0.2),
+    ],
+    ids=repr,
+)
+def test_the_default_precision_follows_what_a_method_declares(method, precision):
+    assert effort_for(scenarios.linear(), method, None, None, None).precision == precision
+
+
 def test_only_our_own_precision_eases_on_many_rows():
     asked = scenarios.linear(), methods.residual_model()
     usual, own = effort_for(*asked, None, None, None), effort_for(*asked, 0.1, None, None)

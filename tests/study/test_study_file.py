@@ -2,7 +2,7 @@ import pytest
 
 from simstudy import InputError, Study, load_study, methods, scenarios
 from simstudy.study.file import shipped_studies
-from simstudy.study.specs import parse_method, parse_scenario
+from simstudy.study.specs import build, parse_scenario
 
 CLEAN = """seed = 3
 n = [100]
@@ -82,7 +82,8 @@ def test_sweeps_cross_and_methods_get_names_apart():
 
 
 def test_a_spec_is_read_and_never_run():
-    assert parse_method("gcm(correction=false, interval=delta)").settings["interval"] == "delta"
+    [method] = build(methods, "gcm(correction=false, interval=delta)")
+    assert method.settings["interval"] == "delta"
     assert parse_scenario("linear(shares=[0.5, 0.5])").layout.conditions[0].classes == 2
     for spec in ("linear(effect=print(1))", "linear(0.1)", "linear(effect=0.1"):
         with pytest.raises(InputError, match="literal keywords"):
