@@ -12,7 +12,7 @@ from simstudy.core.formula import Formula
 def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
     """The columns that a resolved formula names, with NaN for a missing value.
 
-    A column is categorical if it is marked with `C()` or does not hold numbers.
+    A column is categorical if it is marked with `C()` or holds neither numbers nor dates.
     """
     values = np.empty((len(formula.columns), len(frame)))
     columns = []
@@ -25,8 +25,10 @@ def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
 
 
 def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Floats]:
-    if series.dtype == object:
-        series = series.infer_objects()
+    if series.dtype in (object, "str"):
+        series = series.mask(series.isna() | series.isin([""]), np.nan).infer_objects()
+    if series.dtype.kind == "M" and not marked:
+        series = (series - series.min()) / pd.Timedelta(days=1)
     if series.dtype.kind in "fiu" and not marked:
         return None, series.to_numpy(float, na_value=np.nan)
     codes, levels = pd.factorize(series, sort=True)

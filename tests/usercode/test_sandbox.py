@@ -4,6 +4,7 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -83,6 +84,20 @@ def test_in_python_the_study_s_timeout_or_the_plugin_s_own_limits_its_trial():
         simstudy.Study(hangs, "gcm", 30, timeout=0.3)
     with pytest.raises(InputError, match=r"timed out after 0\.2 s"):
         scenarios.plugin(hangs, trial_timeout=0.2)
+
+
+def test_a_scenario_s_gaps_and_dates_are_read_as_a_table_s():
+    def untidy(n, rng):
+        y, x, age = rng.normal(size=(3, n))
+        frame = pd.DataFrame({"y": y, "x": x, "age": np.where(age > 1, pd.NA, age)})
+        days = pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.permutation(n), "D")
+        return frame.assign(day=days, site=rng.choice(["a", "b", ""], n))
+
+    scenario = scenarios.plugin(untidy, formula="y ~ x | age + day + site")
+    assert [column.levels for column in scenario.layout.conditions] == [None, None, ("a", "b")]
+    table = scenario.sample(200).to_frame()
+    found = simstudy.analyze(table, "y ~ x | age + day + site", "gcm")["pvalue"].tolist()
+    assert run_here(scenario, "gcm", 200, 1).replicates()["pvalue"].tolist() == pytest.approx(found)
 
 
 def test_a_scenario_may_lose_rows_and_values():
