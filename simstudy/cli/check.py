@@ -61,8 +61,9 @@ def check(
     from simstudy.testing.studies import examine_study
 
     given = locals() | {"progress": True}
+    subject = str(Path(study or method or ""))
     if junit is not None:
-        refuse_unfit_junit(junit)
+        refuse_unfit_junit(junit, subject)
         if baseline is not None and baseline.resolve() == junit.resolve():
             raise InputError("--junit and --baseline name the same file. Give each its own.")
     if study is not None and what is None:
@@ -79,7 +80,7 @@ def check(
     else:
         _print_findings(report)
     if junit is not None:
-        write_junit(junit, report)
+        write_junit(junit, report, subject)
     raise typer.Exit(_EXIT_STATUS[report.verdict])
 
 

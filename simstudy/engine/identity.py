@@ -15,7 +15,7 @@ from simstudy.support.files import short_hash
 from simstudy.usercode.fingerprint import Fingerprint, fingerprint
 from simstudy.usercode.reach import Reach, reach
 from simstudy.usercode.reads import Origin, named_files, unchanged
-from simstudy.usercode.releases import releases
+from simstudy.usercode.releases import outdated, releases
 from simstudy.usercode.shipping import Packed, Unpacked, pack
 from simstudy.usercode.sources import Bundle
 
@@ -83,6 +83,8 @@ class Identities:
     def for_this_process(self, record: Record) -> Unpacked:
         """Made to run as on a new worker: with empty caches, and the modules that were digested."""
         own = self.of(record).own
+        for library in outdated(self.of(record).releases):
+            raise InputError(f"{library} has been upgraded since it was loaded. Restart Python.")
         for renew in set(own.renewals) - self._renewed:
             renew()
         self._renewed.update(own.renewals)
@@ -91,8 +93,10 @@ class Identities:
 
     def excuse_own_changes(self) -> None:
         """Call after a run: a plug-in that filled a cache or counted its calls was not edited."""
-        for own, record in ((known.own, known.record) for known in self._known.values()):
-            after = _fingerprint(record) if own.has_user_code else own
+        for known in self._known.values():
+            outdated(known.releases)  # it now knows those that the run has loaded
+            own = known.own
+            after = _fingerprint(known.record) if own.has_user_code else own
             if after.digest != own.digest and after.files == own.files:
                 _before_running[after.digest] = own.digest, self.inputs.files(_scopes(own))
 

@@ -31,8 +31,7 @@ class _Input:
     from_here: str
 
     def places(self, path: str, store: Path) -> set[str]:
-        ways = store.resolve() / self.from_store, Path(self.from_here)
-        return {path, *(str(way.resolve()) for way in ways)}
+        return {path, str((store.resolve() / self.from_store).resolve()), self.from_here}
 
 
 @dataclass
@@ -65,13 +64,13 @@ class Inputs:
         editions = (self._current[scope] for scope in scopes if scope in self._current)
         return {path: file.digest for one in editions for path, file in one.files.items()}
 
-    def enter(self, reads: Reads) -> None:
-        """Call before the rows are kept that were computed from these."""
+    def enter(self, reads: Reads, here: Path = Path()) -> None:
+        """Call before the rows are kept that a process in the folder `here` computed from these."""
         for scope, files in reads.items():
             self.mark(scope)
             self._written.update(path for path, digest in files.items() if digest == WRITTEN)
             for path in files.keys() - self._written:
-                self._enter(self._current[scope], path, files[path])
+                self._enter(self._current[scope], path, files[path], here)
 
     def save(self) -> None:
         if self._unsaved and self.store is not None:
@@ -79,9 +78,9 @@ class Inputs:
             write_whole(self.store / "inputs.json", text.encode())
             self._unsaved = False
 
-    def _enter(self, edition: _Edition, path: str, digest: str) -> None:
+    def _enter(self, edition: _Edition, path: str, digest: str, here: Path) -> None:
         if path not in edition.files:
-            ways = (relative(Path(path), folder) for folder in (self.store or Path(), Path()))
+            ways = (relative(Path(path), folder) for folder in (self.store or Path(), here))
             edition.files[path], self._unsaved = _Input(digest, *ways), True
         elif edition.files[path].digest != digest:
             raise RunError(

@@ -9,6 +9,7 @@ from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 from simstudy.support.errors import InputError
 
+LOCKS = ("lock", "lock.held")
 _SECONDS = 0.2  # time enough to clear a dead run's mark and try again
 
 
@@ -21,7 +22,7 @@ def locked(store: Path) -> BaseFileLock:
     try:
         store.mkdir(parents=True, exist_ok=True)
         with warnings.catch_warnings(action="ignore"):
-            return _acquired(store / "lock")
+            return _acquired(*(store / name for name in LOCKS))
     except Timeout as held:
         raise InputError(
             f"Another run is using {store.parent}. Wait for it, or choose another folder. If that "
@@ -33,10 +34,10 @@ def locked(store: Path) -> BaseFileLock:
         ) from None
 
 
-def _acquired(path: Path) -> BaseFileLock:
+def _acquired(path: Path, mark: Path) -> BaseFileLock:
     try:
         return FileLock(path, timeout=_SECONDS).acquire().lock
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):  # filelock knows only ENOSYS
             raise
-    return SoftFileLock(path.with_suffix(".held"), timeout=_SECONDS).acquire().lock
+    return SoftFileLock(mark, timeout=_SECONDS).acquire().lock

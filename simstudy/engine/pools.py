@@ -204,15 +204,18 @@ def _failures_told() -> Iterator[None]:
 
 def _connect(address: Any, stack: ExitStack, **options: Any) -> Any:
     """To an address, or to a cluster object."""
-    from distributed import Client
+    from distributed import Client, Security
 
+    secure = str(address).startswith("tls:")
+    if secure and not options and not Security().get_tls_config_for_role("client")["cert"]:
+        raise InputError(f"{address} needs your certificates, in Dask's configuration. Set them.")
     try:
         with warnings.catch_warnings(action="ignore"):  # we name the releases that matter
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False, **options)
     except (OSError, TypeError, ValueError, RuntimeError) as error:
-        tls = ", and your certificates in Dask's configuration" * str(address).startswith("tls:")
+        tls = " and your certificates" * secure
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address}. Check the address, that it runs{tls}."
+            f"Cannot reach a Dask scheduler at {address}. Check the address{tls}, and that it runs."
         ) from error
     # We report a lost scheduler in a sentence; the client would add its own tracebacks.
     log = logging.getLogger("distributed.client")

@@ -156,7 +156,7 @@ class Engine:
         replicates = 0
         for jobs, parcel in self._pool.collect():
             for reads in parcel.reads:
-                self.identities.inputs.enter(reads)
+                self.identities.inputs.enter(reads, parcel.working_folder)
             self.identities.inputs.save()
             self.store.add(parcel)
             for job, seconds in zip(jobs, parcel.seconds, strict=True):

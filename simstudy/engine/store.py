@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from simstudy.core.result import Rows, join_rows
 from simstudy.engine.jobs import Effort
-from simstudy.engine.locks import locked
+from simstudy.engine.locks import LOCKS, locked
 from simstudy.engine.tasks import Chunk, Parcel
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.files import PARTIAL_SUFFIX, link, move, write_partial, write_whole
@@ -17,6 +17,7 @@ from simstudy.support.files import PARTIAL_SUFFIX, link, move, write_partial, wr
 FORMAT = 2
 _READABLE = ("1", "2")
 _WINDOW_ROWS = 2**17
+_UNIQUE = "[0-9a-f]" * 32  # how we name a file
 
 Reader = Callable[[int, int], Rows]  # of a chunk's replicates, counted from its own start
 
@@ -158,12 +159,14 @@ class FolderStore(Store):
             offset += (chunk.stop - chunk.start) * chunk.outputs
 
     def _set_aside(self, path: Path) -> None:
+        if not path.match(f"{_UNIQUE}.parquet"):  # it is none of ours
+            return
         self.damaged.append(path)
         if self._lock is not None:
             move(path, path.with_suffix(".damaged"))
 
     def _clear_leftovers(self) -> None:
-        for leftover in self.folder.rglob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+        for leftover in self.folder.rglob(f".{_UNIQUE}{PARTIAL_SUFFIX}"):
             leftover.unlink(missing_ok=True)
 
 
@@ -197,7 +200,7 @@ def _refuse_unfit(store: Path, writing: bool) -> None:
         raise InputError(f"{store.parent} holds no results. Give the folder that `run` wrote.")
     # A run that was killed at its very start may have left its lock.
     if store.is_file() or any(
-        p.stem != "lock" and p.suffix != PARTIAL_SUFFIX for p in store.glob("*")
+        p.name not in LOCKS and p.suffix != PARTIAL_SUFFIX for p in store.glob("*")
     ):
         raise InputError(f"{store} is not simstudy's own. Choose another folder with --out.")
 

@@ -79,3 +79,4 @@ class Parcel:
     content: Any
     seconds: list[float]
     reads: list[Reads] = field(default_factory=list)
+    working_folder: Path = field(default_factory=Path.cwd)

@@ -36,8 +36,7 @@ def build(
     kind, written = _split_call(spec.strip())
     keys = {key: _located(key, value, folder) for key, value in {**written, **(keys or {})}.items()}
     if is_reference(kind):
-        load = load_tried if registry is scenarios else load_reference
-        return as_list(registry.plugin(load(kind, folder), **keys))
+        return as_list(registry.plugin(load_tried(kind, folder), **keys))
     if kind.endswith(".py"):
         raise InputError(f"Name the function too, as in '{kind}:my_function'.")
     known = kinds(registry)

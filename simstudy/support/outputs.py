@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -107,7 +108,8 @@ class OutputFolder:
         aside = OutputFolder(next(p for p in numbered if not os.path.lexists(p)), self.purpose)
         names, aside.purpose = self._own_files(), Purpose(self.purpose.kind, frozenset())
         aside._digests = {name: self._digests.pop(name) for name in names}
-        aside._write_ledger()
+        if not self._unrecorded:  # or it stays as version 0.1 left it
+            aside._write_ledger()
         for name in (*names, *self._unrecorded):
             move(self.path / name, aside.path / name)
         self._unrecorded = []
@@ -174,7 +176,14 @@ class OutputFolder:
         shown = re.findall(rb"\]\((figures/[\w-]+\.png)\)", _content(self.path / _PAGES[1]))
         names = dict.fromkeys([*_PAGES, *_TABLES[kind], "replay.csv", *map(bytes.decode, shown)])
         self._unrecorded = [name for name in names if (self.path / name).is_file()]
-        return Purpose(kind, frozenset())  # type: ignore[arg-type]
+        return Purpose(kind, _scenario_names(self.path / "store/study.json"))  # type: ignore[arg-type]
+
+
+def _scenario_names(outline: Path) -> frozenset[str]:
+    with suppress(ValueError, KeyError, TypeError):
+        own = [entry for entry in json.loads(_content(outline))["scenarios"] if not entry["added"]]
+        return frozenset(entry[key] for entry in own for key in ("name", "spec"))
+    return frozenset()
 
 
 def _content(path: Path) -> bytes:

@@ -1,41 +1,26 @@
-"""Notice which files users' code reads, through Python's audit hooks."""
+"""Which of the files that users' code touches are its inputs, and what they hold."""
 
+import glob
 import os
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b, file_digest
-from importlib.util import source_from_cache
 from pathlib import Path
 from stat import S_ISREG
-from types import FrameType
 from typing import Any
 
-from simstudy.usercode.sources import is_local_path
+from simstudy.support.files import short_hash
+from simstudy.usercode.listening import Touched, listening
 
-# Compiled readers open files unseen, so a file of these kinds counts wherever the code names it.
-DATA_SUFFIXES = (
-    ".parquet",
-    ".feather",
-    ".arrow",
-    ".h5",
-    ".hdf5",
-    ".nc",
-    ".duckdb",
-    ".csv",
-    ".xlsx",
-)
+# Some compiled readers open these unheard, so such a file counts wherever the code names it.
+DATA_SUFFIXES = (".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb")
 # In place of a digest: a file that was not there, and an input that the code itself has changed.
 ABSENT, WRITTEN = "absent", "written"
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/")
-_CACHES = (".nbi", ".nbc")  # numba's
-_SOURCE_READERS = ("tokenize", "linecache")  # for warnings and tracebacks
-# Events that name files for others to open, such as a script for R, and where they name them.
-_GIVEN_FILES = {"sqlite3.connect": 0, "subprocess.Popen": 1}
 _CLOCK_TICK = 0.005  # by which a file's time may lag
 
 Reads = dict[str, dict[str, str]]  # for each owner or home of an `Origin`, a digest of each file
@@ -48,17 +33,6 @@ class Origin:
     owner: str
     homes: frozenset[str]
     named: tuple[str, ...] = ()
-
-
-@dataclass
-class _Touched:
-    began: float = field(default_factory=time.time)
-    read: Counter[str] = field(default_factory=Counter)
-    written: Counter[str] = field(default_factory=Counter)
-    sought: set[str] = field(default_factory=set)  # and not found
-
-
-_listening: list[_Touched] = []
 
 
 class Recorder:
@@ -89,15 +63,12 @@ class Recorder:
         if not origin.homes:
             yield
             return
-        _install_hook()
-        _listening.append(touched := _Touched(read=Counter(dict.fromkeys(origin.named, calls))))
-        try:
+        with listening() as touched:
+            touched.read.update(dict.fromkeys(origin.named, calls))
             yield
-        finally:
-            _listening.pop()
-            self._enter(origin, touched, calls)
+        self._enter(origin, touched, calls)
 
-    def _enter(self, origin: Origin, touched: _Touched, calls: int) -> None:
+    def _enter(self, origin: Origin, touched: Touched, calls: int) -> None:
         unshared = self._unshared[origin.owner]
         for path in touched.read | touched.written:
             if state := self._state(path, touched):
@@ -110,7 +81,7 @@ class Recorder:
             for home in origin.homes:
                 self._news[home][path] = state
 
-    def _state(self, path: str, touched: _Touched) -> str | None:
+    def _state(self, path: str, touched: Touched) -> str | None:
         """None for a file that is no input: one that the code, or a program it starts, writes."""
         known = path in self._inputs
         if path in touched.written or (not known and _changed_since(path, touched.began)):
@@ -141,14 +112,27 @@ def digests_of(paths: Iterable[str]) -> dict[str, str]:
 
 
 def digest_of(path: str) -> str | None:
+    """Of a file's contents, or of the names that match a pattern. None if there are none."""
+    if _is_pattern(path):
+        names = sorted(Path(match).name for match in _matches(path))
+        return short_hash(repr(names).encode()) if names else None
     try:
         status = Path(path).stat()
         # A file that has just changed could change again within the same tick of its clock.
         fresh = time.time() - status.st_ctime < 2 * _CLOCK_TICK and time.time()
         stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, fresh
-        return _digest(path, stamp) if S_ISREG(status.st_mode) else None
+        empty_log = path.endswith("-wal") and not status.st_size  # SQLite's readers leave one
+        return _digest(path, stamp) if S_ISREG(status.st_mode) and not empty_log else None
     except (OSError, ValueError):
         return None
+
+
+def _is_pattern(path: str) -> bool:
+    return any(sign in path for sign in "*?[") and not os.path.lexists(path)
+
+
+def _matches(path: str) -> list[str]:
+    return glob.glob(path, recursive=True) if _is_pattern(path) else [path]  # noqa: PTH207
 
 
 @lru_cache(maxsize=2**16)
@@ -159,50 +143,6 @@ def _digest(path: str, stamp: Any) -> str:
 
 def _changed_since(path: str, moment: float) -> bool:
     with suppress(OSError, ValueError):
-        return moment - _CLOCK_TICK <= Path(path).stat().st_mtime <= time.time()
-    return False
-
-
-@cache
-def _install_hook() -> None:
-    """Python has no way to remove a hook, so there is one, and it is idle between tests."""
-    sys.addaudithook(_hear)
-
-
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and _listening:
-        writing = arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-        path = _note(arguments[0], _listening[-1].written if writing else _listening[-1].read)
-        if path and not os.path.lexists(path):
-            _listening[-1].sought.add(path)
-    elif event in _GIVEN_FILES and _listening:
-        given = arguments[_GIVEN_FILES[event]]
-        for file in given if isinstance(given, list | tuple) else [given]:
-            _note(file, _listening[-1].read)
-
-
-def _note(file: Any, noted: Counter[str]) -> str | None:
-    """Count the file in `noted` and give its path, if it can be the user's data."""
-    with suppress(OSError, TypeError, ValueError):  # it would be raised in the user's code
-        path = os.path.abspath(os.fsdecode(file))  # noqa: PTH100
-        path = source_from_cache(path) if path.endswith(".pyc") else path
-        if path in noted or (_is_data(path) and not _is_plumbing(sys._getframe())):
-            noted[path] += 1
-            return path
-    return None
-
-
-def _is_data(path: str) -> bool:
-    return not path.startswith(_SYSTEM) and not path.endswith(_CACHES) and is_local_path(path)
-
-
-def _is_plumbing(frame: FrameType | None) -> bool:
-    """Whether a library is reading its settings as it is imported, or Python a line to show."""
-    while frame is not None:
-        module = frame.f_globals.get("__name__")
-        if module in _SOURCE_READERS:
-            return True
-        if frame.f_code.co_name == "<module>":
-            return module != "__main__" and not is_local_path(frame.f_code.co_filename)
-        frame = frame.f_back
+        times = (Path(match).stat().st_mtime for match in _matches(path))
+        return any(moment - _CLOCK_TICK <= changed <= time.time() for changed in times)
     return False

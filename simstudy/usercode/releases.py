@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module, metadata
 from importlib.util import find_spec
@@ -12,8 +12,7 @@ from simstudy.usercode.sources import is_local_path
 
 PYTHON = "Python"
 ABSENT = "none"
-# The libraries that compute, with the names under which they are installed. They count even where
-# code uses them only through another library.
+# The well-known libraries that compute, with the names under which they are installed.
 NUMERICAL = {
     "numpy": ("numpy",),
     "scipy": ("scipy",),
@@ -25,16 +24,30 @@ NUMERICAL = {
     "torch": ("torch",),
 }
 _FOUNDATIONS = {"numpy", "scipy", "pandas", "numba"}  # which add no others
-# Ours check settings and compile with these, which changes no result.
-_PLUMBING = {"simstudy", "pydantic", "pydantic_core", "annotated_types", "llvmlite", "__main__"}
+# These check settings, compile, draw or print, which changes no result.
+_PLUMBING = {
+    *("__main__", "simstudy", "pydantic", "pydantic_core", "annotated_types", "llvmlite"),
+    *("matplotlib", "seaborn", "tqdm", "rich", "packaging", "setuptools", "typing_extensions"),
+}
+_loaded: dict[str, str] = {}
 
 
 def releases(imports: Iterable[str]) -> dict[str, str]:
     """Of Python, and of the installed libraries that these modules belong to."""
     packages = {name.partition(".")[0] for name in imports} - _PLUMBING - sys.stdlib_module_names
     packages = {package for package in packages if package in NUMERICAL or _folder(package)}
-    packages.update(*map(_numerical_requirements, packages - _FOUNDATIONS))
+    waiting = packages - _FOUNDATIONS
+    while waiting:
+        required = _requirements(waiting.pop()) - packages
+        packages |= required
+        waiting |= required - _FOUNDATIONS
     return {name: release(name) for name in (PYTHON, *sorted(packages))}
+
+
+def outdated(installed: Mapping[str, str]) -> list[str]:
+    """Those of these libraries that this process was seen to have loaded in another release."""
+    loaded = installed.keys() & sys.modules.keys()
+    return [name for name in loaded if _loaded.setdefault(name, installed[name]) != installed[name]]
 
 
 def release(package: str) -> str:
@@ -82,8 +95,15 @@ def _names_by_package() -> dict[str, list[str]]:
     return dict(metadata.packages_distributions())
 
 
-def _numerical_requirements(package: str) -> set[str]:
+def _requirements(package: str) -> set[str]:
+    """The installed packages that it needs. Of a well-known library's, only the like matter."""
     installed = _distribution(package)
     lines = (line for line in (installed and installed.requires) or () if "extra ==" not in line)
-    required = {re.split(r"[^\w.-]", line)[0].lower().replace("_", "-") for line in lines}
-    return {name for name, names in NUMERICAL.items() if required.intersection(names)}
+    required = {_plain(re.split(r"[^\w.-]", line)[0]) for line in lines}
+    known = NUMERICAL if package in NUMERICAL else _names_by_package()
+    needed = {name for name, names in known.items() if required.intersection(map(_plain, names))}
+    return {name for name in needed - _PLUMBING if name.isidentifier() and _folder(name)}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

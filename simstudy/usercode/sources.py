@@ -248,7 +248,18 @@ def is_local_path(path: str) -> bool:
         site.getusersitepackages(),
         str(Path(__file__).parents[1]),
     ]
-    return not any(Path(path).resolve().is_relative_to(Path(root).resolve()) for root in installed)
+    file = Path(path).resolve()
+    if any(file.is_relative_to(Path(root).resolve()) for root in installed):
+        return False
+    # Libraries may also lie anywhere on the search path, as after `pip install --target`.
+    roots = (root for root in {Path(entry).resolve() for entry in sys.path} if root in file.parents)
+    return not any(file.relative_to(root).parts[0] in _installed_in(root) for root in roots)
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    lists = (record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {name for text in lists for name in re.findall(r"^[^/,\n]+", text, re.MULTILINE)}
 
 
 def is_local_module(name: str | None) -> bool:

@@ -92,6 +92,69 @@ def test_files_read_by_compiled_code_or_missing_at_first_count_too(tmp_path):
             assert pvalues(run_here(NULL, test, out=tmp_path / test.__name__)) == {value}
 
 
+OTHER_WAYS = {
+    "a computed name": "pd.read_parquet(folder / 'parts' / min(['a.parquet'])).p[0]",
+    "a folder of tables": "pd.read_parquet(folder / 'parts').p[0]",
+    "a URI": "sqlite3.connect(f'file:{folder}/p.db', uri=1).execute(SQL).fetchone()[0]",
+    "a shell": "float(subprocess.check_output('cat <p.txt', shell=True, cwd=folder))",
+    "a forked child": "float(multiprocessing.Pool(1).apply(Path.read_text, [folder / 'p.txt']))",
+    "a pattern": "len(glob.glob(f'{folder}/*.mark')) / 2 - 0.25",
+    "a listing": "sum(path.suffix == '.mark' for path in folder.iterdir()) / 2 - 0.25",
+}
+
+
+@pytest.mark.parametrize("way", OTHER_WAYS)
+def test_other_ways_to_read_are_heard_too(tmp_path, capsys, way):
+    folder = tmp_path / "data"
+    (folder / "parts").mkdir(parents=True)
+    (tmp_path / "m.py").write_text(
+        "import glob, multiprocessing, sqlite3, subprocess\nimport pandas as pd\n"
+        "from pathlib import Path\nfolder = Path(__file__).with_name('data')\n"
+        f"SQL = 'select p from t'\ndef a(x, y, z, rng): return {OTHER_WAYS[way]}"
+    )
+    test = methods.plugin(f"{tmp_path}/m.py:a")
+    for value in (0.25, 0.75):
+        pd.DataFrame({"p": [value]}).to_parquet(folder / "parts/a.parquet")
+        with closing(sqlite3.connect(folder / "p.db")) as connection:
+            pd.DataFrame({"p": [value]}).to_sql("t", connection, if_exists="replace")
+        for name in ("p.txt", f"{value}.mark"):
+            (folder / name).write_text(str(value))
+        for _ in range(2):
+            assert pvalues(run_here(NULL, test, replicates=2, out=tmp_path / "out")) == {value}
+        assert capsys.readouterr().err.count("2 of 2 replicates are stored") == 1
+
+
+def test_libraries_on_the_search_path_count_with_their_requirements(tmp_path):
+    """As `pip install --target` leaves them. The last run upgrades one under a live process."""
+    for name, code, needs in (
+        ("front", "from back import P", "back"),
+        ("back", "P = 0.25", "numpy"),
+    ):
+        about = tmp_path / "site" / f"{name}-1.dist-info"
+        about.mkdir(parents=True)
+        (about / "METADATA").write_text(f"Name: {name}\nVersion: 1\nRequires-Dist: {needs}\n")
+        (about / "RECORD").write_text(f"{name}.py,,\n")
+        (about.parent / f"{name}.py").write_text(code)
+    script = """
+import sys, simstudy
+from pathlib import Path
+sys.path.append(str(Path("site").resolve()))
+sys.dont_write_bytecode = True
+def test(x, y, z, rng):
+    import front
+    return front.P
+study = simstudy.Study("null(signals=1)", test, 30, 1)
+for _ in range(2):
+    print(simstudy.run(study, "out", workers=0).replicates().pvalue[0])
+    Path("site/back.py").write_text("P = 0.75")
+    Path("site/back-1.dist-info/METADATA").write_text("Name: back\\nVersion: 2\\n")
+"""
+    options = {"cwd": tmp_path, "capture_output": True, "text": True}
+    first, second = (subprocess.run([sys.executable, "-c", script], **options) for _ in range(2))
+    assert (first.stdout.split(), second.stdout.split()) == (["0.25"], ["0.75", "0.75"])
+    assert "back has been upgraded since it was loaded" in first.stderr
+
+
 def test_a_script_s_own_cache_never_passes_for_the_new_file(tmp_path):
     read = functools.cache(lambda: float((tmp_path / "p.txt").read_text()))
     for value in (0.25, 0.75):

@@ -133,12 +133,16 @@ def test_a_folder_in_format_1_resumes_and_keeps_all_that_it_held(cli, reference)
     shutil.copytree(reference / "format-1", "out")
     write("out/report.md", "Perhaps edited.")
     before = simstudy.load_results("out").replicates()
+    write("other.toml", STUDY.format("saturating"))
+    assert_refused(cli, "run other.toml --out out", "another study")
+    write("study.toml", STUDY.format("linear"))
     status, _, notes = cli(*COMMANDS["run"].split())
     assert status == 0
     assert "upgraded from 0.1" in notes
     assert Path("out/earlier/1/report.md").read_text() == "Perhaps edited."
     pd.testing.assert_frame_equal(simstudy.load_results("out/earlier/1").replicates(), before)
     assert len(simstudy.load_results("out").replicates()) == 250
+    assert cli("report", "out/earlier/1")[0] == 0
 
 
 def test_only_an_unedited_baseline_of_the_same_study_is_updated(cli):
@@ -164,5 +168,6 @@ def test_a_junit_file_replaces_only_its_like(cli):
     assert_refused(cli, "check study.toml --junit table.csv", "is not a JUnit file")
     for _ in range(2):
         assert cli("check", "study.toml", "--junit", "j.xml")[0] != 2
+    assert_refused(cli, "check --method gcm --junit j.xml", "another check")
     write("j.xml", Path("j.xml").read_text() + "<!-- mine -->")
     assert_refused(cli, "check study.toml --junit j.xml", "has been edited")
