@@ -26,6 +26,7 @@ COMMON = {
     "signals": "str | _List[str] | None",
     "replicates": "int | None",
     "skip": "str | _List[str]",
+    "max_n": "int | None",
 }
 # What stands for Any in the settings that a function of their own checks.
 OPAQUE = {

@@ -32,7 +32,7 @@ class Forecast:
 
     def __str__(self) -> str:
         bound = "at most " if self.study.target_mcse else ""
-        fewest = min(map(self.study.most_replicates, self.study.methods))
+        fewest = min(self.study.most_replicates(c.method, c.scenario) for c in self.study.cells)
         errors = (
             f"±{percent(sqrt(rate * (1 - rate) / fewest), 2)} at a rate of {percent(rate, 0)}"
             for rate in (self.study.alpha, 0.5, 0.8)
@@ -51,7 +51,7 @@ class Forecast:
 
 def forecast(study: Study, out: Path, client: Any = None, workers: int | None = None) -> Forecast:
     cells = [*study.cells, *study.added_cells]
-    wanted = {cell: study.most_replicates(cell.method) for cell in cells}
+    wanted = {cell: study.most_replicates(cell.method, cell.scenario) for cell in cells}
     with Engine(None, workers, client, study.timeout) as engine:
         drive(engine, _timing(engine, wanted))
         sizes = {cell: _bytes_per_replicate(engine.rows(cell, 0, 1)) for cell in cells}

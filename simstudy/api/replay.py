@@ -69,7 +69,7 @@ def find_replay(
     store = stored_in(folder)
     store.timeout, identities = study.timeout, Identities(Inputs(store.folder))
     for cell in cells:
-        key, count = identities.key(cell), study.most_replicates(cell.method)
+        key, count = identities.key(cell), study.most_replicates(cell.method, cell.scenario)
         for first, rows in store.pieces(key, 0, count):
             for index, output in np.argwhere(rows.failed):
                 if signal in (None, cell.outputs[output]):

@@ -89,7 +89,9 @@ def _first_counts(study: Study) -> dict[Cell, int]:
     """The replicates that each cell gets before any of its results are known."""
     stage = first_stage(study.target_mcse) if study.target_mcse else np.inf
     cells = [*study.cells, *study.added_cells]
-    return {cell: int(min(stage, study.most_replicates(cell.method))) for cell in cells}
+    return {
+        cell: int(min(stage, study.most_replicates(cell.method, cell.scenario))) for cell in cells
+    }
 
 
 def _rounds(engine: Any, study: Study, folder: OutputFolder) -> Rounds[Outline]:
@@ -156,7 +158,8 @@ def _note_failures(engine: Engine, failing: Mapping[Cell, str]) -> None:
 def _raised_counts(engine: Engine, study: Study, wanted: Mapping[Cell, int]) -> dict[Cell, int]:
     raised = dict(wanted)
     for cell, count in wanted.items():
-        if study.target_mcse and count < (most := study.most_replicates(cell.method)):
+        most = study.most_replicates(cell.method, cell.scenario)
+        if study.target_mcse and count < most:
             windows = engine.store.windows(engine.identities.key(cell), count)
             needed = next_stage(windows, study.alpha, study.target_mcse)
             raised[cell] = int(np.clip(needed, count, most))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from simstudy.cli.common import FolderArgument, Out, note, plain, say, text_width
+from simstudy.cli.common import FolderArgument, Out, note, plain, print_table, say, text_width
 
 _MOST_SIZES = 6
 
@@ -21,15 +21,27 @@ def show_results(results: Any, out: Path | None = None) -> None:
 
     path = results.report(out)
     say(results.outline.title)
-    _print_rates(results)
+    ragged = results.measures.ragged
+    (_print_scorecard if ragged else _print_rates)(results)
     for caution in cautions(results.measures):
         say(caution, "! ")
-    if len(results.outline.methods) > 1 and (choice := results.recommendation()):
+    if len(results.outline.methods) > 1 and not ragged and (choice := results.recommendation()):
         for line in choice.advice():
             say(line, "- ")
     if warnings := results.measures.warnings.total():
         note(f"Warnings were raised {warnings:,} times; the report lists them.")
     print(f"\nReport: {plain(path)}")
+
+
+def _print_scorecard(results: Any) -> None:
+    from simstudy.report.scorecard import score_table
+
+    table = score_table(results.measures)
+    rows = ([getattr(entry, "text", entry) for entry in row] for row in table.rows)
+    say("The report has every size and power.")
+    if table.rows:
+        print_table(table.header, rows, table.text_columns)
+        say(table.caption)
 
 
 def _print_rates(results: Any) -> None:

@@ -34,7 +34,7 @@ from simstudy.usercode.sources import is_reference, load_reference
 
 # Settings whose text may point at the user's own code, as "file.py:name" or "module:name".
 CODE_SETTINGS = ("learner", "link", "metric")
-METHOD_KEYS = {"name": None, "signals": None, "replicates": None, "skip": ()}
+METHOD_KEYS = {"name": None, "signals": None, "replicates": None, "skip": (), "max_n": None}
 # Where a section of a numpydoc docstring starts.
 _SECTION = re.compile(r"\n\n(?=[A-Z][\w ]+\n-{3,}\n)")
 
@@ -55,6 +55,8 @@ def method_factory(build: Callable[..., Method]) -> Callable[..., Any]:
         How many data sets it tests in a study, in place of the study's count.
     skip : str or list of str, optional
         Names of a study's scenarios not to run it on.
+    max_n : int, optional
+        The largest n of a study at which to run it.
 
     Returns
     -------
@@ -138,6 +140,7 @@ def finish_method(
     signals: Any = None,
     replicates: int | None = None,
     skip: Any = (),
+    max_n: int | None = None,
 ) -> Method:
     if signals is not None and method.joint:
         raise InputError(f"{kind} tests all signals together, so it takes no `signals`. Remove it.")
@@ -153,6 +156,7 @@ def finish_method(
         signals=signals,
         replicates=None if replicates is None else checked("replicates", replicates, Replicates),
         skip=checked("skip", skip, Names),
+        max_n=checked("max_n", max_n, Count | None),
     )
 
 

@@ -129,6 +129,8 @@ class Method:
         Its own number of replicates in a study.
     skip : tuple of str
         The scenarios of a study on which it does not run.
+    max_n : int or None
+        The largest n of a study at which it runs.
 
     Examples
     --------
@@ -159,6 +161,7 @@ class Method:
     signals: tuple[str, ...] | None = None
     replicates: int | None = None
     skip: tuple[str, ...] = ()
+    max_n: int | None = None
 
     def __repr__(self) -> str:
         return self.spec

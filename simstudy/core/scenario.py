@@ -1,13 +1,14 @@
 """The record that describes a source of simulated data."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.data import Batch, Data, Layout
+from simstudy.core.settings import Sizes, checked
 from simstudy.core.streams import stream
 from simstudy.core.truth import Truth
 from simstudy.support.errors import InputError
@@ -56,6 +57,8 @@ class Scenario:
         Decides its random numbers, together with the seed. It does not depend on `name`.
     remake : callable or None
         Makes it again with some settings changed.
+    n : tuple of int
+        Its own sample sizes in a study, if it has any. `with_n` sets them.
 
     Examples
     --------
@@ -81,6 +84,7 @@ class Scenario:
     spec: str = ""
     stream_name: str = ""
     remake: Callable[..., "Scenario"] | None = None
+    n: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
         return self.spec
@@ -111,7 +115,28 @@ class Scenario:
         """
         if self.remake is None:
             raise InputError(f"Scenario {self.name!r} has no settings to change.")
-        return self.remake(**changes)
+        return replace(self.remake(**changes), n=self.n)
+
+    def with_n(self, n: int | Sequence[int]) -> "Scenario":
+        """This scenario with sample sizes of its own, which a study uses in place of its `n`.
+
+        Parameters
+        ----------
+        n : int or list of int
+            The sample sizes.
+
+        Returns
+        -------
+        Scenario
+
+        Examples
+        --------
+        >>> from simstudy import Study, scenarios
+        >>> rare = scenarios.null(outcome="binary", means=[0.01, 0.02, 0.03]).with_n(2000)
+        >>> [cell.n for cell in Study([scenarios.null(name="plain"), rare], "gcm", n=100).cells]
+        [100, 2000]
+        """
+        return replace(self, n=checked("n", n, Sizes))
 
     @cached_property
     def matching_null(self) -> "Scenario | None":

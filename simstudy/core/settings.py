@@ -10,7 +10,14 @@ from math import prod
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 
 from simstudy.support.errors import InputError, unknown
 from simstudy.support.limits import MAX_CELLS, refuse_above
@@ -37,6 +44,12 @@ Count = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Sizes = Annotated[
+    tuple[Count, ...],
+    Field(min_length=1),
+    BeforeValidator(as_list),
+    AfterValidator(lambda sizes: tuple(sorted(set(sizes)))),
+]
 
 
 @cache

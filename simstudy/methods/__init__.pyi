@@ -18,6 +18,7 @@ class _Settings1(TypedDict, total=False):
     signals: str | _List[str] | None
     replicates: int | None
     skip: str | _List[str]
+    max_n: int | None
 
 @overload
 def cci(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,

@@ -184,7 +184,9 @@ def _questions(
         sizes = study.n if study and request.n is None else sizes
         scenarios, null_margin = _with_effects(scenarios), None
     owned = zip(scenarios, swept(scenarios, "name"), strict=True)
-    for (scenario, own), n, method in product(owned, sizes, methods):
+    from_study = request.for_effect and request.n is None
+    cases = ((s, own, n) for s, own in owned for n in (from_study and s.n) or sizes)
+    for (scenario, own, n), method in product(cases, methods):
         if scenario.name not in method.skip:
             effort = effort_for(scenario, method, request.precision, request.budget, request.max_n)
             yield Question(

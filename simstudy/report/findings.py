@@ -7,6 +7,7 @@ import pandas as pd
 from simstudy.core.rates import ADJUST_NAMES, FALSE_ALARM, Rate, tolerated
 from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import counted, listed, nominal
+from simstudy.report.scorecard import size_findings
 from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import ENOUGH_POWER
 from simstudy.summary.table import Summary, highest, rate_of, with_error
@@ -52,6 +53,8 @@ def _failures(summary: Summary) -> Iterator[str]:
 
 def findings(summary: Summary) -> list[str]:
     parts = (_power, _off_target, _size, _many_signals, _intervals, _claims)
+    if summary.ragged:
+        return [*size_findings(summary), *_intervals(summary), *_claims(summary)]
     return [line for part in parts for line in part(summary)]
 
 

@@ -6,12 +6,10 @@ import pandas as pd
 from simstudy.core.data import Floats
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.wording import counted, listed
-from simstudy.report import rate_figures, row_figures, tables
+from simstudy.report import rate_figures, row_figures, scorecard, tables
 from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
 from simstudy.report.pilot import add_pilot
-from simstudy.study.outline import ScenarioEntry
-from simstudy.study.study import setting_text
 from simstudy.summary.ranking import recommend
 from simstudy.summary.table import Summary
 
@@ -25,7 +23,8 @@ def study_document(summary: Summary) -> Document:
     own = sum(not scenario.added for scenario in outline.scenarios)
     scope = f"{counted(own, 'scenario')}, {counted(len(outline.methods), 'method')}"
     document = Document(outline.title, f"{scope}, n = {sizes}; alpha = {outline.alpha:g}")
-    for add in (_findings, _power, _signals, _size, _estimates, _failures, _data, _design):
+    parts = [_scorecard] if summary.ragged else [_choice, _power, _signals, _size, _estimates]
+    for add in (_findings, *parts, _failures, _data, _design):
         add(document, summary, summary.sizes[-1])
     return document
 
@@ -38,19 +37,29 @@ def _section(document: Document, title: str, *shown: tables.ShortTable) -> None:
 
 
 def _findings(document: Document, summary: Summary, n: int) -> None:
-    compared = summary.sizes[-_MOST_SIZES:] if len(summary.outline.methods) > 1 else []
-    choices = [choice for size in compared if (choice := recommend(summary, size))]
     document.heading("Findings")
     for caution in cautions(summary):
         document.paragraph(caution, "warning")
-    if choices:
-        document.paragraph(" ".join(choices[-1].answer()), "lead")
+    if len(summary.outline.methods) > 1 and not summary.ragged and (best := recommend(summary, n)):
+        document.paragraph(" ".join(best.answer()), "lead")
     document.bullets(findings(summary))
     document.paragraph(
         "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
         "end of its 95% interval. It is that of a single test unless a correction is named.",
         "aside",
     )
+
+
+def _scorecard(document: Document, summary: Summary, n: int) -> None:
+    _section(document, "Which test keeps its level", scorecard.score_table(summary))
+    _section(document, "Size on each null", scorecard.size_table(summary))
+    _section(document, "Power on each link", scorecard.power_table(summary))
+    _section(document, "Claims", tables.claim_table(summary))
+
+
+def _choice(document: Document, summary: Summary, n: int) -> None:
+    compared = summary.sizes[-_MOST_SIZES:] if len(summary.outline.methods) > 1 else []
+    choices = [choice for size in compared if (choice := recommend(summary, size))]
     _section(document, "Which test finds which link", tables.main_table(summary, n))
     if choices:
         document.heading("Recommendation")
@@ -72,18 +81,13 @@ def _power(document: Document, summary: Summary, n: int) -> None:
         bands += " Where not all fit, an even selection is shown; summary.csv has the rest."
     figure = rate_figures.power_figure(links.assign(panel=links["label"]), "n", outline.alpha)
     document.figure("power-by-n", figure, f"Rejection rate by sample size. {bands}")
-    names = [_without_effect(scenario) for scenario in outline.scenarios]
+    names = [scenario.label_without_effect for scenario in outline.scenarios]
     swept = cells.assign(panel=[names[i] for i in cells["scenario_id"]])[cells["n"] == n]
     swept = swept[swept.groupby(["panel", "method"])["effect"].transform("nunique") > 1]
     if len(swept):
         caption = f"Rejection rate by effect, at n = {n:,}. {bands}"
         figure = rate_figures.power_figure(swept, "effect", outline.alpha)
         document.figure("power-by-effect", figure, caption)
-
-
-def _without_effect(scenario: ScenarioEntry) -> str:
-    others = setting_text({k: v for k, v in scenario.swept.items() if k != "effect"})
-    return f"{scenario.name} ({others})" if others else scenario.name
 
 
 def _signals(document: Document, summary: Summary, n: int) -> None:

@@ -20,29 +20,30 @@ MOST_ROWS = 36
 _MOST_COLUMNS = 12
 _MOST_SIGNALS = 4
 _VERDICT_MARKS: dict[str, Any] = {"holds": "good", "wrong": "warning", "undecided": "muted"}
-_SKIPPED = Entry("–", "skipped", "muted")
+SKIPPED = Entry("–", "skipped", "muted")
 _READINGS = {"blind_spot": "blind spot", "off_target": "off target", "unknown": "truth unknown"}
 
 
 @dataclass(frozen=True)
 class ShortTable:
-    """`left_out` counts rows and columns that were not made. Any past `MOST_ROWS` are cut too."""
+    """`left_out` counts rows and columns that were not made. Any past `most_rows` are cut too."""
 
     header: list[str]
     rows: list[list[Any]]
     caption: str = ""
     text_columns: int = 1
     left_out: int = 0
+    most_rows: int = MOST_ROWS
 
     def add_to(self, document: Document) -> None:
-        caption, rows = self.caption, self.rows[:MOST_ROWS]
+        caption, rows = self.caption, self.rows[: self.most_rows]
         if left_out := self.left_out + len(self.rows) - len(rows):
             caption += f" Another {left_out:,} rows or columns are in summary.csv."
         if rows:
             document.table(self.header, rows, caption.strip(), self.text_columns)
 
 
-def _rate_entry(row: pd.Series) -> Entry:
+def rate_entry(row: pd.Series) -> Entry:
     if pd.isna(row["rejection_rate"]):
         why = "all failed" if row["failed"] else "no p-value" if row["replicates"] else "not run"
         return Entry("–", why, "warning" if row["failed"] else "muted")
@@ -66,10 +67,10 @@ def main_table(summary: Summary, n: int) -> ShortTable:
     rows, columns = cells[down].unique(), cells[across].unique()
     kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
     shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
-    entries = {(row[down], row[across]): _rate_entry(row) for _, row in shown.iterrows()}
+    entries = {(row[down], row[across]): rate_entry(row) for _, row in shown.iterrows()}
     return ShortTable(
         ["Method" if down == "method" else "Scenario", *kept],
-        [[r, *(entries.get((r, c), _SKIPPED) for c in kept)] for r in kept_rows],
+        [[r, *(entries.get((r, c), SKIPPED) for c in kept)] for r in kept_rows],
         f"How often each method rejects at n = {n:,}, ± its Monte Carlo error in points, before "
         "any correction: for the first linked signal, or for all signals together. Without a link, "
         "the rate is the test's size. At a blind spot the link is real but the method's null still "
@@ -184,7 +185,7 @@ def signals_table(summary: Summary, n: int) -> ShortTable:
     chosen = at_n[at_n["scenario_id"].isin(several) & at_n["rejection_rate"].notna()]
     caption = f"Rejection rates by signal at n = {n:,}. Off target: the method's own null is "
     caption += "false, although the signal alone is independent of the outcome given Z."
-    return _by_signal(summary, chosen[chosen["output_count"] > 1], _rate_entry, caption)
+    return _by_signal(summary, chosen[chosen["output_count"] > 1], rate_entry, caption)
 
 
 def importance_table(summary: Summary, n: int) -> ShortTable:

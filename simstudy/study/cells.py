@@ -6,6 +6,7 @@ from typing import Any
 
 from simstudy.core.method import Context, Method
 from simstudy.core.scenario import Scenario
+from simstudy.support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,14 @@ class Cell:
     def refuse_unfit(self) -> None:
         self.scenario.refuse_unfit(self.n)
         self.method.refuse_unfit(self.scenario.layout, self.n, self.alpha)
+
+    @property
+    def suits_method(self) -> bool:
+        try:
+            self.method.refuse_unfit(self.scenario.layout, self.n, self.alpha)
+        except InputError:
+            return False
+        return True
 
     @cached_property
     def outputs(self) -> tuple[str, ...]:

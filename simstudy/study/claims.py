@@ -47,7 +47,7 @@ def checked_claim(
         if name not in names:
             raise unknown("method in a claim", name, names)
     found = [scenario for scenario in scenarios if claim.concerns(scenario)]
-    if len(found) != 1 or claim.n not in sizes:
+    if len(found) != 1 or claim.n not in (found[0].n or sizes):
         raise InputError(
             f"The claim {claim.text!r} must fit one scenario and n of the study. Check its "
             "`scenario`, `effect` and `n`."

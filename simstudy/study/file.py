@@ -119,7 +119,9 @@ def _section(section: str, tables: Any, registry: ModuleType, folder: Path) -> l
             if not isinstance(kind, str):
                 raise InputError('Give its kind, such as kind = "linear" or kind = "gcm".')
             keys = keys if ":" in kind else _keys_in_lower_case(keys)
-            records += _build(registry, kind, keys, folder)
+            own_n = keys.pop("n", None) if registry is scenarios else None
+            made = _build(registry, kind, keys, folder)
+            records += made if own_n is None else [scenario.with_n(own_n) for scenario in made]
     if not records:
         raise InputError(f"There is no [[{section}]] table. Add one.")
     return records

@@ -7,6 +7,7 @@ from simstudy.core.rates import Adjust
 from simstudy.core.truth import JOINT_SIGNAL, Null, Truth
 from simstudy.study.claims import Claim
 from simstudy.study.pilot_comparison import PilotComparison
+from simstudy.study.study import setting_text
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class ScenarioEntry(RecordEntry):
     @property
     def has_link(self) -> bool:
         return bool(self.truth.joint.distribution)
+
+    @property
+    def label_without_effect(self) -> str:
+        others = setting_text({k: v for k, v in self.swept.items() if k != "effect"})
+        return f"{self.name} ({others})" if others else self.name
 
     @property
     def involved(self) -> list[str]:

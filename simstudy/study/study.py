@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, InstanceOf
+from pydantic import Field, InstanceOf
 
 from simstudy import methods as method_registry
 from simstudy import scenarios as scenario_registry
@@ -19,7 +19,7 @@ from simstudy.core.factories import Replicates
 from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Count, Positive, Share, Whole, as_list, checked, show
+from simstudy.core.settings import Positive, Share, Sizes, Whole, as_list, checked, show
 from simstudy.study.cells import Cell
 from simstudy.study.claims import Claim, checked_claim
 from simstudy.study.given import Methods, Scenarios
@@ -33,7 +33,7 @@ DEFAULT_REPLICATES = 1000
 
 SETTINGS: dict[str, Any] = {
     "title": str,
-    "n": Annotated[tuple[Count, ...], Field(min_length=1), BeforeValidator(as_list)],
+    "n": Sizes,
     "replicates": Replicates | None,
     "seed": Whole,
     "alpha": Share,
@@ -41,6 +41,8 @@ SETTINGS: dict[str, Any] = {
     "margin": Positive | None,
     "target_mcse": Annotated[Share, Field(ge=1e-4, lt=0.5)] | None,
     "timeout": Positive | None,
+    "link_replicates": Replicates | None,
+    "skip_unfit": bool,
 }
 
 
@@ -58,7 +60,7 @@ class Study:
     methods : Method, str, callable, or a list of them
         The same from `simstudy.methods`, or your own functions ``f(x, y, z, rng)``.
     n : int or list of int
-        The sample sizes.
+        The sample sizes, for every scenario that has none of its own (`Scenario.with_n`).
     replicates : int, optional
         Data sets for each scenario and n; by default 1,000. With `target_mcse`, the most that a
         cell may have.
@@ -80,6 +82,11 @@ class Study:
         Expectations for the report to judge, each with the keys of a study file's ``[[claim]]``.
     file : Path, optional
         The study's file, which tells its result folder from another's. `load_study` sets it.
+    link_replicates : int, optional
+        The most data sets for a scenario with a link, and for a null that is added to go with it.
+        A power seldom needs as many as a size.
+    skip_unfit : bool, default False
+        Leave out each method wherever it cannot test the data, instead of refusing the study.
 
     Attributes
     ----------
@@ -92,6 +99,8 @@ class Study:
     claims : tuple of Claim
         Checked against the study.
     replicates, seed, alpha, adjust, margin, title, target_mcse, timeout, file
+        As given.
+    link_replicates, skip_unfit
         As given.
 
     Raises
@@ -120,6 +129,8 @@ class Study:
     timeout: float | None
     claims: Sequence[Claim]
     file: Path | None = field(repr=False, compare=False)
+    link_replicates: int | None
+    skip_unfit: bool
 
     # Written out, since it takes more forms of input than the attributes hold.
     def __init__(
@@ -137,10 +148,11 @@ class Study:
         timeout: float | None = None,
         claims: Sequence[Claim | Mapping[str, object]] = (),
         file: Path | None = None,
+        link_replicates: int | None = None,
+        skip_unfit: bool = False,
     ) -> None:
         given = locals()
         tidy = {key: checked(key, given[key], kind) for key, kind in SETTINGS.items()}
-        tidy["n"] = tuple(sorted(set(tidy["n"])))
         with trials_limited_to(tidy["timeout"]):
             tidy["scenarios"] = as_records(scenarios, scenario_registry, Scenario)
         tidy["methods"] = with_distinct_names(as_records(methods, method_registry, Method))
@@ -151,7 +163,7 @@ class Study:
         _refuse_repeats(self.scenarios)
         self._refuse_oversized()
         if not self.cells:
-            raise InputError("Every method skips every scenario. Shorten `skip`.")
+            raise InputError("Every method skips every scenario. Shorten `skip`, or raise `max_n`.")
         for cell in self.cells:
             cell.refuse_unfit()
 
@@ -165,11 +177,19 @@ class Study:
         """For each scenario, the null on which size is judged: one of the study's, if it has it."""
         wanted = [scenario.matching_null for scenario in self.scenarios]
         keys = [null and (null.stream_name, fingerprint(null.draw).digest) for null in wanted]
-        found = dict(zip(keys, wanted, strict=True))
+        alike: dict[Any, list[Scenario]] = defaultdict(list)
         for scenario, key in zip(self.scenarios, keys, strict=True):
-            if key and scenario.truth.joint.distribution is False:
-                found[key] = scenario
-        return [found[key] for key in keys]
+            if scenario.truth.joint.distribution is False:
+                alike[key].insert(0, scenario)
+
+        def serving(scenario: Scenario, null: Scenario | None, key: Any) -> Scenario | None:
+            if null is None:
+                return None
+            alike[key].append(replace(null, n=scenario.n))
+            sizes = set(self._sizes(scenario))
+            return next(other for other in alike[key] if sizes <= set(self._sizes(other)))
+
+        return list(map(serving, self.scenarios, wanted, keys))
 
     @cached_property
     def added_nulls(self) -> list[Scenario]:
@@ -183,13 +203,15 @@ class Study:
         """The cells of `added_nulls`."""
         return self._cells_of(self.added_nulls)
 
-    def most_replicates(self, method: Method) -> int:
+    def most_replicates(self, method: Method, scenario: Scenario | None = None) -> int:
         """The most replicates that a cell of this method may get.
 
         Parameters
         ----------
         method : Method
             One of the study's methods.
+        scenario : Scenario, optional
+            The cell's scenario, which decides whether `link_replicates` applies.
 
         Returns
         -------
@@ -204,9 +226,12 @@ class Study:
         >>> study.most_replicates(study.methods[0])
         2500
         """
-        if asked := method.replicates or self.replicates:
-            return asked
-        return ceil(0.25 / self.target_mcse**2) if self.target_mcse else DEFAULT_REPLICATES
+        enough = ceil(0.25 / self.target_mcse**2) if self.target_mcse else DEFAULT_REPLICATES
+        most = method.replicates or self.replicates or enough
+        if scenario is None or self.link_replicates is None:
+            return most
+        for_a_link = scenario.truth.joint.distribution or not self._holds(scenario)
+        return min(most, self.link_replicates) if for_a_link else most
 
     def with_replicates(self, replicates: int) -> Study:
         """This study with the same count of replicates for every method.
@@ -214,7 +239,7 @@ class Study:
         Parameters
         ----------
         replicates : int
-            Replaces the study's count, and each method's own.
+            Replaces the study's counts, and each method's own.
 
         Returns
         -------
@@ -227,16 +252,23 @@ class Study:
         50
         """
         methods = [replace(method, replicates=None) for method in self.methods]
-        return replace(self, methods=methods, replicates=replicates)
+        return replace(self, methods=methods, replicates=replicates, link_replicates=None)
 
     def _cells_of(self, scenarios: Sequence[Scenario]) -> list[Cell]:
-        return [
+        cells = (
             Cell(scenario, n, method, self.seed, self.alpha)
             for scenario in scenarios
-            for n in self.n
+            for n in self._sizes(scenario)
             for method in self.methods
-            if not method.skip or self._runs_on(scenario, method)
-        ]
+            if n <= (method.max_n or n) and (not method.skip or self._runs_on(scenario, method))
+        )
+        return [cell for cell in cells if not self.skip_unfit or cell.suits_method]
+
+    def _sizes(self, scenario: Scenario) -> Sequence[int]:
+        return scenario.n or self.n
+
+    def _holds(self, scenario: Scenario) -> bool:
+        return any(scenario is own for own in self.scenarios)
 
     def _runs_on(self, scenario: Scenario, method: Method) -> bool:
         """An added null is skipped along with all the scenarios that it serves."""
@@ -244,15 +276,15 @@ class Study:
         for name in method.skip:
             if name not in names:
                 raise unknown("scenario in `skip`", name, names)
-        if any(scenario is own for own in self.scenarios):
+        if self._holds(scenario):
             return scenario.name not in method.skip
         served = zip(names, self.nulls, strict=True)
         return any(null is scenario and name not in method.skip for name, null in served)
 
     def _refuse_oversized(self) -> None:
-        cells = len(self.scenarios) * len(self.n) * len(self.methods)
+        cells = sum(len(self._sizes(scenario)) for scenario in self.scenarios) * len(self.methods)
         limits.refuse_above(limits.MAX_CELLS, cells, "The number of cells", "Split the study.")
-        rows = sum(self.most_replicates(cell.method) * len(cell.outputs) for cell in self.cells)
+        rows = sum(self.most_replicates(c.method, c.scenario) * len(c.outputs) for c in self.cells)
         mend = "Lower the replicates."
         limits.refuse_above(limits.MAX_RESULT_ROWS, rows, "The number of result rows", mend)
 

@@ -27,7 +27,7 @@ _MOST_CANDIDATES = 16
 def recommend(summary: Summary, n: int) -> Recommendation | None:
     """None if the study has no link to find, or is not finished."""
     outline, at_n = summary.outline, summary.at(n)
-    links = [i for i, entry in enumerate(outline.scenarios) if entry.has_link]
+    links = sorted(set(at_n.loc[at_n["has_link"], "scenario_id"]))
     if not links or not summary.complete:
         return None
     labels = [outline.scenarios[link].label for link in links]

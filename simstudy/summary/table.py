@@ -61,6 +61,12 @@ class Summary:
     def sizes(self) -> list[int]:
         return sorted({cell.n for cell in self.outline.cells})
 
+    @property
+    def ragged(self) -> bool:
+        """Whether its scenarios differ in their sample sizes."""
+        sizes = self.frame[~self.frame["added"]].groupby("scenario_id")["n"].nunique()
+        return bool((sizes < len(self.sizes)).any())
+
     def at(self, n: int) -> pd.DataFrame:
         return self.frame[self.frame["n"] == n]
 

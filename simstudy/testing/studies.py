@@ -159,7 +159,9 @@ def _entries(
     engine: Engine, study: Study, cases: list[Case]
 ) -> Rounds[list[tuple[Case, baselines.Recorded]]]:
     """At a fixed count, since a rate at which a sequential test stopped is biased."""
-    counts = {c: c.options.max_replicates or study.most_replicates(c.method) for c in cases}
+    counts = {
+        c: c.options.max_replicates or study.most_replicates(c.method, c.scenario) for c in cases
+    }
     yield {case.cell: count for case, count in counts.items()}
     return [(c, entry) for c in cases for entry in baselines.entries_of(engine, c, counts[c])]
 

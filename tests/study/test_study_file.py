@@ -100,3 +100,37 @@ def test_a_misspelt_study_gets_the_nearest_one(load, tmp_path):
     for typed, meant in (("quikstart", "'quickstart'"), (tmp_path / "s", "s.toml'")):
         with pytest.raises(InputError, match=f"Did you mean .*{meant}"):
             load_study(typed)
+
+
+def test_a_scenario_may_have_its_own_n_and_a_method_its_largest(load):
+    own = '[[scenario]]\nkind = "u_shaped"\nn = [400, 50]\n'
+    study = load(f'{CLEAN}{own}[[method]]\nkind = "omnibus"\nmax_n = 100\n')
+    where = [(cell.scenario.name, cell.n, cell.method.name) for cell in study.cells[-3:]]
+    assert where == [("u_shaped", 50, "gcm"), ("u_shaped", 50, "omnibus"), ("u_shaped", 400, "gcm")]
+    assert {cell.n for cell in study.cells[:-3]} == {100}
+    assert {cell.n for cell in study.added_cells} == {50, 400}
+    with pytest.raises(InputError, match=r"\[\[scenario\]\] 2: n = 0 is not valid"):
+        load(CLEAN + own.replace("[400, 50]", "0"))
+
+
+def test_a_link_is_judged_on_a_null_that_has_its_n():
+    null, link = scenarios.null().with_n([50, 100]), scenarios.linear()
+    assert Study([null, link.with_n(50)], ["gcm", "omnibus"], n=400).added_nulls == []
+    assert [cell.n for cell in Study([null, link], ["gcm", "omnibus"], 400).added_cells] == [
+        400
+    ] * 2
+
+
+def test_links_may_get_fewer_replicates_than_nulls():
+    both = [scenarios.null(), scenarios.linear(noise="heavy")]
+    study = Study(both, ["gcm", methods.omnibus(replicates=10)], 100, 900, link_replicates=50)
+    cells = [*study.cells, *study.added_cells]
+    assert [study.most_replicates(c.method, c.scenario) for c in cells] == [900, 10, 50, 10, 50, 10]
+    assert study.with_replicates(70).most_replicates(study.methods[0], both[1]) == 70
+
+
+def test_a_method_is_left_out_where_it_is_unfit_only_if_the_study_says_so():
+    given = ["null", "numeric_z"], "gcm_per_group", 100
+    with pytest.raises(InputError, match="needs groups"):
+        Study(*given)
+    assert [cell.scenario.name for cell in Study(*given, skip_unfit=True).cells] == ["null"]
