@@ -34,6 +34,8 @@ class Scenario:
         Which signals are linked to the outcome, in what way, and their true values.
     min_rows : int
         The smallest n that it can draw.
+    dropout : float
+        The share of those n rows that it loses.
     batched : bool
         If False, `draw` is asked for one data set at a time.
     without_link : callable or None
@@ -85,6 +87,7 @@ class Scenario:
     stream_name: str = ""
     remake: Callable[..., "Scenario"] | None = None
     n: tuple[int, ...] = ()
+    dropout: float = 0.0
 
     def __repr__(self) -> str:
         return self.spec

@@ -81,10 +81,15 @@ def parameters(kind: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 def choices(
     kind: Callable[..., Any], given: Mapping[str, Any], also_valid: Iterable[str] = ()
 ) -> dict[str, list[Any]]:
-    """The values that each setting takes: several where a list stands for one value."""
+    """The values that each setting takes: several where a list stands for one value.
+
+    A kind's `refusals` say why it lacks settings that its relatives have.
+    """
     declared = parameters(kind)
     for name in given:
         if name not in declared:
+            if reason := getattr(kind, "refusals", {}).get(name):
+                raise InputError(f"`{name}` cannot be set here. {reason}")
             raise unknown("setting", name, [*declared, *also_valid])
     values = {}
     for name, entry in declared.items():

@@ -38,7 +38,7 @@ class Positions:
             shared = there.scenario is self.question.scenario
             cell = replace(self._own, n=there.n or 0) if shared else cell_for(there)
             cell.scenario.refuse_unfit(cell.n)
-            cell.method.refuse_unfit(cell.scenario.layout, cell.n, there.alpha)
+            cell.method.refuse_unfit(cell.scenario.layout, cell.rows_kept, there.alpha)
             self._cells[position] = cell
         return self._cells[position]
 

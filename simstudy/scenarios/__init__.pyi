@@ -21,8 +21,8 @@ class _Settings1(TypedDict, total=False):
 class _Settings2(_Settings1, total=False):
     signals: int
     sd: float | None
-    shares: _List[float] | None
-    means: _List[float] | None
+    shares: float | _List[float] | None
+    means: float | _List[float] | None
     confounding: float
     group_sizes: Literal['fixed', 'random']
     noise: Literal['normal', 'heavy', 'skewed']
@@ -41,8 +41,8 @@ class _Settings3(_Settings2, total=False):
 class _Sweeps2(_Settings1, total=False):
     signals: _Sweep[int]
     sd: _Sweep[float | None]
-    shares: _Sweep[_List[float] | None]
-    means: _Sweep[_List[float] | None]
+    shares: _Sweep[float | _List[float] | None]
+    means: _Sweep[float | _List[float] | None]
     confounding: _Sweep[float]
     group_sizes: _Sweep[Literal['fixed', 'random']]
     noise: _Sweep[Literal['normal', 'heavy', 'skewed']]

@@ -146,7 +146,10 @@ def numeric_z(design: Design, effect: Number = 0.0, link: LinkChoice = "linear")
 def _covariates(sort: type[Covariates], design: Design, dimension: int, omitted: int) -> Covariates:
     count = dimension if design.covariates is None else design.covariates
     if dimension not in (count, _DIMENSION):
-        raise InputError("`dimension` and `covariates` count the same confounders. Remove one.")
+        raise InputError(
+            f"`dimension` is {dimension} and `covariates` is {count}, but they count the same "
+            f"confounders. Set dimension={count} in place of `covariates`."
+        )
     if not count:
         raise InputError("This kind is built on its confounders. Raise `covariates`.")
     if omitted >= count:

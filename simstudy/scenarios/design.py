@@ -44,8 +44,8 @@ class Design:
     signals: Annotated[Count, Field(le=MAX_SIGNALS)] = 12
     sd: Positive | None = 0.6
     groups: GroupChoice | None = None
-    shares: tuple[Positive, ...] | None = None
-    means: tuple[Number, ...] | None = None
+    shares: Annotated[tuple[Positive, ...], BeforeValidator(as_list)] | None = None
+    means: Annotated[tuple[Number, ...], BeforeValidator(as_list)] | None = None
     confounding: Number = 1.0
     group_sizes: Literal["fixed", "random"] = "fixed"
     noise: Shape = "normal"
@@ -60,9 +60,15 @@ class Design:
 
     def __post_init__(self) -> None:
         if self.treated != Design.treated and self.signal_shape != "binary":
-            raise InputError('`treated` is a share of ones. Add signal_shape="binary".')
+            raise InputError(
+                f"`treated` is a share of ones, but these signals are {self.signal_shape}. Give it "
+                'only with signal_shape="binary", in a scenario of its own.'
+            )
         if self.levels != Design.levels and self.outcome != "ordinal":
-            raise InputError('`levels` counts the ratings of an outcome. Add outcome="ordinal".')
+            raise InputError(
+                f"`levels` counts the ratings of an ordinal outcome, but this is {self.outcome}. "
+                'Remove it, or use a kind such as `linear` with outcome="ordinal".'
+            )
         if self.family and (self.sd not in (None, Design.sd) or self.noise != Design.noise):
             raise InputError(
                 f"The noise of {self.outcome} outcomes follows from their mean. Remove `sd` and "
@@ -163,8 +169,7 @@ def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounde
     count, family, beside = len(means), design.family, design.covariates or 0
     covariates = style.covariates or Covariates(beside, weight=1 / sqrt(beside or 1))
     covariates = replace(covariates, shape=design.covariate_shape)
-    if design.covariate_shape != Design.covariate_shape and not covariates.count:
-        raise InputError("`covariate_shape` has no covariates to shape. Set `covariates`.")
+    _refuse_idle_settings(design, style, count, covariates.count)
     if family and (style.ratio is not None or design.covariate_shape == "spread"):
         raise refuse_spread(design.outcome)
     shares = np.array(design.shares or (_BALL_SHARES if count == len(_BALLS) else [1.0] * count))
@@ -181,6 +186,21 @@ def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounde
     loadings = design.confounding * np.resize(_LOADINGS, design.signals)
     unit = 1.0 if family or style.covariates else design.sd or style.noise_sd
     return MadeUpConfounders(groups, covariates, design.factors, loadings, unit)
+
+
+def _refuse_idle_settings(design: Design, style: Style, groups: int, covariates: int) -> None:
+    if design.covariate_shape != Design.covariate_shape and not covariates:
+        raise InputError(
+            "`covariate_shape` has no covariates to shape. Give it only where `covariates` is "
+            "above 0, in a scenario of its own."
+        )
+    if groups == 1 and style.ratio not in (None, 1):
+        raise InputError("One group has no other to differ from in spread. Raise `groups`.")
+    no_z = groups == 1 and not (covariates or design.factors)
+    if no_z and design.confounding not in (0, Design.confounding):
+        raise InputError(
+            "`confounding` has no Z to act through. Remove it, or set `groups` or `covariates`."
+        )
 
 
 def _outcome(design: Design, style: Style, means: Floats) -> Outcome:

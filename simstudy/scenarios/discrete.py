@@ -136,7 +136,7 @@ class Discrete:
         shift = merged(link(laws[0].points)) - law.at_points(curve.centres)
         shift = shift * law.at_points(curve.slopes)
         with np.errstate(all="ignore"):
-            offsets, gains, means = self._solved(shift, law, strata)
+            offsets, gains, means = self._solved(shift, law, strata, link.opposed)
         outcome = replace(
             self,
             family=self.family.beside(law.variances(means.mean(axis=0))),
@@ -147,12 +147,14 @@ class Discrete:
         influence = Influence(True, None, lambda x: law.means(merged(x) * moved), additive=False)
         return outcome, {laws[0]: influence}
 
-    def _solved(self, shift: Floats, law: Law, strata: Strata) -> tuple[Floats, Floats, Floats]:
+    def _solved(
+        self, shift: Floats, law: Law, strata: Strata, opposed: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """Offsets and gains that move the mean as far as `shift` would, and the resulting means.
 
         Newton's method, on each stratum's offset and on the logarithm of its gain.
         """
-        size = partial(_link_size, law, strata)
+        size = partial(_link_size, law, strata, opposed)
         offsets, wanted = np.zeros(len(strata.shares)), size(shift)
         means, rise = self._mean_and_rise(strata.levels + 0 * law.points)
         rises = law.means(rise)
@@ -175,7 +177,7 @@ class Discrete:
             gains = gains * np.exp(step)
         raise InputError(
             f"This {self.name} outcome cannot hold so large a link of this shape at its means. "
-            "Lower the effect."
+            "Lower `effect`, which is in the outcome's units: for a risk, 0.1 is ten points."
         )
 
     def _mean_and_rise(self, line: Floats) -> tuple[Floats, Floats]:
@@ -190,9 +192,12 @@ class Discrete:
         return self.family.draw(line, rows.stratum, rng)
 
 
-def _link_size(law: Law, strata: Strata, means: Floats) -> Floats:
-    """How far the driver moves these means: in each stratum, or in all if they are pooled."""
-    if law.two_valued:
+def _link_size(law: Law, strata: Strata, opposed: bool, means: Floats) -> Floats:
+    """How far the driver moves these means: in each stratum, or in all if they are pooled.
+
+    Slopes that are `opposed` go by their covariances, since it is those that must cancel.
+    """
+    if law.two_valued or opposed:
         centred = law.centred(law.points)
         sizes = law.means(centred * means)
         return strata.shares @ sizes if strata.pooled else sizes / (law.means(centred**2) + 1e-300)

@@ -123,6 +123,7 @@ def generate(
         layout=recipe.layout,
         truth=derive_truth(recipe.layout, cast, influences, strata.shares, effect, hidden),
         min_rows=ceil(round(recipe.confounders.min_rows / (1 - recipe.dropout), 8)),
+        dropout=recipe.dropout,
     )
 
 

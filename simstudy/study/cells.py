@@ -19,14 +19,18 @@ class Cell:
     seed: int
     alpha: float = 0.05
 
+    @property
+    def rows_kept(self) -> int:
+        return round(self.n * (1 - self.scenario.dropout))
+
     def refuse_unfit(self) -> None:
         self.scenario.refuse_unfit(self.n)
-        self.method.refuse_unfit(self.scenario.layout, self.n, self.alpha)
+        self.method.refuse_unfit(self.scenario.layout, self.rows_kept, self.alpha)
 
     @property
     def suits_method(self) -> bool:
         try:
-            self.method.refuse_unfit(self.scenario.layout, self.n, self.alpha)
+            self.method.refuse_unfit(self.scenario.layout, self.rows_kept, self.alpha)
         except InputError:
             return False
         return True

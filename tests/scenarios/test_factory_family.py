@@ -146,7 +146,7 @@ def test_a_late_replicate_draws_only_its_own_block():
         ({"noise": "cauchy"}, "'normal', 'heavy' or 'skewed'"),
         ({"effect": float("nan")}, "finite"),
         ({"signals": 10**9}, "10000"),
-        ({"outcome": "binary", "effect": 0.45}, "Lower the effect"),
+        ({"outcome": "binary", "effect": 0.45}, "Lower `effect`"),
     ],
 )
 def test_refusals(settings, message):

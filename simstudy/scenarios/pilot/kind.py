@@ -1,6 +1,6 @@
 """The kind `pilot`."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from os import PathLike, fspath
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from simstudy.core.data import Data, Floats, Layout
 from simstudy.core.factories import scenario_factory
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Names, Number, Positive
-from simstudy.scenarios.design import Dropout
+from simstudy.scenarios.design import Design, Dropout
 from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
 from simstudy.scenarios.laws import Shape
@@ -21,7 +21,7 @@ from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSignals
 from simstudy.scenarios.pilot.outcomes import fitted_outcome
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
-from simstudy.scenarios.presets import described
+from simstudy.scenarios.presets import Build, described
 from simstudy.support.errors import InputError, unknown
 
 _SPREAD_REACH = 3.0  # in SDs: beyond it, one extreme row would set the whole variance
@@ -36,8 +36,15 @@ def _one_table(value: Any) -> Any:
     return fspath(value) if isinstance(value, PathLike) else value
 
 
+def _without_made_up_settings(build: Build) -> Build:
+    reason = "A pilot takes that from its table. Remove it, or use a made-up kind such as `linear`."
+    build.refusals = {setting.name: reason for setting in fields(Design)}  # type: ignore[attr-defined]
+    return build
+
+
 @scenario_factory
 @described
+@_without_made_up_settings
 def pilot(
     table: Annotated[Any, BeforeValidator(_one_table)],
     formula: str,
@@ -76,6 +83,9 @@ def pilot(
     (['x1'], 900)
     """
     settings = dict(locals())
+    for setting, usual, owner in (("at", AT, "threshold"), ("steepness", STEEPNESS, "saturating")):
+        if settings[setting] != usual and link != owner:
+            raise InputError(f'`{setting}` shapes another link. Remove it, or set link="{owner}".')
     data, notes = _read(table, formula)
     fit = Fit.of(data)
     linked = _linked_position(signal, data.layout)
