@@ -16,8 +16,8 @@ from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
 from simstudy.core.data import Data
 from simstudy.core.method import Context
-from simstudy.learners.smooth import smooth_residuals
 from simstudy.methods.fitting import FOR_ACCURACY, FOR_IMPORTANCE, FOR_RESIDUALS
+from simstudy.methods.residuals import given_z
 
 SHAPES = ((50, 1), (400, 12), (400, 200), (5_000, 3), (50_000, 1))
 
@@ -114,7 +114,7 @@ def jobs(n, signals):
     yield methods.permutation_importance(), grouped, permutation_loop, 50_000
     yield methods.shap_importance(), grouped, shap_loop, 50_000
     smooth = with_continuous_z(n, signals)
-    terms = smooth_residuals([smooth.y], smooth.z, smooth.groups)[1]
+    terms = given_z([smooth.y], smooth).spent
     degree = round(np.sqrt(2 * terms) - 1.5)  # about as many terms as ours
     yield methods.gcm(), smooth, partial(gcm_loop, partial(by_polynomials, degree)), 50_000
     yield methods.gcm(learner="rf"), smooth, partial(gcm_loop, by_forest), 5_000

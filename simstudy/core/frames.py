@@ -18,10 +18,21 @@ def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
     columns = []
     for row, name in enumerate(formula.columns):
         levels, values[row] = _encode(frame[name], name in formula.categorical)
-        columns.append(Column(name, levels))
+        columns.append(
+            Column(name, levels, name in formula.conditions and _is_quantity(frame[name]))
+        )
     end = 1 + len(formula.signals)
     layout = Layout(columns[0], tuple(columns[1:end]), tuple(columns[end:]))
     return Data(layout, values[1:end], values[0], values[end:])
+
+
+def _is_quantity(series: pd.Series) -> bool:
+    kind = series.dtype
+    return (
+        isinstance(kind, pd.CategoricalDtype)
+        and bool(kind.ordered)
+        and kind.categories.dtype.kind in "fiu"
+    )
 
 
 def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Floats]:

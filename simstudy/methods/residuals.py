@@ -1,34 +1,36 @@
 """Taking Z out of a variable. Every method's residuals given Z come from here."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.learners.smooth import smooth_fit
+from simstudy.learners.adaptive import group_means_suffice, regress_on_z
 
 Variables = Floats | Sequence[Floats]
 
 
 class Residuals(NamedTuple):
-    """`values` has a row for each variable, and `spent` counts the parameters fitted to each.
-
-    `again` takes Z out of further variables by the same regression.
-    """
+    """`values` has a row for each variable, and `spent` is the most parameters fitted to one."""
 
     values: Floats
     spent: int
-    again: Callable[[Floats], Floats]
 
 
 def given_z(values: Variables, data: Data) -> Residuals:
-    """Each variable less its mean given Z. Put the outcome first: it chooses the regression."""
-    if data.layout.continuous_z:
-        return Residuals(*smooth_fit(values, data.continuous, data.groups))
-    in_groups = partial(centred, groups=data.groups)
-    return Residuals(in_groups(values), int(data.groups.max()) + 1, in_groups)
+    """Each variable less its mean given Z.
+
+    Put the outcome first. Each other variable is fitted together with it, as a test would.
+    """
+    if group_means_suffice(data.layout, data.n):
+        return Residuals(centred(values, data.groups), int(data.groups.max()) + 1)
+    fits = regress_on_z(data, values[0], values[1:])
+    residuals = np.empty((len(values), data.n))
+    residuals[0] = fits[0].y
+    for fit in fits:
+        residuals[1 + fit.signals] = fit.x
+    return Residuals(residuals, max(fit.spent for fit in fits))
 
 
 def centred(values: Variables, groups: Integers) -> Floats:

@@ -50,16 +50,21 @@ def _counts_rows(column: pd.Series) -> bool:
 
 
 def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
-    """Numeric conditions with few values become groups, while the groups keep enough rows."""
+    """Numeric conditions with few values become groups, while the groups keep enough rows.
+
+    Unless they are codes they come back ordered, which marks them as quantities all the same.
+    """
     grouping = [column for column in columns if column.dtype == "category"]
     counts = {column.name: column.nunique() for column in columns if column.dtype != "category"}
     chosen = {column.name: column for column in columns}
+    chosen |= {column.name: column.cat.as_unordered() for column in grouping}
     for name in sorted(counts, key=lambda name: (counts[name], str(name))):
         column, count = chosen[name], counts[name]
         codes = _is_whole(column) and _ID_NAME.fullmatch(str(name)) and count <= len(column) / 2
         alone = len(columns) == 1 and count <= len(column) / 2
         if codes or (count <= _FEW_VALUES and (alone or _has_room([*grouping, column]))):
-            chosen[name] = read_labels(column, notes)
+            labels = read_labels(column, notes)
+            chosen[name] = labels if codes else labels.cat.as_ordered()
             grouping.append(chosen[name])
             notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
         elif _is_whole(column) and count <= len(column) / 3:

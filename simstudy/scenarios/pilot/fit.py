@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri
+from scipy.special import chdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.scenarios.pilot.pools import Pools
@@ -21,7 +21,8 @@ class Fit:
 
     A drawn value is `trend[row] + stock[donor] + blur[pool] * normal`. Columns with the same
     `block` number take the same donor. A column of few values has no trend or blur, and its stock
-    is the values themselves. The rows of `data` are ordered by group.
+    is the values themselves. The rows of `data` are ordered by group. `spent` counts the
+    parameters of the outcome's trend.
     """
 
     data: Data
@@ -30,32 +31,33 @@ class Fit:
     stock: Floats
     blur: Floats
     block: Integers
+    spent: int
 
     @classmethod
     def of(cls, data: Data) -> "Fit":
         data = data.rows(np.lexsort((data.y, *data.continuous, data.groups)))
         values = np.vstack([data.y, data.x])
-        trend, spent = _trends(values, data)
+        trend, leverage = _trends(values, data)
         position = data.continuous[0] if len(data.continuous) == 1 else trend[0]
-        pools = Pools.of(data.groups, position)
+        pools = Pools.of(data.groups, position, lending=leverage[0] < 1 - 1e-9)
         residuals = pools.centred((values - trend)[:, pools.donors])
-        # Residuals are smaller than the noise by what the fit spent.
-        sizes, groups = np.bincount(data.groups), data.groups[pools.donors]
-        left = (data.n - len(sizes)) / (data.n - spent[:, None])
-        residuals *= np.sqrt(left / pools.means(1 - 1 / sizes[groups]))[:, pools.of_donor]
+        # Residuals are smaller than the noise by what the fit, or else the centring, took.
+        taken = np.maximum(leverage[:, pools.donors], 1 / pools.sizes[pools.of_donor])
+        residuals /= np.sqrt(np.maximum(pools.means(1 - taken), 1e-9))[:, pools.of_donor]
         smooth = ~_keeps_its_values(data, values)[:, None]
         stock = residuals / sqrt(1 + _BLUR**2)
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
         stock = np.where(smooth, stock, values[:, pools.donors])
-        block = np.append(-1, _blocks(residuals[1:, : data.n], len(sizes)))
-        return cls(data, pools, trend * smooth, stock, blur, block)
+        spent = round(leverage[0].sum())
+        block = np.append(-1, _blocks(residuals[1:, : data.n], spent))
+        return cls(data, pools, trend * smooth, stock, blur, block, spent)
 
     def with_signals(self, kept: list[int]) -> "Fit":
         data, rows = self.data, [0, *(signal + 1 for signal in kept)]
         layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
         trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
         fewer = replace(data, layout=layout, x=data.x[kept])
-        return Fit(fewer, self.pools, trend, stock, blur, self.block[rows])
+        return Fit(fewer, self.pools, trend, stock, blur, self.block[rows], self.spent)
 
     @property
     def variances(self) -> Floats:
@@ -81,70 +83,32 @@ def _keeps_its_values(data: Data, values: Floats) -> np.ndarray:
 
 
 def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
-    """Each column's mean given Z at each row, and the parameters spent on it.
+    """Each column's mean given Z at each row, and the row's leverage on it.
 
-    The simplest fit that the pilot does not contradict is taken. The wiggles of a needlessly
-    flexible one would be drawn as real confounding, which no method could learn.
+    Only terms that the pilot plainly shows are fitted. The wiggles of a needlessly flexible fit
+    would be drawn as real confounding, which no method could learn.
     """
-    sizes = np.bincount(data.groups)
-    if data.n - len(sizes) - len(data.continuous) < 3:
-        raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
+    from simstudy.learners.adaptive import simplest_fit  # which is slow to import
 
-    def centred(rows: Floats) -> Floats:
-        shifted = rows - rows[:, :1]
-        means = np.add.reduceat(shifted, sizes.cumsum() - sizes, axis=1) / sizes
-        return shifted - means[:, data.groups]
-
-    residuals, spent = centred(values), np.full(len(values), float(len(sizes)))
-    if not len(data.continuous):
-        return (values - residuals)[:, sizes.cumsum() - 1][:, data.groups], spent
-    fits = [_least_squares(residuals, centred(terms), len(sizes)) for terms in _powers(data)]
-    fits = [fit for fit in fits if fit is fits[0] or 3 * fit[1] <= data.n]
+    trend, leverage = np.empty((2, *values.shape))
     for column, row in enumerate(values):
-        candidates = [(left[column], count) for left, count in fits]
-        residuals[column], spent[column] = _simplest(candidates, row, data)
-    return values - residuals, spent
+        fit = simplest_fit(data, row)
+        if data.n - fit.spent < 3:
+            raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
+        trend[column], leverage[column] = row - fit.y, fit.leverage
+    if not len(data.continuous):  # rows of one group must tie, whatever the rounding
+        trend = trend[:, np.bincount(data.groups).cumsum() - 1][:, data.groups]
+    return trend, leverage
 
 
-def _powers(data: Data) -> list[Floats]:
-    """Lines; then squares and products too; then cubes too."""
-    z = data.continuous - data.continuous.mean(axis=1, keepdims=True)
-    z /= np.maximum(z.std(axis=1, keepdims=True), np.finfo(float).tiny)
-    first, second = np.triu_indices(len(z))
-    quadratic = np.vstack([z, z[first] * z[second]])
-    return [z, quadratic, np.vstack([quadratic, z**3])]
-
-
-def _least_squares(values: Floats, terms: Floats, spent: int) -> tuple[Floats, int]:
-    slopes, _, rank, _ = np.linalg.lstsq(terms.T, values.T, rcond=1e-9)
-    return values - slopes.T @ terms, spent + int(rank)
-
-
-def _simplest(fits: list[tuple[Floats, int]], row: Floats, data: Data) -> tuple[Floats, int]:
-    """The first fit that no later one, nor the default regression, beats by an F test."""
-    from simstudy.learners.smooth import smooth_residuals
-
-    flexible, spent = smooth_residuals(row[None], data.continuous, data.groups)
-    fits = [*fits, (flexible[0], spent)]
-
-    def beats(wide: tuple[Floats, int], narrow: tuple[Floats, int]) -> bool:
-        extra, free = wide[1] - narrow[1], data.n - wide[1]
-        left, gain = wide[0] @ wide[0], narrow[0] @ narrow[0] - wide[0] @ wide[0]
-        if min(extra, free) <= 0 or gain <= 0:
-            return False
-        return not left or fdtrc(extra, free, gain / extra / (left / free)) < 0.005
-
-    return next(fit for i, fit in enumerate(fits) if not any(beats(f, fit) for f in fits[i + 1 :]))
-
-
-def _blocks(residuals: Floats, groups: int) -> Integers:
+def _blocks(residuals: Floats, spent: int) -> Integers:
     """Number the sets of signals that the pilot shows to be tied to one another.
 
     Chance correlations are dropped: kept, they would link every signal to the outcome.
     """
     from scipy.sparse.csgraph import connected_components
 
-    count, free = len(residuals), max(1, residuals.shape[1] - groups)
+    count, free = len(residuals), max(1, residuals.shape[1] - spent)
     scores = np.vstack([_rank_scores(residuals), _rank_scores(np.abs(residuals))])
     # Sizes are compared as well as signs, so that a U or a shared spread counts as a tie.
     z = (scores @ scores.T).reshape(2, count, 2, count) * sqrt(free)

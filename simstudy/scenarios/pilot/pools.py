@@ -25,8 +25,11 @@ class Pools:
     bounds: Integers
 
     @classmethod
-    def of(cls, groups: Integers, position: Floats) -> "Pools":
-        """Bands are cut along `position`, and never part rows that tie in it."""
+    def of(cls, groups: Integers, position: Floats, lending: np.ndarray) -> "Pools":
+        """Bands are cut along `position`, and never part rows that tie in it.
+
+        `lending` marks the rows that have a residual to lend, as a group's only row may not.
+        """
         order, sizes = np.lexsort((position, groups)), np.bincount(groups)
         labels = np.full(len(groups), len(sizes) * _MOST_BANDS)
         for group, rows in enumerate(np.split(order, sizes.cumsum()[:-1])):
@@ -35,7 +38,7 @@ class Pools:
         of_row = np.unique(labels, return_inverse=True)[1]
         members = np.split(np.argsort(of_row, kind="stable"), np.bincount(of_row).cumsum()[:-1])
         if (sizes < FEWEST_ROWS).any():
-            members[-1] = np.flatnonzero(sizes[groups] > 1)
+            members[-1] = np.flatnonzero(lending)
         bounds = np.cumsum([0, *map(len, members)])
         return cls(of_row, np.concatenate(members), bounds)
 

@@ -1,0 +1,21 @@
+"""The default regression on Z: least squares on terms that the data choose.
+
+`start` builds the first basis out of `variables`. In each round of the `search`, `moves` weighs
+the `evidence` for the `ladders` of polynomials and for `cuts`, and a `branch` takes the best.
+"""
+
+from simstudy.learners.adaptive.search import ZFit, regress_on_z, simplest_fit
+from simstudy.learners.adaptive.start import (
+    group_means_suffice,
+    numbers_and_factors,
+    without_levels,
+)
+
+__all__ = [
+    "ZFit",
+    "group_means_suffice",
+    "numbers_and_factors",
+    "regress_on_z",
+    "simplest_fit",
+    "without_levels",
+]

@@ -1,0 +1,153 @@
+"""How strongly a ladder's terms follow a signal and the outcome, and how many are needed.
+
+Along a ladder, the effects of a smooth function fade with degree. Each profile is one guess at
+their first size and at how fast they fade, and the evidence is twice the log likelihood ratio of
+the best profile against noise. The profile also says what a fit that stops at some rung leaves.
+
+The function may sit in any one combination of signal and outcome. Evidence is therefore the same
+for every linear recoding of the pair, so that a link between them neither attracts terms nor is
+shrunk by the terms that are chosen.
+"""
+
+from math import log, sqrt
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+from simstudy.support.compiled import vector_kernel
+
+_FIRST_SIZES = 3.0 ** np.arange(-3, 10)
+_REACHES = np.array([0.5, 1, 1.7, 3, 5, 9, 16, 40])
+_FADING = np.exp(-((np.arange(64) / _REACHES[:, None]) ** 2))
+# As (profiles, rungs): the variance that the function adds to an effect, in units of noise.
+_EXCESS = (_FIRST_SIZES[:, None, None] * _FADING).reshape(-1, _FADING.shape[1])
+_WEIGHTS, _PENALTIES = _EXCESS / (1 + _EXCESS), np.log1p(_EXCESS)
+# What is left may move a test statistic by half of this, which adds 0.003 to a size of 0.05.
+_TOLERATED = 0.3
+_BEARABLE = 0.6  # and this adds 0.01
+# With fewer rows' worth of noise, some combination of a pair is fitted perfectly by chance.
+_FEWEST_NOISE = 5
+
+
+def of_ladders(
+    ranks: Floats,
+    squares: Floats,
+    products: Floats,
+    first_rungs: Integers,
+    tolls: Floats,
+    bars: Floats,
+    correlations: Floats,
+    free: int,
+) -> tuple[Floats, Integers]:
+    """As (ladders, variables): the evidence beyond toll and bar, or 0, and the best profile.
+
+    Each variable has length 1, and is judged with the first, with which it has these correlations.
+    """
+    sums = (ranks, squares, products, first_rungs)
+    return _weigh(*sums, tolls, bars, correlations, free, _WEIGHTS, _PENALTIES)
+
+
+def rungs_needed(ranks: Floats, profile: int, free: int, most: int) -> int:
+    """The fewest rungs of a ladder that leave too little of this profile to bias a test.
+
+    If that is more than `most`, it is `most` where those leave a bearable bias, and otherwise 0.
+    """
+    excess = ranks * _EXCESS[profile, _steps(ranks)]
+    left = (excess.sum() - excess.cumsum()) / np.sqrt(np.maximum(free - ranks.cumsum(), 1))
+    needed = int(np.argmax(left <= _TOLERATED)) + 1
+    if needed <= most:
+        return needed
+    return most if most and left[most - 1] <= _BEARABLE else 0
+
+
+def shown_alone(ranks: Floats, squares: Floats, profile: int, free: int) -> Floats:
+    """How many standard errors each variable, taken alone, leans toward this profile."""
+    weights = _WEIGHTS[profile, _steps(ranks)]
+    mean = ranks @ weights / free
+    variance = 2 * (ranks @ weights**2 / free - mean**2) / (free + 2)
+    return (weights @ squares - mean) / sqrt(max(variance, 1e-12))
+
+
+def of_terms(shares: Floats, terms: int, free: int) -> Floats:
+    """The evidence for so many terms alike, which explain these shares of the residuals."""
+    expected = terms / free
+    shares = np.clip(shares, expected, 1 - 1e-12)
+    rest = (free - terms) * np.log((1 - expected) / (1 - shares))
+    return rest - terms * np.log(shares / expected)
+
+
+def partners(unit: Floats) -> Floats:
+    """The weights of the first row and of each row in its partner: what it leaves of the first.
+
+    A row and its partner have length 1 and are uncorrelated. The first row's partner is zero.
+    """
+    correlations = unit @ unit[0]
+    apart = 1 - correlations**2
+    return np.stack([np.ones(len(unit)), -correlations]) / np.sqrt(
+        np.where(apart > 1e-6, apart, np.inf)
+    )
+
+
+def robust_shares(terms: Floats, pair: Floats, leverage: Floats | float) -> Floats:
+    """What each term explains of two variables, discounted where their noise is above its average.
+
+    All have length 1. A row's noise is its error when it is left out of the term's fit.
+    """
+    pair = np.stack([pair[1], partners(pair)[:, 1] @ pair])
+    effects, weights = terms @ pair.T, terms**2
+    left = ((pair - effects[..., None] * terms[:, None]) ** 2).sum(axis=1)
+    kept = np.maximum(1 - weights / np.maximum(1 - leverage, 1e-6), 0.05)
+    inflation = np.vecdot(left / kept**2, weights) / (left.mean(axis=1) + 1e-300)
+    return (effects**2).sum(axis=1) / np.maximum(inflation, 1)
+
+
+def _steps(ranks: Floats) -> Integers:
+    """Each rung's place in a profile, where those that add nothing are not counted."""
+    return np.maximum(np.cumsum(ranks > 0) - 1, 0)
+
+
+@vector_kernel
+def _weigh(
+    ranks: Floats,
+    squares: Floats,
+    products: Floats,
+    first_rungs: Integers,
+    tolls: Floats,
+    bars: Floats,
+    correlations: Floats,
+    free: int,
+    weights: Floats,
+    penalties: Floats,
+) -> tuple[Floats, Integers]:
+    width = len(correlations)
+    leads, profiles = np.zeros((len(tolls), width)), np.zeros((len(tolls), width), np.int64)
+    own, mixed = np.empty(width), np.empty(width)
+    for ladder in range(len(tolls)):
+        for profile in range(len(weights)):
+            own[:], mixed[:], cost, noise, step = 0.0, 0.0, tolls[ladder], float(free), 0
+            for rung in range(first_rungs[ladder], first_rungs[ladder + 1]):
+                if ranks[rung] > 0 and weights[profile, step] > 1e-4:
+                    noise -= ranks[rung] * weights[profile, step]
+                    cost += ranks[rung] * penalties[profile, step]
+                    for j in range(width):
+                        own[j] += weights[profile, step] * squares[rung, j]
+                        mixed[j] += weights[profile, step] * products[rung, j]
+                    step += 1
+            for j in range(width if step and noise >= _FEWEST_NOISE else 0):
+                share = _largest_share(own[0], mixed[j], own[j], correlations[j])
+                if free * share < (cost + bars[j]) * (1 - share):  # spares most logarithms
+                    continue
+                lead = -free * log(max(1 - share, 1e-12)) - cost - bars[j]
+                if lead > leads[ladder, j] + 1e-6:
+                    leads[ladder, j], profiles[ladder, j] = lead, profile
+    return leads, profiles
+
+
+@vector_kernel
+def _largest_share(first: float, mixed: float, second: float, correlation: float) -> float:
+    """The most that is explained of any combination of two variables: Roy's largest root."""
+    apart = 1 - correlation * correlation
+    if apart < 1e-6:
+        return first
+    half_trace = (first + second - 2 * correlation * mixed) / (2 * apart)
+    return half_trace + sqrt(max(half_trace**2 - (first * second - mixed * mixed) / apart, 0))

@@ -1,0 +1,182 @@
+"""Grow a basis until neither the outcome nor a signal shows anything more of Z.
+
+A test of residuals is biased by the product of what the two regressions miss, so signal and outcome
+are fitted on one basis, and terms are judged by the two together. What the outcome shows plainly
+is added for all signals at once. After that, signals that need different terms part ways, so a
+signal's fit never depends on which others are tested.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.learners.adaptive.branch import Branch
+from simstudy.learners.adaptive.determined import residuals_or_zeros, zero_if_determined
+from simstudy.learners.adaptive.ladders import LadderName
+from simstudy.learners.adaptive.moves import PLAIN_LEAD, Move, OutOfReach, Round
+from simstudy.learners.adaptive.start import spare_terms
+
+INSEPARABLE = (
+    "Z moves both signal and outcome in a way too intricate for these rows to take out, and what "
+    "is left would look like a link. Add rows, or give Z in a simpler form"
+)
+_MOST_DOUBTFUL_MOVES = (8, 2)  # where Z's effect is seen to be tangled, and where it is not
+_COST_OF_A_CHOICE = 6.0  # degrees of freedom
+_COST_OF_A_CHOSEN_TERM = 0.2
+_GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
+
+
+@dataclass(frozen=True)
+class ZFit:
+    """The outcome and some signals, less their least-squares fits on one basis.
+
+    Attributes
+    ----------
+    signals : numpy.ndarray
+        The positions of these signals among those that were given.
+    x, y : numpy.ndarray
+        The residuals of the signals, as (signals, n), and of the outcome. They are exactly zero
+        for a variable that Z determines.
+    failure : str
+        Why these signals cannot be tested, or empty if they can.
+    """
+
+    signals: Integers
+    x: Floats
+    y: Floats
+    failure: str
+    _branch: Branch
+    _searched: float = 0.0
+
+    @property
+    def spent(self) -> int:
+        """The degrees of freedom spent: the parameters, and an allowance for choosing them."""
+        basis = self._branch.basis
+        return basis.rank + round(min(self._searched, (basis.n - basis.rank) / 2))
+
+    @property
+    def leverage(self) -> Floats:
+        """The weight of each row in its own fitted value."""
+        return self._branch.basis.leverage
+
+    def without_z(self, values: Floats) -> Floats:
+        """The residuals of further variables, as (variables, n), on the same basis."""
+        return self._branch.basis.without(np.asarray(values, float))
+
+    def widened(self, values: Floats) -> "ZFit":
+        """This fit on a basis that also has whatever these further variables show of Z."""
+        branch = _grown(self._branch, np.asarray(values, float), 2 * log(len(values)))
+        if branch.basis is self._branch.basis:
+            return self
+        residuals = branch.basis.without(np.vstack([self.y, self.x]))
+        return replace(self, x=residuals[1:], y=residuals[0], _branch=branch)
+
+
+def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]) -> list[ZFit]:
+    """Take Z out of an outcome and some signals. Each signal is in exactly one of the fits."""
+    values = np.array([outcome, *signals], float)
+    start = Branch.start(data, values[0], spare_terms(data.n))
+    pending, fits = [(start, _Party(values, np.arange(len(values) - 1)))], list[ZFit]()
+    while pending:
+        for result in _advanced(*pending.pop()):
+            if isinstance(result, ZFit):
+                fits.append(result)
+            else:
+                pending.append(result)
+    return fits
+
+
+def simplest_fit(data: Data, values: Floats) -> ZFit:
+    """The fit of one variable, as its outcome, with only the terms that it plainly shows."""
+    branch = _grown(Branch.start(data, values, spare=0), values[None], PLAIN_LEAD / 2)
+    residuals = residuals_or_zeros(branch.basis, values[None])
+    return ZFit(np.arange(0), residuals[1:], residuals[0], "", branch)
+
+
+@dataclass(frozen=True)
+class _Party:
+    """The outcome and the signals that have made the same moves, of which some were `doubtful`.
+
+    Row `guide` of `values` says where to look for indices: the outcome, or a signal on its own.
+    `searched` is the degrees of freedom that choosing the moves has cost.
+    """
+
+    values: Floats
+    signals: Integers
+    guide: int = 0
+    doubtful: int = 0
+    searched: float = 0.0
+
+    def of_rows(self, rows: list[int]) -> "_Party":
+        signals = self.signals[np.array(rows, np.int64) - 1]
+        return replace(self, values=self.values[[0, *rows]], signals=signals)
+
+    def in_doubt(self, terms: int) -> "_Party":
+        """After a move that chance may have suggested, and that so fits more than its share."""
+        cost = _COST_OF_A_CHOICE + _COST_OF_A_CHOSEN_TERM * terms if terms else 0
+        return replace(self, doubtful=self.doubtful + 1, searched=self.searched + cost)
+
+    def fit(self, branch: Branch, residuals: Floats, failure: str = "") -> ZFit:
+        left = zero_if_determined(branch.basis, self.values, residuals)
+        testable = left[0].any() and left[1:].any()
+        return ZFit(
+            self.signals, left[1:], left[0], failure if testable else "", branch, self.searched
+        )
+
+
+def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _Party]]:
+    """One round: the fits that it finishes, and the parties that go on."""
+    values, residuals = party.values, residuals_or_zeros(branch.basis, party.values)
+    tangled = branch.tangled(values, residuals)
+    most = np.where(tangled, *_MOST_DOUBTFUL_MOVES)
+    raised = np.where(party.doubtful >= most, PLAIN_LEAD, 0.0)
+    found = branch.round(residuals, party.guide, raised, tangled)
+    own = found.moves.pop(0, None)
+    if found.leads[0] > PLAIN_LEAD and not (isinstance(own, OutOfReach) or branch.exhausted):
+        assert own is not None
+        yield branch.after(found, own, values[0], residuals[0]), party
+        return
+    for (move, leader), rows in _ways(found, tangled, branch.exhausted).items():
+        if move is None or (isinstance(move, OutOfReach) and move.both):
+            failure = "" if move is None else INSEPARABLE
+            yield party.of_rows(rows).fit(branch, residuals[[0, *rows]], failure)
+            continue
+        guide = leader or party.guide
+        further = branch.after(found, move, values[guide], residuals[guide])
+        if leader and not party.guide:
+            further = further.looking_along(values[leader])
+        going = replace(party.of_rows(rows), guide=min(guide, 1))
+        yield further, going if leader else going.in_doubt(further.basis.rank - branch.basis.rank)
+
+
+def _ways(
+    found: Round, tangled: np.ndarray, exhausted: bool
+) -> dict[tuple[Move | None, int], list[int]]:
+    """The signals' rows by their next move, if any, and by the row that leads, if not the outcome.
+
+    A signal that plainly has a shape of its own goes on alone.
+    """
+    ways: dict[tuple[Move | None, int], list[int]] = {}
+    for row in range(1, len(found.leads)):
+        move, plain = found.moves.get(row), found.leads[row] > PLAIN_LEAD
+        if exhausted:
+            move = _GIVE_UP if plain and tangled[row] and found.leads[0] > 0 else None
+        alone = plain and move is not None and not isinstance(move, OutOfReach)
+        ways.setdefault((move, row if alone else 0), []).append(row)
+    return ways or {(None, 0): []}
+
+
+def _grown(branch: Branch, values: Floats, raised: float) -> Branch:
+    """With what any row of `values` shows, each judged alone."""
+    values = np.vstack([np.zeros(values.shape[1]), values])
+    while not branch.exhausted:
+        residuals = residuals_or_zeros(branch.basis, values)
+        found = branch.round(residuals, 1, raised, np.zeros(len(values), bool))
+        if not found.moves:
+            break
+        best = int(found.leads.argmax())
+        branch = branch.after(found, found.moves[best], values[best], residuals[best])
+    return branch
