@@ -1,4 +1,4 @@
-"""The omnibus test beside causal-learn's KCI and RCIT. As a program, it prints their power."""
+"""`omnibus` and `auto` beside causal-learn's KCI and RCIT. As a program, it prints their power."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,11 +9,12 @@ import numpy as np
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
 from simstudy.core.data import Batch, Floats
-from simstudy.core.method import Context
+from simstudy.core.method import Context, Method
 
+OURS = (methods.omnibus(), methods.auto())
 PEERS = ("kci", "rcit") if find_spec("causallearn") else ()
 
-# None of these was used to choose the probes' weights. Each takes the signal and the group.
+# Each takes the signal and the group.
 MEAN_SHAPES: dict[str, tuple[Callable[[Floats, Floats], Floats], float]] = {
     "sin(2.5u + 1)": (lambda u, g: np.sin(2.5 * u + 1), 0.13),
     "W": (lambda u, g: np.abs(np.abs(u) - 1), 0.13),
@@ -31,8 +32,8 @@ NOISE_SHAPES: dict[str, Callable[[Floats, Floats], Floats]] = {
 }
 
 
-def ours(batch: Batch) -> Floats:
-    return methods.omnibus().test(batch, Context(tuple(range(batch.x.shape[1]))))["pvalue"]
+def ours(method: Method, batch: Batch) -> Floats:
+    return method.test(batch, Context(tuple(range(batch.x.shape[1]))))["pvalue"]
 
 
 def theirs(peer: str, batch: Batch) -> Floats:
@@ -51,12 +52,14 @@ def rows() -> Iterator[Row]:
         ("2 continuous Z", scenarios.nonlinear_confounders(), 400, 10, PEERS),
     ):
         batch = scenario.draw(n, sets, np.random.default_rng(1))
-        name, seconds = f"omnibus, n = {n:,}, {job}", cpu_seconds(partial(ours, batch)) / sets
-        if not peers:
-            yield Row(name, seconds)
-        for peer in peers:
-            cost = cpu_seconds(partial(theirs, peer, batch.sets(0, 1)))
-            yield Row(name, seconds, f"causal-learn {peer.upper()}", cost)
+        costs = {peer: cpu_seconds(partial(theirs, peer, batch.sets(0, 1))) for peer in peers}
+        for method in OURS:
+            name = f"{method.name}, n = {n:,}, {job}"
+            seconds = cpu_seconds(partial(ours, method, batch)) / sets
+            if not peers:
+                yield Row(name, seconds)
+            for peer, cost in costs.items():
+                yield Row(name, seconds, f"causal-learn {peer.upper()}", cost)
 
 
 def linked_batches(replicates: int) -> Iterator[tuple[str, Batch]]:
@@ -75,10 +78,10 @@ def linked_batches(replicates: int) -> Iterator[tuple[str, Batch]]:
 
 def print_power(replicates: int = 100) -> None:
     """Each test's rejection rate at 0.05 on the same data sets, as rows of a Markdown table."""
-    print("| Link | omnibus |", *(f"{peer.upper()} |" for peer in PEERS))
-    print("|---" * (2 + len(PEERS)) + "|")
+    print("| Link | omnibus | auto |", *(f"{peer.upper()} |" for peer in PEERS))
+    print("|---" * (3 + len(PEERS)) + "|")
     for name, batch in linked_batches(replicates):
-        pvalues = [ours(batch), *(theirs(peer, batch) for peer in PEERS)]
+        pvalues = [ours(m, batch) for m in OURS] + [theirs(peer, batch) for peer in PEERS]
         print(f"| {name} |", *(f"{np.mean(p <= 0.05):.2f} |" for p in pvalues), flush=True)
 
 

@@ -1,5 +1,6 @@
 """Tests of conditional independence. Each name here is a `kind` in a study file."""
 
+from simstudy.methods.auto import auto
 from simstudy.methods.cci import cci
 from simstudy.methods.correlation import correlation
 from simstudy.methods.gcm import gcm
@@ -14,6 +15,7 @@ from simstudy.methods.residual_model import residual_model
 from simstudy.methods.shap_importance import shap_importance
 
 __all__ = [
+    "auto",
     "cci",
     "correlation",
     "gcm",

@@ -20,6 +20,8 @@ class _Settings1(TypedDict, total=False):
     skip: str | _List[str]
     max_n: int | None
 
+def auto(**settings: Unpack[_Settings1]) -> Method: ...
+
 @overload
 def cci(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
     permutations: int = 160,

@@ -20,11 +20,11 @@ from simstudy.core.result import Result
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, Target
 from simstudy.learners.features import codes_by_appearance, features, features_with_owners
+from simstudy.methods.covariance import Covariances
 from simstudy.methods.fitting import Fitter, check_fit
-from simstudy.methods.moments import as_one_group, moments
+from simstudy.methods.pairs import pairs_given_z
 from simstudy.methods.residuals import given_z, some_rows
 from simstudy.methods.splitting import splitter_for
-from simstudy.methods.variance import ReferenceLaw, covariance_score
 
 _ROWS_PER_FOLD = 3
 _REFERENCE_ROWS = 4
@@ -53,9 +53,10 @@ class ModelInputs:
     def of(cls, data: Data, signals: tuple[int, ...]) -> "ModelInputs":
         columns = [data.layout.signals[j] for j in signals]
         x, owners = features_with_owners(columns, data.x[list(signals)])
-        residuals = given_z([data.y, *x.T], data).values
-        if not residuals[0].any():
+        if not mean_residuals(data).any():
             raise Untestable(CONSTANT_OUTCOME)
+        # Fitted without the outcome, whose held-out values must not shape the inputs.
+        residuals = given_z([np.zeros(data.n), *x.T], data).values
         if not residuals[1:].any():
             raise Untestable(CONSTANT_SIGNAL)
         return cls(residuals[1:].T, features(data.layout.conditions, data.z), owners)
@@ -137,15 +138,11 @@ def predictions(predict: Predictor, walk: Iterable[ForwardStep], n: int) -> Floa
 
 def agreement(outcome: Floats, predicted: list[Floats], data: Data) -> list[Result]:
     """Whether each of `predicted` rises with the outcome given Z."""
-    residuals, spent, _ = given_z([outcome, *predicted], data)
-    law = ReferenceLaw(data.n, data.n - spent - 1)
-    if law.df < 1:
-        raise Untestable("too few rows are left once Z is fitted")
-    rows = as_one_group(residuals[None, 1:], residuals[:1])
-    score = covariance_score(moments(rows, tuple(range(len(predicted)))), data.n)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        [statistics] = np.where(score.variance > 0, score.statistic * law.shrink, 0)
-        [pvalues] = np.where(score.variance > 0, law.upper_tail(score.statistic), 1.0)
+    pvalues, statistics = np.empty((2, len(predicted)))
+    for signals, pairs, failure in pairs_given_z(data, outcome, np.array(predicted)):
+        if failure or pairs.spent.item() > data.n - 2:
+            raise Untestable(failure or "too few rows are left once Z is fitted")
+        [pvalues[signals]], [statistics[signals]] = Covariances(pairs).upper_tails()
     return [Result(float(p), statistic=float(t)) for p, t in zip(pvalues, statistics, strict=True)]
 
 

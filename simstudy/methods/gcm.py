@@ -4,20 +4,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
 from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
-from simstudy.core.data import Batch, Data, GroupedRows
+from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
 from simstudy.core.method import SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
+from simstudy.methods.covariance import Covariances
 from simstudy.methods.fitting import FOR_ACCURACY, check_fit, learner_for
 from simstudy.methods.gcm_regressions import Regression, with_others_in_z
-from simstudy.methods.moments import as_one_group, moments
+from simstudy.methods.pairs import Pairs, answers, judged_given_z
 from simstudy.methods.splitting import Folds
-from simstudy.methods.variance import ReferenceLaw, covariance_score, standardised_slope_score
 from simstudy.support.errors import InputError
 
 _FOLDS = 5
@@ -27,6 +25,11 @@ _FOLDS = 5
 class Inference:
     correction: bool
     interval: str
+
+    def __call__(self, pairs: Pairs, context: Context) -> Rows:
+        return Covariances(pairs, self.correction).rows(
+            context.level, delta=self.interval == "delta"
+        )
 
 
 @method_factory
@@ -41,11 +44,12 @@ def gcm(
 ) -> Method:
     """The generalised covariance measure: the average covariance of signal and outcome given Z.
 
-    Estimates beta, the change in the outcome per SD of the signal given Z. Blind to any link
-    whose covariance averages to zero: a U, slopes that cancel, a change in spread. The published
-    test is liberal in small samples and small groups; `correction` refers it to Student's t with
-    the degrees of freedom that are left. The `test` interval excludes 0 exactly when the test
-    rejects, and over-covers at large effects; the `delta` interval does neither.
+    Estimates beta, the change in the outcome per SD of the signal given Z; for a signal with two
+    values, the difference between them, higher less lower. Blind to any link whose covariance
+    averages to zero: a U, slopes that cancel, a change in spread. The published test is liberal in
+    small samples, small groups, and rare or skewed data; `correction` allows for all of those.
+    The `test` interval excludes 0 exactly when the test rejects, and over-covers at large effects;
+    the `delta` interval does neither.
 
     Z is taken out by group means, and where it is continuous by a regression that assumes only a
     smooth effect. A `learner` replaces that, and the test is then only as good as its fits; all
@@ -57,7 +61,7 @@ def gcm(
     Parameters
     ----------
     correction : bool
-        Whether to allow for a small sample. False gives the published test.
+        Whether to allow for small samples and skew. False gives the published test.
     interval : {"test", "delta"}
         The interval that agrees with the test, or one that allows for error in the signal's SD.
     learner : str or estimator, optional
@@ -92,7 +96,11 @@ def gcm(
     if given == "others":
         test = each_signal(partial(_test_given_others, inference, regression))
         return method(test, Null("average_covariance", "given_others"), "partial_beta")
-    return method(partial(_test, inference, regression), Null("average_covariance"), "beta")
+    if regression.learner is None:
+        test = partial(judged_given_z, inference)
+    else:
+        test = shared_fit(partial(_test_residuals, inference, regression))
+    return method(test, Null("average_covariance"), "beta")
 
 
 def _regression(
@@ -111,21 +119,10 @@ def _regression(
     return Regression(made, folds if cross_fit else 0)
 
 
-def _test(inference: Inference, regression: Regression, batch: Batch, context: Context) -> Rows:
-    if regression.learner is not None or batch.layout.continuous_z:
-        return shared_fit(partial(_test_residuals, inference, regression))(batch, context)
-    fitted = np.count_nonzero(np.diff(batch.grouped.bounds), axis=1)
-    return infer(inference, batch.grouped, context.tested, fitted[:, None], context.level)
-
-
 def _test_residuals(
     inference: Inference, regression: Regression, data: Data, rng: Rng, context: Context
 ) -> list[Result | Untestable]:
-    residuals, spent = regression.residuals(data, context.tested, rng, context)
-    signals = tuple(range(len(context.tested)))
-    rows = as_one_group(residuals[None, 1:], residuals[:1])
-    tests = infer(inference, rows, signals, np.array([[spent]]), context.level)
-    return [_answer(tests, signal) for signal in signals]
+    return answers(inference, regression.portions(data, context.tested, rng, context), context)
 
 
 def _test_given_others(
@@ -138,30 +135,3 @@ def _test_given_others(
 ) -> Result | Untestable:
     alone = replace(context, tested=(signal,))
     return _test_residuals(inference, regression, with_others_in_z(data, signal), rng, alone)[0]
-
-
-def _answer(tests: Rows, signal: int) -> Result | Untestable:
-    if fault := tests.messages[0, signal]:
-        return Untestable(fault)
-    found = {name: values[0, signal] for name, values in tests.values.items()}
-    return Result(interval=(found.pop("low"), found.pop("high")), **found)
-
-
-def infer(
-    inference: Inference, rows: GroupedRows, tested: tuple[int, ...], fitted: Any, level: float
-) -> Rows:
-    """The test from rows that need only centring; `fitted` counts the parameters spent on Z."""
-    sums, n = moments(rows, tested), rows.y.shape[1]
-    df = n - fitted - 1
-    law, score = ReferenceLaw(n, df if inference.correction else None), covariance_score(sums, n)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic, scale = score.statistic, np.sqrt(n * sums.xx)
-        if inference.interval == "delta":
-            score = standardised_slope_score(sums, n)
-        estimate, se = sums.xy / scale, np.sqrt(score.variance) / scale / law.shrink
-        pvalue, reach = 2 * law.upper_tail(np.abs(statistic)), se * law.quantile(level)
-    values = {"pvalue": pvalue, "statistic": statistic, "estimate": estimate, "se": se}
-    values |= {"low": estimate - reach, "high": estimate + reach}
-    result = sums.failing_constants(Rows(pvalue.shape, values))
-    unusable = ~np.isfinite(statistic) | (df < 1)
-    return result.failing(unusable, "too few rows in which both signal and outcome vary given Z")

@@ -3,18 +3,22 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
-from simstudy.core.data import Batch
+from simstudy.core.data import Batch, Floats, Integers
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
-from simstudy.methods.moments import moments
-from simstudy.methods.variance import covariance_score
+from simstudy.methods.covariance import MARKED_SKEW
+from simstudy.methods.moments import Moments, moments
+from simstudy.methods.pairs import Mask, Pairs
+from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
+from simstudy.methods.variance import covariance_score, phased_in
 
 # With fewer rows, the centred products say nothing about their own variance.
 _FEWEST_ROWS = 3
+_UNREMARKABLE_SQUARE = 1.0
 
 
 @method_factory
@@ -24,13 +28,14 @@ def gcm_per_group(correction: bool = True) -> Method:
     Sees slopes that cancel across groups; blind to a U and to a change in spread. The plain sum
     of squared statistics is very liberal in small groups, so `correction` puts each group's
     T^2 in its likelihood-ratio form, (m - 2) log(1 + T^2 / m) for m rows. That errs on the safe
-    side, and has little power in groups of fewer than ten rows. A group with fewer than three
-    rows, or in which signal or outcome is constant, gives no degree of freedom.
+    side, and has little power in groups of fewer than ten rows. A group with rare or skewed values
+    counts for no more than it does when its rows are shuffled. A group with fewer than three rows,
+    or in which signal or outcome is constant, gives no degree of freedom.
 
     Parameters
     ----------
     correction : bool
-        Whether to allow for small groups. False sums the groups' squared statistics as they are.
+        Whether to allow for small groups and skew. False sums the groups' T^2 as they are.
 
     Returns
     -------
@@ -57,6 +62,28 @@ def _test(correction: bool, batch: Batch, context: Context) -> Rows:
         squares = score.total**2 / score.variance
         if correction:
             squares = (sizes - 2) * np.log1p(squares / sizes)
+            pairs = Pairs.in_groups(batch.grouped, context.tested)
+            tables = ((pairs.signal_gaps > 0) & (pairs.outcome_gaps > 0))[..., None]
+            tables = tables & (sizes >= _FEWEST_ROWS) & (sums.shuffled_variance > 0)
+            _allow_for_skew(squares, pairs, sums, usable & ~tables)
+            if tables.any():
+                pvalues = exact_pvalues(pairs.raw, _group_tests(pairs, tables))
+                squares[tables], usable = ndtri(pvalues / 2) ** 2, usable | tables
     statistic, df = np.where(usable, squares, 0).sum(axis=2), usable.sum(axis=2)
     rows = Rows(df.shape, {"pvalue": chdtrc(df, statistic), "statistic": statistic})
     return sums.failing_constants(rows).failing(df == 0, "no group has enough rows that vary")
+
+
+def _allow_for_skew(squares: Floats, pairs: Pairs, sums: Moments, usable: Mask) -> None:
+    """Lower each skewed group's square, in place, to that of its score under shuffling."""
+    skews = sums.skew_size
+    doubt = usable & (skews > MARKED_SKEW) & (squares > _UNREMARKABLE_SQUARE)
+    if doubt.any():
+        scores = saddlepoint_scores(pairs.raw, _group_tests(pairs, doubt), sums.xy[doubt])[0]
+        excess = np.maximum(squares[doubt] - np.maximum(scores**2, _UNREMARKABLE_SQUARE), 0)
+        squares[doubt] -= phased_in(skews[doubt], MARKED_SKEW) * excess
+
+
+def _group_tests(pairs: Pairs, chosen: Mask) -> Integers:
+    sets, positions, groups = np.nonzero(chosen)
+    return np.column_stack([sets, np.array(pairs.tested)[positions], groups, groups + 1])

@@ -13,17 +13,30 @@ from simstudy.support.compiled import vector_kernel
 
 @dataclass(frozen=True)
 class Moments:
-    """Sums over centred x and y, as (sets, signals), or (sets, signals, groups) if kept apart."""
+    """Sums over centred x and y, as (sets, signals), or (sets, signals, groups) if kept apart.
+
+    `shuffled_variance` and `shuffled_third` are the cumulants of `xy` when rows are shuffled
+    within groups. `third_squares` adds up the squares of the groups' third cumulants.
+    """
 
     xy: Floats
     xxyy: Floats
     xx: Floats
     yy: Floats
-    xxxy: Floats
-    xxxx: Floats
+    shuffled_variance: Floats
+    shuffled_third: Floats
+    third_squares: Floats
+
+    @property
+    def skew_size(self) -> Floats:
+        """The size of the shuffled skew of `xy`, or of its groups' if they cancel."""
+        third = np.maximum(self.shuffled_third**2, self.third_squares)
+        return np.sqrt(third / self.shuffled_variance) / self.shuffled_variance
 
     def failing_constants(self, rows: Rows) -> Rows:
         """Fail the tests whose signal or outcome is constant in every group."""
+        if self.xx.all() and self.yy.all():
+            return rows
         groups = tuple(range(2, self.xx.ndim))
         rows = rows.failing(~self.yy.any(axis=groups), CONSTANT_OUTCOME)
         return rows.failing(~self.xx.any(axis=groups), CONSTANT_SIGNAL)
@@ -31,9 +44,38 @@ class Moments:
 
 def moments(rows: GroupedRows, tested: tuple[int, ...], by_group: bool = False) -> Moments:
     slots = rows.bounds.shape[1] - 1 if by_group else 1
-    sums: Any = np.zeros((6, len(rows.y), len(tested), slots))
+    sums: Any = np.zeros((7, len(rows.y), len(tested), slots))
     _add_moments(rows.x, rows.y, rows.bounds, np.array(tested), sums)
     return Moments(*(sums if by_group else sums[..., 0]))
+
+
+def fourth_moments(rows: GroupedRows, tested: tuple[int, ...]) -> Floats:
+    """The sums of x^3 y and of x^4, as (2, sets, signals)."""
+    sums = np.zeros((2, len(rows.y), len(tested)))
+    _add_fourth_moments(rows.x, rows.y, rows.bounds, np.array(tested), sums)
+    return sums
+
+
+def arm_sums(
+    rows: GroupedRows, raw: GroupedRows, tests: Integers, slopes: Floats
+) -> tuple[Floats, Floats]:
+    """For signals with two values. Each of `tests` is a set and a signal.
+
+    With x and y the centred `rows`, and e = y - slope * x, the first array is (5, 2, tests): the
+    sums of x, x^2, x^4, x^2 e^2 and x over the higher `raw` outcomes, for the rows with the
+    signal's lower value and for those with its higher. The second is (3, tests): the variance and
+    third cumulant of the sum of x e when rows are shuffled within groups, and the sum of (x e)^3.
+    """
+    arms, shapes = np.zeros((5, 2, len(tests))), np.zeros((3, len(tests)))
+    _add_arm_sums(rows.x, rows.y, rows.bounds, raw.x, raw.y, tests, slopes, arms, shapes)
+    return arms, shapes
+
+
+def gaps_between_two_values(values: Floats, chosen: tuple[int, ...]) -> Floats:
+    """Higher less lower for the `chosen` of (sets, variables, n); 0 unless there are just two."""
+    gaps = np.zeros((len(values), len(chosen)))
+    _fill_gaps(values, np.array(chosen), gaps)
+    return gaps
 
 
 def as_one_group(x: Floats, y: Floats) -> GroupedRows:
@@ -42,12 +84,17 @@ def as_one_group(x: Floats, y: Floats) -> GroupedRows:
 
 
 @vector_kernel
-def _mean_offset(values: Floats) -> float:
-    """The mean less the first value: exactly 0 for a constant, and precise far from zero."""
+def _mean(values: Floats) -> float:
+    """Exact for a constant, and precise far from zero."""
     total, first = 0.0, values[0]
     for i in range(len(values)):
         total += values[i] - first
-    return total / len(values)
+    return first + total / len(values)
+
+
+@vector_kernel
+def _unbiased_cumulants(m: int, squares: float, cubes: float) -> tuple[float, float]:
+    return squares / (m - 1), cubes * m / (m - 1) / (m - 2) if m > 2 else 0.0
 
 
 @vector_kernel
@@ -56,29 +103,132 @@ def _add_moments(x: Floats, y: Floats, bounds: Integers, tested: Integers, sums:
     for s in range(len(y)):
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            if stop - start < 2:
+            m = stop - start
+            if m < 2:
                 continue
             slot = group if sums.shape[3] > 1 else 0
             outcome = y[s, start:stop]
-            mean, yy = outcome[0] + _mean_offset(outcome), 0.0
+            mean, rounding, yy, yyy = _mean(outcome), 0.0, 0.0, 0.0
             for i in range(len(outcome)):
                 centred[i] = outcome[i] - mean
+                rounding += centred[i]
                 yy += centred[i] * centred[i]
+                yyy += centred[i] * centred[i] * centred[i]
+            second, third = _unbiased_cumulants(m, yy, yyy)
             for j in range(len(tested)):
                 signal = x[s, tested[j], start:stop]
-                mean = signal[0] + _mean_offset(signal)
-                xy = xxyy = xx = xxxy = xxxx = 0.0
+                # One pass, about the first value: that is within sqrt(m) SDs of the mean.
+                total = xy = xyy = xxyy = xx = xxx = 0.0
                 for i in range(len(signal)):
-                    deviation = signal[i] - mean
+                    deviation = signal[i] - signal[0]
                     product, square = deviation * centred[i], deviation * deviation
+                    total += deviation
                     xy += product
+                    xyy += product * centred[i]
                     xxyy += product * product
                     xx += square
-                    xxxy += square * product
-                    xxxx += square * square
+                    xxx += square * deviation
+                mean = total / m
+                xy -= mean * rounding
+                xxyy += mean * (mean * yy - 2 * xyy)
+                xxx += mean * (2 * mean * total - 3 * xx)
+                xx -= mean * total
                 sums[0, s, j, slot] += xy
                 sums[1, s, j, slot] += xxyy
                 sums[2, s, j, slot] += xx
                 sums[3, s, j, slot] += yy
-                sums[4, s, j, slot] += xxxy
-                sums[5, s, j, slot] += xxxx
+                sums[4, s, j, slot] += xx * second
+                sums[5, s, j, slot] += xxx * third
+                sums[6, s, j, slot] += (xxx * third) ** 2
+
+
+@vector_kernel
+def _add_fourth_moments(
+    x: Floats, y: Floats, bounds: Integers, tested: Integers, sums: Floats
+) -> None:
+    for s in range(len(y)):
+        for group in range(bounds.shape[1] - 1):
+            start, stop = bounds[s, group], bounds[s, group + 1]
+            if stop - start < 2:
+                continue
+            outcome = y[s, start:stop]
+            y_mean = _mean(outcome)
+            for j in range(len(tested)):
+                signal = x[s, tested[j], start:stop]
+                x_mean, xxxy, xxxx = _mean(signal), 0.0, 0.0
+                for i in range(len(signal)):
+                    deviation = signal[i] - x_mean
+                    cube = deviation * deviation * deviation
+                    xxxy += cube * (outcome[i] - y_mean)
+                    xxxx += cube * deviation
+                sums[0, s, j] += xxxy
+                sums[1, s, j] += xxxx
+
+
+@vector_kernel
+def _add_arm_sums(
+    x: Floats,
+    y: Floats,
+    bounds: Integers,
+    raw_x: Floats,
+    raw_y: Floats,
+    tests: Integers,
+    slopes: Floats,
+    arms: Floats,
+    shapes: Floats,
+) -> None:
+    for t in range(len(tests)):
+        s, j, slope = tests[t, 0], tests[t, 1], slopes[t]
+        middle, outcome_middle = _mean(raw_x[s, j]), _mean(raw_y[s])
+        for group in range(bounds.shape[1] - 1):
+            start, stop = bounds[s, group], bounds[s, group + 1]
+            if stop - start < 2:
+                continue
+            signal, outcome = x[s, j, start:stop], y[s, start:stop]
+            codes, events = raw_x[s, j, start:stop], raw_y[s, start:stop]
+            x_mean, y_mean = _mean(signal), _mean(outcome)
+            xx = xxx = ee = eee = cubes = 0.0
+            for arm in range(2):
+                total = squares = fourths = products = weighted_events = 0.0
+                for i in range(len(signal)):
+                    inside = 1.0 if (codes[i] > middle) == arm else 0.0
+                    deviation = inside * (signal[i] - x_mean)
+                    error = inside * (outcome[i] - y_mean) - slope * deviation
+                    square = deviation * deviation
+                    total += deviation
+                    squares += square
+                    fourths += square * square
+                    products += square * error * error
+                    weighted_events += deviation if events[i] > outcome_middle else 0.0
+                    xxx += square * deviation
+                    ee += error * error
+                    eee += error * error * error
+                    cubes += square * deviation * error * error * error
+                xx += squares
+                for k, value in enumerate((total, squares, fourths, products, weighted_events)):
+                    arms[k, arm, t] += value
+            second, third = _unbiased_cumulants(stop - start, ee, eee)
+            shapes[0, t] += xx * second
+            shapes[1, t] += xxx * third
+            shapes[2, t] += cubes
+
+
+@vector_kernel
+def _gap(values: Floats) -> float:
+    first, place = values[0], 1
+    while place < len(values) and values[place] == first:
+        place += 1
+    if place == len(values):
+        return 0.0
+    second = values[place]
+    for value in values[place:]:
+        if (value != first) & (value != second):
+            return 0.0
+    return abs(second - first)
+
+
+@vector_kernel
+def _fill_gaps(values: Floats, chosen: Integers, gaps: Floats) -> None:
+    for s in range(len(values)):
+        for j in range(len(chosen)):
+            gaps[s, j] = _gap(values[s, chosen[j]])

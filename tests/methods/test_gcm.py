@@ -42,16 +42,17 @@ def table(sizes, seed):
 @given(st.lists(st.integers(0, 30), max_size=4), st.integers(0, 99))
 def test_against_naive_versions(more_sizes, seed):
     frame = table([9, *more_sizes], seed)
-    r, n = products(frame), len(frame)
-    df = n - frame["z"].nunique() - 1
+    # A table beside its mirror image has no skew to correct.
+    mirrored = pd.concat([frame, frame.assign(x=-frame["x"], y=-frame["y"])], ignore_index=True)
+    r, df = products(mirrored), len(mirrored) - frame["z"].nunique() - 1
     t = r.mean() / r.std(ddof=0) * np.sqrt(df)
+    pvalue = on_frame(methods.gcm(), mirrored, "y ~ x | z")["pvalue"].item()
+    assert pvalue == pytest.approx(2 * stats.t.sf(abs(t), df), rel=1e-5)
     rows = on_frame(methods.gcm(), frame, "y ~ x | z")
-    assert rows["pvalue"].item() == pytest.approx(2 * stats.t.sf(abs(t), df))
     assert (rows["low"] > 0 or rows["high"] < 0) == (rows["pvalue"] < 0.05)
 
-    squares = [
-        len(g) * g.mean() ** 2 / g.var(ddof=0) for _, g in r.groupby(frame["z"]) if len(g) > 2
-    ]
+    by_group = products(frame).groupby(frame["z"])
+    squares = [len(g) * g.mean() ** 2 / g.var(ddof=0) for _, g in by_group if len(g) > 2]
     per_group = on_frame(methods.gcm_per_group(correction=False), frame, "y ~ x | z")
     assert per_group["pvalue"].item() == pytest.approx(stats.chi2.sf(sum(squares), len(squares)))
     pearson = stats.pearsonr(frame["x"], frame["y"]).pvalue

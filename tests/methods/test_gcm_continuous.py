@@ -82,7 +82,7 @@ def test_a_forest_is_not_fooled_by_a_steep_trend():
 
 def test_level_and_coverage_under_nonlinear_confounding():
     assert np.mean(simulate(gcm(), nonlinear_confounders(), 500, 300)["pvalue"] <= 0.05) < 0.08
-    rows = simulate(gcm(), nonlinear_confounders(0.05), 200, 300)
+    rows = simulate(gcm(), nonlinear_confounders(0.05), 200, 1000)
     assert rows["estimate"].mean() == pytest.approx(0.05, abs=0.003)
     assert np.mean((rows["low"] < 0.05) & (rows["high"] > 0.05)) > 0.92
 

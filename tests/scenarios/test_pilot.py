@@ -174,3 +174,33 @@ def test_another_shape_of_noise_keeps_the_pilots_spread(table):
     by_group = [frame.groupby("ball_type").scrap for frame in (own, skewed)]
     np.testing.assert_allclose(by_group[1].std(), by_group[0].std(), rtol=0.05)
     np.testing.assert_allclose(by_group[1].skew(), 2.3, rtol=0.25)
+
+
+@pytest.mark.parametrize("values", [(0, 1), (10, 30), ("no", "yes")])
+@pytest.mark.parametrize("kind", ["continuous", "binary", "count"])
+def test_a_two_valued_signal_has_the_effect_as_its_difference(kind, values, table):
+    flag = table.x1 > table.x1.quantile(0.6)
+    twin = flag ^ (np.random.default_rng(5).random(400) < 0.1)
+    low, high = values
+    source = with_outcome(table, kind).assign(
+        x1=np.where(flag, high, low), x2=np.where(twin, high, low)
+    )
+    scenario = pilot(source, FORMULA, effect=0.2)
+    assert scenario.truth.value("beta", "x1") == pytest.approx(0.2)
+    data = scenario.sample(400_000)
+    for name, signal in zip(("x1", "x2"), data.x, strict=False):
+        ones = (signal == signal.max()).astype(float)
+        left = ones - (np.bincount(data.groups, ones) / np.bincount(data.groups))[data.groups]
+        y = data.y - (np.bincount(data.groups, data.y) / np.bincount(data.groups))[data.groups]
+        error = (left * y).std() / left.var() / np.sqrt(data.n)
+        truth = scenario.truth.value("beta", name)
+        assert (left @ y) / (left @ left) == pytest.approx(truth, abs=4 * error)
+
+
+def test_a_rare_exposure_can_multiply_a_rare_risk():
+    rng = np.random.default_rng(6)
+    frame = pd.DataFrame({"x": np.arange(2000) % 10 == 0, "y": rng.permutation(2000) < 40}) * 1
+    drawn = pilot(frame, "y ~ x | 1", effect=0.05).sample(400_000).to_frame()
+    np.testing.assert_allclose(drawn.groupby("x").y.mean(), [0.015, 0.065], atol=0.004)
+    with pytest.raises(InputError, match="no curve"):
+        pilot(frame, "y ~ x | 1", link="u_shaped", effect=0.05)

@@ -1,16 +1,69 @@
 """From the probes' sums to one p-value, and to the kind of link that was found."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.special import gammaincc, gammaln
 
 from simstudy.core.data import Floats
-from simstudy.methods.omnibus.probes import Probe
+from simstudy.methods.omnibus.probes import PROBES, Probe, outcome_scores, probe_sums
+from simstudy.methods.omnibus.ranks import rank_cells
+from simstudy.methods.omnibus.residuals import residual_sums
+from simstudy.methods.omnibus.sums import POOLED
+from simstudy.methods.pairs import Mask, Pairs
 
 _SMALLEST = 1e-300
 # A harmonic mean t of these probes falls below t a little more often than t. The factor
 # 1 + _SURPLUS * sqrt(t) covers that in large samples, where the surplus is greatest.
 _SURPLUS = 1.1
 _NEARLY = 0.9
+
+
+@dataclass(frozen=True)
+class Probed:
+    """The `sums` of some `probes` on `pairs`, as (sets, signals, probes, 4)."""
+
+    pairs: Pairs
+    probes: tuple[Probe, ...]
+    sums: Floats
+
+    @classmethod
+    def of(cls, pairs: Pairs) -> "Probed":
+        rows = pairs.raw
+        if pairs.source:
+            return cls(pairs, *residual_sums(*pairs.source, rows.y[0], rows.x[0]))
+        cells = np.stack([rank_cells(rows.x[:, j], rows.bounds) for j in pairs.tested], axis=1)
+        scores = outcome_scores(rank_cells(rows.y, rows.bounds), rows.bounds)
+        return cls(pairs, PROBES, probe_sums(cells, scores, rows.bounds, PROBES))
+
+    @cached_property
+    def logs(self) -> Floats:
+        return log_pvalues(self.sums)
+
+    @cached_property
+    def varies(self) -> Mask:
+        return self.sums[..., 2] > 0
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """log(weight / p-value) for each probe."""
+        weights = np.array([probe.weight for probe in self.probes])
+        return np.log(weights / weights.sum()) - self.logs
+
+    def kind(self, place: tuple[int, int]) -> str:
+        """The simplest kind with nearly the most evidence: wider probes see a simple link too."""
+        two_valued, one_group = (
+            self.pairs.signal_gaps[place] > 0,
+            self.pairs.spent[place[0], 0] == 1,
+        )
+        repeats = [
+            (p.curved and two_valued) or (p.groups != POOLED and one_group) for p in self.probes
+        ]
+        named = self.varies[place] & ~np.array(repeats)
+        evidence = np.where(named, self.evidence[place], -np.inf)
+        best = evidence.max()
+        return self.probes[np.argmax(evidence >= min(best, _NEARLY * best))].kind
 
 
 def log_pvalues(sums: Floats) -> Floats:
@@ -35,20 +88,7 @@ def _log_tail(score: Floats, skew: Floats) -> Floats:
     return logs
 
 
-def weighted_evidence(sums: Floats, probes: tuple[Probe, ...]) -> Floats:
-    """log(weight / p-value) for each probe."""
-    weights = np.array([probe.weight for probe in probes])
-    return np.log(weights / weights.sum()) - log_pvalues(sums)
-
-
-def combined_pvalue(evidence: Floats) -> Floats:
-    """The weighted harmonic mean of the probes' p-values, corrected."""
+def combined_pvalue(evidence: Floats, variety: Floats | float = 1.0) -> Floats:
+    """The weighted harmonic mean of the p-values, corrected as far as their `variety` calls for."""
     mean = 1 / np.exp(np.minimum(evidence, -np.log(_SMALLEST))).sum(axis=-1)
-    return np.minimum(mean * (1 + _SURPLUS * np.sqrt(mean)), 1)
-
-
-def strongest_kind(evidence: Floats, probes: tuple[Probe, ...], grouped: bool) -> str:
-    """The simplest kind with nearly the most evidence: wider probes see a simple link too."""
-    named = [i for i, probe in enumerate(probes) if grouped or not probe.groups]
-    best = evidence[named].max()
-    return next(probes[i].kind for i in named if evidence[i] >= min(best, _NEARLY * best))
+    return np.minimum(mean * (1 + variety * _SURPLUS * np.sqrt(mean)), 1)

@@ -30,11 +30,6 @@ def rank_cells(values: Floats, bounds: Integers) -> Cells:
     return cells
 
 
-def varies(cells: Cells) -> NDArray[np.bool_]:
-    """Whether the ranked values differ within any group."""
-    return np.asarray((cells != _MIDDLE).any(axis=-1))
-
-
 @kernel
 def _fill_cells(
     values: Floats, order: Integers, bounds: Integers, offsets: Cells, cells: Cells

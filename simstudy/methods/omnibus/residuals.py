@@ -1,77 +1,260 @@
-"""The probes where Z has a continuous part: ranks of residuals take the place of ranks."""
+"""The probes where a regression takes Z out: ranks of residuals take the place of ranks.
 
-from collections.abc import Callable
+Z can set more than a mean, so the regression is widened for the scores, and the scores of both
+variables are regressed on it. A probe is then biased only by the product of what the two miss.
+Scores of a variable as it was recorded follow Z too closely to widen for, so each is set only
+against a score of residuals.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.learners.adaptive import ZFit
 from simstudy.methods.omnibus.probes import (
+    FAMILIES,
     LEVEL,
-    OUTCOME_SCORES,
+    POWERS,
     PROBES,
+    SKEW,
+    SPREAD,
+    STRAIGHT,
     WAVES,
     Probe,
-    outcome_scores,
-    probe_sums,
+    share_by_group,
 )
 from simstudy.methods.omnibus.ranks import NORMAL_SCORES, Cells, rank_cells
-from simstudy.methods.omnibus.sums import POOLED
-from simstudy.methods.residuals import given_z, some_rows
+from simstudy.methods.omnibus.sums import POOLED, fill_residual_sums, fill_scores
 
-_VARYING_WEIGHT = 0.15
 _DISCRETE_SHARE = 0.1
+_DEGREES = {POWERS: 4, WAVES: 12}
+_MOST_COLUMNS_WITH_CURVES = 4
+_LEAST_SPREAD = 0.05
+_MOST_TREND_DEGREE = 10
+_RANKS = ndtr(NORMAL_SCORES)
+_LOWEST_FREQUENCY, _HARMONICS = 0.75, 5  # in radians per SD of the signal, and its multiples
+
+# Further families of features, and further scores of the outcome: see `_Signal`.
+AS_RECORDED, SINES, ALONG_Z, ALONG_CURVES = range(2, 6)
+RECORDED_LEVEL, RECORDED_SPREAD = SKEW + 1, SKEW + 2
+
+_FOR_ANY_Z = (
+    Probe(AS_RECORDED, 1, 1, LEVEL, POOLED, 0.025, 0.025, STRAIGHT),
+    Probe(POWERS, 1, 1, RECORDED_LEVEL, POOLED, 0.025, 0.025, STRAIGHT),
+    *(p for p in PROBES if p.outcome <= SKEW and p.highest <= _DEGREES[p.family]),
+    Probe(WAVES, 2, 2, LEVEL, POOLED, 0.04, 0.08, "curved"),
+    Probe(SINES, 1, 2, LEVEL, POOLED, 0.06, 0.04, "curved"),
+    Probe(SINES, 2, 5, LEVEL, POOLED, 0.08, 0.07, "curved"),
+    Probe(WAVES, 1, 1, RECORDED_SPREAD, POOLED, 0.04, 0.04, "spread"),
+)
+_FOR_CONTINUOUS_Z = (
+    Probe(ALONG_Z, 1, 1, LEVEL, POOLED, 0.12, 0.05, "changes with Z"),
+    Probe(ALONG_CURVES, 1, 1, LEVEL, POOLED, 0.08, 0.05, "changes with Z"),
+    Probe(ALONG_CURVES, 1, 2, LEVEL, POOLED, 0.04, 0.04, "curved, changes with Z"),
+    Probe(ALONG_Z, 1, 2, SPREAD, POOLED, 0.02, 0.01, "spread, changes with Z"),
+)
 
 
-def probes_given(columns: int) -> tuple[Probe, ...]:
-    """The usual probes, and one for a link that changes along each continuous column."""
-    return PROBES + tuple(
-        Probe(WAVES, 1, 2, OUTCOME_SCORES + i, POOLED, _VARYING_WEIGHT / columns, "changes with Z")
-        for i in range(columns)
-    )
+def residual_sums(fit: ZFit, data: Data, y: Floats, x: Floats) -> tuple[tuple[Probe, ...], Floats]:
+    """The probes and their (1, signals, probes, 4) sums, for the outcome and signals of `fit`."""
+    plan, z = list(_planned(data)), _Conditions(data.continuous)
+    outcome = _Ranked.of(y, fit.y)
+    scores = np.vstack([_polynomials(outcome.cells, _RANKS, SKEW + 1), outcome.recorded])
+    scores[LEVEL] = _polynomials(outcome.cells, NORMAL_SCORES, 1)
+    sums = np.zeros((1, len(x), len(plan), 4))
+    for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
+        if residuals.any() and fit.y.any():
+            signal = _Ranked.of(values, residuals)
+            guides = np.vstack([signal.guides, outcome.guides])
+            _fill(
+                plan,
+                _Signal(values, residuals, signal, z, fit.widened(guides[guides.any(axis=1)])),
+                scores,
+                own,
+            )
+    return tuple(probe for probe, _ in plan), sums
 
 
-def residual_sums(x: list[Floats], y: Floats, data: Data) -> tuple[Floats, Cells]:
-    """One data set's sums, and the cells of its outcome's and its signals' residuals."""
-    order = np.argsort(data.groups, kind="stable")
-    values, data = np.stack([y, *x])[:, order], some_rows(data, order)
-    z, bounds = data.continuous, np.append(0, np.bincount(data.groups).cumsum())[None]
-    residuals, spent, without_z = given_z(values, data)
-    cells = _cells(_without_rounding_error(residuals), bounds)
-    # The residuals of a discrete outcome are ordered by Z within each of its values.
-    outcome = _cells(values[:1], bounds) if _is_discrete(y) else cells[:1]
-    scores = outcome_scores(outcome, bounds)[0]
-    along_z = scores[LEVEL] * NORMAL_SCORES[_cells(z, bounds)]
-    scores = without_z(np.vstack([scores, along_z]))
-    probes = probes_given(len(z))
-    sums = probe_sums(cells[None, 1:], scores[None], bounds, probes)[0]
-    inflation = _shared_spread(NORMAL_SCORES[cells[1:]], scores, without_z)
-    left = max(len(y) - spent - 1, 0) / max(len(y) - bounds.shape[1], 1)
-    sums[..., 0] *= left / inflation[:, [probe.outcome for probe in probes]]
-    return sums, cells
+def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
+    """Each probe with its groups. One that goes by group is shared out among the factors.
+
+    With more conditions each row says less of a link's shape, so `auto` spends more on a line.
+    """
+    together, conditions = np.zeros(data.n, np.int64), len(data.z)
+    factors = data.z[data.layout.categorical_z].astype(np.int64)
+    for probe in _FOR_ANY_Z:
+        if probe.groups == POOLED:
+            share = 1 if probe.kind == STRAIGHT else max(1 / conditions, 0.5)
+            yield probe._replace(beside_slope=probe.beside_slope * share), together
+            continue
+        for codes in factors:
+            share = share_by_group(np.count_nonzero(np.bincount(codes))) / conditions
+            weights = np.array([probe.weight, probe.beside_slope * share]) / len(factors)
+            yield probe._replace(weight=weights[0], beside_slope=weights[1]), codes
+    for probe in _FOR_CONTINUOUS_Z if data.layout.continuous_z else ():
+        yield probe._replace(beside_slope=probe.beside_slope / conditions), together
 
 
-def _cells(values: Floats, bounds: Integers) -> Cells:
-    return rank_cells(values, bounds.repeat(len(values), axis=0))
+def _fill(
+    plan: list[tuple[Probe, Integers]], signal: "_Signal", scores: Floats, sums: Floats
+) -> None:
+    fit = signal.fit
+    free = scores.shape[1] - fit.spent
+    if free < 2:
+        return
+    scores = fit.without_z(scores)
+    squares = scores**2
+    variances = squares.sum(axis=1, keepdims=True) / free
+    spreads = np.maximum(_at_mean_one(squares - fit.without_z(squares)), _LEAST_SPREAD)
+    scores /= np.sqrt(np.where(variances > 1e-12, variances, np.inf))
+    for (probe, groups), own in zip(plan, sums, strict=True):
+        score, spread = scores[probe.outcome], spreads[probe.outcome]
+        fill_residual_sums(signal.features(probe), score, spread, groups, probe.groups, own)
 
 
-def _without_rounding_error(residuals: Floats) -> Floats:
-    """Rows that are alike must stay tied."""
-    size = np.abs(residuals).mean(axis=1, keepdims=True)
-    return np.rint(1e5 * residuals / np.where(size > 0, size, 1))
+def _at_mean_one(values: Floats) -> Floats:
+    means = values.mean(axis=1, keepdims=True)
+    return values / np.where(means > 0, means, 1)
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    """A variable's cells given Z, and the level and spread of its ranks as it was `recorded`."""
+
+    cells: Cells
+    recorded: Floats
+    discrete: bool = False
+
+    @classmethod
+    def of(cls, values: Floats, residuals: Floats) -> "_Ranked":
+        cells = _cells(values)
+        recorded = _polynomials(cells, _RANKS, 2)
+        recorded[0] = _polynomials(cells, NORMAL_SCORES, 1)
+        # The residuals of a discrete variable are ordered by Z within each of its values.
+        if _is_discrete(values):
+            return cls(cells, recorded, discrete=True)
+        recorded = _without_trend(recorded, values - residuals)
+        # Rounded, since rows that are alike must stay tied.
+        return cls(_cells(np.rint(1e5 * residuals / (np.abs(residuals).mean() or 1))), recorded)
+
+    @cached_property
+    def guides(self) -> Floats:
+        """Its level and spread given Z, whose dependence on Z the regression must catch."""
+        return _polynomials(self.cells, FAMILIES[WAVES], 2)
+
+
+@dataclass(frozen=True)
+class _Conditions:
+    """Functions of Z's numeric columns, along which a link may change."""
+
+    values: Floats
+
+    @cached_property
+    def _waves(self) -> Floats:
+        """(columns, degrees, n)."""
+        degree = 3 if len(self.values) <= _MOST_COLUMNS_WITH_CURVES else 1
+        waves = [_waves(column, degree) for column in self.values]
+        return np.reshape(waves, (len(waves), degree, self.values.shape[1]))
+
+    @property
+    def lines(self) -> Floats:
+        return self._waves[:, 0]
+
+    @cached_property
+    def curves(self) -> Floats:
+        """Each column's waves and the products of two columns, with less weight as they bend."""
+        if not 0 < len(self.values) <= _MOST_COLUMNS_WITH_CURVES:
+            return self.lines[:0]
+        products = [0.8 * first * second for first, second in combinations(self.lines, 2)]
+        return np.vstack([*(self._waves * np.array([[1], [0.8], [0.6]])), *products])
+
+
+@dataclass(frozen=True)
+class _Signal:
+    values: Floats
+    residuals: Floats
+    ranked: _Ranked
+    z: _Conditions
+    fit: ZFit
+
+    def features(self, probe: Probe) -> Floats:
+        """The functions of the signal and Z that a probe sets against the outcome, given Z."""
+        chosen = self._families[probe.family][probe.lowest - 1 : probe.highest]
+        return chosen.reshape(-1, len(self.values))
+
+    @cached_property
+    def _families(self) -> dict[int, Floats]:
+        """Each is (degrees, features, n)."""
+        cells, n = self.ranked.cells, len(self.values)
+        found = {
+            family: _at_unit_size(_polynomials(cells, FAMILIES[family], top))[:, None]
+            for family, top in _DEGREES.items()
+        }
+        found |= {AS_RECORDED: self.ranked.recorded[:1, None], SINES: self._sines()}
+        for family, values in found.items():
+            found[family] = self.fit.without_z(values.reshape(-1, n)).reshape(values.shape)
+        for family, along in ((ALONG_Z, self.z.lines), (ALONG_CURVES, self.z.curves)):
+            products = found[WAVES][:2] * along
+            if len(along):
+                products = self.fit.without_z(products.reshape(-1, n)).reshape(products.shape)
+            found[family] = products
+        return found
+
+    def _sines(self) -> Floats:
+        """(harmonics, 2, n): sines and cosines of the signal as recorded, less their means given Z.
+
+        They follow Z too closely to leave that to the regression, so it is first worked out as if
+        the residuals had one law everywhere.
+        """
+        centred = self.values - np.median(self.values)
+        scale = _LOWEST_FREQUENCY / (1.25 * np.abs(centred).mean())
+        waves = _harmonics(scale * centred)
+        if not self.ranked.discrete:
+            around = _harmonics(scale * self.residuals)
+            waves -= waves * around.conj() * around.mean(axis=1, keepdims=True)
+        return np.stack([waves.real, waves.imag], axis=1)
+
+
+def _without_trend(scores: Floats, fitted: Floats) -> Floats:
+    """Less a smooth curve in the variable's fitted mean, which carries most of what Z does."""
+    centred = fitted - fitted.mean()
+    if np.ptp(fitted) <= 1e-9 * np.abs(fitted).max():
+        return scores
+    degree = min(int(len(fitted) ** 0.25), _MOST_TREND_DEGREE)
+    curves = chebvander(np.tanh(centred / (2.5 * np.abs(centred).mean())), degree).T
+    return scores - np.linalg.lstsq(curves @ curves.T, curves @ scores.T, rcond=1e-9)[0].T @ curves
+
+
+def _harmonics(angles: Floats) -> NDArray[np.complex128]:
+    return np.cumprod(np.broadcast_to(np.exp(1j * angles), (_HARMONICS, len(angles))), axis=0)
+
+
+def _cells(values: Floats) -> Cells:
+    return rank_cells(values[None], np.array([[0, len(values)]]))
+
+
+def _polynomials(cells: Cells, nodes: Floats, degree: int) -> Floats:
+    """(degree, n), orthogonal over the rows; zero from the number of distinct values on."""
+    scores = np.zeros((1, degree, cells.shape[1]))
+    fill_scores(cells, np.array([[0, cells.shape[1]]]), nodes, scores)
+    return scores[0]
+
+
+def _at_unit_size(polynomials: Floats) -> Floats:
+    return polynomials / (polynomials[0].std() or 1)
+
+
+def _waves(values: Floats, degree: int) -> Floats:
+    return _at_unit_size(_polynomials(_cells(values), FAMILIES[WAVES], degree))
 
 
 def _is_discrete(values: Floats) -> bool:
-    commonest = np.unique(values, return_counts=True)[1].max()
-    return bool(commonest > max(1, _DISCRETE_SHARE * len(values)))
-
-
-def _shared_spread(
-    signals: Floats, scores: Floats, without_z: Callable[[Floats], Floats]
-) -> Floats:
-    """(signals, scores): how much more products vary where both spreads follow Z; at least 1."""
-    squares = scores**2
-    fitted = squares - without_z(squares)
-    leverages = np.stack([signals**2, (signals**2 - 1) ** 2])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = leverages @ fitted.T / leverages.sum(axis=2, keepdims=True) / squares.mean(axis=1)
-    return np.fmax(ratios.max(axis=0), 1)
+    ordered, run = np.sort(values), max(1, int(_DISCRETE_SHARE * len(values)))
+    return bool((ordered[run:] == ordered[:-run]).any())

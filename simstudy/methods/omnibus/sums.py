@@ -16,6 +16,7 @@ from simstudy.support.compiled import vector_kernel
 POOLED, BY_SIZE, EVENLY = range(3)
 _HALF_WEIGHT = 20  # the rows at which a group counts half, among groups that count evenly
 _TINY = 1e-9
+_MOSTLY_CANCELLED = 0.05
 
 
 @vector_kernel
@@ -41,6 +42,21 @@ def _count(cells: Cells, counts: Floats) -> tuple[int, bool]:
 
 
 @vector_kernel
+def _orthogonalise(new: Floats, earlier: Floats, counts: Floats) -> float:
+    """Take the orthonormal `earlier` out of `new`, and return its sum of squares over the rows."""
+    for j in range(len(earlier)):
+        overlap = 0.0
+        for c in range(len(new)):
+            overlap += counts[c] * new[c] * earlier[j, c]
+        for c in range(len(new)):
+            new[c] -= overlap * earlier[j, c]
+    square = 0.0
+    for c in range(len(new)):
+        square += counts[c] * new[c] * new[c]
+    return square
+
+
+@vector_kernel
 def _polynomials(nodes: Floats, counts: Floats, degree: int, basis: Floats) -> float:
     """Fill `basis` with polynomials in `nodes`, orthonormal over the rows, up to `degree`.
 
@@ -51,15 +67,9 @@ def _polynomials(nodes: Floats, counts: Floats, degree: int, basis: Floats) -> f
         new = basis[j]
         for c in range(len(new)):
             new[c] = basis[j - 1, c] * nodes[c] if j else counts[c] > 0
-        for earlier in range(j):
-            old, overlap = basis[earlier], 0.0
-            for c in range(len(new)):
-                overlap += counts[c] * new[c] * old[c]
-            for c in range(len(new)):
-                new[c] -= overlap * old[c]
-        square = 0.0
-        for c in range(len(new)):
-            square += counts[c] * new[c] * new[c]
+        square = _orthogonalise(new, basis[:j], counts)
+        if square < _MOSTLY_CANCELLED and j > 1:  # what is left holds much rounding error
+            square = _orthogonalise(new, basis[:j], counts)
         scale = 1 / np.sqrt(square)
         for c in range(len(new)):
             new[c] *= scale
@@ -234,3 +244,60 @@ def fill_sums(
             for p in range(len(probes)):
                 if probes[p, 4] == POOLED:
                     _finish_pooled(products[signal, p], variances[signal, p], sums[s, signal, p])
+
+
+@vector_kernel
+def fill_residual_sums(
+    features: Floats, score: Floats, spreads: Floats, groups: Integers, mode: int, sums: Floats
+) -> None:
+    """Fill 4 zeros with one probe's sums, for (k, n) `features` that need not be orthonormal.
+
+    `spreads` is each row's variance of `score` given Z, as a multiple of their mean. It may raise
+    the probe's mean but not lower it, since it is only an estimate.
+    """
+    (k, n), count = features.shape, groups.max() + 1
+    products, grams, weights = np.zeros((count, k)), np.zeros((count, k, k)), np.zeros(count)
+    leverages = np.zeros(n)
+    for row in range(n):
+        group = groups[row]
+        weights[group] += 1
+        for i in range(k):
+            feature = features[i, row]
+            products[group, i] += feature * score[row]
+            leverages[row] += feature * feature
+            for j in range(i + 1):
+                grams[group, i, j] += feature * spreads[row] * features[j, row]
+    statistic = mean = squares = cubes = 0.0
+    for group in range(count):
+        weight = weights[group] = 1 / (weights[group] + _HALF_WEIGHT) if mode == EVENLY else 1.0
+        statistic += weight * _dot(products[group], products[group])
+        first, second, third = _traces(grams[group])
+        mean += weight * first
+        squares, cubes = squares + weight**2 * second, cubes + weight**3 * third
+    even = fourth = sixth = 0.0
+    for row in range(n):
+        leverage = leverages[row] * weights[groups[row]]
+        even, fourth, sixth = even + leverage, fourth + leverage**2, sixth + leverage**3
+    x_shape, y_shape = np.zeros(2), np.zeros(4)
+    _describe(score, y_shape)
+    if mean > _TINY and y_shape[0] > _TINY:
+        # As many orthonormal terms, each of variance w, have the same mean and variance.
+        terms, w = mean * mean / squares, squares / mean
+        x_shape[0], x_shape[1] = fourth * (terms / even) ** 2, sixth * (terms / even) ** 3
+        _add_group(n, terms, x_shape, y_shape, statistic * min(mean / even, 1), w, BY_SIZE, sums)
+        sums[3] += 8 * (cubes - terms * w**3)
+
+
+@vector_kernel
+def _traces(lower: Floats) -> tuple[float, float, float]:
+    """Of a symmetric matrix, its square and its cube. Its upper half is filled in on the way."""
+    first = second = third = 0.0
+    for i in range(len(lower)):
+        first += lower[i, i]
+        for j in range(i):
+            lower[j, i] = lower[i, j]
+    for i in range(len(lower)):
+        for j in range(len(lower)):
+            second += lower[i, j] ** 2
+            third += lower[i, j] * _dot(lower[i], lower[j])
+    return first, second, third

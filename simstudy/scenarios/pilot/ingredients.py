@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from simstudy.core.data import Floats
@@ -73,16 +74,19 @@ class BorrowedSignals:
     @classmethod
     def of(cls, fit: Fit, linked: int, straight: bool) -> tuple["BorrowedSignals", Cast]:
         """Signals that are tied to the linked one are linked through it."""
-        pools, blocks, sds = fit.pools, fit.block[1:], fit.sds[1:]
-        law, roles = _driver_law(fit, linked, sds[linked]), {}
+        pools, blocks, roles = fit.pools, fit.block[1:], {}
+        units, scales = _units_and_scales(fit)
+        law = _driver_law(fit, linked, units[linked])
         for j in np.flatnonzero(np.bincount(blocks)[blocks] > 1).tolist():
-            points = pools.centred(fit.stock[j + 1])[None]
-            follows = Role(law, points / (sds[j] or 1), {"median": None}, None, True)
+            points = pools.centred(fit.stock[j + 1])[None] / units[j]
+            follows = Role(law, points, {"median": None}, None, True, scales[j])
             roles[j] = follows if blocks[j] == blocks[linked] else Role(tied=True)
         # Given the signals that it is tied to, a curve's covariance is no longer the same.
-        unsure = ("covariance", "average_covariance") if linked in roles and not straight else ()
-        roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), linked in roles)
-        return cls(fit, linked, pools.means(fit.stock[linked + 1]), sds[linked]), Cast([law], roles)
+        tied = linked in roles
+        unsure = ("covariance", "average_covariance") if tied and not straight else ()
+        roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), tied, scales[linked])
+        centres = pools.means(fit.stock[linked + 1])
+        return cls(fit, linked, centres, units[linked]), Cast([law], roles)
 
     def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
         fit, pool, stock = self.fit, rows.stratum, self.fit.stock[1:]
@@ -102,6 +106,23 @@ class BorrowedSignals:
         return own
 
 
+def _two_valued(fit: Fit) -> NDArray[np.bool_]:
+    x = fit.data.x
+    low, high = x.min(axis=1, keepdims=True), x.max(axis=1, keepdims=True)
+    return ((x == low) | (x == high)).all(axis=1)
+
+
+def _units_and_scales(fit: Fit) -> tuple[Floats, Floats]:
+    """What each signal is measured in, and its `Role.scale` in that unit.
+
+    The unit is its SD given Z, or the gap between its values if it has two.
+    """
+    sds = fit.sds[1:]
+    units = np.where(_two_valued(fit), np.ptp(fit.data.x, axis=1), sds)
+    units[sds == 0] = 1
+    return units, np.where(sds > 0, sds / units, 1) ** 2
+
+
 def _driver_law(fit: Fit, signal: int, scale: float) -> Law:
     """A column for each donor, with its value at evenly likely values of the blur."""
     pools, stock, column = fit.pools, fit.stock[signal + 1], fit.data.layout.signals[signal]
@@ -112,4 +133,5 @@ def _driver_law(fit: Fit, signal: int, scale: float) -> Law:
     nodes = ndtri((np.arange(count) + 0.5) / count)
     blur = np.outer(nodes / nodes.std(), fit.blur[signal + 1, pools.of_donor])
     weights = 1 / (count * pools.sizes[None, pools.of_donor])
-    return Law((pools.centred(stock) + blur) / scale, weights, pools.bounds)
+    two_valued = bool(_two_valued(fit)[signal])
+    return Law((pools.centred(stock) + blur) / scale, weights, pools.bounds, two_valued)

@@ -152,7 +152,7 @@ def _position(name: str, layout: Layout) -> int:
 
 def _cautions(fit: Fit) -> list[str]:
     data, sizes, cautions = fit.data, np.bincount(fit.data.groups), []
-    free = data.n - len(sizes) - len(data.continuous)
+    free = data.n - fit.spent
     if free < _TRUSTED_ROWS - 10:
         cautions.append(
             f"{TOO_SMALL} closely: {data.n} rows fix the outcome's variance "
