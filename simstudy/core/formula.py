@@ -1,27 +1,48 @@
 """Formulas such as `Y ~ X1 + X2 | Z1 + C(shift)`."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from simstudy.support.errors import InputError, unknown
 
-_TERM = re.compile(r"C\(\s*(?P<factor>`[^`]+`|[^`()]+?)\s*\)|(?P<plain>`[^`]+`|[^`]+)")
+_REFERENCE = (
+    r""",\s*ref(?:erence)?\s*=\s*(?P<reference>"[^"]*"|'[^']*'|[^\s"'()][^()]*?)\s*(?=\))"""
+)
+_TERM = re.compile(
+    rf"C\(\s*(?P<factor>`[^`]+`|[^`()]+?)\s*(?:{_REFERENCE})?\)|(?P<plain>`[^`]+`|[^`]+)"
+)
+_VERBATIM = re.compile(rf"`[^`]*`|{_REFERENCE}")
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Column names by role. `sweeps_up` stands for ".": every column with no other role."""
+    """Column names by role. `sweeps_up` stands for ".": every column with no other role.
+
+    `references` holds the level, as written, against which a column's others are measured.
+    """
 
     outcome: str
     signals: tuple[str, ...]
     conditions: tuple[str, ...]
     categorical: frozenset[str] = frozenset()
     sweeps_up: bool = False
+    references: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.outcome, *self.signals, *self.conditions)
+
+    def respelt(self, spelling: Mapping[str, str]) -> "Formula":
+        return replace(
+            self,
+            outcome=spelling[self.outcome],
+            signals=tuple(spelling[name] for name in self.signals),
+            conditions=tuple(spelling[name] for name in self.conditions),
+            categorical=frozenset(spelling[name] for name in self.categorical),
+            references={spelling[name]: level for name, level in self.references.items()},
+        )
 
     def against(self, columns: Iterable[str]) -> "Formula":
         """This formula in a table's own spelling of the names, with "." written out."""
@@ -29,14 +50,8 @@ class Formula:
         found = {name: find_column(name, columns) for name in self.columns}
         taken = set(found.values())
         swept = [name for name in columns if self.sweeps_up and name not in taken]
-        resolved = replace(
-            self,
-            outcome=found[self.outcome],
-            signals=(*(found[name] for name in self.signals), *swept),
-            conditions=tuple(found[name] for name in self.conditions),
-            categorical=frozenset(found[name] for name in self.categorical),
-            sweeps_up=False,
-        )
+        named = self.respelt(found)
+        resolved = replace(named, signals=(*named.signals, *swept), sweeps_up=False)
         if not resolved.signals:
             raise InputError("No column is left to be a signal. Add one, or take one out of Z.")
         return _without_repeats(resolved)
@@ -45,7 +60,7 @@ class Formula:
 def parse_formula(text: str) -> Formula:
     sides = _split(text, "~")
     parts = _split(sides[-1], "|")
-    if len(sides) != 2 or len(parts) > 2 or len(_split(sides[0], "+")) > 1 or text.count("`") % 2:
+    if len(sides) != 2 or len(parts) > 2 or len(_split(sides[0], "+")) > 1 or "`" in _masked(text):
         raise InputError(f"Cannot read the formula {text!r}. Write it as Y ~ X | Z1 + Z2.")
     signals, conditions = _split(parts[0], "+"), _split(parts[-1], "+")
     if len(parts) == 1:
@@ -63,8 +78,9 @@ def parse_formula(text: str) -> Formula:
         outcome=terms[sides[0]][0],
         signals=tuple(terms[term][0] for term in signals if term != "."),
         conditions=tuple(terms[term][0] for term in conditions if term != "1"),
-        categorical=frozenset(name for name, marked in terms.values() if marked),
+        categorical=frozenset(name for name, marked, _ in terms.values() if marked),
         sweeps_up="." in signals,
+        references={name: level for name, _, level in terms.values() if level is not None},
     )
     return _without_repeats(formula)
 
@@ -74,17 +90,24 @@ def as_categories(name: object) -> str:
     return f"C(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"C({name})"
 
 
+def _masked(text: str) -> str:
+    """The text with names in backticks and references blotted out, since any mark may be there."""
+    return _VERBATIM.sub(lambda match: "_" * len(match[0]), text)
+
+
 def _split(text: str, mark: str) -> list[str]:
-    """Split at each `mark` that is not between backticks."""
-    outside_backticks = r"(?=(?:[^`]*`[^`]*`)*[^`]*$)" if "`" in text else ""
-    return [part.strip() for part in re.split(re.escape(mark) + outside_backticks, text)]
+    cuts = [-1, *(i for i, letter in enumerate(_masked(text)) if letter == mark), len(text)]
+    return [text[start + 1 : stop].strip() for start, stop in pairwise(cuts)]
 
 
-def _read_term(term: str) -> tuple[str, bool]:
-    """The column's name, and whether it is marked as categorical."""
+def _read_term(term: str) -> tuple[str, bool, str | None]:
+    """The column's name, whether it is marked as categorical, and its reference level."""
     if (match := _TERM.fullmatch(term)) is None:
         raise InputError(f"Cannot read the term {term!r}. Put backticks around the whole name.")
-    return (match["factor"] or match["plain"]).strip("`"), match["factor"] is not None
+    level = match["reference"]
+    if level and level[0] in "\"'":
+        level = level[1:-1]
+    return (match["factor"] or match["plain"]).strip("`"), match["factor"] is not None, level
 
 
 def _without_repeats(formula: Formula) -> Formula:

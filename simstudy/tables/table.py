@@ -19,6 +19,7 @@ from simstudy.core.frames import data_from_frame
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import holds_dates, read_column, read_labels
+from simstudy.tables.contrasts import two_values, with_contrasts
 from simstudy.tables.dates import as_days
 from simstudy.tables.numbers import refuse_infinite
 from simstudy.tables.roles import as_conditions, why_not_a_signal
@@ -56,6 +57,20 @@ class Table:
 
         roles = (self.formula.signals, self.formula.conditions)
         return Layout(described(self.formula.outcome), *(tuple(map(described, r)) for r in roles))
+
+    def two_values(self, name: str) -> tuple[Any, ...]:
+        """Those of a column that has two, the reference first; otherwise empty."""
+        return two_values(self.frame[name])
+
+    @cached_property
+    def outcome_values(self) -> tuple[Any, ...]:
+        """Those of an outcome that has two, the second being its event; otherwise empty."""
+        return self.two_values(self.formula.outcome)
+
+    def contrast(self, signal: str, less: str = "-") -> str | None:
+        """Such as "drug - placebo" for a signal with two values; otherwise None."""
+        values = self.two_values(signal)
+        return f"{values[1]} {less} {values[0]}" if values else None
 
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""
@@ -100,7 +115,7 @@ def read_table(source: Any, formula: str) -> Table:
     frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
     resolved = replace(resolved, signals=tuple(str(column.name) for column in signals))
     file = Path(source).absolute() if isinstance(source, str | PathLike) else None
-    frame = _usable_rows(frame, resolved, notes)
+    frame = with_contrasts(_usable_rows(frame, resolved, notes), resolved)
     return Table(frame, resolved, swept, file, tuple(notes))
 
 
@@ -109,13 +124,7 @@ def _in_table_spelling(formula: Formula, columns: list[str]) -> Formula:
         alike = {column for column in columns if name_key(column) == name_key(name)}
         return alike.pop() if len(alike) == 1 else name
 
-    return replace(
-        formula,
-        outcome=spelt(formula.outcome),
-        signals=tuple(map(spelt, formula.signals)),
-        conditions=tuple(map(spelt, formula.conditions)),
-        categorical=frozenset(map(spelt, formula.categorical)),
-    )
+    return formula.respelt({name: spelt(name) for name in formula.columns})
 
 
 def _refuse_repeats(formula: Formula, sheet: Sheet) -> None:

@@ -25,6 +25,23 @@ def test_each_form(text, signals, conditions):
 
 
 @pytest.mark.parametrize(
+    ("written", "level"),
+    [
+        ('reference="early"', "early"),
+        ("reference = 'ER+ (a|b) ~ `c' ", "ER+ (a|b) ~ `c"),
+        ('ref="men\'s"', "men's"),
+        ("reference=usual care", "usual care"),
+        ("reference=-1", "-1"),
+    ],
+)
+def test_a_reference_level(written, level):
+    formula = parse_formula(f"Y ~ C(SHIFT, {written}) + X1 | Z1").against(COLUMNS)
+    assert formula.signals == ("shift", "X1")
+    assert formula.references == {"shift": level}
+    assert formula.categorical == {"shift"}
+
+
+@pytest.mark.parametrize(
     ("text", "mend"),
     [
         ("Y ~ X1", r"'Y ~ X1 \| 1' or 'Y ~ X1 \+ 1'"),
