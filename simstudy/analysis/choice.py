@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import methods
-from simstudy.analysis.categories import by_category
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.settings import as_list
 from simstudy.study.study import as_records
@@ -34,7 +33,7 @@ def choose(given: list[Method | str], table: Table, alpha: float, notes: list[st
     if EVERY_METHOD in given:
         own = {method.spec for method in chosen}
         chosen += [method for method in _every(table, alpha, notes) if method.spec not in own]
-    return _named_apart(chosen or _defaults(table, alpha))
+    return _named_apart(chosen or [_checked(methods.auto(), table, alpha, notes)])
 
 
 def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None, dict[str, str]]:
@@ -63,18 +62,6 @@ def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Me
     return fitted or method
 
 
-def _defaults(table: Table, alpha: float) -> list[Method]:
-    """One test of the average slope, and one of links of any shape."""
-    chosen: list[Method] = []
-    for method in (methods.gcm(), methods.omnibus()):
-        fitted, refusals = fitted_to(method, table, alpha)
-        wrapped = (
-            fitted_to(by_category(method, list(refusals)), table, alpha)[0] if refusals else None
-        )
-        chosen += filter(None, (fitted, wrapped))
-    return chosen
-
-
 def _cci(table: Table, alpha: float) -> Method:
     """With enough permutations to pass the correction, and a smaller forest to pay for them."""
     needed = permutations_needed(alpha / len(table.formula.signals))
@@ -96,9 +83,8 @@ def _every(table: Table, alpha: float, notes: list[str]) -> Iterator[Method]:
 
 
 def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
-    yield from (methods.gcm(), methods.gcm_per_group(), methods.omnibus(), methods.pcm())
-    yield from (method for method in _defaults(table, alpha) if method.kind not in methods.__all__)
-    yield _cci(table, alpha)
+    yield from (methods.auto(), methods.gcm(), methods.gcm_per_group(), methods.omnibus())
+    yield from (methods.pcm(), _cci(table, alpha))
     for kind in (methods.model_comparison, methods.residual_model, methods.per_group_models):
         yield from kind(learner=list(_LEARNERS))
     yield from methods.permutation_importance(learner=list(_LEARNERS))

@@ -34,6 +34,11 @@ class Evidence:
         found = {slope.signal: find_extremes(slope, self.table, self.settings) for slope in widest}
         return {signal: extremes for signal, extremes in found.items() if extremes}
 
+    @cached_property
+    def deciders(self) -> list[str]:
+        """The names of the methods on which verdicts rest."""
+        return list(dict.fromkeys(test.method.name for v in self.verdicts for test in v.tests))
+
     @property
     def joint(self) -> list[MethodFinding]:
         """The tests of all signals together that gave a p-value."""

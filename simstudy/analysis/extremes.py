@@ -34,12 +34,15 @@ def find_extremes(slope: MethodFinding, table: Table, settings: Settings) -> Ext
     kept = table.complete([slope.signal])
     data = table.data([slope.signal], kept)
     y, x = given_z([data.y, *data.x], data).values
+    if not (x * y).any():
+        return None
     far = np.flatnonzero(_far_out(x, data.x[0]) | _far_out(y, data.y))
     noise, spread = ((x * y) ** 2 / ((x * y) ** 2).sum(), x**2 / (x**2).sum())
     weights = np.maximum(noise, spread)
     worst = far[np.argsort(-weights[far], kind="stable")[:_MOST_ROWS]]
     worst = worst[weights[worst] > 0.01]
-    dominate = spread[worst].sum() > _LARGE_SHARE
+    # A signal with two values is not measured in its SD.
+    dominate = spread[worst].sum() > _LARGE_SHARE and not table.contrast(slope.signal)
     if not dominate and noise[worst].sum() <= _LARGE_SHARE:
         return None
     positions = np.sort(np.flatnonzero(kept)[worst])

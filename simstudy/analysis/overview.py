@@ -2,7 +2,7 @@
 
 from math import isnan
 
-from simstudy.analysis import wording
+from simstudy.analysis import units, wording
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.core.wording import number, pvalue
@@ -16,28 +16,25 @@ def _without_empty_columns(header: list[str], rows: list[list[str | Entry]], tex
     return [header[i] for i in kept], [[row[i] for i in kept] for row in rows], text
 
 
-def _estimate_cells(finding: MethodFinding | None) -> list[str]:
-    if finding is None:
-        return ["", ""]
-    return [wording.beside_interval(finding.estimate, finding), wording.interval(finding)]
+def _estimate_header(evidence: Evidence) -> list[str]:
+    return ["Estimate", "Measured", wording.interval_name(evidence)]
+
+
+def _estimate_cells(finding: MethodFinding | None, evidence: Evidence) -> list[str]:
+    if finding is None or not units.unit(finding, evidence.table):
+        return ["", "", ""]
+    estimate = wording.beside_interval(finding.estimate, finding)
+    return [estimate, units.step(finding, evidence.table), wording.interval(finding)]
 
 
 def verdicts(evidence: Evidence) -> Overview:
-    header = [
-        "Signal",
-        "Verdict",
-        "Why",
-        "Slope",
-        wording.interval_name(evidence),
-        "Corrected p",
-        "Rows",
-    ]
+    header = ["Signal", "Verdict", "Why", *_estimate_header(evidence), "Corrected p", "Rows"]
     rows: list[list[str | Entry]] = [
         [
             verdict.signal,
             Entry(verdict.word, mark="warning" if verdict.word == "linked" else "good"),
             wording.reason(verdict, evidence),
-            *_estimate_cells(verdict.slope),
+            *_estimate_cells(verdict.slope, evidence),
             pvalue(verdict.pvalue),
             f"{verdict.tests[0].rows_used:,}",
         ]
@@ -47,7 +44,7 @@ def verdicts(evidence: Evidence) -> Overview:
 
 
 def all_results(evidence: Evidence) -> Overview:
-    header = ["Method", "Signal", "Statistic", "p", "Adjusted p", "Estimate"]
+    header = ["Method", "Signal", "Statistic", "p", "Adjusted p", *_estimate_header(evidence)]
     rows: list[list[str | Entry]] = [
         [
             finding.method.name,
@@ -55,12 +52,12 @@ def all_results(evidence: Evidence) -> Overview:
             number(finding.statistic),
             "failed" if finding.error else pvalue(finding.pvalue),
             pvalue(finding.adjusted_pvalue),
-            *_estimate_cells(finding),
+            *_estimate_cells(finding, evidence),
             f"{finding.rows_used:,}",
         ]
         for finding in evidence.findings
     ]
-    return _without_empty_columns([*header, wording.interval_name(evidence), "Rows"], rows, 2)
+    return _without_empty_columns([*header, "Rows"], rows, 2)
 
 
 def groups(evidence: Evidence, most: int) -> Overview:
@@ -87,12 +84,15 @@ def _tested(finding: MethodFinding | None, alpha: float) -> Entry:
     return Entry(text, raw, "warning" if rejects else "")
 
 
-def agreement(evidence: Evidence, most: int = 10_000) -> Overview:
-    """Each method's adjusted p-value for each signal, starred where it rejects."""
+def agreement(evidence: Evidence, most: int = 10_000, deciding: bool | None = None) -> Overview:
+    """Each method's adjusted p-value for each signal, starred where it rejects.
+
+    `deciding` keeps only the methods on which verdicts rest, or only the others.
+    """
     found = {
         (f.method.name, f.signal): f for f in evidence.findings if not isnan(f.pvalue) or f.error
     }
-    named = {name for name, _ in found}
+    named = {name for name, _ in found if deciding in (None, name in evidence.deciders)}
     methods = [method for method in evidence.methods if method.name in named and not method.joint]
     alpha = evidence.settings.alpha
     rows: list[list[str | Entry]] = [

@@ -1,23 +1,27 @@
 """The report of an analysis: the findings first, then the evidence for them."""
 
+from dataclasses import replace
 from importlib.metadata import version
+from math import isnan
 
 import numpy as np
 
-from simstudy.analysis import overview, wording
+from simstudy.analysis import overview, units, wording
 from simstudy.analysis.evidence import Evidence
-from simstudy.analysis.report_models import add_models
-from simstudy.core.data import Data
-from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.wording import counted
+from simstudy.analysis.headline import headline
+from simstudy.analysis.report_models import add_extras, add_null_scores
+from simstudy.core.data import Column, Data
+from simstudy.core.wording import counted, percent
 from simstudy.methods.residuals import given_z
 from simstudy.report import analysis_figures as figures
 from simstudy.report.data_figures import Trend, outcome_by_z, trends
 from simstudy.report.document import Document
 from simstudy.support.version import __version__
+from simstudy.tables import Table
 
 _MOST_PANELS = 12
 _MOST_ROWS = 40
+_BARS = "Thin lines are 95% intervals."
 
 
 def build_report(evidence: Evidence) -> Document:
@@ -25,7 +29,7 @@ def build_report(evidence: Evidence) -> Document:
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
     sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
     document = Document(title, f"{table.name}: {sizes}. Formula: {evidence.formula}")
-    for add in (_findings, _slopes, _data, _tests, add_models, _left_open, _record):
+    for add in (_findings, _slopes, _data, _tests, _left_open, _record, add_extras):
         add(document, evidence)
     return document
 
@@ -37,105 +41,133 @@ def _shown(evidence: Evidence, most: int) -> str:
 
 def _findings(document: Document, evidence: Evidence) -> None:
     document.heading("Findings")
-    document.paragraph(wording.headline(evidence), "lead")
+    document.paragraph(headline(evidence), "lead")
     if not evidence.verdicts:
         return
     together = [wording.together(evidence)] if evidence.joint else []
-    notes = f"{counted(len(evidence.notes), 'note')} at the end: how the table was read and tested."
+    notes = f"{counted(len(evidence.notes), 'note')} below: how the table was read and tested."
     document.bullets([*together, *wording.next_steps(evidence), *[notes] * bool(evidence.notes)])
     header, rows, text_columns = overview.verdicts(evidence)
     leading = set(evidence.leading_signals(_MOST_ROWS))
     caption = wording.correction(evidence) + _shown(evidence, _MOST_ROWS)
-    if evidence.with_word("ruled out"):
-        caption += ' "Ruled out" covers the average slope only.'
+    if ruled_out := evidence.with_word("ruled out"):
+        caption += f' "Ruled out" covers the {wording.measure(ruled_out, evidence)} only.'
     document.table(header, (row for row in rows if row[0] in leading), caption, text_columns)
 
 
 def _slopes(document: Document, evidence: Evidence) -> None:
-    leading, settings = set(evidence.leading_signals(_MOST_ROWS)), evidence.settings
-    slopes = [
-        figures.Slope(v.signal, v.slope.estimate, v.slope.low, v.slope.high, v.word)
-        for v in evidence.verdicts
-        if v.slope and v.signal in leading
-    ]
-    if not slopes:
-        return
-    outcome = evidence.table.layout.outcome
-    moved = f"the share of {outcome.levels[-1]}" if outcome.levels else outcome.name
-    document.heading("How large could each link be?")
-    document.paragraph(
-        f"The slope is the difference in {moved} that goes with one standard deviation of the "
-        f"signal{wording.given(evidence)}, averaged over all rows."
-    )
-    band = f" The band holds slopes too small to act on: ±{settings.margin or 0:g}."
-    document.figure(
-        "effects",
-        figures.effects(slopes, settings.margin, moved),
-        f"Each signal's slope with its {wording.interval_name(evidence)}."
-        + band * bool(settings.margin)
-        + _shown(evidence, _MOST_ROWS),
-    )
+    """A figure for each quantity, since a plug-in's estimates share no axis with others."""
+    table, margin = evidence.table, evidence.settings.margin
+    leading = set(evidence.leading_signals(_MOST_ROWS))
+    by_quantity: dict[str, list[figures.Slope]] = {}
+    for v in evidence.verdicts:
+        if (found := v.slope) and v.signal in leading:
+            step = units.step(found, table)
+            slope = figures.Slope(v.signal, step, found.estimate, found.low, found.high, v.word)
+            by_quantity.setdefault(units.quantity(found.method, table), []).append(slope)
+    if by_quantity:
+        document.heading("How large could each link be?")
+    for quantity, slopes in by_quantity.items():
+        steps = {slope.step.startswith("per SD") for slope in slopes if slope.step}
+        ways = ["with one standard deviation of the signal"] * (True in steps)
+        ways += ["with the change between a signal's two values"] * (False in steps)
+        goes = f" It is the average that goes {', or '.join(ways)}." * bool(ways)
+        document.paragraph(f"Each point is the {quantity}{wording.given(evidence)}.{goes}")
+        document.figure(
+            "effects",
+            figures.effects(slopes, margin, quantity),
+            f"Each signal's estimate with its {wording.interval_name(evidence)}."
+            + f" The band holds effects too small to act on: ±{margin or 0:g}." * bool(margin)
+            + _shown(evidence, _MOST_ROWS),
+        )
+
+
+def _to_draw(table: Table, signals: list[str]) -> Data:
+    """An outcome with two values is coded 0 and 1 whatever they are, and so drawn as a rate."""
+    data, name = table.data(signals), table.formula.outcome
+    if not (values := table.outcome_values):
+        return data
+    events = (table.frame[name] == values[1]).to_numpy(float)[table.complete(signals)]
+    return replace(data, y=events, layout=replace(data.layout, outcome=Column(name, values)))
 
 
 def _data(document: Document, evidence: Evidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
-    conditions = wording.in_words(table.formula.conditions)
+    by = f" by {wording.in_words(table.formula.conditions)}" * bool(table.formula.conditions)
     document.heading("The data")
-    caption = f"The distribution of {outcome}{f' by {conditions}' * bool(conditions)}."
+    if table.outcome_values:
+        caption = f"The share of rows with {outcome} = {table.outcome_values[1]}{by}. {_BARS}"
+    else:
+        caption = f"The distribution of {outcome}{by}."
     if table.layout.continuous_z and table.layout.outcome.classes <= 2:
-        caption += " The line joins the means of equally many rows."
-    document.figure("outcome", outcome_by_z(table.data([])), caption)
-    if table.layout.categorical_z and not table.layout.outcome.categorical:
+        caption += " Each point on a line stands for equally many rows."
+    data = _to_draw(table, [])
+    if table.outcome_values and not by:  # one rate needs no figure
+        event = f"{outcome} = {table.outcome_values[1]}"
+        document.paragraph(f"{percent(data.y.mean())} of the {data.n:,} rows have {event}.")
+    else:
+        document.figure("outcome", outcome_by_z(data), caption)
+    if table.layout.categorical_z and not (table.layout.outcome.levels or table.outcome_values):
         header, rows, text_columns = overview.groups(evidence, _MOST_PANELS)
         document.table(header, rows, text_columns=text_columns)
-    numeric = {column.name for column in table.layout.signals if column.classes <= 2}
-    names = [name for name in evidence.leading_signals(_MOST_PANELS) if name in numeric]
-    drawn = [_trend(data) for name in names if (data := table.data([name])).n > 2]
-    if not drawn or table.layout.outcome.classes > 2:
+    if table.layout.outcome.classes <= 2:
+        _trends(document, evidence)
+
+
+def _trends(document: Document, evidence: Evidence) -> None:
+    table, conditions = evidence.table, wording.in_words(evidence.table.formula.conditions)
+    sets = (_to_draw(table, [name]) for name in evidence.leading_signals(_MOST_PANELS))
+    untested = {verdict.signal for verdict in evidence.verdicts if isnan(verdict.pvalue)}
+    drawn = [
+        _trend(data, data.layout.signals[0].name not in untested)
+        for data in sets
+        if data.n > 2 and data.layout.signals[0].classes <= _MOST_PANELS
+    ]
+    if not drawn:
         return
-    caption = f"Each signal against {outcome}, with the trend over all rows (dashed)"
-    if conditions:
+    caption = f"Each signal against {table.formula.outcome}."
+    if any(trend.data.layout.signals[0].classes <= 2 for trend in drawn):
+        caption += " The dashed line is the trend over all rows"
         caption += (
-            f" and the trend{wording.given(evidence)} (solid). Where the dashed line is steep and "
-            f"the solid ones are flat, the signal only tracks {conditions}"
+            f", and a solid one is the trend{wording.given(evidence)}. Where the dashed line is "
+            f"steep and the solid ones are flat, the signal only tracks {conditions}."
+            if conditions
+            else "."
         )
-    document.figure("trends", trends(drawn), f"{caption}.{_shown(evidence, _MOST_PANELS)}")
+    if table.outcome_values or any(trend.data.layout.signals[0].levels for trend in drawn):
+        means = "the rates in bins of the signal" if table.outcome_values else "means"
+        caption += f" Large points are {means}. {_BARS}"
+    document.figure("trends", trends(drawn), caption + _shown(evidence, _MOST_PANELS))
 
 
-def _trend(data: Data) -> Trend:
-    y, x = given_z([data.y, *data.x], data).values
+def _trend(data: Data, tested: bool) -> Trend:
+    """Where no test could take Z out, no trend given Z is drawn."""
+    y, x = given_z([data.y, *data.x], data).values if tested else np.zeros((2, data.n))
     return Trend(data, np.bincount(data.groups, x * y), np.bincount(data.groups, x * x))
 
 
 def _tests(document: Document, evidence: Evidence) -> None:
-    settings = evidence.settings
-    header, rows, _ = overview.agreement(evidence, _MOST_ROWS)
-    if not rows:
-        return
-    document.heading("Where the methods agree" if len(header) > 2 else "The tests")
-    adjustment = ADJUST_NAMES.get(settings.adjust)
-    adjusted = (
-        f"corrected for the number of signals ({adjustment})" if adjustment else "uncorrected"
-    )
-    roles = {method.role for method in evidence.methods if method.smallest_pvalue is not None}
-    asides = {
-        "importance": " Importance asks what a model uses, and decides no verdict.",
-        "unadjusted": " Correlation takes no account of the conditions: it shows what an "
-        "unadjusted analysis would report.",
-    }
+    """The p-values of a single method stand in the verdicts already."""
+    if len(evidence.deciders) > 1:
+        _agreement(document, evidence)
+    shuffled = evidence.showing("null_scores")
+    add_null_scores(document, evidence, [f for f in shuffled if f.method.name in evidence.deciders])
+
+
+def _agreement(document: Document, evidence: Evidence) -> None:
+    header, rows, _ = overview.agreement(evidence, _MOST_ROWS, deciding=True)
+    adjusted, leading = wording.adjustment(evidence), set(evidence.leading_signals(_MOST_ROWS))
+    document.heading("Where the methods agree")
     caption = f"Each method's p-values, {adjusted}; * marks a rejection."
-    caption += "".join(aside for role, aside in asides.items() if role in roles)
     document.table(header, rows, caption + _shown(evidence, _MOST_ROWS))
-    leading = set(evidence.leading_signals(_MOST_ROWS))
     pvalues: dict[str, dict[str, float]] = {}
-    for test in (
-        t for v in evidence.verdicts if v.signal in leading for t in v.tests if not t.error
-    ):
-        pvalues.setdefault(test.method.name, {})[test.signal] = test.adjusted_pvalue
+    for test in (t for v in evidence.verdicts if v.signal in leading for t in v.tests):
+        if not test.error:
+            pvalues.setdefault(test.method.name, {})[test.signal] = test.adjusted_pvalue
     if len(leading) > 1 and pvalues:
         document.figure(
             "pvalues",
-            figures.corrected_pvalues(pvalues, settings.alpha),
+            figures.corrected_pvalues(pvalues, evidence.settings.alpha),
             f"The p-values of the methods behind the verdicts, {adjusted}. Points to the right of "
             "the dashed line reject.",
         )

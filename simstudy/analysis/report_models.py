@@ -1,6 +1,7 @@
 """The parts of the report that show what fitted models found."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 
@@ -14,22 +15,45 @@ from simstudy.report.document import Document
 
 _MOST_PANELS = 12
 _MOST_BARS = 20
+_ASIDES = {
+    "importance": " Importance asks what a model uses.",
+    "unadjusted": " Correlation takes no account of the conditions: it shows what an unadjusted "
+    "analysis would report.",
+}
 
 
-def add_models(document: Document, evidence: Evidence) -> None:
-    header, rows, _ = overview.joint_tests(evidence)
-    if rows:
-        document.heading("Do the signals improve predictions?")
-        document.paragraph(wording.together(evidence))
-        document.table(header, rows, "P-values by learner, uncorrected; * marks a rejection.")
+def add_extras(document: Document, evidence: Evidence) -> None:
+    """The report's last part. It has a quick look by forests if the user chose no model."""
+    document.heading("Further views, which decide no verdict")
+    blocks = len(document.blocks)
+    _other_tests(document, evidence)
+    deciders = evidence.deciders
     if not any(method.exhibit for method in evidence.methods):
         evidence = _sketched(document, evidence)
-    for add in (_four_models, _residuals, _skill_by_group, _importance, _null_distributions):
+    for add in (_four_models, _residuals, _skill_by_group, _importance):
         add(document, evidence)
+    shuffled = [f for f in evidence.showing("null_scores") if f.method.name not in deciders]
+    add_null_scores(document, evidence, shuffled, 3)
+    if len(document.blocks) == blocks:
+        document.blocks.pop()  # the heading has nothing under it
+
+
+def _other_tests(document: Document, evidence: Evidence) -> None:
+    header, rows, _ = overview.agreement(evidence, _MOST_BARS, deciding=False)
+    if rows:
+        roles = {method.role for method in evidence.methods if method.name not in evidence.deciders}
+        asides = "".join(aside for role, aside in _ASIDES.items() if role in roles)
+        caption = f"P-values, {wording.adjustment(evidence)}; * marks a rejection.{asides}"
+        document.heading("Other tests of each signal", 3)
+        document.table(header, rows, caption)
+    header, rows, _ = overview.joint_tests(evidence)
+    if rows:
+        document.heading("Do the signals improve predictions?", 3)
+        document.paragraph(wording.together(evidence))
+        document.table(header, rows, "P-values by learner, uncorrected; * marks a rejection.")
 
 
 def _sketched(document: Document, evidence: Evidence) -> Evidence:
-    document.heading("What a random forest sees")
     more = "Run with --all to test with these models, on three learners."
     if (drawn := sketch(evidence)) is None:
         why = f"A quick look needs {FEWEST_ROWS} complete rows and at most {MOST_SIGNALS} signals."
@@ -37,9 +61,9 @@ def _sketched(document: Document, evidence: Evidence) -> Evidence:
         return evidence
     used, rows = len(drawn.table.frame), len(evidence.table.frame)
     document.paragraph(
-        f"A quick look with small forests, on {f'{used:,} of ' * (used < rows)}the {rows:,} rows. "
-        "It describes the data and decides no verdict. The permutation test shows the signal with "
-        f"the strongest evidence, and that choice flatters its p-value. {more}"
+        f"What small random forests see, on {f'{used:,} of ' * (used < rows)}the {rows:,} rows. "
+        "The permutation test shows the signal with the strongest evidence, and that choice "
+        f"flatters its p-value. {more}"
     )
     return drawn
 
@@ -73,7 +97,7 @@ def _four_models(document: Document, evidence: Evidence) -> None:
         figures.bars(errors, f"Held-out mean absolute error of {formula.outcome}", "{:.3g}"),
         f"Lower is better. Adding the signals changes the error by {changes}."
         + " These models predict the median, which few links move in an outcome of two values."
-        * (evidence.table.layout.outcome.classes == 2),
+        * bool(evidence.table.outcome_values),
     )
 
 
@@ -84,10 +108,11 @@ def _residuals(document: Document, evidence: Evidence) -> None:
         f"{learner}: skill {f.details['skill']:+.1%}": (f.details["actual"], f.details["predicted"])
         for learner, f in found.items()
     }
+    rates = bool(evidence.table.outcome_values)
     document.heading("Predicted against actual residuals", 3)
     document.figure(
         "residuals",
-        figures.predicted_against_actual(panels),
+        (figures.rates_against_predicted if rates else figures.predicted_against_actual)(panels),
         f"What is left of {evidence.table.formula.outcome}{wording.given(evidence)}, on held-out "
         "rows. A link would tilt the points towards the dashed line. Skill is the share of that "
         "variance that is predicted; below zero, the model does worse than predicting no change.",
@@ -122,7 +147,7 @@ def _importance(document: Document, evidence: Evidence) -> None:
     shuffled, shap = evidence.showing("rise_in_error"), evidence.showing("shares")
     if not shuffled and not shap:
         return
-    document.heading("What the models use")
+    document.heading("What the models use", 3)
     document.paragraph(
         "Importance describes a model, and has no threshold. Two signals that move together share "
         "it, and a signal with no link of its own gets some if it corrects another."
@@ -155,8 +180,10 @@ def _estimates(findings: list[MethodFinding], unit: float) -> dict[str, dict[str
     return values
 
 
-def _null_distributions(document: Document, evidence: Evidence) -> None:
-    if not (found := evidence.showing("null_scores")):
+def add_null_scores(
+    document: Document, evidence: Evidence, found: list[MethodFinding], level: Literal[2, 3] = 2
+) -> None:
+    if not found:
         return
     strongest = {id(f) for f in sorted(found, key=lambda f: f.pvalue)[:_MOST_PANELS]}
     several = len({finding.method.name for finding in found}) > 1
@@ -168,7 +195,7 @@ def _null_distributions(document: Document, evidence: Evidence) -> None:
         for f in found
         if id(f) in strongest
     ]
-    document.heading("The predictive permutation test (CCI)")
+    document.heading("The predictive permutation test (CCI)", level)
     document.paragraph(wording.cci_summary(min(found, key=lambda f: f.pvalue), evidence))
     document.figure(
         "cci-null",

@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.analysis import wording
+from simstudy.analysis import units, wording
 from simstudy.analysis.evidence import Evidence
+from simstudy.analysis.headline import headline
+from simstudy.analysis.running import MethodFinding
 from simstudy.support.files import short_hash
 from simstudy.support.outputs import OutputFolder, Purpose, relative
 from simstudy.tables import Table
@@ -52,6 +54,7 @@ class Analysis(pd.DataFrame):
             | {name: getattr(finding, name) for name in _NUMBERS}
             | {"verdict": None if finding.method.joint else words.get(finding.signal)}
             | {"error": finding.error}
+            | _meaning(finding, finding.signal, evidence.table)
             | {name: finding.details[name] for name in _DETAILS if name in finding.details}
             for finding in evidence.findings
         ]
@@ -78,10 +81,13 @@ class Analysis(pd.DataFrame):
                 *(verdict.signal, verdict.word, verdict.pvalue),
                 *(getattr(verdict.slope, name, float("nan")) for name in columns),
                 *(verdict.further_rows, wording.reason(verdict, evidence)),
+                getattr(verdict.slope, "se", float("nan")),
+                *_meaning(verdict.slope, verdict.signal, evidence.table).values(),
             )
             for verdict in evidence.verdicts
         ]
         names = ["signal", "verdict", "corrected_pvalue", *columns, "further_rows", "reason"]
+        names += ["se", "unit", "contrast"]
         return pd.DataFrame(rows, columns=names).astype({"further_rows": "Int64"})
 
     def summary(self) -> str:
@@ -96,13 +102,14 @@ class Analysis(pd.DataFrame):
         --------
         >>> from simstudy import analyze
         >>> result = analyze("factory.csv", "scrap ~ x1 | ball_type", margin=0.15)
-        >>> result.summary().partition(". ")[0]
-        'There is no evidence that x1 is linked to scrap once ball_type is known'
+        >>> print(result.summary())
+        There is no evidence that x1 is linked to scrap once ball_type is known: the difference
+        in scrap is -0.0... per SD of x1 (95% interval ...
         """
         evidence = self.evidence
         lines = [wording.cci_summary(f, evidence) for f in evidence.showing("null_scores")]
         lines = lines if len(evidence.methods) == 1 or len(lines) == 1 else []
-        lines += [wording.headline(evidence), wording.together(evidence)]
+        lines = [headline(evidence), *lines, wording.together(evidence) * bool(evidence.verdicts)]
         if evidence.verdicts:
             lines += [wording.correction(evidence), *wording.next_steps(evidence)]
         return "\n".join(dict.fromkeys(filter(None, lines)))
@@ -132,6 +139,12 @@ class Analysis(pd.DataFrame):
         folder = report_folder(out, self.evidence.table)
         tables = {"analysis.csv": self, "verdicts.csv": self.verdicts}
         return build_report(self.evidence).write(folder, tables)
+
+
+def _meaning(finding: MethodFinding | None, signal: str, table: Table) -> dict[str, str | None]:
+    joint = finding is not None and finding.method.joint
+    contrast = None if joint else table.contrast(signal)
+    return {"unit": units.unit(finding, table) if finding else None, "contrast": contrast}
 
 
 def report_folder(out: Path | str, table: Table) -> OutputFolder:

@@ -35,16 +35,17 @@ def analyze(
         The rows, or a CSV, TSV, Excel or Parquet file of them.
     formula : str
         The outcome, the signals and Z, as in "y ~ x1 + x2 | z". A "." stands for every other
-        column, `C(name)` marks categories, and "| 1" conditions on nothing.
+        column, and "| 1" conditions on nothing. `C(name)` marks categories, and
+        `C(arm, reference="placebo")` names the one that the other is measured against.
     methods : method, str, callable or a list of them, optional
         Methods, SPECs or your own functions. "all" runs every method that can take the table,
-        the models with three learners. By default the average slope and links of any shape are
-        tested.
+        the models with three learners. The default is `auto`, which tests for a link of any shape
+        and estimates the average slope.
     adjust : {"holm", "bonferroni", "bh", "none"}
         The correction for testing several signals.
     margin : float, optional
-        The smallest effect worth acting on, in the estimate's unit. Without it no signal can be
-        ruled out.
+        The smallest effect worth acting on, in the estimate's unit: per SD of a numeric signal,
+        or between a signal's two values. Without it no signal can be ruled out.
     seed : int
         Fixes the methods' splits and shuffles.
     alpha : float

@@ -10,11 +10,13 @@ import numpy as np
 from scipy.special import ndtr
 
 from simstudy.analysis.running import MethodFinding, Settings
+from simstudy.core.data import Floats
 from simstudy.core.rates import adjusted, normal_quantile
 from simstudy.tables import Table
 
 Word = Literal["linked", "ruled out", "undecided"]
 _FOUR_IN_FIVE = 0.8416  # the normal quantile at 0.8
+_SLOPES_SHARE = 0.7  # of its level, which a test of every shape spends on the slope
 _SLOPES = ("beta", "partial_beta")
 
 
@@ -34,6 +36,11 @@ class Verdict:
     slope: MethodFinding | None
     inside: bool
     further_rows: int | None
+
+    @property
+    def off_zero(self) -> bool:
+        """Whether the interval leaves out 0. It may with no link found: it is not corrected."""
+        return self.slope is not None and (self.slope.low > 0 or self.slope.high < 0)
 
     @property
     def strongest(self) -> MethodFinding:
@@ -101,35 +108,48 @@ def judge(findings: Sequence[MethodFinding], table: Table, settings: Settings) -
 
 
 def _slope(tests: Sequence[MethodFinding]) -> MethodFinding | None:
-    """The first interval for the average slope: picking the best of several would flatter it."""
-    offered = (test for test in tests if test.method.estimand in _SLOPES)
+    """The first interval for the average slope: picking the best of several would flatter it.
+
+    One whose unit is known comes before a plug-in's, since the margin is in that unit.
+    """
+    offered = [test for test in tests if test.method.estimand in _SLOPES]
+    offered.sort(key=lambda test: test.method.unit is None)
     return next((t for t in offered if isfinite(t.high - t.low) and t.high > t.low), None)
 
 
-def _implied_se(slope: MethodFinding, alpha: float) -> float:
-    return (slope.high - slope.low) / 2 / normal_quantile(alpha)
+def _implied(slope: MethodFinding, alpha: float) -> tuple[float, Floats]:
+    """The estimate, and the standard errors that the interval implies below it and above it.
+
+    They differ on rare or skewed data.
+    """
+    within = slope.low < slope.estimate < slope.high
+    centre = slope.estimate if within else (slope.low + slope.high) / 2
+    return centre, np.array([centre - slope.low, slope.high - centre]) / normal_quantile(alpha)
 
 
 def _pvalue_of_margin(slope: MethodFinding | None, settings: Settings) -> float:
     """Two one-sided tests of "the slope is at least the margin": alpha / 2 at the band's edge."""
     if slope is None or settings.margin is None:
         return np.nan
-    room = settings.margin - abs(slope.low + slope.high) / 2
-    return float(ndtr(-room / _implied_se(slope, settings.alpha)))
+    centre, errors = _implied(slope, settings.alpha)
+    room = settings.margin + np.array([centre, -centre])
+    return float(ndtr(-room / errors).max())
 
 
 def _further_rows(
     slope: MethodFinding, tests: int, undecided: int, settings: Settings
 ) -> int | None:
     """By whichever verdict is nearer. None if that takes over a thousand times the rows."""
-    size, alpha = abs(slope.low + slope.high) / 2, settings.alpha
-    needed_se = size / (normal_quantile(alpha / tests) + _FOUR_IN_FIVE)
-    if settings.margin is not None:
-        bar = normal_quantile(alpha * min(1, 2 / undecided))
-        needed_se = max(needed_se, (settings.margin - size) / (bar + _FOUR_IN_FIVE))
-    se = _implied_se(slope, alpha)
-    if se**2 > 1000 * needed_se**2:
+    alpha, margin = settings.alpha, settings.margin
+    centre, errors = _implied(slope, alpha)
+    level = alpha / tests * (_SLOPES_SHARE if slope.method.null.aspect == "distribution" else 1)
+    # The factor by which the standard errors must shrink, for the link to be found.
+    shrink = abs(centre) / errors[int(centre < 0)] / (normal_quantile(level) + _FOUR_IN_FIVE)
+    if margin is not None:
+        bar = normal_quantile(alpha * min(1, 2 / undecided)) + _FOUR_IN_FIVE
+        shrink = max(shrink, ((margin + np.array([centre, -centre])) / errors).min() / bar)
+    if 1000 * shrink**2 < 1:
         return None
-    further = max(1, ceil(slope.rows_used * ((se / needed_se) ** 2 - 1)))
+    further = max(1, ceil(slope.rows_used * (1 / shrink**2 - 1)))
     unit = 10 ** max(0, len(str(further)) - 2)
     return ceil(further / unit) * unit

@@ -18,6 +18,11 @@ def beside_interval(value: float, finding: MethodFinding) -> str:
     return to_precision_of(value, finding.high - finding.low)
 
 
+def signed(value: float, finding: MethodFinding) -> str:
+    text = beside_interval(value, finding)
+    return text if text.startswith("-") else f"+{text}"
+
+
 def interval(finding: MethodFinding) -> str:
     ends = (beside_interval(end, finding) or f"{end}" for end in (finding.low, finding.high))
     return "" if isnan(finding.low) else " to ".join(ends)
@@ -47,40 +52,21 @@ def given(evidence: Evidence) -> str:
     return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
 
 
-def headline(evidence: Evidence) -> str:
-    outcome, verdicts = evidence.table.formula.outcome, evidence.verdicts
-    if all(finding.error for finding in evidence.findings):
-        return f"No test gave a result: {evidence.findings[0].error}."
-    if all(isnan(verdict.pvalue) for verdict in verdicts):
-        return together(evidence) or (
-            f"No method here tests a signal's own link to {outcome}{given(evidence)}, so there is "
-            "no verdict. Add gcm or omnibus."
-        )
-    linked, ruled_out, undecided = (
-        [verdict.signal for verdict in evidence.with_word(word)]
-        for word in ("linked", "ruled out", "undecided")
-    )
-    target = f"{outcome}{given(evidence)}"
-    if linked:
-        sentences = [f"{in_words(linked)} {_is(linked)} linked to {target}."]
-    else:
-        few = " or ".join(verdict.signal for verdict in verdicts)
-        which = few if len(verdicts) < 3 else f"any of the {len(verdicts)} signals"
-        sentences = [f"There is no evidence that {which} is linked to {target}."]
-    if ruled_out:
-        many = f"{'all ' * (len(ruled_out) == len(verdicts))}{len(ruled_out)} signals"
-        which = in_words(ruled_out) if len(ruled_out) < 4 else many
-        margin = f"{evidence.settings.margin:g}"
-        sentences.append(f"For {which}, an average slope of ±{margin} or more is ruled out.")
-    if undecided and len(undecided) < len(verdicts):
-        sentences.append(f"{in_words(undecided)} {_is(undecided)} undecided.")
-    elif undecided:
-        sentences.append("That is not evidence of no link.")
-    return " ".join(sentences)
+def measure(verdicts: list[Verdict], evidence: Evidence) -> str:
+    """What these signals' intervals bound: "average slope", "average difference" or either."""
+    slopes = [verdict.slope for verdict in verdicts if verdict.slope]
+    if any(slope.method.unit is None for slope in slopes):
+        return "estimated effect"
+    nouns = {"difference" if evidence.table.contrast(s.signal) else "slope" for s in slopes}
+    return f"average {' or '.join(sorted(nouns, reverse=True))}"
 
 
-def _is(names: list[str]) -> str:
-    return "is" if len(names) == 1 else "are"
+def pattern(verdict: Verdict, evidence: Evidence) -> str:
+    """The shape of a link that was found, if a method names one. Two values have no shape."""
+    alpha = evidence.settings.alpha
+    kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= alpha)
+    kind = str(next(filter(None, kinds), "")) * (verdict.word == "linked")
+    return "" if kind == "straight" and evidence.table.contrast(verdict.signal) else kind
 
 
 def together(evidence: Evidence) -> str:
@@ -102,20 +88,21 @@ def together(evidence: Evidence) -> str:
 def reason(verdict: Verdict, evidence: Evidence) -> str:
     """Why the signal has its verdict."""
     if isnan(verdict.pvalue):
-        return f"No result: {verdict.tests[0].error}."
+        return f"No result: {str(verdict.tests[0].error).rstrip('.')}."
+    measured = measure([verdict], evidence)
     if verdict.word == "linked":
-        test = verdict.strongest
-        alpha = evidence.settings.alpha
-        kinds = (t.details.get("kind") for t in verdict.tests if t.adjusted_pvalue <= alpha)
-        shape = next((f". Pattern by omnibus: {kind}" for kind in kinds if kind), "")
-        small = " Its average slope is inside the margin." if verdict.inside else ""
-        return f"Found by {test.method.name}{shape}.{small}"
+        shape = pattern(verdict, evidence)
+        small = f" Its {measured} is inside the margin." * verdict.inside
+        found = f"Found by {verdict.strongest.method.name}."
+        return found + f" Pattern: {shape}." * bool(shape) + small
     if verdict.word == "ruled out":
-        if verdict.slope and verdict.slope.low * verdict.slope.high > 0:
+        if verdict.off_zero:
             return "Inside the margin; off zero only before correction."
-        return "The average slope is inside the margin."
+        return f"The {measured} is inside the margin."
     if verdict.slope is None:
         return "No link was found, and no interval bounds one."
+    if verdict.off_zero and not verdict.inside:
+        return "Off zero only before correction for all that was tested."
     if evidence.settings.margin is None:
         return "No link was found, and no margin is set."
     if verdict.inside:
@@ -125,7 +112,7 @@ def reason(verdict: Verdict, evidence: Evidence) -> str:
 
 def correction(evidence: Evidence) -> str:
     settings, verdicts = evidence.settings, evidence.verdicts
-    names = dict.fromkeys(test.method.name for verdict in verdicts for test in verdict.tests)
+    names = evidence.deciders
     parts = ["the number of methods (Bonferroni)"] * (len(names) > 1)
     if len(verdicts) > 1 and settings.adjust != "none":
         parts.append(f"the {len(verdicts)} signals ({ADJUST_NAMES[settings.adjust]})")
@@ -137,16 +124,21 @@ def correction(evidence: Evidence) -> str:
     )
 
 
+def adjustment(evidence: Evidence) -> str:
+    name = ADJUST_NAMES.get(evidence.settings.adjust)
+    return f"corrected for the number of signals ({name})" if name else "uncorrected"
+
+
 def next_steps(evidence: Evidence) -> Iterator[str]:
     """For each undecided signal, the rows that would settle it; and any extreme rows."""
     undecided = [v for v in evidence.with_word("undecided") if v.slope]
     if evidence.settings.margin is None and undecided:
-        yield "To rule links out, set a margin: the smallest slope worth acting on."
+        yield "To rule links out, set a margin: the smallest effect worth acting on."
     promising = sorted((v for v in undecided if v.further_rows), key=lambda v: v.further_rows or 0)
     if promising:
         needs = in_words(f"{v.further_rows:,} for {v.signal}" for v in promising)
         yield (
-            "Further rows that would settle an undecided signal four times in five, if its slope "
+            "Further rows that would settle an undecided signal four times in five, if its effect "
             f"is as estimated: about {needs}."
         )
     for signal, extremes in list(evidence.extremes.items())[:_MOST_NAMED]:
@@ -164,16 +156,16 @@ def left_open(evidence: Evidence) -> Iterator[str]:
             f"Why a link is there. Something unrecorded may move both a signal and {outcome}, or "
             f"the signal may follow {outcome}. Only an experiment can tell."
         )
-    if evidence.with_word("ruled out"):
+    if ruled_out := evidence.with_word("ruled out"):
         yield (
-            '"Ruled out" covers the average slope only. A U shape, slopes that cancel between '
-            "groups and a change in spread are not bounded by it."
+            f'"Ruled out" covers the {measure(ruled_out, evidence)} only. It does not bound links '
+            "of other shapes, such as effects that cancel between groups or a change in spread."
         )
     tested = [test.method for verdict in evidence.verdicts for test in verdict.tests]
     if any(method.null.aspect in ("distribution", "mean") for method in tested):
-        yield "Small links of other shapes. The tests for them would find only large ones."
+        yield "Small links of other shapes. The tests would find only large ones."
     elif tested:
-        yield "Links whose average slope is zero. No test here sees them; omnibus does."
+        yield "Links whose average slope is zero. No test here sees them; auto does."
     if len(evidence.table.formula.signals) > 1:
         yield (
             "Signals that act only in combination, and which of two signals that move together "

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from simstudy.cli.common import Json, Margin, Out, Seed, note, print_json, print_table, say
+from simstudy.support.errors import RunError
 
 _MOST_RESULTS_LISTED = 12
 
@@ -19,7 +20,7 @@ def analyze(
     ],
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="SPEC", help="A method to run; repeat for more. [default: to suit]"),
+        typer.Option(metavar="SPEC", help="A method to run; repeat for more. [default: auto]"),
     ] = None,
     every: Annotated[
         bool, typer.Option("--all", help="Run every method, the models with three learners.")
@@ -33,7 +34,7 @@ def analyze(
     out: Out = None,
     json: Json = False,
 ) -> None:
-    """Test the signals in your own table."""
+    """Test the signals in your own table. The exit status is 1 if no test gives a result."""
     import simstudy
 
     methods = [*(method or []), *["all"] * every]
@@ -45,18 +46,21 @@ def analyze(
     if json:
         print_json(result.to_dict("records"))
     else:
-        _print(result)
+        _print(result, by_method=bool(methods))
     if out is not None:
         note(f"Report: {out / 'report.html'}")
+    if result.error.notna().all():
+        raise RunError("No test gave a result. The notes above say why.")
 
 
-def _print(result: Any) -> None:
+def _print(result: Any, by_method: bool) -> None:
     from simstudy.analysis import overview
 
     evidence = result.evidence
     many = len(evidence.methods) > 1 and len(result) > _MOST_RESULTS_LISTED
     tables = [overview.agreement, overview.joint_tests] if many else [overview.all_results]
-    for header, rows, text_columns in (make(evidence) for make in [*tables, overview.verdicts]):
+    tables = [*tables, overview.verdicts] if by_method else [overview.verdicts]
+    for header, rows, text_columns in (make(evidence) for make in tables):
         if rows:
             print_table(
                 header, ([getattr(c, "text", c) for c in row] for row in rows), text_columns

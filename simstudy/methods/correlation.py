@@ -38,7 +38,8 @@ def _test(batch: Batch, context: Context) -> Rows:
     sums, df = moments(as_one_group(batch.x, batch.y), context.tested), batch.n - 2
     with np.errstate(divide="ignore", invalid="ignore"):
         r = np.clip(sums.xy / np.sqrt(sums.xx * sums.yy), -1, 1)
-        t = r * np.sqrt(df / (1 - r**2))
-    values = {"pvalue": 2 * stdtr(df, -np.abs(t)), "estimate": r, "statistic": t}
+        se = np.sqrt((1 - r**2) / df)
+        t = r / se
+    values = {"pvalue": 2 * stdtr(df, -np.abs(t)), "estimate": r, "se": se, "statistic": t}
     rows = sums.failing_constants(Rows(r.shape, values))
     return rows.failing(np.isnan(rows["pvalue"]), "a correlation needs at least three rows")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from simstudy.core.data import Floats
-from simstudy.report.data_figures import some_rows
+from simstudy.report.data_figures import draw_bins, some_rows
 from simstudy.report.style import (
     BLUE,
     GREY,
@@ -28,7 +28,10 @@ _SMALLEST_PVALUE = 1e-6
 
 
 class Slope(NamedTuple):
+    """`step` is the change in the signal that the estimate goes with, such as "per SD"."""
+
     signal: str
+    step: str
     estimate: float
     low: float
     high: float
@@ -55,8 +58,13 @@ def _rows_of(series: Series) -> list[str]:
 
 
 @plot_style()
-def effects(slopes: Sequence[Slope], margin: float | None, outcome: str) -> Figure:
-    figure, axes = _listing([s.signal for s in slopes], f"Difference in {outcome} per SD of signal")
+def effects(slopes: Sequence[Slope], margin: float | None, quantity: str) -> Figure:
+    name, steps = quantity[0].upper() + quantity[1:], {slope.step for slope in slopes}
+    if len(steps) == 1:
+        rows, name = [slope.signal for slope in slopes], ", ".join(filter(None, [name, *steps]))
+    else:
+        rows = [f"{slope.signal}, {slope.step}" for slope in slopes]
+    figure, axes = _listing(rows, name)
     handles: dict[str, object] = {}
     for row, slope in enumerate(slopes):
         colour, marker = _VERDICT_LOOKS[slope.verdict]
@@ -130,6 +138,19 @@ def predicted_against_actual(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figu
         axes.plot(ends, ends, "--", color=GREY, linewidth=1)
         axes.set(title=label(title), xlabel="Actual residual")
     all_axes[0].set_ylabel("Predicted residual")
+    return figure
+
+
+@plot_style()
+def rates_against_predicted(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figure:
+    """For an outcome with two values, whose own residuals would make two stripes."""
+    figure, all_axes = panels(len(pairs), size=(3.0, 2.6), sharex=True, sharey=True)
+    for axes, (title, (actual, predicted)) in zip(all_axes, pairs.items(), strict=True):
+        ends = draw_bins(axes, predicted, actual, rate=False, color=BLUE)[[0, -1]]
+        axes.plot(ends, ends, "--", color=GREY, linewidth=1)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.set(title=label(title), xlabel="Predicted residual")
+    all_axes[0].set_ylabel("Mean actual residual")
     return figure
 
 

@@ -1,4 +1,7 @@
-"""Pictures of one data set: the outcome by Z, and trends over all rows against those within Z."""
+"""Pictures of one data set: the outcome by Z, and trends over all rows against those within Z.
+
+An outcome with two levels is drawn as the rate of the second.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,9 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.special import stdtrit
 
 from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.core.rates import Rate
+from simstudy.core.wording import nominal
 from simstudy.report.style import (
     BLUE,
     COLOURS,
@@ -23,6 +29,8 @@ from simstudy.report.style import (
 
 _MOST_POINTS = 1500
 _MOST_GROUPS = 12
+_MOST_BINS = 8
+_ROWS_IN_BIN = 40
 _MOST_COLOURED_GROUPS = 6
 _MOST_CONDITIONS = 5
 
@@ -47,58 +55,111 @@ def _name_levels(axis: Any, column: Column) -> None:
         axis.set_major_locator(MaxNLocator(4))
 
 
+def _is_rate(data: Data) -> bool:
+    return data.layout.outcome.classes == 2
+
+
+def _scale_outcome(axis: Any, outcome: Column) -> str:
+    """Set the ticks of the outcome's axis, and return its name."""
+    if outcome.levels is None or outcome.classes != 2:
+        _name_levels(axis, outcome)
+        return outcome.name
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda share, _: nominal(share)))
+    return f"Share with {outcome.name} = {outcome.levels[1]}"
+
+
+def _bins(x: Floats) -> list[Integers]:
+    """The rows of each value if there are few, and otherwise bins of equal count."""
+    if len(values := np.unique(x)) <= _MOST_GROUPS:
+        return [np.flatnonzero(x == value) for value in values]
+    order = np.lexsort((np.random.default_rng(0).random(len(x)), x))  # ties in no order
+    return np.array_split(order, min(max(len(x) // _ROWS_IN_BIN, 2), _MOST_BINS))
+
+
+def _means(y: Floats, bins: list[Integers], rate: bool) -> tuple[Floats, Floats]:
+    """Each bin's mean, and how far its 95% interval reaches down and up within y's range."""
+    sizes, means = np.array([(len(rows), y[rows].mean()) for rows in bins]).T
+    if rate:
+        low, high = Rate(np.rint(means * sizes), sizes).interval()
+    else:
+        df = np.maximum(sizes - 1, 1)
+        reach = stdtrit(df, 0.975) * np.array([y[rows].std() for rows in bins]) / np.sqrt(df)
+        low, high = np.clip([means - reach, means + reach], y.min(), y.max())
+    return means, np.abs([means - low, high - means])
+
+
+def draw_bins(
+    axes: Axes, x: Floats, y: Floats, rate: bool, nudge: float = 0, **look: Any
+) -> Floats:
+    """Draw the mean of y in bins of x, and return where the bins lie."""
+    bins = _bins(x)
+    places, (means, reach) = np.array([x[rows].mean() for rows in bins]), _means(y, bins, rate)
+    look = {"marker": "o", "linestyle": "", **look}
+    axes.errorbar(places + nudge, means, reach, markersize=4.5, elinewidth=0.8, zorder=4, **look)
+    return places
+
+
 @plot_style()
 def outcome_by_z(data: Data) -> Figure:
     """A panel for the groups, and one for each continuous condition."""
     layout, continuous = data.layout, data.layout.continuous_z[:_MOST_CONDITIONS]
     grouped = bool(layout.categorical_z) or not continuous
     count, lines = grouped + len(continuous), min(data.groups.max() + 1, _MOST_GROUPS)
-    figure, axes = panels(count, size=(7.0 if count == 1 else 3.4, max(2.0, 0.3 * lines)))
+    height = max(2.0 if continuous else 1.0, 0.3 * lines)
+    figure, axes = panels(count, size=(7.0 if count == 1 else 3.4, height))
     if grouped:
         _by_group(axes[0], data)
     shown = some_rows(data.n)
     for panel, column in zip(axes[grouped:], continuous, strict=True):
-        panel.plot(data.z[column, shown], data.y[shown], ".", color=BLUE, alpha=0.5, markersize=4)
-        panel.set(xlabel=label(layout.conditions[column].name), ylabel=label(layout.outcome.name))
-        _name_levels(panel.yaxis, layout.outcome)
+        z, name = data.z[column], _scale_outcome(panel.yaxis, layout.outcome)
+        panel.set(xlabel=label(layout.conditions[column].name), ylabel=label(name))
+        if not _is_rate(data):
+            panel.plot(z[shown], data.y[shown], ".", color=BLUE, alpha=0.5, markersize=4)
         if layout.outcome.classes <= 2:
-            panel.plot(*_binned_means(data.z[column], data.y), "o-", color="black", markersize=3)
+            draw_bins(panel, z, data.y, _is_rate(data), color="black", linestyle="-")
     return figure
-
-
-def _binned_means(z: Floats, y: Floats) -> Floats:
-    """Of both, in bins of equal count: two rows of dots would not show how a rate changes."""
-    order = np.lexsort((np.random.default_rng(0).random(len(z)), z))  # ties in no order
-    bins = np.array_split(order, min(max(len(z) // 30, 1), 10))
-    return np.array([(z[rows].mean(), y[rows].mean()) for rows in bins]).T
 
 
 def _by_group(axes: Axes, data: Data) -> None:
     sizes, names, outcome = np.bincount(data.groups), data.group_names, data.layout.outcome
     largest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
-    values, rows = [data.y[data.groups == group] for group in largest], range(len(largest))
-    if outcome.levels:
-        shares = np.array([np.bincount(y.astype(int), minlength=outcome.classes) for y in values])
-        shares = 100 * shares / shares.sum(axis=1, keepdims=True)
-        starts = shares.cumsum(axis=1) - shares
-        drawn = [axes.barh(rows, w, left=s) for w, s in zip(shares.T, starts.T, strict=True)]
-        levels = outcome.levels[: len(COLOURS)]
-        legend_above(axes.figure, drawn[: len(levels)], levels)
+    members, rows = [np.flatnonzero(data.groups == g) for g in largest], range(len(largest))
+    colours = COLOURS if 1 < len(sizes) <= _MOST_COLOURED_GROUPS else [BLUE] * len(largest)
+    if _is_rate(data):
+        rates, reach = _means(data.y, members, rate=True)
+        axes.barh(rows, rates, 0.6, xerr=reach, color=colours, error_kw={"linewidth": 0.8})
+        axes.set_xlabel(label(_scale_outcome(axes.xaxis, outcome), 60))
+    elif outcome.levels:
+        _stacked_shares(axes, [data.y[own] for own in members], outcome)
     else:
-        for row, y in enumerate(values):
-            shown = some_rows(len(y))[:400]
-            heights = row + np.linspace(-0.25, 0.25, len(shown))
-            colour = COLOURS[row] if len(sizes) <= _MOST_COLOURED_GROUPS else BLUE
-            axes.plot(y[shown], heights, ".", color=colour, alpha=0.5, markersize=4)
-        black = {"color": "black"}
-        axes.boxplot(
-            values, orientation="horizontal", positions=rows, widths=0.6, sym="", medianprops=black
-        )
+        _boxes(axes, [data.y[own] for own in members], colours)
+        axes.set_xlabel(label(outcome.name))
     axes.set_yticks(rows, [f"{label(names[group], 24)} ({sizes[group]:,})" for group in largest])
     axes.invert_yaxis()
-    axes.set_xlabel(label(outcome.name) + " (% of rows)" * outcome.categorical)
     if len(sizes) > _MOST_GROUPS:
         axes.set_title(f"The {_MOST_GROUPS} largest of {len(sizes):,} groups")
+
+
+def _stacked_shares(axes: Axes, values: list[Floats], outcome: Column) -> None:
+    shares = np.array([np.bincount(y.astype(int), minlength=outcome.classes) for y in values])
+    shares = 100 * shares / shares.sum(axis=1, keepdims=True)
+    starts, rows = shares.cumsum(axis=1) - shares, range(len(values))
+    drawn = [axes.barh(rows, w, left=s) for w, s in zip(shares.T, starts.T, strict=True)]
+    levels = (outcome.levels or ())[: len(COLOURS)]
+    legend_above(axes.figure, drawn[: len(levels)], levels)
+    axes.set_xlabel(f"{label(outcome.name)} (% of rows)")
+
+
+def _boxes(axes: Axes, values: list[Floats], colours: Sequence[str]) -> None:
+    for row, y in enumerate(values):
+        shown = some_rows(len(y))[:400]
+        heights = row + np.linspace(-0.25, 0.25, len(shown))
+        axes.plot(y[shown], heights, ".", color=colours[row], alpha=0.5, markersize=4)
+    rows, black = range(len(values)), {"color": "black"}
+    axes.boxplot(
+        values, orientation="horizontal", positions=rows, widths=0.6, sym="", medianprops=black
+    )
 
 
 @plot_style()
@@ -111,36 +172,74 @@ def trends(drawn: Sequence[Trend]) -> Figure:
     for axes, trend in zip(all_axes, drawn, strict=True):
         _draw_trend(axes, trend, coloured)
     layout = drawn[0].data.layout
-    _name_levels(all_axes[0].yaxis, layout.outcome)
-    figure.supylabel(label(layout.outcome.name, 60), fontsize=9.5)
-    handles = [Line2D([], [], color=COLOURS[i], marker=MARKERS[i]) for i in range(len(coloured))]
-    if not coloured and layout.conditions:
-        handles, coloured = [Line2D([], [], color=BLUE)], ["given the conditions"]
-    handles.append(Line2D([], [], color="black", linestyle="--"))
-    legend_above(figure, handles, [*coloured, "all rows"])
+    figure.supylabel(label(_scale_outcome(all_axes[0].yaxis, layout.outcome), 40), fontsize=9.5)
+    keys = {n: Line2D([], [], color=COLOURS[i], marker=MARKERS[i]) for i, n in enumerate(coloured)}
+    if any(trend.data.layout.signals[0].classes <= 2 for trend in drawn):
+        if not coloured and layout.conditions:
+            keys["given the conditions"] = Line2D([], [], color=BLUE)
+        keys["all rows"] = Line2D([], [], color="black", linestyle="--")
+    legend_above(figure, keys.values(), keys)
     return figure
 
 
 def _draw_trend(axes: Axes, trend: Trend, coloured: list[str]) -> None:
-    data = trend.data
-    x, y, shown = data.x[0], data.y, some_rows(data.n)
+    data, signal = trend.data, trend.data.layout.signals[0]
+    x, everyone, reaches = data.x[0], np.ones(data.n, bool), []
     if coloured:
         for group, name in enumerate(data.group_names):
-            look, own = coloured.index(name), data.groups == group
-            colour, points = COLOURS[look], shown[own[shown]]
-            axes.plot(x[points], y[points], MARKERS[look], color=colour, alpha=0.3, ms=3, mew=0)
-            _line(axes, x[own], y[own], trend.xy[group], trend.xx[group], color=colour, lw=2)
+            place, own = coloured.index(name), data.groups == group
+            nudge = 0.06 * (place - (len(coloured) - 1) / 2) * signal.categorical
+            reaches += _draw_rows(axes, data, own, COLOURS[place], MARKERS[place], nudge)
+            sums = trend.xy[group], trend.xx[group]
+            _line(axes, data, own, reaches[-2:], *sums, nudge, color=COLOURS[place], linewidth=2)
     else:
-        axes.plot(x[shown], y[shown], ".", color=GREY, alpha=0.35, markersize=4, mew=0)
+        reaches += _draw_rows(axes, data, everyone, GREY, "o", 0)
         if data.layout.conditions:
-            _line(axes, x, y, trend.xy.sum(), trend.xx.sum(), color=BLUE, linewidth=2)
-    centred = x - x.mean()
-    _line(axes, x, y, centred @ y, centred @ centred, color="black", linestyle="--", linewidth=1.2)
-    _name_levels(axes.xaxis, data.layout.signals[0])
-    axes.set_xlabel(label(data.layout.signals[0].name, 26))
+            sums = trend.xy.sum(), trend.xx.sum()
+            _line(axes, data, everyone, reaches, *sums, color=BLUE, linewidth=2)
+    centred, dashed = x - x.mean(), {"color": "black", "linestyle": "--", "linewidth": 1.2}
+    _line(axes, data, everyone, reaches, centred @ data.y, centred @ centred, 0, **dashed)
+    _name_levels(axes.xaxis, signal)
+    axes.set_xlabel(label(signal.name, 26))
+    if signal.categorical:
+        axes.set_xlim(-0.4, signal.classes - 0.6)
 
 
-def _line(axes: Axes, x: Floats, y: Floats, xy: float, xx: float, **look: Any) -> None:
-    if xx > 0:
-        ends = np.array([x.min(), x.max()])
-        axes.plot(ends, y.mean() + xy / xx * (ends - x.mean()), zorder=3, **look)
+def _draw_rows(
+    axes: Axes, data: Data, rows: np.ndarray, colour: str, marker: str, nudge: float
+) -> list[float]:
+    """Dots for a measured outcome, and rates or means where dots would pile up.
+
+    Returns the lowest and the highest value of the signal at which something is drawn.
+    """
+    x, y, categories = data.x[0, rows], data.y[rows], data.layout.signals[0].categorical
+    if not _is_rate(data):
+        shown = some_rows(data.n)
+        shown = shown[rows[shown]]
+        jitter = nudge + np.linspace(-0.12, 0.12, len(shown)) * categories
+        dots = data.x[0, shown] + jitter, data.y[shown], marker
+        axes.plot(*dots, color=colour, alpha=0.3, markersize=3, markeredgewidth=0)
+    if categories or _is_rate(data):
+        dark = "black" if colour == GREY else colour
+        x = draw_bins(axes, x, y, _is_rate(data), nudge, color=dark, marker=marker)
+    return [x.min(), x.max()]
+
+
+def _line(
+    axes: Axes,
+    data: Data,
+    rows: np.ndarray,
+    span: list[float],
+    xy: float,
+    xx: float,
+    nudge: float = 0,
+    **look: Any,
+) -> None:
+    """The slope xy / xx through the means of these rows, cut off at the outcome's range."""
+    if not xx > 0 or data.layout.signals[0].classes > 2:
+        return
+    x, y, slope = data.x[0, rows].mean(), data.y[rows].mean(), xy / xx
+    ends, limits = np.array([min(span), max(span)]), np.array([data.y.min(), data.y.max()])
+    if slope:
+        ends = ends.clip(*np.sort(x + (limits - y) / slope))
+    axes.plot(ends + nudge, (y + slope * (ends - x)).clip(*limits), zorder=3, **look)

@@ -1,0 +1,47 @@
+"""What an estimate means, in the table's own names."""
+
+from math import isnan
+
+from simstudy.analysis.running import MethodFinding
+from simstudy.core.method import Method
+from simstudy.tables import Table
+
+
+def is_share(table: Table) -> bool:
+    """Whether a difference in the outcome is a difference in the share of its event."""
+    values = table.outcome_values
+    return len(values) == 2 and (table.layout.outcome.categorical or values[1] - values[0] == 1)
+
+
+def outcome_in_words(table: Table) -> str:
+    """Such as "scrap", or "the share with recovered = yes"."""
+    name = table.formula.outcome
+    return f"the share with {name} = {table.outcome_values[1]}" if is_share(table) else name
+
+
+def quantity(method: Method, table: Table) -> str:
+    """Such as "difference in scrap". Nothing is assumed of a method that does not say."""
+    if method.unit is None:
+        return f"estimate of {method.name} (in its own unit)"
+    return method.unit.quantity.replace("{outcome}", outcome_in_words(table))
+
+
+def step(finding: MethodFinding, table: Table) -> str:
+    """The change in the signal that the estimate goes with: "per SD", "drug less placebo" or ""."""
+    if finding.method.unit is None or not finding.method.unit.per:
+        return ""
+    return table.contrast(finding.signal, "less") or f"per {finding.method.unit.per}"
+
+
+def after_number(finding: MethodFinding, table: Table) -> str:
+    """The step as it follows a size: " per SD of x1", or ", drug less placebo"."""
+    if not (words := step(finding, table)):
+        return ""
+    return f", {words}" if table.contrast(finding.signal) else f" {words} of {finding.signal}"
+
+
+def unit(finding: MethodFinding, table: Table) -> str | None:
+    """Such as "difference in scrap per SD of x1"; None where nothing is estimated."""
+    if isnan(finding.estimate) and isnan(finding.low):
+        return None
+    return quantity(finding.method, table) + after_number(finding, table)
