@@ -71,7 +71,7 @@ def _direction(found: MethodFinding, evidence: Evidence) -> str:
     if units.is_share(table) and table.contrast(found.signal):
         points = to_precision_of(100 * abs(found.estimate), 100 * (found.high - found.low))
         way = f"{points} percentage point{'s' * (points != '1')} {way}"
-    *_, value = table.two_values(found.signal) or ["higher"]
+    *_, value = table.signal_values.get(found.signal, ["higher"])
     return f"{units.outcome_in_words(table)} is {way} where {found.signal} is {value}"
 
 

@@ -142,8 +142,7 @@ class Analysis(pd.DataFrame):
 
 
 def _meaning(finding: MethodFinding | None, signal: str, table: Table) -> dict[str, str | None]:
-    joint = finding is not None and finding.method.joint
-    contrast = None if joint else table.contrast(signal)
+    contrast = None if finding and finding.method.joint else table.contrast(signal)
     return {"unit": units.unit(finding, table) if finding else None, "contrast": contrast}
 
 

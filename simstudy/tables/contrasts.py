@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import Formula
@@ -38,6 +39,8 @@ def with_contrasts(frame: pd.DataFrame, formula: Formula) -> pd.DataFrame:
         else:
             continue
         changed[name] = column.cat.reorder_categories(sorted(levels, key=lambda v: v != first))
+    if not changed:
+        return frame
     return pd.DataFrame({name: changed.get(name, frame[name]) for name in frame}, copy=False)
 
 
@@ -45,7 +48,8 @@ def two_values(column: pd.Series) -> tuple[Any, ...]:
     """A column's two levels in their order, or its two numbers rising; otherwise empty."""
     if column.dtype != "category":
         # The first rows settle it for nearly every measurement, which spares a long table.
-        if len(set(column.head(20).dropna())) > 2 or column.nunique() != 2:
+        first = np.unique(column.to_numpy()[:20])
+        if np.isfinite(first).sum() > 2 or column.nunique() != 2:
             return ()
         column = read_labels(column, [])
     levels = tuple(column.cat.categories.tolist())

@@ -58,18 +58,19 @@ class Table:
         roles = (self.formula.signals, self.formula.conditions)
         return Layout(described(self.formula.outcome), *(tuple(map(described, r)) for r in roles))
 
-    def two_values(self, name: str) -> tuple[Any, ...]:
-        """Those of a column that has two, the reference first; otherwise empty."""
-        return two_values(self.frame[name])
+    @cached_property
+    def signal_values(self) -> dict[str, tuple[Any, ...]]:
+        """Those of each signal that has two, the reference first."""
+        return {s.name: s.levels for s in self.layout.signals if s.levels and s.classes == 2}
 
     @cached_property
     def outcome_values(self) -> tuple[Any, ...]:
         """Those of an outcome that has two, the second being its event; otherwise empty."""
-        return self.two_values(self.formula.outcome)
+        return two_values(self.frame[self.formula.outcome])
 
     def contrast(self, signal: str, less: str = "-") -> str | None:
         """Such as "drug - placebo" for a signal with two values; otherwise None."""
-        values = self.two_values(signal)
+        values = self.signal_values.get(signal)
         return f"{values[1]} {less} {values[0]}" if values else None
 
     def missing_notes(self) -> list[str]:

@@ -48,7 +48,8 @@ def test_a_dataframes_own_order_holds_for_labels_that_name_no_reference():
 )
 def test_the_formula_sets_the_reference(values, written, contrast):
     table = table_of(*values, f"C(y, reference={written}) ~ C(x, reference={written}) | 1")
-    assert table.contrast("x") == table.contrast("y") == contrast
+    assert table.contrast("x") == contrast
+    assert table.outcome_values == values[::-1]
     assert table.data(["x"]).x.tolist() == [[0, 1, 1, 0, 0, 1]]
 
 
