@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from simstudy.analysis.running import MethodFinding, Settings
 from simstudy.core.data import Floats
+from simstudy.core.method import SLOPE
 from simstudy.core.rates import adjusted, normal_quantile
 from simstudy.tables import Table
 
@@ -110,10 +111,10 @@ def judge(findings: Sequence[MethodFinding], table: Table, settings: Settings) -
 def _slope(tests: Sequence[MethodFinding]) -> MethodFinding | None:
     """The first interval for the average slope: picking the best of several would flatter it.
 
-    One whose unit is known comes before a plug-in's, since the margin is in that unit.
+    One in our own unit comes before a plug-in's, since the margin is in that unit.
     """
     offered = [test for test in tests if test.method.estimand in _SLOPES]
-    offered.sort(key=lambda test: test.method.unit is None)
+    offered.sort(key=lambda test: test.method.unit != SLOPE)
     return next((t for t in offered if isfinite(t.high - t.low) and t.high > t.low), None)
 
 

@@ -6,7 +6,7 @@ from math import isnan
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
-from simstudy.core.method import Method, permutations_needed
+from simstudy.core.method import SLOPE, Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.wording import counted, listed, nominal, p_is, to_precision_of
 from simstudy.tables.text import named_rows
@@ -55,7 +55,7 @@ def given(evidence: Evidence) -> str:
 def measure(verdicts: list[Verdict], evidence: Evidence) -> str:
     """What these signals' intervals bound: "average slope", "average difference" or either."""
     slopes = [verdict.slope for verdict in verdicts if verdict.slope]
-    if any(slope.method.unit is None for slope in slopes):
+    if any(slope.method.unit != SLOPE for slope in slopes):
         return "estimated effect"
     nouns = {"difference" if evidence.table.contrast(s.signal) else "slope" for s in slopes}
     return f"average {' or '.join(sorted(nouns, reverse=True))}"

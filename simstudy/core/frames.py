@@ -50,6 +50,3 @@ def conditions_frame(data: Data) -> pd.DataFrame:
     pairs = zip(data.layout.conditions, data.z, strict=True)
     columns = {column.name: column.decoded(values) for column, values in pairs}
     return pd.DataFrame(columns, index=pd.RangeIndex(data.n), copy=False)
-
-
-frame_from_data = Data.to_frame

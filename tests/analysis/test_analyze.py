@@ -8,7 +8,6 @@ from scipy import stats
 import simstudy
 from simstudy import InputError, analyze, methods, scenarios
 from simstudy.analysis.sketch import sketch
-from simstudy.core.frames import frame_from_data
 
 FORMULA = "scrap ~ . | ball_type"
 
@@ -19,7 +18,7 @@ def factory(reference):
 
 
 def simulated(scenario, n, replicate=0):
-    return frame_from_data(scenario.sample(n, replicate=replicate))
+    return scenario.sample(n, replicate=replicate).to_frame()
 
 
 @pytest.mark.parametrize(

@@ -109,8 +109,10 @@ def test_a_plug_ins_estimate_is_not_called_a_difference_in_shares(trial):
         assert words not in f"{result.summary()} {blocks[:end]}".lower()
 
 
-def test_the_margin_is_in_the_unit_that_is_known(trial):
-    result = analyze(trial, "well ~ arm | 1", [log_odds, methods.gcm()])
+def test_a_plug_in_may_name_its_unit_and_the_margin_stays_in_ours(trial):
+    named = methods.plugin(log_odds, unit="log odds ratio")
+    assert "the log odds ratio is +0.79" in first_sentence(analyze(trial, "well ~ arm | 1", named))
+    result = analyze(trial, "well ~ arm | 1", [named, methods.gcm()])
     assert result.verdicts.estimate[0] == pytest.approx(DIFFERENCE)
 
 
