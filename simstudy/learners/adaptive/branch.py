@@ -25,7 +25,7 @@ _MOST_MOVES = 16
 _MOST_EXTRA_STEPS = 5
 _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not simple
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
-_WARY_OF_LADDERS = 3.0
+_WARY_OF_LADDERS = 4.0
 _WARY_OF_STEPS = 7.0
 _AFTER_A_STEP = 3.0
 
