@@ -35,7 +35,7 @@ class Branch:
     """`first` is the basis that the search began with, and `additive` that less its spare terms.
 
     `white` is the numeric columns made uncorrelated. `proposed` are views of Z that join the
-    basis's variables with its next move.
+    basis's variables with its next move. Once it is no longer `climbing`, it tries only steps.
     """
 
     basis: Basis
@@ -45,6 +45,7 @@ class Branch:
     proposed: tuple[Variable, ...] = ()
     barred: frozenset[LadderName] = frozenset()
     moves: int = 0
+    climbing: bool = True
 
     @classmethod
     def start(cls, data: Data, outcome: Floats, spare: int) -> "Branch":
@@ -90,12 +91,13 @@ class Branch:
         """The best moves, at bars that are `raised` and then lowered for the `wary` rows."""
         variables = self.basis.variables + self.proposed
         unit, irregular = trimmed(residuals, self.basis, self.first)
-        if self.moves and (step := cuts.step_in_a_slope(variables, unit[guide])):
+        if self.moves and self.climbing and (step := cuts.step_in_a_slope(variables, unit[guide])):
             variables += (step,)
         # What goes unseen biases a test less the more rows there are, so the bar rises with them.
         bar = log(self.basis.n) + 2 + raised
         found = Round(self.basis, variables, unit, irregular)
-        found.try_ladders(bar - _WARY_OF_LADDERS * wary, self.barred)
+        if self.climbing:
+            found.try_ladders(bar - _WARY_OF_LADDERS * wary, self.barred)
         found.try_steps(bar - (_WARY_OF_STEPS + _AFTER_A_STEP * bool(self._plain_steps)) * wary)
         return found
 
@@ -112,7 +114,8 @@ class Branch:
         proposed: tuple[Polynomials, ...] = ()
         if moves == 1:  # a curved edge first shows as something else
             proposed = directions.curved_index(self.white, self._within_groups(values))
-        return replace(self, basis=basis, proposed=proposed, moves=moves)
+        climbing = not (isinstance(move, Cut) and move.minor)
+        return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
         variables, last = self.basis.variables + self.proposed, move.ladder.positions[-1]

@@ -48,9 +48,13 @@ class Jump(NamedTuple):
 
 @dataclass(frozen=True)
 class Cut:
-    """Add steps: any number along columns, or one along an index."""
+    """Add steps: any number along columns, or one along an index.
+
+    The cut is `minor` if it is doubtful and no ladder vied with it. Ladders are then done with.
+    """
 
     jumps: tuple[Jump, ...]
+    minor: bool
 
 
 @dataclass(frozen=True)
@@ -142,10 +146,8 @@ class Round:
             values = evaluate(self.variables, (term,), slice(0, self.basis.n))
             if (lead := self._exact_evidence(values, j)[0] - bars[j]) > self.leads[j]:
                 name = LadderName(tuple(v for v, _ in term), "full", by_group=False)
-                self.leads[j], self.moves[j] = (
-                    lead,
-                    Climb(name, with_parents(term, self.basis.shared)),
-                )
+                self.leads[j] = lead
+                self.moves[j] = Climb(name, with_parents(term, self.basis.shared))
 
     def _try_offer(
         self,
@@ -204,5 +206,6 @@ class Round:
         # Steps along related columns overlap, so only the best counts in full.
         lead = (leads[best] + sum(leads[step] for step in steps)) / 2
         if lead > self.leads[j]:
-            self.leads[j] = lead
-            self.moves[j] = Cut(tuple(Jump(*s, bool(leads[s] > PLAIN_LEAD)) for s in steps))
+            jumps = tuple(Jump(*step, bool(leads[step] > PLAIN_LEAD)) for step in steps)
+            minor = lead <= PLAIN_LEAD and j not in self.moves
+            self.leads[j], self.moves[j] = lead, Cut(jumps, bool(minor))

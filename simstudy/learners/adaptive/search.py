@@ -174,7 +174,9 @@ def _grown(branch: Branch, values: Floats, raised: float) -> Branch:
     values = np.vstack([np.zeros(values.shape[1]), values])
     while not branch.exhausted:
         residuals = residuals_or_zeros(branch.basis, values)
-        found = branch.round(residuals, 1, raised, np.zeros(len(values), bool))
+        found = replace(branch, climbing=True).round(
+            residuals, 1, raised, np.zeros(len(values), bool)
+        )
         if not found.moves:
             break
         best = int(found.leads.argmax())
