@@ -147,9 +147,16 @@ def _meaning(finding: MethodFinding | None, signal: str, table: Table) -> dict[s
 
 
 def report_folder(out: Path | str, table: Table) -> OutputFolder:
-    """One table with the same roles is one job, whatever the methods and settings."""
-    place = table.file and relative(table.file, Path(out))
-    subject = repr((place, table.formula.outcome, table.formula.signals, table.formula.conditions))
-    folder = OutputFolder(out, Purpose("analysis", frozenset({short_hash(subject.encode())})))
+    """One table with the same roles is one job, whatever the methods and settings.
+
+    A DataFrame has no name. It is known by a few of its rows, so that others may be mended.
+    """
+    roles = table.formula.outcome, table.formula.signals, table.formula.conditions
+    if table.file:
+        marks = [relative(table.file, Path(out))]
+    else:
+        marks = pd.util.hash_pandas_object(table.frame, index=False).nsmallest(16).tolist()
+    subjects = frozenset(short_hash(repr((mark, *roles)).encode()) for mark in marks)
+    folder = OutputFolder(out, Purpose("analysis", subjects))
     folder.refuse_unfit_for_report()
     return folder

@@ -127,7 +127,12 @@ def _one_data_set(function: Any, formula: Formula, n: int, rng: np.random.Genera
     if not 0 < len(frame) <= n:
         raise Untestable(f"it returned {len(frame)} rows when asked for {n}")
     frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
-    data = data_from_frame(frame, formula.against(frame.columns))
+    formula = formula.against(frame.columns)
+    data = data_from_frame(frame, formula)
+    if any(column.classes == 2 for column in (data.layout.outcome, *data.layout.signals)):
+        from simstudy.tables.contrasts import with_contrasts
+
+        data = data_from_frame(with_contrasts(data.to_frame(), formula), formula)
     if any(np.isinf(values).any() for values in (data.x, data.y, data.z)):
         raise Untestable("its table has an infinite value")
     return data

@@ -85,6 +85,14 @@ def test_each_job_may_run_again_but_not_in_another_s_folder(cli):
         shutil.rmtree("out")
 
 
+def test_a_mended_data_frame_is_the_same_job_and_another_is_not():
+    first, other = (scenarios.linear(signals=1).sample(60, seed).to_frame() for seed in (1, 2))
+    for frame in (first, first.iloc[3:]):
+        simstudy.analyze(frame, "y ~ x1 | z", "gcm", out="out")
+    with pytest.raises(InputError, match="another analysis"):
+        simstudy.analyze(other, "y ~ x1 | z", "gcm", out="out")
+
+
 def test_an_edited_report_stays_and_the_new_one_can_go_elsewhere(cli):
     cli(*COMMANDS["run"].split())
     write("out/summary.csv")

@@ -100,6 +100,16 @@ def test_a_scenario_s_gaps_and_dates_are_read_as_a_table_s():
     assert run_here(scenario, "gcm", 200, 1).replicates()["pvalue"].tolist() == pytest.approx(found)
 
 
+@pytest.mark.parametrize(("term", "sign"), [("arm", 1), ("C(arm, reference='drug')", -1)])
+def test_a_scenario_s_two_labels_are_ordered_as_a_table_s(term, sign):
+    def trial(n, rng):
+        arm = np.resize(["drug", "placebo"], n)
+        return pd.DataFrame({"y": 5 * (arm == "drug") + rng.normal(size=n), "arm": arm})
+
+    rows = run_here(scenarios.plugin(trial, formula=f"y ~ {term} | 1"), "gcm", 200, 1).replicates()
+    assert rows["estimate"][0] == pytest.approx(5 * sign, abs=0.5)
+
+
 def test_a_scenario_may_lose_rows_and_values():
     def patchy(n, rng):
         frame = pd.DataFrame(rng.normal(size=(n, 3)), columns=["y", "a", "b"]).head(n - 10)
