@@ -7,6 +7,7 @@ COMPILE := $(UV) pip compile --quiet --no-header --no-annotate
 MACHINES := x86_64-apple-darwin aarch64-apple-darwin x86_64-pc-windows-msvc \
 	x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
 TESTS ?= -n auto
+STRESS := tests/methods/test_stress.py
 
 .PHONY: demo test lint slow calibration reports benchmarks stubs lower-bounds pins
 
@@ -24,12 +25,13 @@ lint: .venv/development
 	$(BIN)/python -m tools.circles
 
 slow: .venv/development
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto -m slow --ignore $(STRESS)
 
-calibration: .venv/runtime
+calibration: .venv/development
 	$(BIN)/simstudy check calibration
+	$(BIN)/pytest -q -m slow $(STRESS)
 
-reports: .venv/runtime
+reports: .venv/development
 	$(BIN)/python reports/render.py
 
 benchmarks: .venv/development

@@ -241,7 +241,10 @@ def imported_by(dots: int, module: str, taken: Iterable[str], package: str) -> l
 
 @cache
 def is_local_path(path: str) -> bool:
-    """Whether a file is the user's own, rather than part of Python, a library or simstudy."""
+    """Whether a file is the user's own, rather than part of Python, a library or simstudy.
+
+    The plug-ins of a shipped study count as the user's own, as they do in a checkout.
+    """
     installed = [
         *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
         *site.getsitepackages(),
@@ -249,6 +252,8 @@ def is_local_path(path: str) -> bool:
         str(Path(__file__).parents[1]),
     ]
     file = Path(path).resolve()
+    if file.is_relative_to(Path(__file__).resolve().parents[1] / "study" / "shipped"):
+        return True
     if any(file.is_relative_to(Path(root).resolve()) for root in installed):
         return False
     # Libraries may also lie anywhere on the search path, as after `pip install --target`.

@@ -1,0 +1,52 @@
+"""Other people's tests, as plug-ins: least squares, and causal-learn's KCI and RCIT."""
+
+import numpy as np
+from scipy import linalg, special
+
+import simstudy
+
+
+@simstudy.declare(name="least squares", null="average_covariance", estimand=None)
+def least_squares(x, y, z, rng):
+    """The usual t-test of the signal, with Z additive and errors of equal variance."""
+    design = np.column_stack([np.ones(len(y)), _as_numbers(z)])
+    both = np.column_stack([x, y])
+    slopes, _, rank, _ = linalg.lstsq(design, both, cond=1e-10, lapack_driver="gelsy")
+    x, y = (both - design @ slopes).T
+    df = len(y) - rank - 1
+    explained = (x @ y) ** 2 / ((x @ x) * (y @ y))
+    return special.fdtrc(1, df, df * explained / (1 - explained))
+
+
+@simstudy.declare(name="KCI", estimand=None)
+def kci(x, y, z, rng):
+    """Zhang, Peters, Janzing and Schölkopf (2011), with causal-learn's defaults."""
+    return _causal_learn("kci", x, y, z)
+
+
+@simstudy.declare(name="RCIT", estimand=None)
+def rcit(x, y, z, rng):
+    """Strobl, Zhang and Visweswaran (2019), with causal-learn's defaults."""
+    return _causal_learn("rcit", x, y, z)
+
+
+def _causal_learn(test, x, y, z):
+    try:
+        from causallearn.utils.cit import CIT
+    except ImportError:
+        raise ImportError("this test needs causal-learn: pip install causal-learn") from None
+    data = np.column_stack([x, y, _as_numbers(z)])
+    pvalue = CIT(data, test)(0, 1, range(2, data.shape[1]))
+    return float(np.clip(pvalue, 0, 1))  # RCIT's approximation can stray past either end
+
+
+def _as_numbers(z):
+    """Each factor becomes a column for every level but its first."""
+    columns = [np.empty((len(z), 0))]
+    for _, column in z.items():
+        if column.dtype == "category":
+            codes = column.cat.codes.to_numpy()
+            columns.append(codes[:, None] == np.unique(codes)[1:])
+        else:
+            columns.append(column.to_numpy())
+    return np.column_stack(columns)
