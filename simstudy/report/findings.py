@@ -45,7 +45,15 @@ def _failures(summary: Summary) -> Iterator[str]:
     frame = summary.frame
     tests = frame[(frame["signal"] != ANY_SIGNAL) & ~frame["added"]]
     counts = tests.groupby("method_id")[["replicates", "failed"]].sum()
-    for method, (attempted, failed) in counts[counts["failed"] > 0].iterrows():
+    counts = counts[counts["failed"] > 0]
+    if summary.ragged and len(counts) > 1:  # a line for each would bury the findings
+        each = (
+            f"{summary.outline.methods[method].name} in {failed:,} of {attempted:,}"
+            for method, (attempted, failed) in counts.iterrows()
+        )
+        yield f"Some tests gave no result: {listed(each, len(counts))}."
+        return
+    for method, (attempted, failed) in counts.iterrows():
         message = next(text for (m, text), _ in summary.messages.most_common() if m == method)
         name = summary.outline.methods[method].name
         yield f"{name} failed in {failed:,} of {counted(attempted, 'test')}: {message}"

@@ -23,6 +23,7 @@ def score_table(summary: Summary) -> ShortTable:
     rows = []
     for method, own in _sizes(summary).groupby("method", sort=False):
         worst, inflated = highest(own), int(own["inflated"].sum())
+        counts = own["replicates"].agg(["min", "max"])
         rows.append(
             [
                 method,
@@ -31,7 +32,7 @@ def score_table(summary: Summary) -> ShortTable:
                 str(len(own)),
                 Entry(str(inflated), mark="warning" if inflated else "good"),
                 str((own["size_word"] == "a little high").sum()),
-                f"{own['replicates'].max():,}",
+                " to ".join(dict.fromkeys(f"{count:,}" for count in counts)),
             ]
         )
     header = ["Method", "Worst null", "Size there", "Nulls", "Inflated", "A little high"]
