@@ -53,11 +53,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Layout:
-    """What the arrays of a data set mean."""
+    """What the arrays of a data set mean.
+
+    `cluster` and `time` name the columns by which rows depend on each other. Each is set exactly
+    when the data have that array. The same column may be a condition too.
+    """
 
     outcome: Column
     signals: tuple[Column, ...]
     conditions: tuple[Column, ...]
+    cluster: str | None = None
+    time: str | None = None
 
     @cached_property
     def signal_names(self) -> tuple[str, ...]:
@@ -162,7 +168,8 @@ class Data:
         Returns
         -------
         pandas.DataFrame
-            The outcome, then the conditions, then the signals, with categories by name.
+            The outcome, then the conditions, then the signals, with categories by name. Any
+            clusters, numbered from 1, and times come last.
 
         Examples
         --------
@@ -174,7 +181,12 @@ class Data:
 
         columns = (self.layout.outcome, *self.layout.conditions, *self.layout.signals)
         pairs = zip(columns, (self.y, *self.z, *self.x), strict=True)
-        return pd.DataFrame({column.name: column.decoded(values) for column, values in pairs})
+        table = {column.name: column.decoded(values) for column, values in pairs}
+        if self.cluster is not None:
+            table.setdefault(self.layout.cluster or "cluster", self.cluster + 1)
+        if self.time is not None:
+            table.setdefault(self.layout.time or "time", self.time)
+        return pd.DataFrame(table)
 
 
 @dataclass(frozen=True)

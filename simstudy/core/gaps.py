@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.data import Batch, Data, Floats, Layout
+from simstudy.core.data import Batch, Data, Floats
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Rows, failed_rows
 from simstudy.support.errors import InputError
@@ -88,7 +88,8 @@ def _without_absent_levels(data: Data) -> Data:
             present, values[i] = np.unique(values[i], return_inverse=True)
             columns[i] = replace(column, levels=tuple(column.levels[int(i)] for i in present))
     end = 1 + len(layout.signals)
-    layout = Layout(columns[0], tuple(columns[1:end]), tuple(columns[end:]))
+    signals, conditions = tuple(columns[1:end]), tuple(columns[end:])
+    layout = replace(layout, outcome=columns[0], signals=signals, conditions=conditions)
     return replace(data, layout=layout, x=values[1:end], y=values[0], z=values[end:])
 
 

@@ -154,8 +154,9 @@ class Scenario:
     def refuse_unfit(self, n: int) -> None:
         """Raise `InputError` unless a data set of `n` rows can be drawn and tested."""
         if n < self.min_rows:
+            parts = "clusters" if self.layout.cluster else "groups"
             raise InputError(
-                f"Scenario {self.name!r} needs at least {self.min_rows} rows for its groups and "
+                f"Scenario {self.name!r} needs at least {self.min_rows} rows for its {parts} and "
                 f"conditions, but n is {n}. Raise n."
             )
         refuse_oversized(n, len(self.layout.signals))

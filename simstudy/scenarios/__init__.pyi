@@ -34,6 +34,13 @@ class _Settings2(_Settings1, total=False):
     covariate_shape: Literal['linear', 'smooth', 'step', 'spread']
     factors: int | _List[int]
     dropout: float
+    cluster_size: int | None
+    clusters: int | None
+    cluster_cv: float
+    icc: float
+    signal_icc: float
+    autocorrelation: float
+    drift: float
 
 class _Settings3(_Settings2, total=False):
     groups: int | _List[str] | None
@@ -54,6 +61,13 @@ class _Sweeps2(_Settings1, total=False):
     covariate_shape: _Sweep[Literal['linear', 'smooth', 'step', 'spread']]
     factors: _Sweep[int | _List[int]]
     dropout: _Sweep[float]
+    cluster_size: _Sweep[int | None]
+    clusters: _Sweep[int | None]
+    cluster_cv: _Sweep[float]
+    icc: _Sweep[float]
+    signal_icc: _Sweep[float]
+    autocorrelation: _Sweep[float]
+    drift: _Sweep[float]
 
 class _Sweeps3(_Sweeps2, total=False):
     groups: _Sweep[int | _List[str] | None]

@@ -6,10 +6,11 @@ from math import asin, pi
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.scenarios.generator import Background, Rng
+from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.signals import Drawn, Pattern, Proxy
 from simstudy.scenarios.truths import Cast, Role
+from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 

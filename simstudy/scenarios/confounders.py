@@ -15,7 +15,8 @@ from simstudy.core.data import Floats, Integers
 from simstudy.core.normals import normals
 from simstudy.core.shares import rows_for_two_each, sizes_by_share
 from simstudy.core.streams import stream
-from simstudy.scenarios.generator import Background, Rng, Units
+from simstudy.scenarios.generator import Background
+from simstudy.scenarios.units import Rng, Units, mixed_order
 
 Indices = tuple[Floats, Floats, Floats]  # Z as (sets, columns, n); the signals'; the outcome's
 
@@ -105,12 +106,18 @@ class Groups:
     random: bool
     recorded: bool
 
-    def draw(self, sets: int, n: int, rng: Rng) -> tuple[Integers, Floats]:
-        """Each row's group, in order, as (1 or sets, n); and the shares that hold on average."""
-        codes = np.arange(len(self.shares))
+    def draw(self, units: Units, rng: Rng) -> tuple[Integers, Floats]:
+        """Each row's group, as (1 or sets, n); and the shares that hold on average.
+
+        Independent rows come in order of group. Others have their groups mixed.
+        """
+        codes, sets, n = np.arange(len(self.shares)), units.sets, units.n
         if not self.random:
             sizes = sizes_by_share(self.shares, n)
-            return codes.repeat(sizes)[None], sizes / n
+            order = mixed_order(n) if units.dependent else slice(None)
+            return codes.repeat(sizes)[None, order], sizes / n
+        if units.dependent:
+            return rng.choice(codes, (sets, n), p=self.shares), self.shares
         sizes = rng.multinomial(n, self.shares, sets)
         return np.tile(codes, sets).repeat(sizes.ravel()).reshape(sets, n), self.shares
 
@@ -132,7 +139,7 @@ class MadeUpConfounders:
 
     def draw(self, units: Units, rng: Rng) -> Background:
         groups = self.groups
-        group, shares = groups.draw(units.sets, units.n, rng)
+        group, shares = groups.draw(units, rng)
         z, index, level = group[:, None].astype(float), groups.places[group], groups.levels[group]
         spread = None
         if groups.spreads is not None:

@@ -18,8 +18,10 @@ from simstudy.scenarios.generator import Outcome, Recipe, Signals, generate
 from simstudy.scenarios.laws import Shape
 from simstudy.scenarios.links import LinkShape, Strata
 from simstudy.scenarios.outcomes import Continuous, ShapedNoise
+from simstudy.scenarios.processes import Process
 from simstudy.scenarios.signals import NormalScores, NumericSignals, Pattern
 from simstudy.scenarios.truths import Hidden
+from simstudy.scenarios.units import Dependence, EvenSteps
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_GROUPS, MAX_SIGNALS
 
@@ -28,6 +30,7 @@ GroupChoice = GroupCount | Annotated[tuple[str, ...], Field(min_length=1)]
 CovariateCount = Annotated[Whole, Field(ge=0, le=100)]
 LevelCounts = tuple[Annotated[GroupCount, Field(ge=2)], ...]
 Dropout = Annotated[Number, Field(ge=0, lt=1)]
+Correlation = Annotated[Number, Field(gt=-1, lt=1)]
 OutcomeType: Any = Literal[("continuous", *FAMILIES)]
 
 _BALLS = ("football", "volleyball", "basketball")
@@ -57,8 +60,16 @@ class Design:
     covariate_shape: CovariateShape = "linear"
     factors: Annotated[LevelCounts, BeforeValidator(as_list), Field(max_length=100)] = ()
     dropout: Dropout = 0.0
+    cluster_size: Count | None = None
+    clusters: Annotated[Count, Field(ge=2)] | None = None
+    cluster_cv: Annotated[Number, Field(ge=0, le=3)] = 0.0
+    icc: Annotated[Number, Field(ge=0, lt=1)] = 0.0
+    signal_icc: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    autocorrelation: Correlation = 0.0
+    drift: Annotated[Number, Field(ge=0, le=1)] = 0.0
 
     def __post_init__(self) -> None:
+        self._refuse_unfit_clusters()
         if self.treated != Design.treated and self.signal_shape != "binary":
             raise InputError(
                 f"`treated` is a share of ones, but these signals are {self.signal_shape}. Give it "
@@ -76,6 +87,34 @@ class Design:
             )
         if self.shares is not None and abs(sum(self.shares) - 1) > 1e-6:
             raise InputError(f"The shares add up to {sum(self.shares):g}. Make them add up to 1.")
+
+    def _refuse_unfit_clusters(self) -> None:
+        if self.cluster_size and self.clusters:
+            raise InputError("n counts rows, so `cluster_size` settles `clusters`. Remove one.")
+        for setting in ("cluster_cv", "icc", "signal_icc"):
+            if getattr(self, setting) and not self.clustered:
+                raise InputError(
+                    f"`{setting}` describes clusters, but there are none. Set `cluster_size` or "
+                    "`clusters`."
+                )
+        if self.assigned_whole and self.confounding not in (0, Design.confounding):
+            raise InputError(
+                "Whole clusters are assigned to two values at random, so Z cannot move the "
+                "signals. Remove `confounding`, or lower `signal_icc`."
+            )
+
+    @property
+    def clustered(self) -> bool:
+        return bool(self.cluster_size or self.clusters)
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.autocorrelation or self.drift)
+
+    @property
+    def assigned_whole(self) -> bool:
+        """Whether each cluster has one of a signal's two values."""
+        return self.signal_shape == "binary" and self.signal_icc == 1
 
     @cached_property
     def family(self) -> Family | None:
@@ -125,9 +164,21 @@ def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Sce
         cast = pattern.cast(design.signal_shape)
     sides = np.append([1.0, -1.0], np.zeros(len(names)))[: len(names)]
     layout = _layout(design, style, names, confounders)
-    recipe = Recipe(layout, confounders, signals, _outcome(design, style, means), design.dropout)
+    outcome, dependence = _outcome(design, style, means), _dependence(design, style)
+    recipe = Recipe(layout, confounders, signals, outcome, design.dropout, dependence)
     hidden = _hidden(design, link, style, confounders) if confounders.covariates.omitted else None
     return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
+
+
+def _dependence(design: Design, style: Style) -> Dependence | None:
+    if not (design.clustered or design.timed):
+        return None
+    if not (design.sd or style.noise_sd) and (design.icc or design.timed):
+        raise InputError("This kind has no noise that rows could share. Give it an `sd`.")
+    steps = EvenSteps(design.timed, design.cluster_size, design.clusters, design.cluster_cv)
+    noise = Process(np.full(1, design.icc), np.full((1, 1), design.autocorrelation), design.drift)
+    signals = replace(noise, between=np.full(1, design.signal_icc), balanced=design.assigned_whole)
+    return Dependence(steps, signals, noise)
 
 
 def _hidden(design: Design, link: LinkShape, style: Style, made: MadeUpConfounders) -> Hidden:
@@ -183,7 +234,8 @@ def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounde
         random=design.group_sizes == "random",
         recorded=recorded,
     )
-    loadings = design.confounding * np.resize(_LOADINGS, design.signals)
+    confounding = 0.0 if design.assigned_whole else design.confounding
+    loadings = confounding * np.resize(_LOADINGS, design.signals)
     unit = 1.0 if family or style.covariates else design.sd or style.noise_sd
     return MadeUpConfounders(groups, covariates, design.factors, loadings, unit)
 
@@ -220,4 +272,5 @@ def _layout(
     for i, levels in enumerate(design.factors, 1):
         conditions.append(Column(f"f{i}", tuple(f"f{i}_{k + 1}" for k in range(levels))))
     signals = tuple(Column(f"x{i + 1}") for i in range(design.signals))
-    return Layout(Column("y", style.classes), signals, tuple(conditions))
+    cluster, time = "cluster" if design.clustered else None, "time" if design.timed else None
+    return Layout(Column("y", style.classes), signals, tuple(conditions), cluster, time)

@@ -3,20 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import lgamma
 from typing import Protocol
 
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.scenarios.generator import Background, Rng
+from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
 from simstudy.scenarios.outcomes import count_true
+from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.scenarios.truths import Influence
+from simstudy.scenarios.units import Rng
+from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
 USUAL_MEANS = (1.8, 3.2, 4.9)
 _NUDGE = 1e-5  # for derivatives
+_TYPICAL_LINES = 100
 _QUICK_POINTS, _MOST_POINTS = 20_000, 30_000_000
 
 
@@ -38,6 +43,9 @@ class Family(Protocol):
         """What is left of its own noise beside a link that has this variance in each stratum."""
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats: ...
+
+    def at(self, line: Floats, stratum: Integers, uniform: Floats) -> Floats:
+        """The values that these uniform ones stand for, in their order or its reverse."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,9 @@ class Ratings:
         return self
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
-        uniform = rng.random(line.shape)
+        return self.at(line, stratum, rng.random(line.shape))
+
+    def at(self, line: Floats, stratum: Integers, uniform: Floats) -> Floats:
         steps = count_true([uniform < _logistic(line - cut if cut else line) for cut in self.cuts])
         if self.ends == (0, len(self.cuts)):
             return steps
@@ -94,6 +104,37 @@ class Counts:
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
         return rng.poisson(self.mean(line)).astype(float)
+
+    def dispersion(self, stratum: Integers) -> Floats:
+        """The variance beyond the mean, over the mean's square."""
+        return np.zeros(1)
+
+    def at(self, line: Floats, stratum: Integers, uniform: Floats) -> Floats:
+        arrays = np.broadcast_arrays(self.mean(line), self.dispersion(stratum), uniform)
+        return _count_quantiles(*(a.flatten() for a in arrays)).reshape(arrays[0].shape)
+
+
+@kernel
+def _count_quantiles(means: Floats, dispersions: Floats, uniform: Floats) -> Floats:
+    """Of Poisson or negative binomial laws, by adding up chances from far down the lower tail."""
+    counts = np.zeros(len(means))
+    for i in range(len(means)):
+        mean, extra = means[i], dispersions[i] if dispersions[i] > 1e-6 else 0.0
+        odds = mean / (1 + extra * mean)
+        k = max(0.0, np.floor(mean - 7 * np.sqrt(mean + extra * mean**2)))
+        log_chance = -np.log1p(extra * mean) / extra if extra else -mean
+        if k:
+            log_chance += k * np.log(odds) - lgamma(k + 1)
+            if extra:
+                log_chance += lgamma(k + 1 / extra) - lgamma(1 / extra) + k * np.log(extra)
+        chance = np.exp(log_chance)
+        left = uniform[i] - chance
+        while left > 0 and (k < mean or chance > 1e-15):
+            chance *= odds * (1 + extra * k) / (k + 1)
+            left -= chance
+            k += 1
+        counts[i] = k
+    return counts
 
 
 # Each takes the setting `levels`.
@@ -189,7 +230,18 @@ class Discrete:
         line = np.empty((rows.units.sets, rows.units.n))
         line[:] = rows.level + self.offsets[rows.stratum]
         self.curve.add(line, drivers[:, 0], rows.stratum, None)
+        if rows.units.dependent:
+            return self.family.at(line, rows.stratum, to_uniform(rows.units.noise_normals(rng)))
         return self.family.draw(line, rows.stratum, rng)
+
+    def at_scores(self, strata: Strata) -> Floats:
+        assert self.offsets is not None
+        firsts = np.arange(len(self.offsets)) if strata.firsts is None else strata.firsts
+        lines = strata.levels[:, 0, firsts] + self.offsets
+        order = np.argsort(lines, axis=None)
+        below = np.resize(strata.shares, lines.size)[order].cumsum() / len(lines)
+        chosen = order[below.searchsorted((np.arange(_TYPICAL_LINES) + 0.5) / _TYPICAL_LINES), None]
+        return self.family.at(lines.ravel()[chosen], chosen % len(self.offsets), to_uniform(SCORES))
 
 
 def _link_size(law: Law, strata: Strata, opposed: bool, means: Floats) -> Floats:

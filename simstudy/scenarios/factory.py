@@ -1,19 +1,14 @@
 """The factory family: groups that confound every signal, and a link of a chosen shape."""
 
-from typing import Annotated
-
-from pydantic import Field
-
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share
-from simstudy.scenarios.design import Design, GroupChoice, Style, compose
+from simstudy.scenarios.design import Correlation, Design, GroupChoice, Style, compose
 from simstudy.scenarios.links import AT, LINKS, STEEPNESS, LinkChoice, LinkShape, link_shape
 from simstudy.scenarios.presets import matched_by, preset
 from simstudy.scenarios.signals import AgreeingSigns, Outliers, Pattern, Proxy, Rounded, Suppressor
 from simstudy.support.errors import InputError
 
 EFFECT = 0.09
-Correlation = Annotated[Number, Field(gt=-1, lt=1)]
 _LINE = LINKS["linear"]
 
 

@@ -4,7 +4,7 @@ A driver is the variable that a link acts on, most often a signal less its mean 
 is a set of rows that share a link's constants: a group, or a pool of a pilot's rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Protocol
@@ -12,37 +12,13 @@ from typing import Protocol
 import numpy as np
 
 from simstudy.core.data import Batch, Floats, Integers, Layout
-from simstudy.core.normals import normals
 from simstudy.core.scenario import Scenario
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import LinkShape, Strata
+from simstudy.scenarios.processes import normal_correlation
 from simstudy.scenarios.truths import Cast, Hidden, Influence, derive_truth
-
-Rng = np.random.Generator
-
-
-@dataclass(frozen=True)
-class Units:
-    """The rows of a batch, before they have values. These are independent of each other.
-
-    Rows in clusters or in time order would fill in `cluster` and `time`, and correlate the normal
-    values from which signals and noise are made.
-    """
-
-    sets: int
-    n: int
-    cluster: Integers | None = None
-    time: Floats | None = None
-
-    def signal_normals(self, count: int, rng: Rng) -> Floats:
-        return normals(rng, self.sets, count, self.n)
-
-    def noise_normals(self, rng: Rng) -> Floats:
-        return normals(rng, self.sets, self.n)
-
-
-def independent_rows(n: int, sets: int, rng: Rng) -> Units:
-    return Units(sets, n)
+from simstudy.scenarios.units import Dependence, Rng, Units
+from simstudy.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -86,6 +62,9 @@ class Outcome(Protocol):
 
     def draw(self, drivers: Floats, rows: Background, rng: Rng) -> Floats: ...
 
+    def at_scores(self, strata: Strata) -> Floats | None:
+        """At evenly likely Z, what each of the normal `SCORES` becomes; None if it stays normal."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -96,10 +75,15 @@ class Recipe:
     signals: Signals
     outcome: Outcome
     dropout: float = 0.0
-    units: Callable[[int, int, Rng], Units] = independent_rows
+    dependence: Dependence | None = None
+
+    @property
+    def min_rows(self) -> int:
+        kept = ceil(round(self.confounders.min_rows / (1 - self.dropout), 8))
+        return max(kept, self.dependence.arranger.min_rows) if self.dependence else kept
 
     def __call__(self, n: int, sets: int, rng: Rng) -> Batch:
-        units = self.units(n, sets, rng)
+        units = self.dependence.units(n, sets) if self.dependence else Units(sets, n)
         rows = self.confounders.draw(units, rng)
         own, drivers = self.signals.draw(rows, rng)
         y = self.outcome.draw(drivers, rows, rng)
@@ -118,13 +102,28 @@ def generate(
 ) -> Scenario:
     """The scenario that adds this link to a recipe that has none."""
     outcome, influences = recipe.outcome.linked(link, effect, cast.laws, strata)
+    dependence = recipe.dependence and _on_the_outcomes_scale(recipe.dependence, outcome, strata)
     return Scenario(
-        draw=replace(recipe, outcome=outcome),
+        draw=replace(recipe, outcome=outcome, dependence=dependence),
         layout=recipe.layout,
         truth=derive_truth(recipe.layout, cast, influences, strata.shares, effect, hidden),
-        min_rows=ceil(round(recipe.confounders.min_rows / (1 - recipe.dropout), 8)),
+        min_rows=recipe.min_rows,
         dropout=recipe.dropout,
     )
+
+
+def _on_the_outcomes_scale(dependence: Dependence, outcome: Outcome, strata: Strata) -> Dependence:
+    """A plan rests on the outcome's own ICC, which is below that of the normal values behind it."""
+    icc = dependence.noise.between
+    if not icc.any() or (values := outcome.at_scores(strata)) is None:
+        return dependence
+    between = normal_correlation(icc, values)
+    if between.max() == 1:
+        raise InputError(
+            f"Rows of one cluster cannot be so alike as an ICC of {icc.max():.2g} asks, with this "
+            "outcome and these confounders. Lower `icc`."
+        )
+    return dependence.with_noise_between(between)
 
 
 def _after_loss(batch: Batch, dropout: float, rng: Rng) -> Batch:

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.data import Floats
-from simstudy.scenarios.generator import Background, Rng
+from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, shaped, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
+from simstudy.scenarios.processes import SCORES
 from simstudy.scenarios.truths import Influence
+from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 
@@ -34,6 +36,9 @@ class Noise(Protocol):
 
     def draw(self, rows: Background, rng: Rng) -> Floats: ...
 
+    def at_scores(self) -> Floats | None:
+        """As `Outcome.at_scores`."""
+
 
 @dataclass(frozen=True)
 class ShapedNoise:
@@ -53,6 +58,9 @@ class ShapedNoise:
             return np.zeros((rows.units.sets, rows.units.n))
         noise = shaped(rows.units.noise_normals(rng), self.shape)
         return noise if self.sd == 1 else np.multiply(noise, self.sd, noise)
+
+    def at_scores(self) -> Floats | None:
+        return None if self.shape == "normal" else shaped(SCORES, self.shape)[None]
 
 
 @dataclass(frozen=True)
@@ -140,6 +148,9 @@ class Continuous:
             y *= rows.spread
         y += rows.level
         return count_true([y > cut for cut in self.cuts]) if self.cuts else y
+
+    def at_scores(self, strata: Strata) -> Floats | None:
+        return self.noise.at_scores()
 
 
 def count_true(masks: Sequence[NDArray[np.bool_]]) -> Floats:

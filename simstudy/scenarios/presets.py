@@ -59,6 +59,23 @@ factors : list of int
     Further categorical confounders f1, f2, ..., by the number of levels of each.
 dropout : float
     The share of rows that is lost at random. n counts the rows before the loss.
+cluster_size : int, optional
+    Put the rows in clusters of this mean size. n counts rows, so a larger n adds clusters.
+clusters : int, optional
+    Put the rows in this many clusters instead, so that a larger n makes them larger.
+cluster_cv : float
+    The SD of the clusters' sizes over their mean.
+icc : float
+    The share of the noise's variance that lies between clusters, on the outcome's own scale.
+signal_icc : float
+    The same for the signals given Z, or for the normal values behind them. At 1, a signal with
+    two values is assigned at random to whole clusters, of which the share `treated` get a 1.
+autocorrelation : float
+    Put the rows in time order, with this lag-one correlation in the noise and in each signal, or
+    in the normal values behind them. Beside clusters, each cluster is its own series.
+drift : float
+    Put the rows in time order, with this share of the variance of noise and signals wandering
+    slowly. `autocorrelation` is then that of the rest.
 """
 
 import inspect

@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.scenarios.generator import Background, Rng
+from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, law_of, shaped
 from simstudy.scenarios.truths import Cast, Role
+from simstudy.scenarios.units import Rng
 
 Drawn = tuple[Floats, Floats]
 

@@ -8,12 +8,13 @@ from scipy.special import ndtri
 
 from simstudy.core.data import Floats
 from simstudy.core.shares import sizes_by_share
-from simstudy.scenarios.generator import Background, Rng, Units
+from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
 from simstudy.scenarios.truths import Cast, Role
+from simstudy.scenarios.units import Rng, Units
 from simstudy.support.errors import InputError
 
 _POINTS = 20_000
@@ -48,9 +49,8 @@ class BorrowedConfounders:
         sizes, sides = np.bincount(groups), np.zeros(len(pools.sizes))
         for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
             sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
-        return Strata(
-            pools.shares, typical(self.levels, self.fit)[:, None, pools.of_donor], sides, pooled
-        )
+        levels = typical(self.levels, self.fit)[:, None, pools.of_donor]
+        return Strata(pools.shares, levels, sides, pooled, pools.bounds[:-1])
 
 
 def typical(by_row: Floats, fit: Fit) -> Floats:

@@ -6,11 +6,13 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.scenarios.discrete import Counts, Discrete, Family, Ratings
-from simstudy.scenarios.generator import Background, Outcome, Rng
+from simstudy.scenarios.generator import Background, Outcome
 from simstudy.scenarios.laws import shaped
 from simstudy.scenarios.outcomes import Continuous
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import typical
+from simstudy.scenarios.processes import SCORES
+from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 _LARGEST_COUNT_MEAN = 30
@@ -79,6 +81,9 @@ class BorrowedNoise:
         noise *= self.room[pool]
         return noise
 
+    def at_scores(self) -> Floats | None:
+        return None if self.shape is None else shaped(SCORES, self.shape)[None]
+
 
 @dataclass(frozen=True)
 class OverdispersedCounts(Counts):
@@ -97,6 +102,9 @@ class OverdispersedCounts(Counts):
     def beside(self, taken: Floats) -> "OverdispersedCounts":
         return OverdispersedCounts(self.excess - taken, self.square + taken)
 
+    def dispersion(self, stratum: Integers) -> Floats:
+        return np.maximum(self.excess / self.square, 1e-9)[stratum]
+
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
-        dispersion = np.maximum(self.excess / self.square, 1e-9)[stratum]
+        dispersion = self.dispersion(stratum)
         return rng.poisson(rng.gamma(1 / dispersion, self.mean(line) * dispersion)).astype(float)
