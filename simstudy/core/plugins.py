@@ -62,22 +62,29 @@ def open_plugin(function: Any, keys: Mapping[str, Any]) -> tuple[Any, str, dict[
 
 
 def keyword_sets(
-    function: Any, fixed: Sequence[str], given: Mapping[str, Any], also_valid: Sequence[str]
+    function: Any,
+    fixed: Sequence[str],
+    given: Mapping[str, Any],
+    also_valid: Sequence[str],
+    supplied: Sequence[str] = (),
 ) -> list[tuple[dict[str, Any], dict[str, Any]]]:
-    """For each combination of swept keywords: those with the defaults, and those alone."""
+    """For each combination of swept keywords: those with the defaults, and those alone.
+
+    Each call passes the `fixed` arguments by position, and the `supplied` ones by name.
+    """
     signature = inspect.signature(function)
     entries = signature.parameters
     further = {
         name: entry
         for name, entry in list(entries.items())[len(fixed) :]
-        if entry.kind not in (entry.VAR_KEYWORD, entry.VAR_POSITIONAL)
+        if entry.kind not in (entry.VAR_KEYWORD, entry.VAR_POSITIONAL) and name not in supplied
     }
     takes_any = any(entry.kind is entry.VAR_KEYWORD for entry in entries.values())
     for name in given:
         if name not in further and not takes_any:
             raise unknown("setting", name, [*further, *also_valid])
     try:
-        signature.bind(*fixed, **given)
+        signature.bind(*fixed, **dict.fromkeys(supplied), **given)
     except TypeError as error:
         wanted = ", ".join(fixed)
         raise InputError(

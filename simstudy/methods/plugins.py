@@ -1,6 +1,8 @@
 """A user's function `my_test(x, y, z, rng, ...)` as a method."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -26,6 +28,8 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     ----------
     function : callable or str
         `function(x, y, z, rng, ...)`, or "file.py:function". It returns a p-value or a `Result`.
+        It may leave out `rng`. If it names `cluster` or `time`, it gets each row's cluster code
+        or time, or None where the data have none.
     **keys
         `null` is the aspect that it tests (by default "distribution") and `scope` its scope (by
         default "each"; with "joint", x is an (n, signals) array). `estimand` names the true value
@@ -57,8 +61,9 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     takes = EVERYTHING if continuous_z else EVERYTHING - {"continuous_z"}
     common = {key: keys.pop(key) for key in METHOD_KEYS if key in keys}
     made = []
-    for settings, given in keyword_sets(function, ("x", "y", "z", "rng"), keys, _KEYS):
-        test = partial(_test, function, given, null.scope == "joint")
+    fixed, supplied = _arguments(function, keys)
+    for settings, given in keyword_sets(function, fixed, keys, _KEYS, supplied):
+        test = partial(_test, function, given, null.scope == "joint", len(fixed), supplied)
         method = Method(
             test, null, estimand, takes, unit=Unit(unit) if unit else None, is_plugin=True
         )
@@ -66,10 +71,41 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     return one_or_list(made)
 
 
+def _arguments(function: Any, keys: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Those that the function takes by position, and those that it asks for by name.
+
+    A fourth parameter is `rng` whatever it is called, unless it asks for something else. A
+    `cluster` or `time` that has a value of its own is a setting like any other.
+    """
+    further = list(inspect.signature(function).parameters.values())
+    gathers = any(entry.kind is entry.VAR_POSITIONAL for entry in further[:4])
+    further = further[3:]
+    asked = [
+        entry.name
+        for entry in further
+        if entry.name == "rng"
+        or (entry.name in ("cluster", "time") and entry.name not in keys and _is_open(entry))
+    ]
+    fourth = [e.name for e in further[:1] if e.kind in (e.POSITIONAL_ONLY, e.POSITIONAL_OR_KEYWORD)]
+    if fourth == ["rng"] or ("rng" not in asked and (gathers or set(fourth) - set(asked))):
+        return ("x", "y", "z", "rng"), tuple(name for name in asked if name != "rng")
+    return ("x", "y", "z"), tuple(asked)
+
+
+def _is_open(entry: inspect.Parameter) -> bool:
+    return entry.default is entry.empty or entry.default is None
+
+
 def _test(
-    function: Any, given: dict[str, Any], joint: bool, batch: Batch, context: Context
+    function: Any,
+    given: dict[str, Any],
+    joint: bool,
+    placed: int,
+    supplied: tuple[str, ...],
+    batch: Batch,
+    context: Context,
 ) -> Rows:
-    caller = _Caller(partial(function, **given))
+    caller = _Caller(partial(function, **given), placed, supplied)
     with global_streams_kept():
         return (all_signals(caller.joint) if joint else each_signal(caller.one))(batch, context)
 
@@ -77,8 +113,8 @@ def _test(
 class _Caller:
     """Hands the function copies, so that one which changes its inputs harms no other."""
 
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    def __init__(self, function: Any, placed: int, supplied: tuple[str, ...]) -> None:
+        self.function, self.placed, self.supplied = function, placed, supplied
         self.z: Any = None
         self.z_frame: Any = None
 
@@ -97,7 +133,9 @@ class _Caller:
         self.z = data.z
         point_global_streams_at(rng)
         z = self.z_frame.copy(deep=False)  # pandas copies the values if they are written to
-        return self.function(x, _values(data.layout.outcome, data.y), z, rng)
+        placed = (x, _values(data.layout.outcome, data.y), z, rng)[: self.placed]
+        named = {key: rng if key == "rng" else copy(getattr(data, key)) for key in self.supplied}
+        return self.function(*placed, **named)
 
 
 def _values(column: Column, values: Floats) -> Any:

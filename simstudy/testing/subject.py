@@ -69,9 +69,9 @@ class Subject:
         error = next(filter(None, rows.messages[0]), None)
         return Reply(rows["pvalue" if tests else "estimate"][0], tests, error)
 
-    def _watch(self, function: Any, x: Any, y: Any, z: Any, rng: Any, /, **keywords: Any) -> Any:
+    def _watch(self, function: Any, x: Any, y: Any, z: Any, /, *more: Any, **keywords: Any) -> Any:
         x_before, y_before, z_before = x.copy(), y.copy(), z.copy()
-        answer = function(x, y, z, rng, **keywords)
+        answer = function(x, y, z, *more, **keywords)
         kept = np.array_equal(x, x_before), np.array_equal(y, y_before), z.equals(z_before)
         self.spoilt |= {part for part, same in zip("xyz", kept, strict=True) if not same}
         return answer

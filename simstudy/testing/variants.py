@@ -38,9 +38,7 @@ def _in_other_units(part: str, factor: float, offset: float, data: Data) -> Data
 
 
 def _shuffled(data: Data) -> Data:
-    order = stream("row order").permutation(data.n)
-    x, y, z = (values.take(order, axis=-1) for values in (data.x, data.y, data.z))
-    return Data(data.layout, x, y, z)
+    return data.rows(stream("row order").permutation(data.n))
 
 
 def _relabelled(data: Data) -> Data | None:

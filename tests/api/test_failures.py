@@ -137,7 +137,7 @@ def test_a_scenario_that_sometimes_fails_fails_those_replicates_for_every_method
 def test_a_broken_plugin_is_refused_before_any_work():
     with pytest.raises(InputError, match="ZeroDivisionError"):
         scenarios.plugin(lambda n, rng: 1 / 0)
-    with pytest.raises(InputError, match=r"called with \(x, y, z, rng\)"):
+    with pytest.raises(InputError, match=r"called with \(x, y, z\)"):
         methods.plugin(lambda x, y: 0.5)
     with pytest.raises(InputError, match="Did you mean 'draws'"):
         methods.plugin(lambda x, y, z, rng, draws=1: 0.5, drwas=3)

@@ -31,6 +31,13 @@ SIGNALS = [{}, *({"signal_shape": shape} for shape in [*SHAPES, "binary"])]
 SIGNALS.append({"signal_shape": "binary", "treated": 0.2})
 OUTCOMES = [{}, {"sd": 1.5}, *({"noise": shape} for shape in SHAPES)]
 OUTCOMES += [{"outcome": outcome} for outcome in ("binary", "count", "ordinal")]
+# Each so weak that the checks' standard errors, which are those of independent rows, nearly hold.
+UNITS = [{}] * 3 + [
+    {"cluster_size": 3, "icc": 0.1, "signal_icc": 0.2},
+    {"clusters": 40_000, "cluster_cv": 0.5, "signal_icc": 1},
+    {"autocorrelation": 0.3},
+    {"cluster_size": 4, "icc": 0.05, "autocorrelation": -0.3, "drift": 0.1},
+]
 
 
 @st.composite
@@ -38,7 +45,7 @@ def combinations(draw):
     # Drawn through one seed, since hypothesis would otherwise favour each list's first entry.
     pick = draw(st.randoms(use_true_random=True)).choice
     kind, chosen = pick(KINDS), draw(st.fixed_dictionaries({}, optional=INGREDIENTS))
-    chosen |= pick(COVARIATES) | pick(SIGNALS) | pick(OUTCOMES) | {"signals": 2}
+    chosen |= pick(COVARIATES) | pick(SIGNALS) | pick(OUTCOMES) | pick(UNITS) | {"signals": 2}
     if kind == "custom_link" or kind in CONTINUOUS[:4]:
         chosen["link"] = pick([*LINKS, "linear", np.abs])
     if kind == "many_groups":
@@ -118,8 +125,8 @@ def check_effect(kind, chosen, scenario, data, x, y):
         driver = x[0]
         if kind == "interaction":  # the signs are about each signal's median
             driver = np.sign(x[0] - np.median(x[0])) * np.sign(x[1] - np.median(x[1]))
-        # The square of a long-tailed signal has a variance that no sample pins down.
-        wild = link == "u_shaped" and "signal_shape" in chosen
+        # No sample pins down the variance of a long-tailed signal's square, or of its outliers.
+        wild = link in ("u_shaped", "outliers") and "signal_shape" in chosen
         error = (0.35 if wild else 0.06) * abs(effect) + 4 * y.std() / np.sqrt(data.n)
         assert link_sd(data, driver, y) == pytest.approx(abs(effect), abs=error)
 
@@ -158,7 +165,10 @@ def test_a_combination_is_refused_with_a_reason_or_shows_its_truth(combination):
         confounded = dependence(
             data, data.x[0] - data.x[0].mean(), data.y - data.y.mean(), at_random
         )
-        assert (confounded > 5) == bool(len(data.continuous) or data.groups.max())
+        randomised = binary and chosen.get("signal_icc") == 1
+        assert (confounded > 5) == bool(
+            (len(data.continuous) or data.groups.max()) and not randomised
+        )
     elif kind != "three_classes":
         check_effect(kind, chosen, scenario, data, x, y)
 
