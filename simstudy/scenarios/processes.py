@@ -4,7 +4,7 @@ Every row keeps the law that it has among independent rows, and so every true va
 """
 
 from dataclasses import dataclass
-from math import factorial
+from math import factorial, sqrt
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
@@ -15,6 +15,7 @@ from simstudy.support.compiled import exact_kernel
 
 _DRIFT = 0.98  # the lag-one correlation of what wanders slowly: half of it is left after 34 rows
 _TERMS = 120
+_TOGETHER, _VALUES_AT_ONCE = 4, 2**14
 SCORES = np.linspace(-7, 7, 2801)  # normal values at which a transform is tabulated
 
 
@@ -44,20 +45,19 @@ class Process:
         return values
 
     def _within(self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator) -> Floats:
-        values = _series(self.partials, shape, bounds, rng)
-        if self.drift:
-            values *= np.sqrt(1 - self.drift)
-            values += np.sqrt(self.drift) * _series(np.full((1, 1), _DRIFT), shape, bounds, rng)
+        rows = int(bounds[-1])
+        values = normals(rng, *shape, rows)
+        series = values.reshape(-1, rows)
+        if self.partials.size == 1 and self.partials.any():
+            _follow(series, series, self.partials.item(), 0.0, 1.0, bounds)
+        elif self.partials.any():
+            _autoregress(values, np.ascontiguousarray(self.partials), bounds)
+        # A few series at a time, so that the further normal values stay in the cache.
+        step = _TOGETHER * max(1, _VALUES_AT_ONCE // (_TOGETHER * rows))
+        for start in range(0, len(series) if self.drift else 0, step):
+            part, kept = series[start : start + step], sqrt(1 - self.drift)
+            _follow(part, normals(rng, *part.shape), _DRIFT, kept, sqrt(self.drift), bounds)
         return values
-
-
-def _series(
-    partials: Floats, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator
-) -> Floats:
-    values = normals(rng, *shape, int(bounds[-1]))
-    if partials.any():
-        _autoregress(values, np.ascontiguousarray(partials), bounds)
-    return values
 
 
 def _evenly_spread(rng: np.random.Generator, sets: int, columns: int, count: int) -> Floats:
@@ -77,6 +77,30 @@ def _blend_clusters(values: Floats, common: Floats, between: Floats, bounds: Int
                 part, level = values[s, j, bounds[c] : bounds[c + 1]], shared * common[s, j, c]
                 for i in range(len(part)):
                     part[i] = own * part[i] + level
+
+
+@exact_kernel
+def _follow(
+    out: Floats, news: Floats, lag_one: float, kept: float, added: float, bounds: Integers
+) -> None:
+    """Make `out` `kept` times itself, plus `added` times an autoregression of order one on `news`.
+
+    Each step waits for the last, so four series advance together. Where fewer are left, the last
+    is computed more than once.
+    """
+    new, last = np.sqrt(1 - lag_one**2), len(out) - 1
+    for s in range(0, len(out), _TOGETHER):
+        t, u, v = min(s + 1, last), min(s + 2, last), min(s + 3, last)
+        for cluster in range(len(bounds) - 1):
+            a = b = c = d = 0.0
+            weight = 1.0  # a series is stationary from its first row
+            for i in range(np.uint64(bounds[cluster]), np.uint64(bounds[cluster + 1])):
+                a, b = lag_one * a + weight * news[s, i], lag_one * b + weight * news[t, i]
+                c, d = lag_one * c + weight * news[u, i], lag_one * d + weight * news[v, i]
+                old = out[s, i], out[t, i], out[u, i], out[v, i]
+                out[s, i], out[t, i] = kept * old[0] + added * a, kept * old[1] + added * b
+                out[u, i], out[v, i] = kept * old[2] + added * c, kept * old[3] + added * d
+                weight = new
 
 
 @exact_kernel
@@ -103,12 +127,6 @@ def _autoregress(values: Floats, partials: Floats, bounds: Integers) -> None:
         for s in range(len(values)):
             for c in range(len(bounds) - 1):
                 part = values[s, j, bounds[c] : bounds[c + 1]]
-                if order == 1:  # the usual case, with the last value kept in a register
-                    last, weight, new = part[0], weights[1, 0], news[1]
-                    for i in range(1, len(part)):
-                        last = new * part[i] + weight * last
-                        part[i] = last
-                    continue
                 for i in range(1, len(part)):
                     known = min(i, order)
                     total = news[known] * part[i]
