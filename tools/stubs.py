@@ -27,6 +27,7 @@ COMMON = {
     "replicates": "int | None",
     "skip": "str | _List[str]",
     "max_n": "int | None",
+    "dependence": "Literal['allow', 'ignore']",
 }
 # What stands for Any in the settings that a function of their own checks.
 OPAQUE = {

@@ -117,10 +117,15 @@ class Data:
         """The number of rows."""
         return len(self.y)
 
+    @property
+    def dependent(self) -> bool:
+        """Whether the rows have clusters or times."""
+        return self.cluster is not None or self.time is not None
+
     @cached_property
     def groups(self) -> Integers:
         """Each row's combination of the categorical conditions, numbered from 0 with no gaps."""
-        return np.unique(_cell_codes(self.layout, self.z[None])[0], return_inverse=True)[1]
+        return np.unique(cell_codes(self.layout, self.z[None])[0], return_inverse=True)[1]
 
     @cached_property
     def group_names(self) -> list[str]:
@@ -225,6 +230,10 @@ class Batch:
     def n(self) -> int:
         return self.y.shape[1]
 
+    @property
+    def dependent(self) -> bool:
+        return self.cluster is not None or self.time is not None
+
     def dataset(self, index: int) -> Data:
         return Data(self.layout, **_each_array(self, lambda v: v[index if len(v) > 1 else 0]))
 
@@ -240,7 +249,7 @@ class Batch:
     @cached_property
     def grouped(self) -> GroupedRows:
         """Computed once and shared by every method; no copy where rows are in order already."""
-        codes = _cell_codes(self.layout, self.z)
+        codes = cell_codes(self.layout, self.z)
         x, y = np.ascontiguousarray(self.x), np.ascontiguousarray(self.y)
         if (codes[:, 1:] < codes[:, :-1]).any():
             order = np.argsort(codes, axis=1, kind="stable")
@@ -262,7 +271,7 @@ def _take_rows(values: NDArray[Any], positions: Integers) -> Any:
     return np.stack([one.take(rows, axis=-1) for one, rows in zip(each, positions, strict=True)])
 
 
-def _cell_codes(layout: Layout, z: Floats) -> Integers:
+def cell_codes(layout: Layout, z: Floats) -> Integers:
     """One code for each combination of the categorical conditions, as (sets, n)."""
     codes = np.zeros((len(z), z.shape[2]), np.int64)
     for position, column in enumerate(layout.categorical_z):

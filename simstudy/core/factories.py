@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from simstudy.core.method import Method
+from simstudy.core.method import DEPENDENT_ROWS, Dependence, Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import (
     Count,
@@ -34,7 +34,14 @@ from simstudy.usercode.sources import is_reference, load_reference
 
 # Settings whose text may point at the user's own code, as "file.py:name" or "module:name".
 CODE_SETTINGS = ("learner", "link", "metric")
-METHOD_KEYS = {"name": None, "signals": None, "replicates": None, "skip": (), "max_n": None}
+METHOD_KEYS = {
+    "name": None,
+    "signals": None,
+    "replicates": None,
+    "skip": (),
+    "max_n": None,
+    "dependence": "allow",
+}
 # Where a section of a numpydoc docstring starts.
 _SECTION = re.compile(r"\n\n(?=[A-Z][\w ]+\n-{3,}\n)")
 
@@ -57,6 +64,9 @@ def method_factory(build: Callable[..., Method]) -> Callable[..., Any]:
         Names of a study's scenarios not to run it on.
     max_n : int, optional
         The largest n of a study at which to run it.
+    dependence : {"allow", "ignore"}
+        What to do with rows in clusters or in time. By default a method allows for them, or
+        refuses if it cannot. With "ignore" it treats them as independent, which shows the cost.
 
     Returns
     -------
@@ -141,12 +151,16 @@ def finish_method(
     replicates: int | None = None,
     skip: Any = (),
     max_n: int | None = None,
+    dependence: str = "allow",
 ) -> Method:
     if signals is not None and method.joint:
         raise InputError(f"{kind} tests all signals together, so it takes no `signals`. Remove it.")
     if signals is not None:
         signals = checked("signals", signals, Annotated[Names, Field(min_length=1)])
         changed = {**changed, "signals": signals}
+    if checked("dependence", dependence, Dependence) == "ignore":
+        settings, changed = ({**given, "dependence": "ignore"} for given in (settings, changed))
+        method = replace(method, takes=method.takes | DEPENDENT_ROWS, dependence="ignore")
     return replace(
         method,
         kind=kind,

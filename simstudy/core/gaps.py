@@ -23,6 +23,9 @@ TOO_FEW_ROWS = "fewer than three rows have a value"
 
 def test_available(method: Method, batch: Batch, context: Context) -> Rows:
     """`method.test` on the rows that it can use. A test that is left too few is a failed row."""
+    if method.dependence == "ignore" and batch.dependent:
+        layout = replace(batch.layout, cluster=None, time=None)
+        batch = replace(batch, layout=layout, cluster=None, time=None)
     if not batch.gaps and batch.n >= FEWEST_ROWS:
         return method.test(batch, context)
     shape = (len(batch), 1 if method.joint else len(context.tested))

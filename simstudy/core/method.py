@@ -15,8 +15,13 @@ from simstudy.core.truth import JOINT_SIGNAL, Null
 from simstudy.support.errors import InputError, unknown
 
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
-Capability = Literal["continuous_z", "categorical_signals", "categorical_outcome"]
-EVERYTHING: frozenset[Capability] = frozenset(get_args(Capability))
+Capability = Literal[
+    "continuous_z", "categorical_signals", "categorical_outcome", "clusters", "time"
+]
+DEPENDENT_ROWS: frozenset[Capability] = frozenset({"clusters", "time"})
+# Every kind of column. Dependent rows are declared apart, since few methods can allow for them.
+EVERYTHING: frozenset[Capability] = frozenset(get_args(Capability)) - DEPENDENT_ROWS
+Dependence = Literal["allow", "ignore"]
 ModelFamily = Literal["line", "trees", "local", "other"]
 Role = Literal["test", "approximate", "unadjusted", "importance"]
 # The `details` of each exhibit hold "learner", and:
@@ -97,8 +102,8 @@ class Method:
     estimand : str or None
         The name of the true value with which a study compares the estimate.
     takes : frozenset of str
-        What the data may hold besides numbers and groups: "continuous_z", "categorical_signals"
-        and "categorical_outcome".
+        What the data may hold besides numbers and groups in independent rows: "continuous_z",
+        "categorical_signals", "categorical_outcome", "clusters" and "time".
     check : callable
         Takes a `Layout` and n, and raises `InputError` for what `takes` does not rule out.
     smallest_pvalue : float or None
@@ -131,6 +136,8 @@ class Method:
         The scenarios of a study on which it does not run.
     max_n : int or None
         The largest n of a study at which it runs.
+    dependence : str
+        "allow", or "ignore" if it treats rows in clusters or in time as independent.
 
     Examples
     --------
@@ -162,6 +169,7 @@ class Method:
     replicates: int | None = None
     skip: tuple[str, ...] = ()
     max_n: int | None = None
+    dependence: Dependence = "allow"
 
     def __repr__(self) -> str:
         return self.spec
@@ -185,6 +193,27 @@ class Method:
             return (JOINT_SIGNAL,)
         return tuple(layout.signal_names[i] for i in self.tested(layout))
 
+    def takes_dependence(self, layout: Layout) -> bool:
+        """Whether it runs on rows that depend on one another as `layout` says, if they do.
+
+        Parameters
+        ----------
+        layout : Layout
+            What the arrays of the data mean.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> from simstudy import methods, scenarios
+        >>> layout = scenarios.linear(autocorrelation=0.5).layout
+        >>> methods.gcm().takes_dependence(layout), methods.cci().takes_dependence(layout)
+        (True, False)
+        """
+        return all(need in self.takes for need, _ in _dependence_demands(layout, self))
+
     def refuse_unfit(self, layout: Layout, n: int, alpha: float) -> None:
         """Raise `InputError` unless this method can test such data at level `alpha`."""
         for capability, complaint in _demands(layout, self):
@@ -207,9 +236,23 @@ def permutations_needed(level: float) -> int:
     return int(np.ceil(round(1 / level, 9))) - 1
 
 
+def _dependence_demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
+    valid = "residual_model" if method.joint else "auto or gcm"
+    mend = f'Use {valid}, which can allow for that, or set dependence="ignore" to run it anyway.'
+    kinds: list[tuple[Capability, str | None, str]] = [
+        ("clusters", layout.cluster, "come in clusters by"),
+        ("time", layout.time, "depend on their neighbours in"),
+    ]
+    return [
+        (capability, f"needs independent rows, but these {how} {name!r}. {mend}")
+        for capability, name, how in kinds
+        if name is not None
+    ]
+
+
 def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     """What the data ask of a method, each with the complaint if the method cannot do it."""
-    demands: list[tuple[Capability, str]] = []
+    demands = _dependence_demands(layout, method)
     for i in layout.continuous_z:
         name = layout.conditions[i].name
         mend = f"Use gcm, which takes that, or write {as_categories(name)} if it holds categories."

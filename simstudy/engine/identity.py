@@ -115,7 +115,7 @@ def _scopes(own: Fingerprint) -> list[str]:
 
 def _fingerprint(record: Record) -> Fingerprint:
     if isinstance(record, Method):
-        return fingerprint((record.test, record.signals))
+        return fingerprint((record.test, record.signals, record.dependence))
     return fingerprint((record.draw, record.stream_name, record.signature))
 
 

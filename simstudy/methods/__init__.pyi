@@ -19,6 +19,7 @@ class _Settings1(TypedDict, total=False):
     replicates: int | None
     skip: str | _List[str]
     max_n: int | None
+    dependence: Literal['allow', 'ignore']
 
 def auto(**settings: Unpack[_Settings1]) -> Method: ...
 

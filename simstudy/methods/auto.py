@@ -7,11 +7,12 @@ import numpy as np
 
 from simstudy.core.data import Floats
 from simstudy.core.factories import method_factory
-from simstudy.core.method import EVERYTHING, SLOPE, Context, Method
+from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, SLOPE, Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
 from simstudy.methods.categories import by_category
-from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances
+from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS
+from simstudy.methods.dependent_covariance import LONE_CLUSTER, covariances
 from simstudy.methods.omnibus.evidence import Probed, combined_pvalue
 from simstudy.methods.omnibus.probes import STRAIGHT, share_by_group
 from simstudy.methods.omnibus.sums import POOLED
@@ -53,11 +54,12 @@ def auto() -> Method:
     ([False, False], [-0.02, 0.02])
     """
     test = partial(by_category, partial(judged_given_z, _judge))
-    return Method(test, Null("distribution"), "beta", takes=EVERYTHING, unit=SLOPE, cost=100)
+    takes = EVERYTHING | DEPENDENT_ROWS
+    return Method(test, Null("distribution"), "beta", takes, unit=SLOPE, cost=100)
 
 
 def _judge(pairs: Pairs, context: Context) -> Rows:
-    slopes, probed = Covariances(pairs).rows(context.level), Probed.of(pairs)
+    slopes, probed = covariances(pairs).rows(context.level), Probed.of(pairs)
     weights = _weights(probed)
     with np.errstate(divide="ignore"):
         slope_logs = np.log(np.nan_to_num(slopes["pvalue"], nan=1.0))
@@ -70,6 +72,8 @@ def _judge(pairs: Pairs, context: Context) -> Rows:
     rows = pairs.sums.failing_constants(
         Rows(pvalue.shape, values | {"pvalue": pvalue}, None, details)
     )
+    if pairs.adjustment:
+        rows = rows.failing(slopes.messages == LONE_CLUSTER, LONE_CLUSTER)
     return rows.failing(slopes.failed & ~probed.varies.any(axis=-1), TOO_FEW_ROWS)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.adapters import CONSTANT_OUTCOME, BatchTest
-from simstudy.core.data import Batch, Column, Floats, Layout
+from simstudy.core.data import Batch, Column, Floats
 from simstudy.core.method import Context
 from simstudy.core.result import Rows
 
@@ -21,7 +21,9 @@ def by_category(test: BatchTest, batch: Batch, context: Context) -> Rows:
         return test(batch, context)
     x = np.stack([p for j in context.tested for p in _parts(layout.signals[j], batch.x[:, j])], 1)
     parts = tuple(range(x.shape[1]))
-    plain = Layout(Column(layout.outcome.name), (Column("part"),) * len(parts), layout.conditions)
+    plain = replace(
+        layout, outcome=Column(layout.outcome.name), signals=(Column("part"),) * len(parts)
+    )
     found = [
         test(replace(batch, layout=plain, x=x, y=y), replace(context, tested=parts))
         for y in _parts(layout.outcome, batch.y)
@@ -32,7 +34,7 @@ def by_category(test: BatchTest, batch: Batch, context: Context) -> Rows:
     for j, (first, count) in enumerate(zip(firsts.tolist(), counts.tolist(), strict=True)):
         own = range(first, first + count)
         pvalues = np.hstack([rows["pvalue"][:, own] for rows in found])
-        values["pvalue"][:, j] = _simes(pvalues)
+        values["pvalue"][:, j] = simes(pvalues)
         untested = np.isnan(values["pvalue"][:, j])
         for s in np.flatnonzero(untested).tolist():
             reasons = [reason for rows in found for reason in rows.messages[s, own]]
@@ -54,7 +56,7 @@ def _parts(column: Column, values: Floats) -> Iterator[Floats]:
     return ((values == code).astype(float) for code in range(column.classes))
 
 
-def _simes(pvalues: Floats) -> Floats:
+def simes(pvalues: Floats) -> Floats:
     """Over the last axis, without the tests that failed; NaN if all did."""
     tests, ranks = (~np.isnan(pvalues)).sum(axis=-1), np.arange(pvalues.shape[-1]) + 1
     return np.fmin.reduce(np.sort(pvalues) / ranks, axis=-1) * tests
@@ -68,6 +70,6 @@ def _joined(details: list[Mapping[str, Any]], pvalues: Floats) -> dict[str, Any]
     if "pvalues" in joined:
         tested = [details[i]["pvalues"] for i in np.flatnonzero(~np.isnan(pvalues))]
         joined["pvalues"] = {
-            name: float(_simes(np.array([own[name] for own in tested]))) for name in tested[0]
+            name: float(simes(np.array([own[name] for own in tested]))) for name in tested[0]
         }
     return joined

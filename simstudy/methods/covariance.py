@@ -43,7 +43,7 @@ class Covariances:
             (below, above), pvalue = self._reaches(total, level), self._pvalues()
             low, high = sums.xy - below, sums.xy + above
             if not delta:
-                low, high = _agreeing(sums.xy, low, high, pvalue, level)
+                low, high = agreeing(sums.xy, low, high, pvalue, level)
             values = {"estimate": sums.xy, "se": total.se, "low": low, "high": high}
             values = {name: unit * value for name, value in values.items()}
             values |= {"pvalue": pvalue, "statistic": self._statistic}
@@ -192,7 +192,7 @@ def _rare_count_pvalues(tails: Floats, skews: Floats) -> Floats:
     )
 
 
-def _agreeing(
+def agreeing(
     total: Floats, low: Floats, high: Floats, pvalues: Floats, level: float
 ) -> tuple[Floats, Floats]:
     """Where interval and test differ about 0, the test sets the end that is nearer to it."""

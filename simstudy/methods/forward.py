@@ -15,16 +15,16 @@ import numpy as np
 
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Rng, Untestable
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.method import EVERYTHING, Context, Method
+from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method
 from simstudy.core.result import Result
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, Target
 from simstudy.learners.features import codes_by_appearance, features, features_with_owners
-from simstudy.methods.covariance import Covariances
+from simstudy.methods.dependent_covariance import covariances
 from simstudy.methods.fitting import Fitter, check_fit
 from simstudy.methods.pairs import pairs_given_z
 from simstudy.methods.residuals import given_z, some_rows
-from simstudy.methods.splitting import splitter_for
+from simstudy.methods.splitting import folds_for
 
 _ROWS_PER_FOLD = 3
 _REFERENCE_ROWS = 4
@@ -85,7 +85,7 @@ Predictor = Callable[[ForwardStep], Floats]
 
 def method(test: BatchTest, null: Null, learner: Learner, folds: int, **declared: Any) -> Method:
     check = partial(check_fit, learner, _ROWS_PER_FOLD * folds)
-    takes = EVERYTHING - {"categorical_outcome"}
+    takes = DEPENDENT_ROWS | EVERYTHING - {"categorical_outcome"}
     return Method(test, null, takes=takes, check=check, fits=learner.family, **declared)
 
 
@@ -94,7 +94,7 @@ def prepared(
 ) -> tuple[Fitter, Integers, ModelInputs]:
     """The learner with its seed, each row's fold, and the inputs of the tested signals."""
     fitter = Fitter.of(learner, rng, context, target=target)
-    return fitter, splitter_for(data).folds(folds, rng), ModelInputs.of(data, context.tested)
+    return fitter, folds_for(data, folds, rng), ModelInputs.of(data, context.tested)
 
 
 def mean_residuals(data: Data) -> Floats:
@@ -142,7 +142,7 @@ def agreement(outcome: Floats, predicted: list[Floats], data: Data) -> list[Resu
     for signals, pairs, failure in pairs_given_z(data, outcome, np.array(predicted)):
         if failure or pairs.spent.item() > data.n - 2:
             raise Untestable(failure or "too few rows are left once Z is fitted")
-        [pvalues[signals]], [statistics[signals]] = Covariances(pairs).upper_tails()
+        [pvalues[signals]], [statistics[signals]] = covariances(pairs).upper_tails()
     return [Result(float(p), statistic=float(t)) for p, t in zip(pvalues, statistics, strict=True)]
 
 

@@ -7,14 +7,14 @@ from typing import Any, Literal
 from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
 from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
-from simstudy.core.method import SLOPE, Context, Method
+from simstudy.core.method import DEPENDENT_ROWS, SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
-from simstudy.methods.covariance import Covariances
+from simstudy.methods.dependent_covariance import covariances
 from simstudy.methods.fitting import FOR_ACCURACY, check_fit, learner_for
 from simstudy.methods.gcm_regressions import Regression, with_others_in_z
-from simstudy.methods.pairs import Pairs, answers, judged_given_z
+from simstudy.methods.pairs import Pairs, answers, slopes_given_z
 from simstudy.methods.splitting import Folds
 from simstudy.support.errors import InputError
 
@@ -27,7 +27,7 @@ class Inference:
     interval: str
 
     def __call__(self, pairs: Pairs, context: Context) -> Rows:
-        return Covariances(pairs, self.correction).rows(
+        return covariances(pairs, self.correction).rows(
             context.level, delta=self.interval == "delta"
         )
 
@@ -92,12 +92,13 @@ def gcm(
     regression = _regression(learner, learner_params, cross_fit, folds)
     check = partial(check_fit, regression.learner, 0)
     family = regression.learner.family if regression.learner else None
-    method = partial(Method, check=check, unit=SLOPE, cost=1, fits=family)
+    takes = Method.takes | DEPENDENT_ROWS if correction else Method.takes
+    method = partial(Method, takes=takes, check=check, unit=SLOPE, cost=1, fits=family)
     if given == "others":
         test = each_signal(partial(_test_given_others, inference, regression))
         return method(test, Null("average_covariance", "given_others"), "partial_beta")
     if regression.learner is None:
-        test = partial(judged_given_z, inference)
+        test = partial(slopes_given_z, inference)
     else:
         test = shared_fit(partial(_test_residuals, inference, regression))
     return method(test, Null("average_covariance"), "beta")

@@ -1,18 +1,23 @@
 """The generalised covariance measure in each group, combined by a chi-square."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
 
-from simstudy.core.data import Batch, Floats, Integers
+from simstudy.core.adapters import CONSTANT_SIGNAL
+from simstudy.core.data import Batch, Column, Floats, Integers, cell_codes
 from simstudy.core.factories import method_factory
-from simstudy.core.method import Context, Method
-from simstudy.core.result import Rows
+from simstudy.core.method import DEPENDENT_ROWS, Context, Method
+from simstudy.core.result import Rows, failed_rows
 from simstudy.core.truth import Null
+from simstudy.learners.dependence.adjustment import MOST_TERMS
+from simstudy.methods.categories import simes
 from simstudy.methods.covariance import MARKED_SKEW
+from simstudy.methods.gcm import Inference
 from simstudy.methods.moments import Moments, moments
-from simstudy.methods.pairs import Mask, Pairs
+from simstudy.methods.pairs import Mask, Pairs, slopes_given_z
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 from simstudy.methods.variance import covariance_score, phased_in
 
@@ -30,7 +35,8 @@ def gcm_per_group(correction: bool = True) -> Method:
     T^2 in its likelihood-ratio form, (m - 2) log(1 + T^2 / m) for m rows. That errs on the safe
     side, and has little power in groups of fewer than ten rows. A group with rare or skewed values
     counts for no more than it does when its rows are shuffled. A group with fewer than three rows,
-    or in which signal or outcome is constant, gives no degree of freedom.
+    or in which signal or outcome is constant, gives no degree of freedom. In clusters or in time
+    the groups are not independent, so Simes's rule joins their p-values.
 
     Parameters
     ----------
@@ -50,10 +56,13 @@ def gcm_per_group(correction: bool = True) -> Method:
     >>> (result.pvalue < 0.001).tolist()
     [False, False]
     """
-    return Method(partial(_test, correction), Null("covariance"), takes=frozenset(), cost=1)
+    takes = DEPENDENT_ROWS if correction else frozenset()
+    return Method(partial(_test, correction), Null("covariance"), takes=takes, cost=1)
 
 
 def _test(correction: bool, batch: Batch, context: Context) -> Rows:
+    if batch.dependent:
+        return _test_dependent(batch, context)
     sums = moments(batch.grouped, context.tested, by_group=True)
     sizes = np.diff(batch.grouped.bounds)[:, None]
     score = covariance_score(sums, sizes)
@@ -72,6 +81,25 @@ def _test(correction: bool, batch: Batch, context: Context) -> Rows:
     statistic, df = np.where(usable, squares, 0).sum(axis=2), usable.sum(axis=2)
     rows = Rows(df.shape, {"pvalue": chdtrc(df, statistic), "statistic": statistic})
     return sums.failing_constants(rows).failing(df == 0, "no group has enough rows that vary")
+
+
+def _test_dependent(batch: Batch, context: Context) -> Rows:
+    """Each group's test is `gcm` on all rows, of the signal with 0 in place of the other groups."""
+    shape, codes = (len(batch), len(context.tested)), cell_codes(batch.layout, batch.z)
+    if (count := int(codes.max()) + 1) > MOST_TERMS:
+        return failed_rows(shape, "too many groups to test each one on dependent rows; use gcm")
+    layout = replace(batch.layout, conditions=(Column("group", tuple(range(count))),))
+    batch = replace(batch, layout=layout, z=codes[:, None].astype(float))
+    pvalues, reasons = np.empty((*shape, count)), np.full(shape, CONSTANT_SIGNAL, object)
+    for group in range(count):
+        inside = batch.z == group
+        masked = replace(batch, x=batch.x * inside)
+        rows = slopes_given_z(Inference(True, "test"), masked, context)
+        pvalues[..., group] = np.where(inside.sum(axis=2) >= _FEWEST_ROWS, rows["pvalue"], np.nan)
+        reasons = np.where(rows.failed & (reasons == CONSTANT_SIGNAL), rows.messages, reasons)
+    pvalue = simes(pvalues)
+    errors = np.where(np.isnan(pvalue), reasons, np.array(None))
+    return Rows(shape, {"pvalue": pvalue}, errors if errors.any() else None)
 
 
 def _allow_for_skew(squares: Floats, pairs: Pairs, sums: Moments, usable: Mask) -> None:

@@ -12,8 +12,9 @@ from simstudy.learners import Learner, make_learner
 from simstudy.learners.adaptive import group_means_suffice, numbers_and_factors, without_levels
 from simstudy.learners.features import features
 from simstudy.methods.fitting import Fitter
+from simstudy.methods.moments import as_one_group
 from simstudy.methods.pairs import Pairs, Portion, pairs_given_z
-from simstudy.methods.splitting import splitter_for
+from simstudy.methods.splitting import folds_for
 
 # These flatten a trend toward the edges of Z, in signal and outcome alike, which reads as a link.
 _FLATTENING = ("trees", "local")
@@ -37,6 +38,8 @@ class Regression:
         residuals, spent = self._by_learner(
             Fitter.of(self.learner, rng, context), values, data, rng
         )
+        if data.dependent:
+            return _dependent_portions(data, x, residuals)
         pairs = Pairs.regressed(np.array(values), residuals, spent, data.n)
         return [Portion(np.arange(len(x)), pairs)]
 
@@ -53,7 +56,7 @@ class Regression:
         within = within[within.any(axis=1)].T
         z = within if linear else features(data.layout.conditions, data.z)
         detrend = fitter.learner.family in _FLATTENING and 4 * within.shape[1] <= data.n - spent
-        fold = splitter_for(data).folds(self.folds, rng) if self.folds else None
+        fold = folds_for(data, self.folds, rng) if self.folds else None
         for row in residuals:
             spread = row @ row
             if detrend:
@@ -69,6 +72,13 @@ class Regression:
 
 def _factors_only(layout: Layout) -> Layout:
     return replace(layout, conditions=tuple(layout.conditions[i] for i in layout.categorical_z))
+
+
+def _dependent_portions(data: Data, signals: Floats, residuals: Floats) -> Iterable[Portion]:
+    """A filter brings some of Z back into a learner's residuals, so another fit follows."""
+    for portion in pairs_given_z(data, residuals[0], residuals[1:]):
+        raw = as_one_group(signals[None, portion.signals], data.y[None])
+        yield portion._replace(pairs=replace(portion.pairs, raw=raw))
 
 
 def with_others_in_z(data: Data, signal: int) -> Data:

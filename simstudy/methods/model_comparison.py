@@ -28,7 +28,7 @@ def model_comparison(
     """Do the signals lower the held-out absolute error of a median model that already has Z?
 
     The null is that the outcome's median given Z does not change with the signals, taken
-    together. Assumes independent rows. A few extreme outcomes do not sway it. Blind to a change in
+    together. A few extreme outcomes do not sway it. Blind to a change in
     spread and to links that leave the median alone, as most do for a binary outcome.
 
     The decision rule is this package's. The plain difference in error has almost no power, since

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from math import isnan, sqrt
+from math import isnan, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,15 @@ from simstudy.core.data import Batch, Data, Floats, GroupedRows, Integers
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z
+from simstudy.learners.dependence.adjustment import Adjustment, centred_in_groups
+from simstudy.learners.dependence.arrangement import Arrangement, in_order, row_order
+from simstudy.learners.dependence.regression import dependent_fits
 from simstudy.methods.moments import Moments, as_one_group, gaps_between_two_values, moments
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 
 Mask = NDArray[np.bool_]
 _ROWS_FOR_FINE_BANDS = 200
+_MOST_GROUPS_AT_ONCE = 30
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Pairs:
 
     `spent` counts the parameters fitted to Z, as (sets, 1). A signal's variance given Z is its
     sum of squares over `divisor`. `source` is the default regression behind them, with its data.
+    Rows that depend on one another are in order, as one group, and have a `adjustment`.
     """
 
     raw: GroupedRows
@@ -36,6 +41,7 @@ class Pairs:
     spent: Integers
     divisor: int
     source: tuple[ZFit, Data] | None = None
+    adjustment: Adjustment | None = None
 
     @classmethod
     def in_groups(cls, rows: GroupedRows, tested: tuple[int, ...]) -> "Pairs":
@@ -116,14 +122,51 @@ class Portion(NamedTuple):
 
 def pairs_given_z(data: Data, outcome: Floats, signals: Floats) -> Iterator[Portion]:
     """For any (n,) outcome and (signals, n) signals; only Z is read from `data`."""
+    if data.dependent:
+        yield from _dependent_portions(in_order(replace(data, x=signals, y=outcome)))
+        return
     if group_means_suffice(data.layout, data.n):
         rows = replace(data, x=signals, y=outcome).as_batch().grouped
         yield Portion(np.arange(len(signals)), Pairs.in_groups(rows, tuple(range(len(signals)))))
         return
     for fit in regress_on_z(data, outcome, signals):
-        raw, residuals = np.vstack([outcome, signals[fit.signals]]), np.vstack([fit.y, fit.x])
-        pairs = Pairs.regressed(raw, residuals, fit.spent, max(data.n - fit.spent, 1))
-        yield Portion(fit.signals, replace(pairs, source=(fit, data)), fit.failure)
+        yield Portion(fit.signals, _fitted_pairs(fit, data, outcome, signals), fit.failure)
+
+
+def _fitted_pairs(fit: ZFit, data: Data, outcome: Floats, signals: Floats) -> Pairs:
+    raw, residuals = np.vstack([outcome, signals[fit.signals]]), np.vstack([fit.y, fit.x])
+    pairs = Pairs.regressed(raw, residuals, fit.spent, max(data.n - fit.spent, 1))
+    return replace(pairs, source=(fit, data))
+
+
+def _dependent_portions(data: Data) -> Iterator[Portion]:
+    arrangement = Arrangement.of(data)
+    if arrangement.failure:
+        raise Untestable(arrangement.failure)
+    for fit, extra in dependent_fits(data, data.y, data.x):
+        pairs, adjustment = (
+            _fitted_pairs(fit, data, data.y, data.x),
+            Adjustment.of(fit, arrangement, extra),
+        )
+        pairs = replace(pairs, spent=pairs.spent + len(extra), adjustment=adjustment)
+        yield Portion(fit.signals, pairs, fit.failure)
+
+
+def _dependent_in_groups(batch: Batch, tested: tuple[int, ...]) -> Pairs | None:
+    """A whole batch of dependent rows at once, if its Z and its arrangement are simple enough."""
+    cells = prod(column.classes for column in batch.layout.conditions)
+    if cells > _MOST_GROUPS_AT_ONCE or not group_means_suffice(batch.layout, batch.n):
+        return None
+    if (order := row_order(batch)) is not None:
+        batch = batch.rows(order)
+    arrangement = Arrangement.of(batch)
+    if not arrangement.plain:
+        return None
+    x, y, members = centred_in_groups(batch, tested)
+    raw = as_one_group(batch.x if len(tested) == batch.x.shape[1] else batch.x[:, tested], batch.y)
+    spent = np.broadcast_to(members.any(axis=2).sum(axis=1, keepdims=True), (len(y), 1))
+    adjustment, positions = Adjustment(arrangement, members), tuple(range(len(tested)))
+    return Pairs(raw, as_one_group(x, y), positions, spent, batch.n, adjustment=adjustment)
 
 
 Judge = Callable[[Pairs, Context], Rows]
@@ -131,9 +174,16 @@ Judge = Callable[[Pairs, Context], Rows]
 
 def judged_given_z(judge: Judge, batch: Batch, context: Context) -> Rows:
     """The whole batch at once where group means take Z out, and otherwise a data set at a time."""
-    if group_means_suffice(batch.layout, batch.n):
+    if group_means_suffice(batch.layout, batch.n) and not batch.dependent:
         return judge(Pairs.in_groups(batch.grouped, context.tested), context)
     return shared_fit(partial(_judge_one, judge))(batch, context)
+
+
+def slopes_given_z(judge: Judge, batch: Batch, context: Context) -> Rows:
+    """As `judged_given_z`, for a judge that needs no `source`, and so takes more at once."""
+    if batch.dependent and (pairs := _dependent_in_groups(batch, context.tested)):
+        return judge(pairs, context)
+    return judged_given_z(judge, batch, context)
 
 
 def _judge_one(judge: Judge, data: Data, rng: Rng, context: Context) -> list[Result | Untestable]:

@@ -31,7 +31,7 @@ def pcm(
     link's shape on some rows, and a one-sided GCM tests that projection on the others. Where the
     paper splits the rows once, each fold here is projected from the earlier folds. `weighted`
     divides the projection by a fitted variance, as the paper does, which pays where the noise is
-    very uneven. Assumes independent rows and that Z can be taken out. Blind to a change in spread.
+    very uneven. Assumes that Z can be taken out. Blind to a change in spread.
 
     Lundborg, Kim, Shah and Samworth (2024), Annals of Statistics 52(6).
 

@@ -31,7 +31,7 @@ def per_group_models(
     """Does a model of all signals, fitted in each group, predict that group's held-out outcomes?
 
     The null is that in no group does the outcome's mean change with the signals, taken together.
-    Assumes independent rows. Sees links that differ between groups, at the price of fewer rows
+    Sees links that differ between groups, at the price of fewer rows
     for each model. Blind to a change in spread, and to groups too small to hold rows out.
 
     The decision rule is this package's: that of `residual_model`, with each group's predictions

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.core.adapters import all_signals, each_signal
 from simstudy.core.data import Batch, Column, Data, Floats
 from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
-from simstudy.core.method import EVERYTHING, Context, Method, Unit
+from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method, Unit
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.result import Rows
 from simstudy.core.settings import checked
@@ -58,7 +58,7 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     estimand = checked("estimand", keys.pop("estimand", "beta"), str | None)
     unit = checked("unit", keys.pop("unit", None), str | None)
     continuous_z = checked("continuous_z", keys.pop("continuous_z", True), bool)
-    takes = EVERYTHING if continuous_z else EVERYTHING - {"continuous_z"}
+    takes = DEPENDENT_ROWS | (EVERYTHING if continuous_z else EVERYTHING - {"continuous_z"})
     common = {key: keys.pop(key) for key in METHOD_KEYS if key in keys}
     made = []
     fixed, supplied = _arguments(function, keys)

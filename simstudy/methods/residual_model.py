@@ -22,7 +22,7 @@ def residual_model(
     """Can a model of all signals and Z predict the outcome's residuals on held-out rows?
 
     The null is that the outcome's mean given Z does not change with the signals, taken together.
-    Assumes independent rows and, for a continuous Z, a smooth effect of Z. Does not say which
+    For a continuous Z it assumes a smooth effect of Z. Does not say which
     signal is linked. Blind to a change in spread, and to shapes that the learner cannot fit.
 
     The decision rule is this package's: each fold is predicted from the earlier folds, and the

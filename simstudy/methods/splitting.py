@@ -1,4 +1,4 @@
-"""How rows are held out and shuffled. Every method asks `splitter_for`, and draws none itself."""
+"""How rows are held out and shuffled. Every method asks here, and draws none itself."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,20 +6,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from simstudy.core.adapters import Rng
+from simstudy.core.adapters import Rng, Untestable
 from simstudy.core.data import Data, Integers
 from simstudy.core.settings import Count
+from simstudy.learners.dependence.arrangement import FEWEST_CLUSTERS, Arrangement, in_order
 from simstudy.learners.features import codes_by_appearance
 
 Folds = Annotated[Count, Field(ge=2, le=100)]
+_MOST_RUNS = 5
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """For independent rows, which may change places with any other of their group.
-
-    Rows that depend on one another need a subclass that keeps them together.
-    """
+    """For independent rows, which may change places with any other of their group."""
 
     groups: Integers
 
@@ -68,5 +67,27 @@ class Splitter:
 
 
 def splitter_for(data: Data, within_groups: bool = True) -> Splitter:
-    """The splitter that suits the data's structure. It ignores Z unless `within_groups`."""
+    """For independent rows. It ignores Z unless `within_groups`."""
+    if data.dependent:
+        raise Untestable("rows that depend on one another cannot be shuffled")
     return Splitter(data.groups if within_groups else np.zeros(data.n, np.int64))
+
+
+def folds_for(data: Data, count: int, rng: Rng) -> Integers:
+    """Each row's fold. A fold holds whole clusters, or else one stretch of time, earliest first."""
+    if data.dependent and (failure := Arrangement.of(in_order(data)).failure):
+        raise Untestable(failure)
+    if data.cluster is not None:
+        _, firsts, codes = np.unique(data.cluster, return_index=True, return_inverse=True)
+        if len(firsts) >= FEWEST_CLUSTERS:
+            return Splitter(data.groups[firsts]).folds(count, rng)[codes]
+    if data.time is None:
+        return splitter_for(data).folds(count, rng)
+    # Where a few groups follow one another, each has its own stretches, so that all are learnt.
+    changes = np.count_nonzero(np.diff(data.groups[np.argsort(data.time, kind="stable")]))
+    runs = data.groups if changes == data.groups.max() < _MOST_RUNS else np.zeros(data.n, np.int64)
+    fold = np.empty(data.n, np.int64)
+    for run in runs == np.arange(runs.max() + 1)[:, None]:
+        times = data.time[run]
+        fold[run] = np.sort(times).searchsorted(times) * count // len(times)
+    return np.unique(fold, return_inverse=True)[1]

@@ -296,6 +296,8 @@ def swept(records: Sequence[Any], by: str) -> list[dict[str, Any]]:
     for record, settings in zip(records, shown, strict=True):
         for key, text in settings.items():
             values[getattr(record, by), key].add(text)
+        if "dependence" not in settings:  # a method lists it only where it is "ignore"
+            values[getattr(record, by), "dependence"].add("")
     return [
         {key: value for key, value in r.settings.items() if len(values[getattr(r, by), key]) > 1}
         for r in records

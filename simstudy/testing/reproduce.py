@@ -88,6 +88,7 @@ def _method_spec(method: Method) -> str | None:
         "estimand": (method.estimand, "beta"),
         "continuous_z": ("continuous_z" in method.takes, True),
         "signals": (method.signals, None),
+        "dependence": (method.dependence, "allow"),
     }
     keys = {key: value for key, (value, default) in declared.items() if value != default}
     return _plugin_spec(plugin_function(method), method.test.args[1] | keys)  # type: ignore[attr-defined]

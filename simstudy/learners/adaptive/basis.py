@@ -91,6 +91,13 @@ class Basis:
             leverage[chunk.rows] = np.vecdot(own.T, own.T) + np.vecdot(shared.T, shared.T)
         return np.minimum(leverage, 1)
 
+    def terms(self) -> Floats:
+        """All terms at once, as (terms, n). A group's own are 0 in the other groups."""
+        values = evaluate(self.variables, self.own + self.shared, slice(0, self.n))
+        members = self.groups == np.arange(self.count)[:, None, None]
+        own = (members * values[: len(self.own)]).reshape(-1, self.n)
+        return np.vstack([own, values[len(self.own) :]])
+
     def explained(self, values_at: Callable[[Slab], Floats], count: int) -> Floats:
         """The sum of squares that the basis explains of each of `count` variables."""
         return (np.vstack(self._coordinates(values_at, count)) ** 2).sum(axis=0)

@@ -62,12 +62,23 @@ class ZFit:
         """The weight of each row in its own fitted value."""
         return self._branch.basis.leverage
 
+    @property
+    def groups(self) -> Integers:
+        """Each row's group, among those that have a mean of their own."""
+        return self._branch.basis.groups
+
+    def terms(self) -> Floats:
+        """What the variables were regressed on, as (terms, n). Some may be redundant."""
+        return self._branch.basis.terms()
+
     def without_z(self, values: Floats) -> Floats:
         """The residuals of further variables, as (variables, n), on the same basis."""
         return self._branch.basis.without(np.asarray(values, float))
 
     def widened(self, values: Floats) -> "ZFit":
         """This fit on a basis that also has whatever these further variables show of Z."""
+        if not self._branch.basis.variables:
+            return self
         branch = _grown(self._branch, np.asarray(values, float), 2 * log(len(values)))
         if branch.basis is self._branch.basis:
             return self

@@ -1,17 +1,19 @@
 """From the probes' sums to one p-value, and to the kind of link that was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaincc, gammaln
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Data, Floats
+from simstudy.learners.adaptive import ZFit
+from simstudy.methods.omnibus.dependent import MOST_PROBED_ROWS, probed_rows
 from simstudy.methods.omnibus.probes import PROBES, Probe, outcome_scores, probe_sums
 from simstudy.methods.omnibus.ranks import rank_cells
 from simstudy.methods.omnibus.residuals import residual_sums
 from simstudy.methods.omnibus.sums import POOLED
-from simstudy.methods.pairs import Mask, Pairs
+from simstudy.methods.pairs import Mask, Pairs, pairs_given_z
 
 _SMALLEST = 1e-300
 # A harmonic mean t of these probes falls below t a little more often than t. The factor
@@ -31,8 +33,10 @@ class Probed:
     @classmethod
     def of(cls, pairs: Pairs) -> "Probed":
         rows = pairs.raw
+        if pairs.source and pairs.adjustment and pairs.n > MOST_PROBED_ROWS:
+            return cls(pairs, *_thinned_sums(*pairs.source))
         if pairs.source:
-            return cls(pairs, *residual_sums(*pairs.source, rows.y[0], rows.x[0]))
+            return cls(pairs, *residual_sums(*pairs.source, rows.y[0], rows.x[0], pairs.adjustment))
         cells = np.stack([rank_cells(rows.x[:, j], rows.bounds) for j in pairs.tested], axis=1)
         scores = outcome_scores(rank_cells(rows.y, rows.bounds), rows.bounds)
         return cls(pairs, PROBES, probe_sums(cells, scores, rows.bounds, PROBES))
@@ -64,6 +68,16 @@ class Probed:
         evidence = np.where(named, self.evidence[place], -np.inf)
         best = evidence.max()
         return self.probes[np.argmax(evidence >= min(best, _NEARLY * best))].kind
+
+
+def _thinned_sums(fit: ZFit, data: Data) -> tuple[tuple[Probe, ...], Floats]:
+    fewer = probed_rows(replace(data, x=data.x[fit.signals]))
+    found: dict[int, Floats] = {}
+    for signals, pairs, _ in pairs_given_z(fewer, fewer.y, fewer.x):
+        assert pairs.source
+        probes, sums = residual_sums(*pairs.source, fewer.y, fewer.x[signals], pairs.adjustment)
+        found |= dict(zip(signals, sums[0], strict=True))
+    return probes, np.array([[found[j] for j in range(len(fewer.x))]])
 
 
 def log_pvalues(sums: Floats) -> Floats:

@@ -18,6 +18,8 @@ from scipy.special import ndtr
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.adaptive import ZFit
+from simstudy.learners.dependence.adjustment import Adjustment
+from simstudy.methods.omnibus.dependent import FilteredScores
 from simstudy.methods.omnibus.probes import (
     FAMILIES,
     LEVEL,
@@ -62,24 +64,32 @@ _FOR_CONTINUOUS_Z = (
 )
 
 
-def residual_sums(fit: ZFit, data: Data, y: Floats, x: Floats) -> tuple[tuple[Probe, ...], Floats]:
+def residual_sums(
+    fit: ZFit, data: Data, y: Floats, x: Floats, adjustment: Adjustment | None = None
+) -> tuple[tuple[Probe, ...], Floats]:
     """The probes and their (1, signals, probes, 4) sums, for the outcome and signals of `fit`."""
     plan, z = list(_planned(data)), _Conditions(data.continuous)
-    outcome = _Ranked.of(y, fit.y)
+    outcome = _Ranked.of(y, fit.y) if adjustment is None else _ranked_in_time(y, fit.y, adjustment)
     scores = np.vstack([_polynomials(outcome.cells, _RANKS, SKEW + 1), outcome.recorded])
     scores[LEVEL] = _polynomials(outcome.cells, NORMAL_SCORES, 1)
+    filtered = FilteredScores(adjustment, fit, scores) if adjustment else None
     sums = np.zeros((1, len(x), len(plan), 4))
     for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
         if residuals.any() and fit.y.any():
             signal = _Ranked.of(values, residuals)
             guides = np.vstack([signal.guides, outcome.guides])
-            _fill(
-                plan,
-                _Signal(values, residuals, signal, z, fit.widened(guides[guides.any(axis=1)])),
-                scores,
-                own,
-            )
+            wider = fit.widened(guides[guides.any(axis=1)])
+            probed = _Signal(values, residuals, signal, z, wider)
+            _fill(plan, probed, scores, own, filtered and filtered.given(wider))
     return tuple(probe for probe, _ in plan), sums
+
+
+def _ranked_in_time(y: Floats, residuals: Floats, adjustment: Adjustment) -> "_Ranked":
+    """Ranks mix whatever is left of Z with the slow part of a series, which no filter undoes."""
+    if not adjustment.arrangement.timed or _is_discrete(y):
+        return _Ranked.of(y, residuals)
+    refitted = adjustment.refitted(residuals)
+    return _Ranked.of(refitted, refitted)
 
 
 def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
@@ -103,20 +113,28 @@ def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
 
 
 def _fill(
-    plan: list[tuple[Probe, Integers]], signal: "_Signal", scores: Floats, sums: Floats
+    plan: list[tuple[Probe, Integers]],
+    signal: "_Signal",
+    scores: Floats,
+    sums: Floats,
+    filtered: FilteredScores | None,
 ) -> None:
     fit = signal.fit
     free = scores.shape[1] - fit.spent
     if free < 2:
         return
-    scores = fit.without_z(scores)
+    scores = filtered.scores.copy() if filtered else fit.without_z(scores)
     squares = scores**2
     variances = squares.sum(axis=1, keepdims=True) / free
     spreads = np.maximum(_at_mean_one(squares - fit.without_z(squares)), _LEAST_SPREAD)
     scores /= np.sqrt(np.where(variances > 1e-12, variances, np.inf))
     for (probe, groups), own in zip(plan, sums, strict=True):
         score, spread = scores[probe.outcome], spreads[probe.outcome]
-        fill_residual_sums(signal.features(probe), score, spread, groups, probe.groups, own)
+        features, excess = signal.features(probe), 1.0
+        if filtered:
+            features, excess = filtered.alike(features, probe.outcome)
+        fill_residual_sums(features, score, spread, groups, probe.groups, own)
+        own[0] /= excess
 
 
 def _at_mean_one(values: Floats) -> Floats:

@@ -1,0 +1,192 @@
+"""Z as explicit terms on dependent rows, and generalised least squares on those terms.
+
+A filter changes what it means to be free of Z, so Z's terms pass through it with everything else
+and are fitted again. Filtering plain residuals would leave the first fit's error in both of them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.core.data import Batch, Floats, Integers, cell_codes
+from simstudy.learners.adaptive import ZFit
+from simstudy.learners.adaptive.elimination import whitening
+from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.filters import MOST_LAGS, Filter
+from simstudy.support.compiled import vector_kernel
+
+MOST_TERMS = 200
+_MOST_VALUES = 2**26
+_FEW_TERMS = 6
+_LAGS_AT_FIRST = 3
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """Z's `terms` as (sets, terms, n), where a first axis of 1 serves all sets.
+
+    Where the terms are too many to hold, each row's group is `absorbed` instead, and the rows are
+    not filtered. That costs power and not validity, which rests on the variance.
+    """
+
+    arrangement: Arrangement
+    terms: Floats
+    absorbed: Integers | None = None
+    extra: Floats | None = None
+
+    @classmethod
+    def of(cls, fit: ZFit, arrangement: Arrangement, extra: Floats) -> "Adjustment":
+        """The terms of a regression, and some `extra` ones as (terms, n)."""
+        count = fit.spent + len(extra)
+        if count > MOST_TERMS or count * arrangement.n > _MOST_VALUES:
+            return cls(arrangement, extra[None], fit.groups, extra)
+        terms = np.vstack([fit.terms(), extra])[None]
+        return cls(arrangement, _orthonormalising(terms) @ terms, None, extra)
+
+    def for_wider(self, fit: ZFit) -> "Adjustment":
+        """The same for a regression that has gained terms."""
+        assert self.extra is not None
+        return Adjustment.of(fit, self.arrangement, self.extra)
+
+    def weighted_for(self, residuals: Floats) -> "Weighted":
+        """With the filters that suit these (sets, n) residuals of plain least squares."""
+        if self.absorbed is not None:
+            return Weighted.of((), self.terms)
+        where = self.arrangement
+        terms = self.terms if where.clustered else _with_trend(self.terms, where)
+        if where.timed:
+            # A wandering series is fitted so badly at first that the error would pass for noise.
+            rough = Weighted.of(self._filters(residuals, _LAGS_AT_FIRST), terms)
+            residuals = residuals - (rough.slopes(residuals[:, None]) @ terms)[:, 0]
+        return Weighted.of(self._filters(residuals, MOST_LAGS), terms)
+
+    def refitted(self, residuals: Floats) -> Floats:
+        """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
+        if not self.arrangement.timed or self.absorbed is not None:
+            return residuals
+        slopes = self.weighted_for(residuals[None]).slopes(residuals[None, None])
+        return residuals - slopes[0, 0, : self.terms.shape[1]] @ self.terms[0]
+
+    def _filters(self, residuals: Floats, lags: int) -> tuple[Filter, ...]:
+        first = Filter.fitted(residuals, self.terms, self.arrangement, lags)
+        if not (self.arrangement.timed and self.arrangement.clustered):
+            return (first,)
+        left = first(residuals[:, None])[:, 0]
+        return first, Filter.fitted(left, self.terms, self.arrangement.without_time(), 0)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Some `filters`, and the filtered terms as an orthonormal `basis`, made by `mixing` them."""
+
+    filters: tuple[Filter, ...]
+    basis: Floats
+    mixing: Floats
+
+    @classmethod
+    def of(cls, filters: tuple[Filter, ...], terms: Floats) -> "Weighted":
+        terms = _through(filters, terms)
+        mixing = _orthonormalising(terms)
+        return cls(filters, mixing @ terms, mixing)
+
+    @property
+    def kept(self) -> Floats:
+        """(sets, 1): the share of a slope that is left, as the filters were fitted to the outcome.
+
+        They play down whatever is large in the outcome, and so a little of the signal's part too.
+        """
+        if not self.filters:
+            return np.ones((1, 1))
+        lags = np.count_nonzero(self.filters[0].reflections, axis=1, keepdims=True)
+        return 1 - 2 * lags / self.basis.shape[2]
+
+    def slopes(self, values: Floats) -> Floats:
+        return _through(self.filters, values) @ self.basis.mT @ self.mixing
+
+    def residuals(self, values: Floats) -> Floats:
+        """(sets, variables, n) values, filtered and then freed of Z."""
+        filtered = _through(self.filters, values) if self.filters else values.copy()
+        _take_out(filtered, self.basis)
+        return filtered
+
+
+def centred_in_groups(batch: Batch, tested: tuple[int, ...]) -> tuple[Floats, Floats, Floats]:
+    """Where Z is a few groups: the tested signals, the outcome, and Z's terms."""
+    codes = cell_codes(batch.layout, batch.z)
+    members = (codes[:, None] == np.arange(codes.max() + 1)[:, None]).astype(float)
+    groups = members, members.argmax(axis=2), members.sum(axis=2)
+    x, y = np.empty((len(batch), len(tested), batch.n)), np.empty((len(batch), 1, batch.n))
+    _centre(np.ascontiguousarray(batch.x), np.array(tested), *groups, x)
+    _centre(np.ascontiguousarray(batch.y[:, None]), np.zeros(1, np.int64), *groups, y)
+    return x, y[:, 0], members
+
+
+def _with_trend(terms: Floats, arrangement: Arrangement) -> Floats:
+    """One term takes out a steady trend, for which a filter would spend many lags."""
+    sizes = np.diff(arrangement.moments[0])
+    trend = np.linspace(-1, 1, len(sizes)).repeat(sizes)
+    return np.concatenate([terms, np.broadcast_to(trend, (len(terms), 1, len(trend)))], axis=1)
+
+
+def _through(filters: tuple[Filter, ...], values: Floats) -> Floats:
+    for one in filters:
+        values = one(values)
+    return values
+
+
+def _orthonormalising(terms: Floats) -> Floats:
+    # The library's routine takes longer to start than a few short terms take to multiply.
+    gram = _small_products(terms, terms) if terms.shape[1] <= _FEW_TERMS else terms @ terms.mT
+    return whitening(gram, gram.diagonal(axis1=1, axis2=2).copy())
+
+
+@vector_kernel
+def _take_out(values: Floats, basis: Floats) -> None:
+    for s in range(len(values)):
+        for j in range(values.shape[1]):
+            variable, taken, left = values[s, j], 0.0, 0.0
+            for k in range(basis.shape[1]):
+                term, overlap = basis[s % len(basis), k], 0.0
+                for i in range(len(term)):
+                    overlap += term[i] * variable[i]
+                for i in range(len(term)):
+                    variable[i] -= overlap * term[i]
+                taken += overlap * overlap
+            for i in range(len(variable)):
+                left += variable[i] * variable[i]
+            if left < _ROUNDING * taken:
+                variable[:] = 0
+
+
+@vector_kernel
+def _centre(
+    values: Floats, chosen: Integers, members: Floats, firsts: Integers, sizes: Floats, out: Floats
+) -> None:
+    """Means are taken about each group's first value, so that a constant leaves exact zeros."""
+    for s in range(len(values)):
+        own = s % len(members)
+        for j in range(len(chosen)):
+            variable, centred = values[s, chosen[j]], out[s, j]
+            for i in range(len(centred)):
+                centred[i] = variable[i]
+            for group in range(members.shape[1]):
+                inside, base, total = members[own, group], variable[firsts[own, group]], 0.0
+                for i in range(len(inside)):
+                    total += inside[i] * (centred[i] - base)
+                mean = base + total / max(sizes[own, group], 1)
+                for i in range(len(inside)):
+                    centred[i] -= inside[i] * mean
+
+
+@vector_kernel
+def _small_products(left: Floats, right: Floats) -> Floats:
+    products = np.empty((len(left), left.shape[1], right.shape[1]))
+    for s in range(len(left)):
+        for j in range(left.shape[1]):
+            for k in range(right.shape[1]):
+                first, second, total = left[s, j], right[s, k], 0.0
+                for i in range(len(first)):
+                    total += first[i] * second[i]
+                products[s, j, k] = total
+    return products

@@ -1,0 +1,97 @@
+"""Evidence that single variables depend on their neighbours in time, or on their cluster.
+
+It is given as -log p, for scores that are about standard normal where rows are independent.
+Where a few large values happen to meet, as rare events do, a sum of products is scaled down by the
+size of its own terms.
+"""
+
+from math import isqrt, log
+
+import numpy as np
+from scipy import fft
+from scipy.special import betainc, chdtrc, log_ndtr
+
+from simstudy.core.data import Floats, Integers
+from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.filters import MOST_LAGS
+from simstudy.support.compiled import vector_kernel
+
+_NEAR_LAGS = 12
+_FEWEST_MOMENTS = 8
+_CHUNK = 1024
+_SMALLEST = 1e-300
+
+
+def between(scores: Floats, bounds: Integers) -> Floats:
+    """That the parts between `bounds` differ in level: the one-way analysis of variance."""
+    n, count, sizes = scores.shape[1], len(bounds) - 1, np.diff(bounds)
+    if not 1 < count < n:
+        return np.zeros(len(scores))
+    scores = _standardised(scores)
+    squares = scores * scores
+    sums, seconds, fourths = (
+        np.add.reduceat(values, bounds[:-1], axis=1) for values in (scores, squares, squares**2)
+    )
+    unevenness = ((seconds**2 - fourths) / sizes**2).sum(axis=1) / (1 - 1 / sizes).sum()
+    surplus = ((sums**2 - seconds) / sizes).sum(axis=1) + (n - count) / (n - 1)
+    explained = n * (count - 1) / (n - 1) + surplus / np.sqrt(np.maximum(unevenness, 1))
+    return _surprise(betainc((n - count) / 2, (count - 1) / 2, np.clip(1 - explained / n, 0, 1)))
+
+
+def along_time(scores: Floats, where: Arrangement) -> Floats:
+    """That neighbours in a series are alike, in any of several ways that share the level."""
+    moments = _standardised(where.moment_scores(scores))
+    found = [between(scores, where.moments[0])] if where.tied else []
+    if moments.shape[1] >= _FEWEST_MOMENTS:
+        found += _by_lags(moments, where.series[0])
+        if where.cluster_counts[0] == 1:
+            found += _by_cosines(moments)
+    return np.max(found, axis=0) - log(len(found)) if found else np.zeros(len(scores))
+
+
+@vector_kernel
+def lagged_correlations(values: Floats, series: Integers, lags: int) -> tuple[Floats, Floats]:
+    """Of standardised values within their series, as (variables, lags), and each lag's pairs."""
+    sums, pairs = np.zeros((len(values), lags)), np.zeros(lags)
+    for g in range(len(series) - 1):
+        for start in range(series[g], series[g + 1], _CHUNK):
+            for lag in range(1, min(lags + 1, series[g + 1] - start)):
+                stop = min(start + _CHUNK, series[g + 1] - lag)
+                pairs[lag - 1] += stop - start
+                for j in range(len(values)):
+                    now, later, total = values[j, start:stop], values[j, start + lag :], 0.0
+                    for i in range(len(now)):
+                        total += now[i] * later[i]
+                    sums[j, lag - 1] += total
+    return sums / np.maximum(pairs, 1), pairs
+
+
+def _by_lags(values: Floats, series: Integers) -> list[Floats]:
+    """The first lag, the near ones together, and any one alone, which is a season."""
+    correlations, pairs = lagged_correlations(values, series, min(MOST_LAGS, values.shape[1] // 4))
+    unevenness = lagged_correlations(values * values, series, len(pairs))[0]
+    scores = correlations * np.sqrt(pairs / np.maximum(unevenness, 1))
+    lags = max(int(np.count_nonzero(pairs)), 1)
+    near = min(_NEAR_LAGS, isqrt(values.shape[1]), lags)
+    first = -log_ndtr(-np.abs(scores[:, 0])) - log(2)
+    together = _surprise(chdtrc(near, (scores[:, :near] ** 2).sum(axis=1)))
+    return [first, together, -log_ndtr(-scores.max(axis=1)) - log(lags)]
+
+
+def _by_cosines(values: Floats) -> list[Floats]:
+    """Power in the slowest waves, which is drift; and in any two neighbours, which is a cycle."""
+    power = fft.dct(values, norm="ortho")[:, 1:] ** 2
+    widths = 3 ** np.arange(int(log(power.shape[1] / 2, 3)) + 1)
+    slow = chdtrc(widths, power.cumsum(axis=1)[:, widths - 1]).min(axis=1) * len(widths)
+    peak = (power[:, 1:] + power[:, :-1]).max(axis=1) / 2 - log(power.shape[1])
+    return [_surprise(slow), peak]
+
+
+def _standardised(values: Floats) -> Floats:
+    values = np.subtract(values, values.mean(axis=1, keepdims=True), order="C")
+    values /= np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None] + _SMALLEST
+    return values
+
+
+def _surprise(pvalues: Floats) -> Floats:
+    return -np.log(np.maximum(pvalues, _SMALLEST))

@@ -1,0 +1,123 @@
+"""The default regression on Z where rows depend on one another.
+
+A filter takes noise away and leaves what the regression missed, so terms are chosen again at the
+lower level of noise. A number that is constant within clusters is worth only as many values as
+there are clusters: terms chosen for it on the rows would soon tell all clusters apart.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from simstudy.core.data import Data, Floats
+from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z, simplest_fit
+from simstudy.learners.adaptive.elimination import whitening
+from simstudy.learners.dependence.adjustment import Adjustment
+from simstudy.learners.dependence.arrangement import Arrangement
+
+# Among more clusters than this, the terms that are fitted unseen cost little.
+_MANY_CLUSTERS = 200
+_VALUES_PER_DEGREE = 25
+_NOTABLY_LESS = 0.8
+_ROUNDING = 1e-14
+
+
+def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
+    """For rows in order: each fit, with the terms that were chosen on the clusters' means."""
+    shared = _constant_in_clusters(data)
+    if not shared:
+        yield from ((fit, np.empty((0, data.n))) for fit in _sharpened(data, outcome, signals))
+        return
+    bounds = Arrangement.of(data).clusters[0]
+    starts, sizes = bounds[:-1], np.diff(bounds)
+    by_cluster = _given(data, shared).rows(starts)
+    for fit in _sharpened(_given_all_but(data, shared), outcome, signals):
+        values = np.vstack([fit.y, fit.x])
+        means = np.add.reduceat(values, starts, axis=1) / sizes
+        for upper in regress_on_z(by_cluster, means[0], means[1:]):
+            extra = _beyond(fit, upper.terms().repeat(sizes, axis=1))
+            left = _without(extra, values[[0, *upper.signals + 1]])
+            chosen, failure = fit.signals[upper.signals], fit.failure or upper.failure
+            yield replace(fit, signals=chosen, x=left[1:], y=left[0], failure=failure), extra
+
+
+def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, Floats]:
+    """One variable's residuals on the terms that it plainly shows, and each row's leverage.
+
+    A number that is constant in clusters gets a low polynomial. If `wary`, so does any number
+    whose values repeat as if there were clusters.
+    """
+    shared = _repeating(data) if wary else _constant_in_clusters(data)
+    fit = simplest_fit(_given_all_but(data, shared), values)
+    if not shared:
+        return fit.y, fit.leverage
+    extra = _beyond(fit, np.vstack([_low_powers(data.z[i]) for i in shared]))
+    return _without(extra, fit.y[None])[0], fit.leverage + (extra**2).sum(axis=0)
+
+
+def _sharpened(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:
+    """Terms are chosen on fitted values plus filtered residuals, and fitted to the real ones."""
+    for fit in regress_on_z(data, outcome, signals):
+        residuals = np.vstack([fit.y, fit.x])
+        quieter = (
+            None if group_means_suffice(data.layout, data.n) else _quieter(data, fit, residuals)
+        )
+        if quieter is None:
+            yield fit
+            continue
+        values = np.vstack([outcome, signals[fit.signals]])
+        stand_ins = values - residuals + quieter
+        for again in regress_on_z(data, stand_ins[0], stand_ins[1:]):
+            own = [0, *again.signals + 1]
+            left = again.without_z(values[own] - values[own, :1]) * residuals[own].any(
+                axis=1, keepdims=True
+            )
+            yield replace(again, signals=fit.signals[again.signals], x=left[1:], y=left[0])
+
+
+def _quieter(data: Data, fit: ZFit, residuals: Floats) -> Floats | None:
+    """The residuals through the outcome's filter, or None if that leaves most of its noise."""
+    adjustment = Adjustment.of(fit, Arrangement.of(data), np.empty((0, data.n)))
+    filtered = adjustment.weighted_for(residuals[:1]).residuals(residuals[None])[0]
+    return filtered if filtered[0] @ filtered[0] < _NOTABLY_LESS * (fit.y @ fit.y) else None
+
+
+def _constant_in_clusters(data: Data) -> list[int]:
+    if data.cluster is None or not data.layout.continuous_z:
+        return []
+    _, firsts, codes = np.unique(data.cluster, return_index=True, return_inverse=True)
+    if len(firsts) > _MANY_CLUSTERS:
+        return []
+    return [i for i in data.layout.continuous_z if (data.z[i] == data.z[i, firsts[codes]]).all()]
+
+
+def _repeating(data: Data) -> list[int]:
+    most = min(data.n // 2, _MANY_CLUSTERS)
+    return [i for i in data.layout.continuous_z if len(np.unique(data.z[i])) <= most]
+
+
+def _low_powers(values: Floats) -> Floats:
+    degree = min(1 + len(np.unique(values)) // _VALUES_PER_DEGREE, 4)
+    return ((values - values.mean()) / (values.std() or 1)) ** np.arange(1, degree + 1)[:, None]
+
+
+def _given(data: Data, conditions: list[int]) -> Data:
+    layout = replace(data.layout, conditions=tuple(data.layout.conditions[i] for i in conditions))
+    return replace(data, layout=layout, z=data.z[conditions])
+
+
+def _given_all_but(data: Data, left_out: list[int]) -> Data:
+    return _given(data, [i for i in range(len(data.z)) if i not in left_out]) if left_out else data
+
+
+def _beyond(fit: ZFit, terms: Floats) -> Floats:
+    """What these terms add to those of `fit`, as orthonormal rows."""
+    sizes, terms = np.vecdot(terms, terms), fit.without_z(terms)
+    terms = whitening((terms @ terms.T)[None], sizes[None])[0] @ terms
+    return terms[terms.any(axis=1)]
+
+
+def _without(terms: Floats, values: Floats) -> Floats:
+    left = values - values @ terms.T @ terms
+    return left * (np.vecdot(left, left) > _ROUNDING * np.vecdot(values, values))[:, None]

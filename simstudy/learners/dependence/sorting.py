@@ -1,0 +1,58 @@
+"""Telling a table that was sorted by a column from one whose rows are in the order of time."""
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+
+# The shares of all steps that may go the wrong way, and that must remain to judge by.
+_MOST_RESTARTS = 0.1
+_FEWEST_STEPS = 8
+_MOST_TIES = 0.05
+_IN_STEP = 0.85
+
+
+def is_sorted(values: Floats, groupings: list[Integers]) -> bool:
+    """Whether the values only rise or only fall: overall, in some groups, or in a few long runs."""
+    known = ~np.isnan(values)
+    values = values[known]
+    if _runs_one_way(np.diff(values)):
+        return True
+    for codes in (codes[known] for codes in groupings):
+        order = np.argsort(codes, kind="stable")
+        inside = np.diff(codes[order]) == 0
+        steps = np.diff(values[order])[inside]
+        if len(steps) >= _FEWEST_STEPS and (steps > 0).any() != (steps < 0).any():
+            return True
+    return False
+
+
+def _runs_one_way(steps: Floats) -> bool:
+    """A smooth series also has long runs, but it turns back step by step and not in one jump."""
+    steps = steps[steps != 0]
+    against = steps < 0 if 2 * np.count_nonzero(steps < 0) < len(steps) else steps > 0
+    if not against.any():
+        return bool(len(steps))
+    return against.mean() <= _MOST_RESTARTS and not (against[1:] & against[:-1]).any()
+
+
+def is_smooth(values: Floats) -> bool:
+    """Whether the values turn far less often than independent ones, with or without a trend."""
+    steps = np.diff(values[~np.isnan(values)])
+    if len(steps) < _FEWEST_STEPS or np.mean(steps == 0) > _MOST_TIES:
+        return False
+    rising = steps[steps != 0] > 0
+    turns, count = np.count_nonzero(rising[1:] != rising[:-1]), len(rising) - 1
+    return bool(turns < 2 * count / 3 - 4.5 * np.sqrt(8 * count / 45))
+
+
+def grow_apart(first: Floats, second: Floats) -> bool:
+    """Whether two columns only rise or fall, as totals do, and neither sets the other's pace."""
+    steps = np.diff([first, second])
+    steps = steps[:, ~np.isnan(steps).any(axis=0)]
+    if (
+        steps.shape[1] < _FEWEST_STEPS
+        or (np.abs(np.sign(steps).mean(axis=1)) < 1 - _MOST_TIES).any()
+    ):
+        return False
+    speeding = np.diff(np.abs(steps)) > 0
+    return bool(np.mean(speeding[0] == speeding[1]) < _IN_STEP)

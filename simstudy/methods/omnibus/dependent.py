@@ -1,0 +1,73 @@
+"""The probes on dependent rows: each score of the outcome gets a filter of its own.
+
+Filtering a function of the signal, and not the signal itself, keeps a curved link in sight.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt
+
+import numpy as np
+
+from simstudy.core.data import Data, Floats
+from simstudy.learners.adaptive import ZFit
+from simstudy.learners.dependence.adjustment import Adjustment, Weighted
+from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.methods.cluster_variance import scaled_sandwich
+
+_STRETCHES_PER_ROOT = 2
+# Filtering every probe's features is slow, and this many rows show a correlation of 0.01.
+MOST_PROBED_ROWS = 200_000
+_CLUSTERS_TO_SPARE = 1000
+
+
+def probed_rows(data: Data) -> Data:
+    """About `MOST_PROBED_ROWS` of many ordered rows: some whole clusters, or the end of each."""
+    bounds, share = Arrangement.of(data).clusters[0], MOST_PROBED_ROWS / data.n
+    sizes = np.diff(bounds)
+    if len(sizes) >= _CLUSTERS_TO_SPARE:
+        return data.rows((np.diff(np.floor(share * np.arange(len(bounds)))) > 0).repeat(sizes))
+    return data.rows(np.arange(data.n) >= np.floor(bounds[1:] - share * sizes).repeat(sizes))
+
+
+@dataclass(frozen=True)
+class FilteredScores:
+    """The outcome's `plain` scores, beside a regression on Z and its terms."""
+
+    adjustment: Adjustment
+    fit: ZFit
+    plain: Floats
+
+    def given(self, fit: ZFit) -> "FilteredScores":
+        """The same for a regression that may have gained terms."""
+        if fit is self.fit:
+            return self
+        return FilteredScores(self.adjustment.for_wider(fit), fit, self.plain)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each score through its own filter, and then freed of Z."""
+        pairs = zip(self._weighted, self._residuals, strict=True)
+        return np.vstack([weighted.residuals(score[None, None])[0] for weighted, score in pairs])
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        return self.fit.without_z(self.plain)
+
+    @cached_property
+    def _weighted(self) -> list[Weighted]:
+        return [self.adjustment.weighted_for(score[None]) for score in self._residuals]
+
+    def alike(self, features: Floats, score: int) -> tuple[Floats, float]:
+        """The features through that score's filter, and the factor by which to shrink their probe.
+
+        It is 1 unless the sums over clusters, or stretches of time, vary more than the filter says.
+        """
+        where, weighted = self.adjustment.arrangement, self._weighted[score]
+        filtered, outcome = weighted.residuals(features[None]), self.scores[score]
+        bounds = where.stretches(_STRETCHES_PER_ROOT * isqrt(where.n))
+        found = scaled_sandwich(
+            filtered, outcome[None], weighted.basis, bounds, self.adjustment.absorbed, with_df=False
+        )
+        expected = found.squares.sum() * np.mean(outcome**2)
+        return filtered[0], max(found.variance.sum() / expected, 1.0) if expected else 1.0

@@ -1,0 +1,187 @@
+"""Batches of dependent rows, drawn without the package's scenarios."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+from scipy.signal import lfilter
+
+from simstudy.core import gaps
+from simstudy.core.data import Batch, Column, Layout
+from simstudy.core.method import Context
+from simstudy.core.result import join_rows
+from simstudy.learners.dependence import find_dependence
+
+
+def autoregression(*weights, moving=(), draw=lambda rng, shape: rng.normal(size=shape)):
+    top, bottom = [1, *moving], [1, *(-w for w in weights)]
+    spread = np.linalg.norm(lfilter(top, bottom, np.eye(1, 2000)))
+
+    def process(rng, shape):
+        return lfilter(top, bottom, draw(rng, (*shape[:-1], shape[-1] + 300)))[..., 300:] / spread
+
+    return process
+
+
+def wave(period, height=0.8):
+    def process(rng, shape):
+        phase = rng.uniform(0, 2 * np.pi, (*shape[:-1], 1))
+        cycle = np.sin(2 * np.pi * np.arange(shape[-1]) / period + phase)
+        return height * cycle + 0.8 * rng.normal(size=shape)
+
+    return process
+
+
+def line(height=1.0):
+    def process(rng, shape):
+        signs = rng.choice([-1, 1], (*shape[:-1], 1))
+        return signs * np.linspace(-height, height, shape[-1]) + 0.8 * rng.normal(size=shape)
+
+    return process
+
+
+def shared_within(codes, share):
+    def process(rng, shape):
+        levels = rng.normal(size=(*shape[:-1], codes.max() + 1))[..., codes]
+        return np.sqrt(share) * levels + np.sqrt(1 - share) * rng.normal(size=shape)
+
+    return process
+
+
+def lots(size, share):
+    return lambda rng, shape: shared_within(np.arange(shape[-1]) // size, share)(rng, shape)
+
+
+def walk(rng, shape):
+    return rng.normal(size=shape).cumsum(axis=-1) / np.sqrt(shape[-1] / 6)
+
+
+def slow_under_noise(rng, shape):
+    return 0.6 * autoregression(0.98)(rng, shape) + 0.8 * rng.normal(size=shape)
+
+
+SERIES = {
+    "independent": autoregression(),
+    "AR 0.5": autoregression(0.5),
+    "AR 0.8": autoregression(0.8),
+    "AR 0.95": autoregression(0.95),
+    "random walk": walk,
+    "slow drift under noise": slow_under_noise,
+    "weekly wave": wave(7),
+    "trend": line(),
+    "lots of 20": lots(20, 0.3),
+}
+
+
+def long_memory(rng, shape):
+    steps = np.arange(1, 300)
+    return autoregression(moving=np.cumprod((steps - 0.6) / steps))(rng, shape)
+
+
+def two_regimes(rng, shape):
+    switches = (rng.random(shape) < 0.03).cumsum(axis=-1) + rng.integers(2, size=(*shape[:-1], 1))
+    return 1.5 * (switches % 2) + 0.7 * rng.normal(size=shape)
+
+
+def tool_wear(rng, shape):
+    start = rng.integers(45, size=(*shape[:-1], 1))
+    return (np.arange(shape[-1]) + start) % 45 / 20 + 0.75 * rng.normal(size=shape)
+
+
+def counts(rng, shape):
+    return rng.poisson(2 * np.exp(0.5 * autoregression(0.9)(rng, shape))) / 2
+
+
+# These played no part in the choice of the filter, the variance or the detector.
+FURTHER_SERIES = {
+    "long memory, d = 0.4": long_memory,
+    "AR(2) cycle": autoregression(1.5, -0.8),
+    "two regimes": two_regimes,
+    "tool wear, reset every 45": tool_wear,
+    "counts with a drifting rate": counts,
+}
+# Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
+TRIALS = {
+    "8 equal": (8, 0, 1 / 2, 0.1),
+    "20 equal": (20, 0, 1 / 2, 0.1),
+    "12 uneven": (12, 1, 1 / 2, 0.1),
+    "12, 3 treated": (12, 0.7, 1 / 4, 0.2),
+    "40 uneven": (40, 1, 1 / 3, 0.05),
+}
+
+
+def batch_of(x, y, groups=None, numbers=(), cluster=None, time=None):
+    """`x` is (sets, signals, n), and the rest is (sets, n) or, if all sets share it, (n,)."""
+    conditions = [Column(f"w{i}") for i in range(len(numbers))]
+    columns = [np.atleast_2d(values) for values in numbers]
+    if groups is not None:
+        conditions.append(Column("z", tuple(range(groups.max() + 1))))
+        columns.append(np.atleast_2d(groups))
+    z = np.stack(np.broadcast_arrays(*columns), 1) if columns else np.empty((1, 0, y.shape[1]))
+    signals = tuple(Column(f"x{j + 1}") for j in range(x.shape[1]))
+    names = {
+        name: name for name, given in (("cluster", cluster), ("time", time)) if given is not None
+    }
+    layout = Layout(Column("y"), signals, tuple(conditions), **names)
+    cluster = None if cluster is None else np.atleast_2d(cluster)
+    time = None if time is None else np.atleast_2d(time).astype(float)
+    return Batch(layout, x.astype(float), y.astype(float), z.astype(float), cluster, time)
+
+
+def series(process, sets, effect=0.0, n=400, signals=1, seed=1, link=lambda x: x, **given):
+    """Signals and noise are separate draws of one process, in three groups mixed through time."""
+    rng = np.random.default_rng(seed)
+    groups = given.pop("groups", rng.integers(3, size=(sets, n)))
+    x, noise = process(rng, (sets, signals, n)), process(rng, (sets, n))
+    y = effect * link(x[:, 0]) + noise + groups
+    given = {"time": np.arange(n)} | given
+    return batch_of(x + np.atleast_2d(groups)[:, None], y, groups, **given)
+
+
+def trial(clusters, variation, treated, icc, sets, effect=0.0, baseline=None, seed=1):
+    """Clusters of 20 rows on average, assigned whole. A `baseline` risk gives a binary outcome."""
+    rng, n = np.random.default_rng(seed), 20 * clusters
+    shares = rng.gamma(1 / variation**2, size=(sets, clusters)) if variation else 1
+    shares = np.broadcast_to(shares, (sets, clusters))
+    ends = np.rint((n - clusters) * shares.cumsum(axis=1) / shares.sum(axis=1, keepdims=True))
+    ends += np.arange(clusters) + 1
+    cluster = (np.arange(n) >= ends[..., None]).sum(axis=1)
+    x = cluster < round(treated * clusters)
+    if baseline is None:
+        levels = np.take_along_axis(rng.normal(size=(sets, clusters)), cluster, 1)
+        y = effect * x + np.sqrt(icc) * levels + np.sqrt(1 - icc) * rng.normal(size=(sets, n))
+    else:
+        means = baseline + effect * (np.arange(clusters) < round(treated * clusters))
+        risks = rng.beta(means * (1 / icc - 1), (1 - means) * (1 / icc - 1), (sets, clusters))
+        y = rng.random((sets, n)) < np.take_along_axis(risks, cluster, 1)
+    return batch_of(x[:, None], y, cluster=cluster)
+
+
+def results(method, batch):
+    """The method's rows, as a study would get them."""
+    signals = method.tested(batch.layout)
+    parts = [
+        gaps.test_available(
+            method, batch.sets(first, min(first + 200, len(batch))), Context(signals, "", first)
+        )
+        for first in range(0, len(batch), 200)
+    ]
+    return join_rows(parts)
+
+
+def undeclared(batch):
+    layout = replace(batch.layout, cluster=None, time=None)
+    return replace(batch, layout=layout, cluster=None, time=None)
+
+
+def pvalues_by_default(method, batch):
+    """With nothing declared, and row order allowed for where it is found to matter."""
+    plain = undeclared(batch)
+    found = [bool(find_dependence(plain.dataset(i))) for i in range(len(batch))]
+    parts = ((batch if own else plain).sets(i, i + 1) for i, own in enumerate(found))
+    return np.vstack([results(method, part)["pvalue"] for part in parts])
+
+
+def assert_at_most(hits, rate):
+    """No more hits than chance allows at this rate."""
+    assert hits.sum() <= stats.binom.ppf(0.999, hits.size, rate), hits.mean()

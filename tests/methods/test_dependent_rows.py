@@ -1,0 +1,268 @@
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from dependent_data import (
+    FURTHER_SERIES,
+    SERIES,
+    TRIALS,
+    assert_at_most,
+    autoregression,
+    batch_of,
+    lots,
+    pvalues_by_default,
+    results,
+    series,
+    shared_within,
+    trial,
+    undeclared,
+)
+
+from simstudy import Study, methods, scenarios
+from simstudy.core.adapters import CONSTANT_SIGNAL
+from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS, TOO_FEW_TIMES
+from simstudy.methods.dependent_covariance import LONE_CLUSTER
+from simstudy.methods.splitting import folds_for
+from simstudy.support.errors import InputError
+
+ROW = np.arange(400)
+AR = SERIES["AR 0.8"]
+GCM = methods.gcm()
+# Five points below the power of a filter fitted by Yule and Walker, followed by the plain test.
+LEAST_POWERS = dict(
+    zip(SERIES, [0.79, 0.78, 0.79, 0.76, 0.76, 0.73, 0.68, 0.72, 0.76], strict=True)
+)
+VALID = [
+    GCM,
+    methods.auto(),
+    methods.omnibus(),
+    methods.gcm_per_group(),
+    methods.gcm(learner="linear"),
+    *(
+        kind(learner="linear")
+        for kind in (methods.pcm, methods.residual_model, methods.per_group_models)
+    ),
+    methods.model_comparison(learner="linear"),
+]
+
+
+def in_panels(count):
+    def process(rng, shape):
+        own = AR(rng, (*shape[:-1], count, 400 // count)).reshape(shape)
+        return 0.8 * own + 0.6 * shared_within(ROW * count // 400, 1)(rng, shape)
+
+    return process, {"cluster": ROW * count // 400, "time": ROW % (400 // count)}
+
+
+def by_day(rng, shape):
+    return 0.7 * AR(rng, (*shape[:-1], 40))[..., ROW // 10] + 0.7 * rng.normal(size=shape)
+
+
+UNEVEN = np.sort(np.random.default_rng(0).choice(1200, 400, replace=False))
+STRUCTURES = {
+    "time": (AR, {}),
+    "clusters": (lots(20, 0.3), {"cluster": ROW // 20, "time": None}),
+    "both": in_panels(20),
+    "two series": in_panels(2),
+    "tied times": (by_day, {"time": ROW // 10}),
+    "uneven times": (
+        lambda rng, shape: autoregression(0.95)(rng, (*shape[:-1], 1200))[..., UNEVEN],
+        {"time": UNEVEN},
+    ),
+    "groups in runs": (AR, {"groups": ROW * 3 // 400}),
+    "binary": (lambda rng, shape: AR(rng, shape) > 0.5, {"groups": 0 * ROW}),
+}
+
+
+def drawn(structure, sets, effect=0.0, **given):
+    process, layout = STRUCTURES[structure]
+    return series(process, sets, effect, **layout, **given)
+
+
+def size_bound(name):
+    return 0.08 if name == "lots of 20" else 0.065
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_gcm_keeps_its_level_and_power_in_time(name):
+    assert_at_most(results(GCM, series(SERIES[name], 1000))["pvalue"] <= 0.05, size_bound(name))
+    missed = results(GCM, series(SERIES[name], 1000, 0.15))["pvalue"] > 0.05
+    assert_at_most(missed, 1 - LEAST_POWERS[name])
+
+
+@pytest.mark.parametrize("baseline", [None, 0.3])
+@pytest.mark.parametrize("name", TRIALS)
+def test_gcm_keeps_its_level_and_covers_in_cluster_trials(name, baseline):
+    assert_at_most(results(GCM, trial(*TRIALS[name], 1000, 0, baseline))["pvalue"] <= 0.05, 0.055)
+    rows = results(GCM, trial(*TRIALS[name], 1000, 0.2, baseline))
+    assert_at_most(~((rows["low"] <= 0.2) & (rows["high"] >= 0.2)), 0.06)
+
+
+@pytest.mark.parametrize(
+    ("structure", "effect"),
+    [*product(["time", "clusters", "both"], [0.15, 1.0]), ("tied times", 0.15)],
+)
+def test_intervals_cover_and_agree_with_the_test(structure, effect):
+    rows = results(GCM, drawn(structure, 300, effect))
+    assert_at_most(~((rows["low"] <= effect) & (effect <= rows["high"])), 0.06)
+    assert np.array_equal((rows["low"] > 0) | (rows["high"] < 0), rows["pvalue"] <= 0.05)
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+def test_gcm_keeps_its_level_where_ignoring_the_structure_loses_it(structure):
+    batch = drawn(structure, 300)
+    assert_at_most(results(GCM, batch)["pvalue"] <= 0.05, 0.055)
+    ignoring = results(methods.gcm(dependence="ignore"), batch)["pvalue"]
+    assert np.array_equal(ignoring, results(GCM, undeclared(batch))["pvalue"])
+    assert np.mean(ignoring <= 0.05) > 0.12
+
+
+@pytest.mark.parametrize("structure", ["time", "clusters", "both"])
+@pytest.mark.parametrize("method", VALID[1:], ids=str)
+def test_each_method_keeps_its_level_and_sees_a_link(method, structure):
+    rows = results(method, drawn(structure, 60))
+    assert not rows.failed.any()
+    assert_at_most(rows["pvalue"] <= 0.05, 0.05)
+    assert np.median(results(method, drawn(structure, 5, 0.6))["pvalue"]) < 0.05
+
+
+def test_auto_sees_a_curve_in_time_and_is_not_fooled_by_a_walk():
+    assert np.median(results(methods.auto(), series(AR, 9, 0.25, link=np.square))["pvalue"]) < 1e-3
+    walks = series(SERIES["random walk"], 40, signals=3)
+    assert_at_most(results(methods.auto(), walks)["pvalue"] <= 0.05, 0.05)
+
+
+def test_a_curve_in_z_is_fitted_as_finely_as_the_filtered_noise_calls_for():
+    rng, slow = np.random.default_rng(1), autoregression(0.95)
+    z = rng.normal(size=(2, 25, 400))
+    curve = np.sin(2 * z[0]) + z[1]
+    x, y = slow(rng, (25, 3, 400)) + curve[:, None], slow(rng, (25, 400)) + curve
+    assert abs(results(GCM, batch_of(x, y, None, z, time=ROW))["statistic"].mean()) < 0.4
+
+
+def test_a_number_that_is_constant_in_clusters_leaves_room_for_the_signal():
+    batch = trial(12, 0, 0.5, 0.1, 20, effect=1.5)
+    z = np.random.default_rng(1).normal(size=(20, 12))[:, batch.cluster[0]]
+    rows = results(GCM, batch_of(batch.x, batch.y + z, None, [z], batch.cluster))
+    assert np.nanmedian(rows["pvalue"]) < 0.001
+    assert np.nanmean(rows["estimate"]) == pytest.approx(1.5, abs=0.2)
+
+
+def test_pairs_of_clusters_too_many_to_hold_as_terms_keep_the_level():
+    row = np.arange(1000)
+    given = {"groups": row // 4, "cluster": row // 2, "time": None}
+    rows = results(GCM, series(lots(2, 0.9), 100, n=1000, signals=3, **given))
+    assert rows["statistic"].std() == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("structure", ["time", "clusters", "both", "two series", "tied times"])
+@pytest.mark.parametrize("method", VALID[:2], ids=str)
+def test_results_do_not_depend_on_row_order_units_or_other_signals(method, structure):
+    batch = drawn(structure, 2, 0.1, signals=2)
+    expected, order = results(method, batch), np.random.default_rng(1).permutation(400)
+    moved = batch.rows(order[None])
+    moved = replace(moved, x=1e5 * moved.x + 1e7, y=1e-6 * moved.y)
+    found = results(replace(method, signals=("x2",)), moved.sets(1, 2))
+    assert found["pvalue"][0, 0] == pytest.approx(expected["pvalue"][1, 1], rel=1e-3)
+    assert found["high"][0, 0] == pytest.approx(1e-6 * expected["high"][1, 1], rel=1e-3)
+
+
+@pytest.mark.parametrize("structure", ["time", "clusters", "both"])
+def test_a_batch_at_once_gives_what_one_data_set_at_a_time_gives(structure):
+    batch = drawn(structure, 3, 0.1, signals=2)
+    for name in ("estimate", "se", "low"):
+        assert results(GCM, batch)[name] == pytest.approx(results(VALID[1], batch)[name], rel=1e-4)
+
+
+def test_rows_with_gaps_are_left_out_with_their_times():
+    batch = drawn("both", 1, 0.2)
+    kept = np.random.default_rng(1).random(400) > 0.2
+    gappy = replace(batch, x=np.where(kept, batch.x, np.nan), gaps=True)
+    whole = batch.rows(np.flatnonzero(kept)[None])
+    assert results(GCM, gappy)["pvalue"] == pytest.approx(results(GCM, whole)["pvalue"])
+
+
+@pytest.mark.parametrize("method", VALID, ids=str)
+def test_too_few_clusters_or_times_fail_with_the_reason(method):
+    few = series(AR, 1, cluster=ROW // 140, time=None)
+    assert results(method, few).messages[0, 0] == TOO_FEW_CLUSTERS
+    assert results(method, series(AR, 1, time=0 * ROW)).messages[0, 0] == TOO_FEW_TIMES
+
+
+def test_a_signal_that_cannot_be_told_from_its_clusters_fails():
+    for method in VALID[:2]:
+        assert results(method, trial(10, 0, 0.1, 0.1, 1)).messages[0, 0] == LONE_CLUSTER
+    batch = trial(10, 0, 0.5, 0.1, 1)
+    given = batch_of(batch.x, batch.y, batch.cluster[0], cluster=batch.cluster)
+    assert results(GCM, given).messages[0, 0] == CONSTANT_SIGNAL
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [methods.cci, methods.permutation_importance, methods.shap_importance, methods.correlation],
+)
+@pytest.mark.parametrize("structure", ["time", "clusters"])
+def test_a_method_that_cannot_allow_for_it_refuses_unless_told_to_ignore(kind, structure):
+    layout = drawn(structure, 1).layout
+    with pytest.raises(InputError, match=r"needs independent rows.*Use auto or gcm"):
+        kind().refuse_unfit(layout, 400, 0.05)
+    assert kind(dependence="ignore").takes_dependence(layout)
+
+
+def test_the_published_gcm_is_for_independent_rows():
+    assert not methods.gcm(correction=False).takes_dependence(drawn("time", 1).layout)
+
+
+def test_a_study_tells_a_method_that_ignores_from_its_namesake():
+    both = [GCM, methods.gcm(dependence="ignore")]
+    study = Study(scenarios.null(autocorrelation=0.5), both, n=100)
+    assert [method.name for method in study.methods] == ["gcm", "gcm(dependence=ignore)"]
+
+
+def test_folds_hold_whole_clusters_or_stretches_of_time():
+    rng = np.random.default_rng(1)
+    fold = folds_for(drawn("both", 1).dataset(0), 5, rng).reshape(20, 20)
+    assert (fold == fold[:, :1]).all()
+    assert np.bincount(fold[:, 0]).tolist() == [4] * 5
+    assert np.array_equal(folds_for(drawn("tied times", 1).dataset(0), 4, rng), ROW // 100)
+    in_runs = series(AR, 1, groups=ROW // 200).dataset(0)
+    assert np.array_equal(folds_for(in_runs, 4, rng), ROW // 50 % 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
+@pytest.mark.parametrize("method", VALID[:2], ids=str)
+def test_the_level_holds_with_nothing_declared(method, name):
+    pvalues = pvalues_by_default(method, series((SERIES | FURTHER_SERIES)[name], 4000, seed=2))
+    assert np.mean(pvalues <= 0.05) <= size_bound(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SERIES)
+def test_few_tables_of_twelve_signals_have_any_linked(name):
+    pvalues = pvalues_by_default(methods.auto(), series(SERIES[name], 1000, signals=12, seed=2))
+    assert_at_most((pvalues <= 0.05 / 12).any(axis=1), 0.07)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SERIES)
+def test_the_power_holds_with_nothing_declared(name):
+    pvalues = pvalues_by_default(GCM, series(SERIES[name], 4000, 0.15, seed=2))
+    assert np.mean(pvalues <= 0.05) >= LEAST_POWERS[name]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("baseline", [None, 0.3])
+@pytest.mark.parametrize("name", TRIALS)
+@pytest.mark.parametrize("method", VALID[:2], ids=str)
+def test_the_level_holds_in_cluster_trials(method, name, baseline):
+    rows = results(method, trial(*TRIALS[name], 6000, 0, baseline, seed=2))
+    assert np.mean(rows["pvalue"] <= 0.05) <= 0.06
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize("method", VALID, ids=str)
+def test_the_level_holds_in_every_structure(method, structure):
+    assert_at_most(results(method, drawn(structure, 1000, seed=2))["pvalue"] <= 0.05, 0.06)
