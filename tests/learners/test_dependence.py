@@ -171,6 +171,12 @@ def test_a_number_that_belongs_to_the_subject_does_not_hide_the_subjects(rng):
     assert cluster_shares(table(x, y, None, [age], cluster=subject)).min() > 0.4
 
 
+def test_a_signal_with_gaps_is_worth_fewer_rows(rng):
+    x, y = AR(rng, (2, 400))
+    whole, gappy = rows_worth(table([x, np.where(ROW < 60, x, np.nan)], y, time=ROW))
+    assert gappy < whole < 200
+
+
 def test_the_measures_match_their_formulas():
     in_time = series(AR, 1, n=40_000).dataset(0)
     assert persistence(in_time, 3) == pytest.approx(np.tile([0.8, 0.64, 0.512], (2, 1)), abs=0.02)

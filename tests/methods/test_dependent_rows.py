@@ -127,6 +127,13 @@ def test_each_method_keeps_its_level_and_sees_a_link(method, structure):
     assert np.median(results(method, drawn(structure, 5, 0.6))["pvalue"]) < 0.05
 
 
+@pytest.mark.parametrize("baseline", [None, 0.3])
+@pytest.mark.parametrize("method", VALID, ids=str)
+def test_each_method_sees_the_effect_in_a_cluster_trial_with_no_z(method, baseline):
+    rows = results(method, trial(40, 0.5, 0.5, 0.02, 3, 0.5, baseline))
+    assert (rows["pvalue"] < 0.05).all()
+
+
 def test_auto_sees_a_curve_in_time_and_is_not_fooled_by_a_walk():
     assert np.median(results(methods.auto(), series(AR, 9, 0.25, link=np.square))["pvalue"]) < 1e-3
     walks = series(SERIES["random walk"], 40, signals=3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -53,7 +54,9 @@ class _Profile:
 
     def worth_beside(self, other: "_Profile") -> float:
         together = 1 + (self.crowding - 1) * self.share * other.share
-        lagged = 2 * (self.pairs * self.correlations * other.correlations).sum()
+        # Gaps may leave the two with different numbers of lags.
+        lags = zip(self.pairs, self.correlations, other.correlations, strict=False)
+        lagged = 2 * sum(map(prod, lags))
         n = min(self.n, other.n)
         return float(np.clip(n / (together * max(1 + lagged, 1)), 1, n))
 

@@ -97,7 +97,7 @@ def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
 
     With more conditions each row says less of a link's shape, so `auto` spends more on a line.
     """
-    together, conditions = np.zeros(data.n, np.int64), len(data.z)
+    together, conditions = np.zeros(data.n, np.int64), max(len(data.z), 1)
     factors = data.z[data.layout.categorical_z].astype(np.int64)
     for probe in _FOR_ANY_Z:
         if probe.groups == POOLED:
