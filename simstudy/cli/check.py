@@ -30,6 +30,10 @@ def check(
         Literal["size", "power", "coverage", "contract"] | None,
         typer.Option(help="What to check without a study. [default: size]"),
     ] = None,
+    rows: Annotated[
+        Literal["independent", "clusters", "time", "dependent"] | None,
+        typer.Option(help="Which battery of nulls to use. [default: independent]"),
+    ] = None,
     at_least: Annotated[float | None, option("P", "The power or coverage needed.")] = None,
     alpha: Annotated[float | None, option("A", "The level of tests and intervals.")] = None,
     levels: Annotated[

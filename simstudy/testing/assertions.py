@@ -7,6 +7,7 @@ from simstudy.core.settings import Share, checked
 from simstudy.study.given import Methods, Scenarios
 from simstudy.testing.examining import USUAL_POWER, examine
 from simstudy.testing.findings import Report
+from simstudy.testing.options import RowKind
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -19,6 +20,7 @@ def assert_calibrated(
     scenario: Scenarios | None = None,
     n: int | Sequence[int] | None = None,
     *,
+    rows: RowKind = "independent",
     alpha: float = 0.05,
     levels: float | Sequence[float] | None = None,
     false_alarm: float = 0.001,
@@ -45,6 +47,8 @@ def assert_calibrated(
         By default, a battery of confounded nulls. A link is taken out where no null holds.
     n : int or list of int, optional
         The sample sizes; 400 by default, and the battery has its own.
+    rows : {"independent", "clusters", "time", "dependent"}
+        Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     alpha : float
         The level of tests, and one minus that of intervals.
     levels : float or list of float, optional
@@ -90,6 +94,7 @@ def assert_valid_pvalues(
     scenario: Scenarios | None = None,
     n: int | Sequence[int] | None = None,
     *,
+    rows: RowKind = "independent",
     alpha: float = 0.05,
     levels: float | Sequence[float] = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
     false_alarm: float = 0.001,
@@ -113,6 +118,8 @@ def assert_valid_pvalues(
         By default, a battery of confounded nulls. A link is taken out where no null holds.
     n : int or list of int, optional
         The sample sizes; 400 by default, and the battery has its own.
+    rows : {"independent", "clusters", "time", "dependent"}
+        Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     alpha : float
         The level of tests, and one minus that of intervals.
     levels : float or list of float
@@ -227,6 +234,7 @@ def assert_coverage(
     n: int | Sequence[int] | None = None,
     level: float | None = None,
     *,
+    rows: RowKind = "independent",
     at_least: float | None = None,
     alpha: float = 0.05,
     false_alarm: float = 0.001,
@@ -252,6 +260,8 @@ def assert_coverage(
         The sample sizes; 400 by default, and the battery has its own.
     level : float, optional
         The intervals' level; by default one minus `alpha`.
+    rows : {"independent", "clusters", "time", "dependent"}
+        Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     at_least : float, optional
         The coverage that is needed, if not that level less the tolerance.
     alpha : float

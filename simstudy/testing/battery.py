@@ -13,6 +13,7 @@ from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 
 _USUAL_N = 150
+_DEPENDENT_N = 400
 
 # For so many signals and rows (0 for the usual ones): each scenario with its n, and whether a
 # sound test may have no answer for it.
@@ -56,6 +57,44 @@ def confounded_nulls(signals: int, n: int) -> Samples:
         (null(name="groups of two rows", groups=max(1, (n or 40) // 2)), n or 40, True),
         (scenarios.numeric_z(name="continuous Z"), n or 80, True),
     ]
+
+
+def nulls_in_clusters(signals: int, n: int) -> Samples:
+    null = partial(scenarios.null, signals=signals, cluster_size=10, icc=0.2, signal_icc=0.5)
+    arms = partial(null, icc=0.1, signal_icc=1, signal_shape="binary", cluster_size=20)
+    return [
+        (null(name="clusters"), n or _DEPENDENT_N, False),
+        (null(name="repeated measures", cluster_size=4, icc=0.6), n or _DEPENDENT_N, False),
+        (null(name="uneven clusters", cluster_cv=1, outcome="binary"), n or _DEPENDENT_N, False),
+        (arms(name="a cluster trial"), n or _DEPENDENT_N, False),
+        (arms(name="few clusters", cluster_size=None, clusters=8), n or 160, True),
+    ]
+
+
+def nulls_in_time(signals: int, n: int) -> Samples:
+    null, n = partial(scenarios.null, signals=signals), n or _DEPENDENT_N
+    return [
+        (null(name="autocorrelation", autocorrelation=0.5), n, False),
+        (null(name="strong autocorrelation", autocorrelation=0.9), n, False),
+        (null(name="drift", drift=0.36), n, False),
+        (null(name="gaps in time", autocorrelation=0.8, dropout=0.2), n, True),
+    ]
+
+
+def dependent_nulls(signals: int, n: int) -> Samples:
+    panel = scenarios.null(
+        name="a panel", signals=signals, cluster_size=10, icc=0.3, autocorrelation=0.6
+    )
+    both = (panel, n or _DEPENDENT_N, True)
+    return [*nulls_in_clusters(signals, n), *nulls_in_time(signals, n), both]
+
+
+NULLS = {
+    "independent": confounded_nulls,
+    "clusters": nulls_in_clusters,
+    "time": nulls_in_time,
+    "dependent": dependent_nulls,
+}
 
 
 def faint_links(signals: int, n: int) -> Samples:

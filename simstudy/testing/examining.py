@@ -12,7 +12,7 @@ from simstudy.engine.driving import drive
 from simstudy.study import Study
 from simstudy.study.study import SETTINGS
 from simstudy.support.errors import InputError
-from simstudy.testing.battery import battery, confounded_nulls, faint_links, strong_link
+from simstudy.testing.battery import NULLS, battery, faint_links, strong_link
 from simstudy.testing.cases import Case, study_cases
 from simstudy.testing.contract import check_contract
 from simstudy.testing.deciding import decide
@@ -20,9 +20,11 @@ from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
 from simstudy.testing.promises import coverage_promises, power_promises, size_promises
 from simstudy.testing.reproduce import of_assertion
+from simstudy.usercode.trials import trials_limited_to
 
 _USUAL_N = 400
 USUAL_POWER = 0.8
+_ON_NULLS = ("size", "coverage")
 _PROMISES = {"size": size_promises, "power": power_promises, "coverage": coverage_promises}
 _NEEDS = {
     "size": "a p-value, and a scenario with a true null (a plug-in's says `linked = []`)",
@@ -38,7 +40,13 @@ def examine(check: str, given: Mapping[str, Any], **defaults: Any) -> Report:
     reproduce = partial(of_assertion, check, asked, with_scenario=not usual_contract)
     options = replace(_completed(check, asked), reproduce=reproduce)
     sizes = None if given["n"] is None else checked("n", given["n"], SETTINGS["n"])
-    cases, notes = _cases(check, method, scenario, sizes, options)
+    if options.rows != Options.rows and (scenario is not None or check not in _ON_NULLS):
+        raise InputError(
+            "`rows` chooses the nulls on which size or coverage is checked where no scenario is "
+            "given. Remove it, and give a scenario with `clusters` or `autocorrelation`."
+        )
+    with trials_limited_to(options.timeout):
+        cases, notes = _cases(check, method, scenario, sizes, options)
     if check == "contract":
         linked = _strongly_linked(method, sizes, options) if usual_contract else cases
         report = check_contract(cases, linked, options.false_alarm)
@@ -76,9 +84,9 @@ def _cases(
     if check == "power":
         raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
     methods = _methods(method, options)
-    data = faint_links if check == "contract" else confounded_nulls
+    data = faint_links if check == "contract" else NULLS[options.rows]
     cases, notes = battery(data, methods, sizes, options)
-    if check == "coverage":
+    if check == "coverage" and options.rows == Options.rows:
         linked = Study([scenarios.linear()], methods, sizes or [_USUAL_N], alpha=options.alpha)
         cases += study_cases(linked, options, with_nulls=False)
     return cases, notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -19,6 +19,7 @@ DEFAULT_BUDGET = 20_000
 # about as many replicates to judge.
 _GAP, _GAP_BELOW_TARGET = 0.04, 0.02
 
+RowKind = Literal["independent", "clusters", "time", "dependent"]
 Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_list)]
 
 
@@ -26,10 +27,11 @@ Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_li
 class Options:
     """`tolerance` is how far a rate may be from its promise, and `gap` how much further it is
     clearly bad. Both are given at `alpha` (or at `at_least`), and scaled to the other `levels`.
-    `reproduce` writes the command that repeats a case.
+    `rows` chooses the battery of nulls. `reproduce` writes the command that repeats a case.
     """
 
     alpha: Share = 0.05
+    rows: RowKind = "independent"
     levels: Levels | None = None
     at_least: Share | None = None
     false_alarm: Share = FALSE_ALARM

@@ -19,6 +19,7 @@ from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
 from simstudy.testing.promises import coverage_promises, size_promises
 from simstudy.testing.reproduce import of_study
+from simstudy.usercode.trials import trials_limited_to
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -101,7 +102,9 @@ def check_study(
 def examine_study(given: Mapping[str, Any], **defaults: Any) -> Report:
     """`given` has the arguments of `check_study`."""
     named, update = given["study"], given["update_baseline"]
-    study, source = (named, None) if isinstance(named, Study) else (load_study(named), str(named))
+    source = None if isinstance(named, Study) else str(named)
+    with trials_limited_to(Options.of(given).timeout):
+        study = named if source is None else load_study(named)
     path = None if given["baseline"] is None else Path(given["baseline"])
     picks = given["scenario"], given["method"], given["n"]
     asked = Options.of(given, alpha=study.alpha, seed=study.seed, timeout=study.timeout, **defaults)
@@ -133,6 +136,8 @@ def examine_study(given: Mapping[str, Any], **defaults: Any) -> Report:
 def _refuse_unfit(options: Options, baseline: Path | None, update: bool, picked: bool) -> None:
     if options.at_least is not None:
         raise InputError("A study promises no power. Remove `at_least`, or use a baseline.")
+    if options.rows != Options.rows:
+        raise InputError("A study has its own scenarios. Remove --rows.")
     if update and (baseline is None or baseline.is_dir()):
         raise InputError("Say which file to write, with --baseline FILE.")
     if update and picked:
