@@ -6,6 +6,7 @@ import sys
 import pandas as pd
 
 import simstudy
+from simstudy.core import gaps
 from simstudy.core.formula import parse_formula
 from simstudy.core.frames import data_from_frame
 from simstudy.core.method import Context
@@ -24,7 +25,8 @@ def simulate(method, scenario, n, replicates, seed=1, **context):
     size, tested, parts = scenario.block_size(n), method.tested(scenario.layout), []
     for first in range(0, replicates, size):
         batch = scenario.block(seed, n, first // size).sets(0, min(size, replicates - first))
-        parts.append(method.test(batch, Context(tested, f"test {seed}", first, **context)))
+        where = Context(tested, f"test {seed}", first, **context)
+        parts.append(gaps.test_available(method, batch, where))
     return join_rows(parts)
 
 

@@ -57,7 +57,8 @@ def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Me
     fitted, refusals = fitted_to(method, table, alpha)
     for signal, refusal in refusals.items():
         if fitted is None or signal not in table.swept or method.signals:
-            raise InputError(refusal)
+            unasked = table.finding and not method.takes_dependence(table.layout)
+            raise InputError(f"{refusal} {table.finding}" if unasked else refusal)
         notes.append(f"Not tested: {refusal}")
     return fitted or method
 

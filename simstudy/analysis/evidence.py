@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import isnan
 
+from simstudy.analysis.dependence import Likeness, likeness
 from simstudy.analysis.extremes import Extremes, find_extremes
 from simstudy.analysis.running import MethodFinding, Settings
 from simstudy.analysis.verdicts import Verdict, judge
@@ -11,6 +12,7 @@ from simstudy.core.method import Exhibit, Method
 from simstudy.tables import Table
 
 _MOST_EXAMINED = 40
+_MOST_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Evidence:
         widest = sorted(slopes, key=lambda slope: slope.low - slope.high)[:_MOST_EXAMINED]
         found = {slope.signal: find_extremes(slope, self.table, self.settings) for slope in widest}
         return {signal: extremes for signal, extremes in found.items() if extremes}
+
+    @cached_property
+    def likeness(self) -> Likeness | None:
+        return likeness(self.table, self.leading_signals(_MOST_SHOWN))
 
     @cached_property
     def deciders(self) -> list[str]:

@@ -7,6 +7,7 @@ from math import isnan
 import numpy as np
 
 from simstudy.analysis import overview, units, wording
+from simstudy.analysis.dependence import arrangement, worth_sentence
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.headline import headline
 from simstudy.analysis.report_models import add_extras, add_null_scores
@@ -29,7 +30,7 @@ def build_report(evidence: Evidence) -> Document:
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
     sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
     document = Document(title, f"{table.name}: {sizes}. Formula: {evidence.formula}")
-    for add in (_findings, _slopes, _data, _tests, _left_open, _record, add_extras):
+    for add in (_findings, _slopes, _dependence, _data, _tests, _left_open, _record, add_extras):
         add(document, evidence)
     return document
 
@@ -46,6 +47,7 @@ def _findings(document: Document, evidence: Evidence) -> None:
         return
     together = [wording.together(evidence)] if evidence.joint else []
     notes = f"{counted(len(evidence.notes), 'note')} below: how the table was read and tested."
+    together += filter(None, [evidence.table.finding])
     document.bullets([*together, *wording.next_steps(evidence), *[notes] * bool(evidence.notes)])
     header, rows, text_columns = overview.verdicts(evidence)
     leading = set(evidence.leading_signals(_MOST_ROWS))
@@ -80,6 +82,27 @@ def _slopes(document: Document, evidence: Evidence) -> None:
             + f" The band holds effects too small to act on: ±{margin or 0:g}." * bool(margin)
             + _shown(evidence, _MOST_ROWS),
         )
+
+
+def _dependence(document: Document, evidence: Evidence) -> None:
+    if (found := evidence.likeness) is None:
+        return
+    table, captions = evidence.table, []
+    document.heading("How the rows depend on each other")
+    document.paragraph(
+        f"{worth_sentence(table, found)} A test that took them for independent would find links "
+        "too often, wherever a signal shares the outcome's dependence."
+    )
+    if found.correlations is not None:
+        captions.append("the correlation of rows so many steps apart")
+    if found.shares is not None:
+        captions.append("the share of the variance that lies between clusters (the ICC)")
+    document.figure(
+        "dependence",
+        figures.likeness(found.names, found.correlations, found.shares),
+        f"For the outcome and each signal{wording.given(evidence)}: {', and '.join(captions)}. "
+        "Independent rows would be near 0." + _shown(evidence, _MOST_PANELS),
+    )
 
 
 def _to_draw(table: Table, signals: list[str]) -> Data:
@@ -191,6 +214,7 @@ def _record(document: Document, evidence: Evidence) -> None:
             ["Methods", "; ".join(method.spec for method in evidence.methods)],
             ["Level and correction", f"{settings.alpha:g}, {settings.adjust}"],
             ["Margin", "none" if settings.margin is None else f"{settings.margin:g}"],
+            ["Rows", arrangement(evidence.table) or "independent"],
             ["Seed", str(settings.seed)],
             ["Versions", f"simstudy {__version__}, {libraries}"],
         ],

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.analysis import units, wording
+from simstudy.analysis.dependence import worth_sentence
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.headline import headline
 from simstudy.analysis.running import MethodFinding
@@ -110,6 +111,7 @@ class Analysis(pd.DataFrame):
         lines = [wording.cci_summary(f, evidence) for f in evidence.showing("null_scores")]
         lines = lines if len(evidence.methods) == 1 or len(lines) == 1 else []
         lines = [headline(evidence), *lines, wording.together(evidence) * bool(evidence.verdicts)]
+        lines.append(worth_sentence(evidence.table, evidence.likeness))
         if evidence.verdicts:
             lines += [wording.correction(evidence), *wording.next_steps(evidence)]
         return "\n".join(dict.fromkeys(filter(None, lines)))

@@ -9,6 +9,7 @@ from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.result import Analysis, report_folder
 from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
+from simstudy.core.formula import DependenceSearch
 from simstudy.core.rates import Adjust
 from simstudy.core.settings import Positive, Share, Whole, checked
 from simstudy.tables import read_table
@@ -24,6 +25,7 @@ def analyze(
     alpha: float = 0.05,
     out: Path | str | None = None,
     progress: Callable[[str], None] | None = None,
+    dependence: DependenceSearch = "auto",
 ) -> Analysis:
     """Test the signals of a formula on your own table.
 
@@ -36,7 +38,9 @@ def analyze(
     formula : str
         The outcome, the signals and Z, as in "y ~ x1 + x2 | z". A "." stands for every other
         column, and "| 1" conditions on nothing. `C(name)` marks categories, and
-        `C(arm, reference="placebo")` names the one that the other is measured against.
+        `C(arm, reference="placebo")` names the one that the other is measured against. After the
+        bar, `cluster(clinic)` or `(1 | clinic)` says that rows of one clinic depend on each other,
+        and `time(date)` that rows depend on their neighbours in that order.
     methods : method, str, callable or a list of them, optional
         Methods, SPECs or your own functions. "all" runs every method that can take the table,
         the models with three learners. The default is `auto`, which tests for a link of any shape
@@ -54,6 +58,10 @@ def analyze(
         A folder to write the report into.
     progress : callable, optional
         Called with each method's name before it runs.
+    dependence : {"auto", "declared"}
+        With "auto", the order of the rows, date columns and repeating identifiers are searched for
+        dependence that the formula does not declare. What is found is allowed for, and the first
+        note says so. With "declared", the formula alone is trusted.
 
     Returns
     -------
@@ -74,7 +82,7 @@ def analyze(
         checked("alpha", alpha, Share),
     )
     given = given_methods(methods)
-    read = read_table(table, formula)
+    read = read_table(table, formula, checked("dependence", dependence, DependenceSearch))
     if out is not None:
         report_folder(out, read)  # refused now, if at all, and not after the work
     notes = [*read.notes, *read.missing_notes()]

@@ -137,9 +137,10 @@ def next_steps(evidence: Evidence) -> Iterator[str]:
     promising = sorted((v for v in undecided if v.further_rows), key=lambda v: v.further_rows or 0)
     if promising:
         needs = in_words(f"{v.further_rows:,} for {v.signal}" for v in promising)
+        where = ", in new clusters," * (evidence.table.cluster is not None)
         yield (
-            "Further rows that would settle an undecided signal four times in five, if its effect "
-            f"is as estimated: about {needs}."
+            f"Further rows{where} that would settle an undecided signal four times in five, if its "
+            f"effect is as estimated: about {needs}."
         )
     for signal, extremes in list(evidence.extremes.items())[:_MOST_NAMED]:
         harm = "widen its interval" if extremes.widen else "set much of its SD, and so of its slope"
@@ -175,7 +176,13 @@ def left_open(evidence: Evidence) -> Iterator[str]:
         f"Anything that is not in the table. What moves {outcome} and leaves no trace in the "
         "signals cannot be found here."
     )
-    yield "Rows that depend on one another, as in a time series. The tests assume independent rows."
+    if evidence.table.dependent:
+        yield "Other ways in which rows depend on each other than the one that is allowed for."
+    else:
+        yield (
+            "Rows that depend on each other, as in clusters or a time series. The tests took them "
+            "to be independent; cluster() and time() in the formula say otherwise."
+        )
 
 
 def cautions(findings: list[MethodFinding], alpha: float, adjust: str) -> Iterator[str]:

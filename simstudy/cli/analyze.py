@@ -29,6 +29,12 @@ def analyze(
         str, typer.Option(metavar="NAME", help="Across signals: holm, bonferroni, bh or none.")
     ] = "holm",
     margin: Margin = None,
+    dependence: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="auto looks for dependent rows; declared trusts the formula alone."
+        ),
+    ] = "auto",
     alpha: Annotated[float, typer.Option(metavar="A", help="The level of the tests.")] = 0.05,
     seed: Seed = 1,
     out: Out = None,
@@ -40,6 +46,7 @@ def analyze(
     methods = [*(method or []), *["all"] * every]
     progress = (lambda name: note(f"Running {name}")) if methods and sys.stderr.isatty() else None
     options: dict[str, Any] = {"adjust": adjust, "margin": margin, "seed": seed, "alpha": alpha}
+    options["dependence"] = dependence
     result = simstudy.analyze(table, formula, methods, out=out, progress=progress, **options)
     for line in result.notes:
         note(f"Note: {line}")

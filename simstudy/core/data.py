@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+FEWEST_CLUSTERS = 4  # on which a test can allow for them
+
 
 @dataclass(frozen=True)
 class Column:

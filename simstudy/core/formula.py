@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Literal
 
 from simstudy.support.errors import InputError, unknown
 
@@ -13,7 +14,13 @@ _REFERENCE = (
 _TERM = re.compile(
     rf"C\(\s*(?P<factor>`[^`]+`|[^`()]+?)\s*(?:{_REFERENCE})?\)|(?P<plain>`[^`]+`|[^`]+)"
 )
-_VERBATIM = re.compile(rf"`[^`]*`|{_REFERENCE}")
+_NAME = r"\s*(?P<name>`[^`]+`|[^`()]*?)\s*"
+_STRUCTURE = re.compile(rf"(?P<role>cluster|time)\({_NAME}\)", re.IGNORECASE)
+_RANDOM = re.compile(rf"\(\s*(?P<varying>[^`()|~]*?)\s*\|{_NAME}\)")
+_VERBATIM = re.compile(rf"{_RANDOM.pattern}|`[^`]*`|{_REFERENCE}")
+
+# Whether to look for dependent rows, or to trust the formula alone.
+DependenceSearch = Literal["auto", "declared"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Formula:
     """Column names by role. `sweeps_up` stands for ".": every column with no other role.
 
     `references` holds the level, as written, against which a column's others are measured.
+    `cluster` and `time` name the columns by which rows depend on each other, which may be
+    conditions too.
     """
 
     outcome: str
@@ -29,10 +38,21 @@ class Formula:
     categorical: frozenset[str] = frozenset()
     sweeps_up: bool = False
     references: Mapping[str, str] = field(default_factory=dict, hash=False)
+    cluster: str | None = None
+    time: str | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.outcome, *self.signals, *self.conditions)
+
+    @property
+    def structure(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.cluster, self.time) if name)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every column that it needs, once."""
+        return tuple(dict.fromkeys((*self.columns, *self.structure)))
 
     def respelt(self, spelling: Mapping[str, str]) -> "Formula":
         return replace(
@@ -42,16 +62,26 @@ class Formula:
             conditions=tuple(spelling[name] for name in self.conditions),
             categorical=frozenset(spelling[name] for name in self.categorical),
             references={spelling[name]: level for name, level in self.references.items()},
+            cluster=self.cluster and spelling[self.cluster],
+            time=self.time and spelling[self.time],
         )
 
     def against(self, columns: Iterable[str]) -> "Formula":
         """This formula in a table's own spelling of the names, with "." written out."""
         columns = list(columns)
-        found = {name: find_column(name, columns) for name in self.columns}
+        if (plain := f"time({self.time})") in columns and self.time not in columns:
+            # A column with its unit in its name, such as "time(s)".
+            return replace(self, conditions=(*self.conditions, plain), time=None).against(columns)
+        for name in self.signals:
+            if _STRUCTURE.fullmatch(name) and name not in columns:
+                raise InputError(f"{name} is not a signal. Put it after the bar.")
+        found = {name: find_column(name, columns) for name in self.names}
         taken = set(found.values())
         swept = [name for name in columns if self.sweeps_up and name not in taken]
         named = self.respelt(found)
-        resolved = replace(named, signals=(*named.signals, *swept), sweeps_up=False)
+        codes = named.categorical | {named.cluster} if named.cluster else named.categorical
+        signals = (*named.signals, *swept)
+        resolved = replace(named, signals=signals, categorical=codes, sweeps_up=False)
         if not resolved.signals:
             raise InputError("No column is left to be a signal. Add one, or take one out of Z.")
         return _without_repeats(resolved)
@@ -63,11 +93,14 @@ def parse_formula(text: str) -> Formula:
     if len(sides) != 2 or len(parts) > 2 or len(_split(sides[0], "+")) > 1 or "`" in _masked(text):
         raise InputError(f"Cannot read the formula {text!r}. Write it as Y ~ X | Z1 + Z2.")
     signals, conditions = _split(parts[0], "+"), _split(parts[-1], "+")
+    random = [term for term in signals if _RANDOM.fullmatch(term)]
+    signals = [term for term in signals if term not in random] or [""]
     if len(parts) == 1:
         signals, conditions = signals[:1], signals[1:]
+    conditions, structure = _parted([*conditions, *random])
     if "" in (sides[0], *signals, *conditions) or "." in conditions:
         raise InputError(f"A name is missing in the formula {text!r}. Write it as Y ~ X | Z1 + Z2.")
-    if not conditions:
+    if not conditions and not structure:
         written = f"{sides[0]} ~ {signals[0]}"
         raise InputError(
             f"The formula {text!r} does not say what to condition on. Write '{written} | Z', or, "
@@ -81,17 +114,44 @@ def parse_formula(text: str) -> Formula:
         categorical=frozenset(name for name, marked, _ in terms.values() if marked),
         sweeps_up="." in signals,
         references={name: level for name, _, level in terms.values() if level is not None},
+        cluster=structure.get("cluster"),
+        time=structure.get("time"),
     )
     return _without_repeats(formula)
 
 
+def _parted(terms: list[str]) -> tuple[list[str], dict[str, str]]:
+    """The conditions among the terms after the bar, and the others' columns by their roles."""
+    conditions, structure = [], dict[str, str]()
+    for term in terms:
+        if (match := _STRUCTURE.fullmatch(term) or _RANDOM.fullmatch(term)) is None:
+            conditions.append(term)
+            continue
+        role, name = match.groupdict().get("role", "cluster").lower(), match["name"].strip("`")
+        if match.groupdict().get("varying", "1") != "1" or not name:
+            raise InputError(
+                f"Cannot read the term {term!r}. Write {role}(NAME) with one column's name."
+            )
+        if structure.setdefault(role, name) != name:
+            keep = "the wider, if one lies within the other" if role == "cluster" else "one"
+            raise InputError(
+                f"The formula has {role}() of both {structure[role]!r} and {name!r}. Keep {keep}."
+            )
+    return conditions, structure
+
+
+def as_term(role: str, name: object) -> str:
+    """The term that gives a column a role in a formula, such as `time(date)`."""
+    return f"{role}(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"{role}({name})"
+
+
 def as_categories(name: object) -> str:
     """The term that marks a column as categorical in a formula."""
-    return f"C(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"C({name})"
+    return as_term("C", name)
 
 
 def _masked(text: str) -> str:
-    """The text with names in backticks and references blotted out, since any mark may be there."""
+    """The text with all that may hold any mark blotted out: quoted names, references, (1 | g)."""
     return _VERBATIM.sub(lambda match: "_" * len(match[0]), text)
 
 
@@ -111,8 +171,11 @@ def _read_term(term: str) -> tuple[str, bool, str | None]:
 
 
 def _without_repeats(formula: Formula) -> Formula:
+    """A condition may also give the clusters or the times, and a signal the times."""
     seen: set[str] = set()
-    for name in formula.columns:
+    clusters = [formula.cluster] if formula.cluster not in formula.conditions else []
+    times = [formula.time] if formula.time in (formula.outcome, formula.cluster) else []
+    for name in filter(None, (*formula.columns, *clusters, *times)):
         if name in seen:
             raise InputError(f"{name!r} stands twice in the formula. Give each column one role.")
         seen.add(name)

@@ -1,5 +1,6 @@
 """The edge between pandas tables and the arrays that methods work on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,23 @@ def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
     return Data(layout, values[1:end], values[0], values[end:])
 
 
+def with_structure(data: Data, cluster: pd.Series | None, time: pd.Series | None) -> Data:
+    """The data with each row's cluster and time, from named columns that have no gaps."""
+    if cluster is not None:
+        codes = pd.factorize(cluster, sort=True)[0].astype(np.int64)
+        data = replace(data, layout=replace(data.layout, cluster=str(cluster.name)), cluster=codes)
+    if time is not None:
+        numbers = (as_days(time) if time.dtype.kind in "mM" else time).to_numpy(float)
+        data = replace(data, layout=replace(data.layout, time=str(time.name)), time=numbers)
+    return data
+
+
+def as_days(moments: pd.Series) -> pd.Series:
+    """Days since the earliest; a duration is its own length."""
+    elapsed = moments if moments.dtype.kind == "m" else moments - moments.min()
+    return (elapsed / pd.Timedelta(days=1)).astype(float)
+
+
 def _is_quantity(series: pd.Series) -> bool:
     kind = series.dtype
     return (
@@ -39,7 +57,7 @@ def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Fl
     if series.dtype in (object, "str"):
         series = series.mask(series.isna() | series.isin([""]), np.nan).infer_objects()
     if series.dtype.kind == "M" and not marked:
-        series = (series - series.min()) / pd.Timedelta(days=1)
+        series = as_days(series)
     if series.dtype.kind in "fiu" and not marked:
         return None, series.to_numpy(float, na_value=np.nan)
     codes, levels = pd.factorize(series, sort=True)

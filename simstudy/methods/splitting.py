@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from simstudy.core.adapters import Rng, Untestable
-from simstudy.core.data import Data, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Data, Integers
 from simstudy.core.settings import Count
-from simstudy.learners.dependence.arrangement import FEWEST_CLUSTERS, Arrangement, in_order
+from simstudy.learners.dependence.arrangement import Arrangement, in_order
 from simstudy.learners.features import codes_by_appearance
 
 Folds = Annotated[Count, Field(ge=2, le=100)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from simstudy.core.wording import counted, nominal, number, percent, rate_with_interval
 from simstudy.planning.question import Question
 from simstudy.planning.solution import Estimate, Solution
-from simstudy.scenarios.pilot.kind import TOO_SMALL
+from simstudy.scenarios.pilot.reading import TOO_SMALL
 
 
 def interval(found: Estimate) -> str:

@@ -79,6 +79,32 @@ def effects(slopes: Sequence[Slope], margin: float | None, quantity: str) -> Fig
 
 
 @plot_style()
+def likeness(names: Sequence[str], correlations: Floats | None, shares: Floats | None) -> Figure:
+    """Of the outcome and then the signals: correlations by lag, and shares between clusters."""
+    count = (correlations is not None) + (shares is not None)
+    height = max(2.2, 0.24 * len(names)) if shares is not None else 2.6
+    figure, all_axes = panels(count, size=(7.0 / count, height))
+    colours = [RED, *[BLUE] * (len(names) - 1)]
+    if correlations is not None:
+        axes, lags = all_axes[0], np.arange(1, correlations.shape[1] + 1)
+        signals = axes.plot(lags, correlations[1:].T, ".-", color=BLUE, alpha=0.5, linewidth=1)
+        [outcome] = axes.plot(lags, correlations[0], "D-", color=RED, markersize=4, linewidth=2)
+        axes.axhline(0, color=GREY, linewidth=1, zorder=1)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel="Steps apart", ylabel="Correlation")
+        others = names[1] if len(names) == 2 else "each signal"
+        legend_above(figure, [outcome, signals[0]], [names[0], others])
+    if shares is not None:
+        axes = all_axes[-1]
+        drawn = axes.barh(range(len(names)), shares, 0.6, color=colours)
+        axes.bar_label(drawn, fmt="%.2f", padding=3, fontsize=8)
+        axes.set_yticks(range(len(names)), [label(name) for name in names])
+        axes.set(xlabel="Share between clusters", xlim=(0, 1.12), ylim=(len(names) - 0.4, -0.6))
+        axes.grid(axis="y", visible=False)
+    return figure
+
+
+@plot_style()
 def dots(series: Series, axis_name: str, reference: float = 0.0) -> Figure:
     rows = {row: position for position, row in enumerate(_rows_of(series))}
     figure, axes = _listing(list(rows), axis_name)

@@ -151,6 +151,7 @@ def pilot(table: str | PathLike[str] | DataFrame, formula: str, link: _Link = 'l
     effect: float = 0.09, signal: str | None = None, signals: str | _List[str] | None = None,
     at: float = 1.0, steepness: float = 2.0,
     noise: Literal['normal', 'heavy', 'skewed'] | None = None, dropout: float = 0.0,
+    dependence: Literal['auto', 'declared'] = 'auto',
     **settings: Unpack[_Settings1]) -> Scenario: ...
 @overload
 def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
@@ -158,6 +159,7 @@ def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
     signals: _Sweep[str | _List[str] | None] = None, at: _Sweep[float] = 1.0,
     steepness: _Sweep[float] = 2.0,
     noise: _Sweep[Literal['normal', 'heavy', 'skewed'] | None] = None, dropout: _Sweep[float] = 0.0,
+    dependence: _Sweep[Literal['auto', 'declared']] = 'auto',
     **settings: Unpack[_Settings1]) -> list[Scenario]: ...
 
 @overload

@@ -21,7 +21,7 @@ from simstudy.scenarios.outcomes import Continuous, ShapedNoise
 from simstudy.scenarios.processes import Process
 from simstudy.scenarios.signals import NormalScores, NumericSignals, Pattern
 from simstudy.scenarios.truths import Hidden
-from simstudy.scenarios.units import Dependence, EvenSteps
+from simstudy.scenarios.units import DependenceModel, EvenSteps
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_GROUPS, MAX_SIGNALS
 
@@ -170,7 +170,7 @@ def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Sce
     return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
 
 
-def _dependence(design: Design, style: Style) -> Dependence | None:
+def _dependence(design: Design, style: Style) -> DependenceModel | None:
     if not (design.clustered or design.timed):
         return None
     if not (design.sd or style.noise_sd) and (design.icc or design.timed):
@@ -178,7 +178,7 @@ def _dependence(design: Design, style: Style) -> Dependence | None:
     steps = EvenSteps(design.timed, design.cluster_size, design.clusters, design.cluster_cv)
     noise = Process(np.full(1, design.icc), np.full((1, 1), design.autocorrelation), design.drift)
     signals = replace(noise, between=np.full(1, design.signal_icc), balanced=design.assigned_whole)
-    return Dependence(steps, signals, noise)
+    return DependenceModel(steps, signals, noise, design.icc)
 
 
 def _hidden(design: Design, link: LinkShape, style: Style, made: MadeUpConfounders) -> Hidden:

@@ -236,8 +236,7 @@ class Discrete:
 
     def at_scores(self, strata: Strata) -> Floats:
         assert self.offsets is not None
-        firsts = np.arange(len(self.offsets)) if strata.firsts is None else strata.firsts
-        lines = strata.levels[:, 0, firsts] + self.offsets
+        lines = strata.levels[:, 0] + self.offsets
         order = np.argsort(lines, axis=None)
         below = np.resize(strata.shares, lines.size)[order].cumsum() / len(lines)
         chosen = order[below.searchsorted((np.arange(_TYPICAL_LINES) + 0.5) / _TYPICAL_LINES), None]

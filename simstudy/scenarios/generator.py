@@ -17,7 +17,7 @@ from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import LinkShape, Strata
 from simstudy.scenarios.processes import normal_correlation
 from simstudy.scenarios.truths import Cast, Hidden, Influence, derive_truth
-from simstudy.scenarios.units import Dependence, Rng, Units
+from simstudy.scenarios.units import DependenceModel, Rng, Units
 from simstudy.support.errors import InputError
 
 
@@ -27,7 +27,8 @@ class Background:
 
     `level` is the outcome's mean before any link, on the scale of its line if it is discrete.
     `spread` multiplies signals and outcome about their means, and has a mean square of 1.
-    `shares` are those of the strata, where rounding to whole rows has moved them.
+    `shares` are those of the strata, where rounding to whole rows has moved them. `layout` is
+    given where a condition has more levels the more rows there are.
     """
 
     units: Units
@@ -37,6 +38,7 @@ class Background:
     level: Floats
     spread: Floats | None = None
     shares: Floats | None = None
+    layout: Layout | None = None
 
 
 class Confounders(Protocol):
@@ -75,7 +77,7 @@ class Recipe:
     signals: Signals
     outcome: Outcome
     dropout: float = 0.0
-    dependence: Dependence | None = None
+    dependence: DependenceModel | None = None
 
     @property
     def min_rows(self) -> int:
@@ -88,7 +90,7 @@ class Recipe:
         own, drivers = self.signals.draw(rows, rng)
         y = self.outcome.draw(drivers, rows, rng)
         x = self.signals.recorded(own, rows)
-        batch = Batch(self.layout, x, y, rows.z, units.cluster, units.time)
+        batch = Batch(rows.layout or self.layout, x, y, rows.z, units.cluster, units.time)
         return _after_loss(batch, self.dropout, rng) if self.dropout else batch
 
 
@@ -112,16 +114,17 @@ def generate(
     )
 
 
-def _on_the_outcomes_scale(dependence: Dependence, outcome: Outcome, strata: Strata) -> Dependence:
+def _on_the_outcomes_scale(
+    dependence: DependenceModel, outcome: Outcome, strata: Strata
+) -> DependenceModel:
     """A plan rests on the outcome's own ICC, which is below that of the normal values behind it."""
-    icc = dependence.noise.between
-    if not icc.any() or (values := outcome.at_scores(strata)) is None:
+    if not dependence.icc or (values := outcome.at_scores(strata)) is None:
         return dependence
-    between = normal_correlation(icc, values)
+    between = normal_correlation(np.full(1, dependence.icc), values)
     if between.max() == 1:
         raise InputError(
-            f"Rows of one cluster cannot be so alike as an ICC of {icc.max():.2g} asks, with this "
-            "outcome and these confounders. Lower `icc`."
+            f"With this outcome and these confounders, no ICC is as high as {dependence.icc:g}. "
+            "Lower `icc`."
         )
     return dependence.with_noise_between(between)
 

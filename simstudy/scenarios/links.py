@@ -74,15 +74,13 @@ class Strata:
 
     `levels` holds `Background.level` at evenly likely values of Z, and broadcasts with a `Law`.
     `sides` is 1 and -1 in the two groups that may have opposite slopes, and 0 elsewhere. `pooled`
-    strata give a discrete outcome one slope between them, rather than one effect each. Where a
-    stratum is a run of columns, `firsts` holds the first of each.
+    strata give a discrete outcome one slope between them, rather than one effect each.
     """
 
     shares: Floats
     levels: Floats
     sides: Floats
     pooled: bool = False
-    firsts: Integers | None = None
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Scenario | lis
         `function(n, rng, ...)`, or "file.py:function". It returns a DataFrame of at most n rows,
         which may have missing values.
     **keys
-        `formula` gives the columns' roles (by default `y ~ . | z`). `linked` names the signals
+        `formula` gives the columns' roles (by default `y ~ . | z`), and declares dependent rows
+        with `cluster(name)` and `time(name)`. `linked` names the signals
         that are not independent of the outcome given Z; none is where the keyword `effect` is 0.
         `truth` maps signals to the true value of `estimand` (by default "beta"), each a number or
         the name of a keyword; or it is a function of the keywords that returns such a mapping.
@@ -95,7 +96,8 @@ def _build(
 
 def _signature(data: Data) -> str:
     """Of a few digits, so that the last bits of another processor do not count."""
-    return short_hash(np.vstack([data.y, data.x, data.z]).astype("<f4").tobytes())
+    structure = [values for values in (data.cluster, data.time) if values is not None]
+    return short_hash(np.vstack([data.y, data.x, data.z, *structure]).astype("<f4").tobytes())
 
 
 def _probe_twice(function: Any, formula: Formula, start_clock: Callable[[], None]) -> list[Data]:
@@ -117,7 +119,7 @@ def _probe(function: Any, formula: Formula, start_clock: Callable[[], None]) -> 
 def _one_data_set(function: Any, formula: Formula, n: int, rng: np.random.Generator) -> Data:
     import pandas as pd
 
-    from simstudy.core.frames import data_from_frame
+    from simstudy.core.frames import data_from_frame, with_structure
 
     with global_streams_kept():
         point_global_streams_at(rng)
@@ -133,9 +135,20 @@ def _one_data_set(function: Any, formula: Formula, n: int, rng: np.random.Genera
         from simstudy.tables.contrasts import with_contrasts
 
         data = data_from_frame(with_contrasts(data.to_frame(), formula), formula)
+    data = with_structure(data, *_structure(frame, formula))
     if any(np.isinf(values).any() for values in (data.x, data.y, data.z)):
         raise Untestable("its table has an infinite value")
     return data
+
+
+def _structure(frame: Any, formula: Formula) -> tuple[Any, Any]:
+    """The columns of clusters and of times, or None for one that the formula does not name."""
+    cluster, time = (frame[name] if name else None for name in (formula.cluster, formula.time))
+    if any(column is not None and column.isna().any() for column in (cluster, time)):
+        raise Untestable("a row of its table has no cluster, or no time")
+    if time is not None and time.dtype.kind not in "fiumM":
+        raise Untestable(f"its column {time.name!r} holds neither numbers nor dates")
+    return cluster, time
 
 
 def _draw(

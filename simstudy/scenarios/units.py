@@ -6,14 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Floats, Integers
 from simstudy.core.normals import normals
 from simstudy.core.shares import sizes_by_share
 from simstudy.core.streams import stream
 from simstudy.scenarios.processes import Process
 
 Rng = np.random.Generator
-_FEWEST_CLUSTERS = 4
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,10 @@ class Units:
     def time(self) -> Floats | None:
         return None
 
+    @property
+    def models(self) -> Integers | None:
+        return None
+
     def signal_normals(self, count: int, rng: Rng) -> Floats:
         return normals(rng, self.sets, count, self.n)
 
@@ -43,7 +46,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Arrangement:
+class Roster:
     """Rows in order of cluster and time, which all sets of a batch share.
 
     Cluster c is rows `bounds[c]` to `bounds[c + 1]`; rows that are not `clustered` are one
@@ -60,7 +63,7 @@ class Arrangement:
 class DependentUnits(Units):
     """Rows whose normal values, from which signals and noise are made, depend on each other."""
 
-    arrangement: Arrangement
+    roster: Roster
     signals: Process
     noise: Process
 
@@ -70,41 +73,49 @@ class DependentUnits(Units):
 
     @property
     def cluster(self) -> Integers | None:
-        sizes = np.diff(self.arrangement.bounds)
-        return np.arange(len(sizes)).repeat(sizes)[None] if self.arrangement.clustered else None
+        sizes = np.diff(self.roster.bounds)
+        return np.arange(len(sizes)).repeat(sizes)[None] if self.roster.clustered else None
 
     @property
     def time(self) -> Floats | None:
-        return None if self.arrangement.time is None else self.arrangement.time[None]
+        return None if self.roster.time is None else self.roster.time[None]
+
+    @property
+    def models(self) -> Integers | None:
+        return self.roster.models
 
     def signal_normals(self, count: int, rng: Rng) -> Floats:
-        return self.signals.draw((self.sets, count), self.arrangement.bounds, rng)
+        return self.signals.draw((self.sets, count), self.roster.bounds, rng)
 
     def noise_normals(self, rng: Rng) -> Floats:
-        return self.noise.draw((self.sets, 1), self.arrangement.bounds, rng)[:, 0]
+        return self.noise.draw((self.sets, 1), self.roster.bounds, rng)[:, 0]
 
 
 class Arranger(Protocol):
-    """The arrangement depends on n alone, so the data sets of a batch are independent."""
+    """The roster depends on n alone, so the data sets of a batch are independent."""
 
     @property
     def min_rows(self) -> int: ...
 
-    def arrange(self, n: int) -> Arrangement: ...
+    def roster(self, n: int) -> Roster: ...
 
 
 @dataclass(frozen=True)
-class Dependence:
-    """How rows are arranged, and how the signals and the noise depend on their neighbours."""
+class DependenceModel:
+    """How rows are arranged, and how the signals and the noise depend on their neighbours.
+
+    `icc` is a share between clusters that the outcome itself is to show, in place of the noise's.
+    """
 
     arranger: Arranger
     signals: Process
     noise: Process
+    icc: float = 0.0
 
     def units(self, n: int, sets: int) -> DependentUnits:
-        return DependentUnits(sets, n, self.arranger.arrange(n), self.signals, self.noise)
+        return DependentUnits(sets, n, self.arranger.roster(n), self.signals, self.noise)
 
-    def with_noise_between(self, between: Floats) -> "Dependence":
+    def with_noise_between(self, between: Floats) -> "DependenceModel":
         return replace(self, noise=replace(self.noise, between=between))
 
 
@@ -119,14 +130,14 @@ class EvenSteps:
 
     @property
     def min_rows(self) -> int:
-        return self.count or _FEWEST_CLUSTERS * (self.size or 1)
+        return self.count or FEWEST_CLUSTERS * (self.size or 1)
 
-    def arrange(self, n: int) -> Arrangement:
+    def roster(self, n: int) -> Roster:
         count = self.count or (int(n / self.size + 0.5) if self.size else 1)
         sizes = _cluster_sizes(n, count, self.cv)
         bounds = np.append(0, sizes.cumsum())
         time = np.arange(1.0, n + 1) - bounds[:-1].repeat(sizes) if self.timed else None
-        return Arrangement(bounds, bool(self.count or self.size), time)
+        return Roster(bounds, bool(self.count or self.size), time)
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,6 @@
 """A pilot beside data simulated from it, as plain figures that hold none of the pilot's rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,10 @@ def compare_pilot(scenario: Scenario, seed: int) -> PilotComparison | None:
     if scenario.settings.get("dropout"):  # which could empty a small group
         scenario = scenario.with_settings(dropout=0.0)
     # A whole multiple of the pilot, so that every group keeps its exact share.
-    both = real, scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed)
+    both = (
+        real,
+        _with_levels_of(real, scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed)),
+    )
     sizes, names = np.bincount(real.groups), real.group_names
     largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
     means, sds = zip(*(_outcome_by_group(data, largest) for data in both), strict=True)
@@ -68,6 +71,14 @@ def compare_pilot(scenario: Scenario, seed: int) -> PilotComparison | None:
         histograms=[_histogram(name, ours[i], theirs[i]) for i, name in enumerate(variables)],
         correlations=(_correlations(ours[1:]), _correlations(theirs[1:])),
     )
+
+
+def _with_levels_of(real: Data, simulated: Data) -> Data:
+    """Each new subject goes by the name of the pilot's on which it is modelled."""
+    z = simulated.z.copy()
+    for i in real.layout.categorical_z:
+        z[i] %= real.layout.conditions[i].classes
+    return replace(simulated, layout=real.layout, z=z)
 
 
 def _outcome_by_group(data: Data, groups: np.ndarray) -> tuple[list[float], list[float]]:

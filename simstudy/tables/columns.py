@@ -75,6 +75,15 @@ def _at_rows_of(cells: pd.Series, values: pd.Series) -> pd.Series:
     return values.reindex(cells.index).rename(cells.name)
 
 
+def read_marked_labels(cells: pd.Series, typed: bool, notes: list[str]) -> pd.Series:
+    """Numbers stay numbers where the file has no types, so that "1" and "1.0" are one code."""
+    if not typed and cells.dtype.kind == "O":
+        numbers = pd.to_numeric(cells, errors="coerce")
+        if numbers.count() == (cells.dropna().astype("str").str.strip() != "").sum():
+            cells = numbers
+    return read_labels(cells, notes)
+
+
 def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
     """The column as a categorical, with spellings of one label merged. Only empty is missing."""
     if cells.dtype == object:

@@ -48,9 +48,3 @@ def _day_or_month_first(cells: pd.Series) -> list[pd.Series]:
 
 def _parsed(cells: pd.Series, layout: str) -> pd.Series:
     return pd.to_datetime(cells, format=layout, errors="coerce", utc=True)
-
-
-def as_days(moments: pd.Series) -> pd.Series:
-    """Days since the earliest; a duration is its own length."""
-    elapsed = moments if moments.dtype.kind == "m" else moments - moments.min()
-    return (elapsed / pd.Timedelta(days=1)).astype(float)

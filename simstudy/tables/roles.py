@@ -13,10 +13,21 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"
     r"|(order|row|batch|lot|case|part|sample)[ _]?(no|num|number))|.*[a-z]I[dD]"
 )
-_DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|timestamp)([ _.-].*)?", re.I)
+_UNIT_NAME = re.compile(
+    r"(cluster|subject|subj|patient|participant|person|respondent|household|family|clinic|hospital"
+    r"|ward|practice|cent(er|re)|site|school|class(room)?|village|farm|herd|litter|animal|firm"
+    r"|store|lot|batch|pid)([ _.-]?(no|nr|num|number|code|name|id))?",
+    re.I,
+)
+DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|timestamp)([ _.-].*)?", re.I)
 _SERIAL_DAYS = (25_000, 75_000)  # a spreadsheet's numbers for the years 1968 to 2105
 _FEW_VALUES = 12
 _ROWS_PER_GROUP = 5
+
+
+def names_units(name: str) -> bool:
+    """Whether a column of this name is likely to say which subject, clinic or lot a row is of."""
+    return bool(_ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name))
 
 
 def why_not_a_signal(column: pd.Series) -> str | None:
@@ -33,18 +44,18 @@ def why_not_a_signal(column: pd.Series) -> str | None:
     if column.dtype.kind != "f":
         return None
     dated = name.casefold() in ("day", "time") and column.dropna().between(*_SERIAL_DAYS).all()
-    if dated or (_DATE_NAME.fullmatch(name) and column.min() > _SERIAL_DAYS[0]):
+    if dated or (DATE_NAME.fullmatch(name) and column.min() > _SERIAL_DAYS[0]):
         return "it holds dates"
-    if _is_whole(column) and (_ID_NAME.fullmatch(name) or _counts_rows(column.dropna())):
+    if is_whole(column) and (_ID_NAME.fullmatch(name) or counts_rows(column.dropna())):
         return "it looks like an identifier"
     return None
 
 
-def _is_whole(column: pd.Series) -> bool:
+def is_whole(column: pd.Series) -> bool:
     return not any((part % 1 > 0).any() for part in (column.head(100), column))
 
 
-def _counts_rows(column: pd.Series) -> bool:
+def counts_rows(column: pd.Series) -> bool:
     """All different, and too close together for measurements."""
     return len(column) >= 10 and np.ptp(column) < 1.5 * len(column) and column.is_unique
 
@@ -60,14 +71,15 @@ def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]
     chosen |= {column.name: column.cat.as_unordered() for column in grouping}
     for name in sorted(counts, key=lambda name: (counts[name], str(name))):
         column, count = chosen[name], counts[name]
-        codes = _is_whole(column) and _ID_NAME.fullmatch(str(name)) and count <= len(column) / 2
+        named = names_units(str(name)) if count > _FEW_VALUES else _ID_NAME.fullmatch(str(name))
+        codes = named and is_whole(column) and count <= len(column) / 2
         alone = len(columns) == 1 and count <= len(column) / 2
         if codes or (count <= _FEW_VALUES and (alone or _has_room([*grouping, column]))):
             labels = read_labels(column, notes)
             chosen[name] = labels if codes else labels.cat.as_ordered()
             grouping.append(chosen[name])
             notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
-        elif _is_whole(column) and count <= len(column) / 3:
+        elif is_whole(column) and count <= len(column) / 3:
             notes.append(
                 f"Column {name!r} is taken as a quantity. Write {as_categories(name)} if its "
                 f"{count:,} whole numbers are codes for groups."

@@ -1,12 +1,10 @@
 """Rows that depend on one another: finding that, measuring it, and regressing in spite of it."""
 
-from simstudy.learners.dependence.arrangement import FEWEST_CLUSTERS
 from simstudy.learners.dependence.detector import ROW_ORDER, Found, find_dependence
 from simstudy.learners.dependence.measures import cluster_shares, persistence, rows_worth
 from simstudy.learners.dependence.regression import plain_fit
 
 __all__ = [
-    "FEWEST_CLUSTERS",
     "ROW_ORDER",
     "Found",
     "cluster_shares",

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import Batch, Column, Data, Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Column, Data, Floats, Integers
 from simstudy.support.compiled import kernel
 
-FEWEST_CLUSTERS = 4
 TOO_FEW_CLUSTERS = (
     f"too few clusters: a test that allows for them needs at least {FEWEST_CLUSTERS}. Add "
     "clusters, or condition on the cluster in place of declaring it"

@@ -11,9 +11,9 @@ from math import log
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
 from simstudy.learners.dependence import evidence
-from simstudy.learners.dependence.arrangement import FEWEST_CLUSTERS, Arrangement
+from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
 from simstudy.learners.dependence.sorting import grow_apart, is_smooth, is_sorted

@@ -8,11 +8,13 @@ from scipy.special import chdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.scenarios.pilot.pools import Pools
+from simstudy.scenarios.processes import SCORES
 from simstudy.support.errors import InputError
 
 # The SD of the noise added to a reused residual, as a share of its pool's: enough to part ties.
 _BLUR = 0.1
 _FEW_VALUES = 12
+_TYPICAL_POOLS = 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Fit:
     spent: int
 
     @classmethod
-    def of(cls, data: Data) -> "Fit":
+    def of(cls, data: Data, inflation: Floats) -> "Fit":
+        """`inflation` is how far dependent rows raise the variance of two signals' correlation."""
         data = data.rows(np.lexsort((data.y, *data.continuous, data.groups)))
         values = np.vstack([data.y, data.x])
         trend, leverage = _trends(values, data)
@@ -49,7 +52,7 @@ class Fit:
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
         stock = np.where(smooth, stock, values[:, pools.donors])
         spent = round(leverage[0].sum())
-        block = np.append(-1, _blocks(residuals[1:, : data.n], spent))
+        block = np.append(-1, _blocks(residuals[1:, : data.n], spent, inflation))
         return cls(data, pools, trend * smooth, stock, blur, block, spent)
 
     def with_signals(self, kept: list[int]) -> "Fit":
@@ -58,6 +61,23 @@ class Fit:
         trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
         fewer = replace(data, layout=layout, x=data.x[kept])
         return Fit(fewer, self.pools, trend, stock, blur, self.block[rows], self.spent)
+
+    def unconfounded(self, signals: list[int]) -> "Fit":
+        """With these signals free of Z and of the others: each pool has all their values."""
+        trend, stock, blur = self.trend.copy(), self.stock.copy(), self.blur.copy()
+        block = self.block.copy()
+        pools, of_donor = self.pools, self.pools.of_donor
+        places = (np.arange(len(of_donor)) - pools.bounds[of_donor] + 0.5) / pools.sizes[of_donor]
+        for j in signals:
+            stock[j + 1] = np.quantile(self.data.x[j], places, method="inverted_cdf")
+            trend[j + 1], blur[j + 1], block[j + 1] = 0, 0, block.max() + 1
+        return replace(self, trend=trend, stock=stock, blur=blur, block=block)
+
+    def at_scores(self, column: int) -> Floats:
+        """In evenly likely pools, the stock's values that rank as the normal `SCORES` do."""
+        shares = (np.arange(_TYPICAL_POOLS) + 0.5) / _TYPICAL_POOLS
+        pool = self.pools.shares.cumsum().searchsorted(shares)[:, None]
+        return self.stock[column][self.pools.ranked(self.stock[column], pool, SCORES)]
 
     @property
     def variances(self) -> Floats:
@@ -88,20 +108,20 @@ def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
     Only terms that the pilot plainly shows are fitted. The wiggles of a needlessly flexible fit
     would be drawn as real confounding, which no method could learn.
     """
-    from simstudy.learners.adaptive import simplest_fit  # which is slow to import
+    from simstudy.learners.dependence import plain_fit  # which is slow to import
 
     trend, leverage = np.empty((2, *values.shape))
     for column, row in enumerate(values):
-        fit = simplest_fit(data, row)
-        if data.n - fit.spent < 3:
+        residuals, leverage[column] = plain_fit(data, row)
+        if data.n - round(leverage[column].sum()) < 3:
             raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
-        trend[column], leverage[column] = row - fit.y, fit.leverage
+        trend[column] = row - residuals
     if not len(data.continuous):  # rows of one group must tie, whatever the rounding
         trend = trend[:, np.bincount(data.groups).cumsum() - 1][:, data.groups]
     return trend, leverage
 
 
-def _blocks(residuals: Floats, spent: int) -> Integers:
+def _blocks(residuals: Floats, spent: int, inflation: Floats) -> Integers:
     """Number the sets of signals that the pilot shows to be tied to one another.
 
     Chance correlations are dropped: kept, they would link every signal to the outcome.
@@ -111,7 +131,7 @@ def _blocks(residuals: Floats, spent: int) -> Integers:
     count, free = len(residuals), max(1, residuals.shape[1] - spent)
     scores = np.vstack([_rank_scores(residuals), _rank_scores(np.abs(residuals))])
     # Sizes are compared as well as signs, so that a U or a shared spread counts as a tie.
-    z = (scores @ scores.T).reshape(2, count, 2, count) * sqrt(free)
+    z = (scores @ scores.T).reshape(2, count, 2, count) * np.sqrt(free / inflation)[:, None]
     bar = -ndtri(0.01 / (4 * count * count))
     block = connected_components(np.abs(z).max(axis=(0, 2)) > bar, directed=False)[1]
     apart = z[0, :, 0][block[:, None] < block]

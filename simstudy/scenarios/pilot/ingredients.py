@@ -1,18 +1,19 @@
 """A pilot's confounders and signals, as ingredients of the generator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Column, Floats, Integers
 from simstudy.core.shares import sizes_by_share
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
+from simstudy.scenarios.processes import to_uniform
 from simstudy.scenarios.truths import Cast, Role
 from simstudy.scenarios.units import Rng, Units
 from simstudy.support.errors import InputError
@@ -23,25 +24,41 @@ _TYPICAL_LEVELS = 32
 
 @dataclass(frozen=True)
 class BorrowedConfounders:
-    """The pilot's own Z, drawn again within each group. `levels` are the outcome's, by row."""
+    """The pilot's own Z, drawn again within each group. `levels` are the outcome's, by row.
+
+    Dependent rows each take the Z of their model. The conditions at the positions `growing` then
+    have new levels in each copy of the pilot.
+    """
 
     fit: Fit
     levels: Floats
+    growing: tuple[int, ...] = ()
 
     @property
     def min_rows(self) -> int:
-        return int(self.fit.data.groups.max()) + len(self.fit.data.continuous) + 5
+        data = self.fit.data
+        return (10 if self.growing else int(data.groups.max())) + len(data.continuous) + 5
 
     def draw(self, units: Units, rng: Rng) -> Background:
         fit, data = self.fit, self.fit.data
+        rows = self._lenders(units, rng) if units.models is None else units.models[None]
+        z, layout = np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1)), None
+        if self.growing:
+            conditions, copies = list(data.layout.conditions), np.arange(units.n) // data.n
+            for i in self.growing:
+                conditions[i], z[0, i] = _with_new_levels(conditions[i], z[0, i], copies)
+            layout = replace(data.layout, conditions=tuple(conditions))
+        signal_means = fit.trend[1:].take(rows, axis=1).swapaxes(0, 1)
+        pool = fit.pools.of_row[rows]
+        return Background(units, z, pool, signal_means, self.levels[rows], layout=layout)
+
+    def _lenders(self, units: Units, rng: Rng) -> Integers:
+        data = self.fit.data
         sizes = np.bincount(data.groups)
         bounds = np.append(0, sizes.cumsum())
         groups = np.arange(len(sizes)).repeat(sizes_by_share(sizes / data.n, units.n))[None]
         varied = len(data.continuous)
-        rows = pick_between(bounds, groups, units.sets, rng) if varied else bounds[groups]
-        z = np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1))
-        signal_means = fit.trend[1:].take(rows, axis=1).swapaxes(0, 1)
-        return Background(units, z, fit.pools.of_row[rows], signal_means, self.levels[rows])
+        return pick_between(bounds, groups, units.sets, rng) if varied else bounds[groups]
 
     def strata(self, pooled: bool) -> Strata:
         """The pools. Opposite slopes go to the two largest groups, unless they share a pool."""
@@ -50,7 +67,15 @@ class BorrowedConfounders:
         for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
             sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
         levels = typical(self.levels, self.fit)[:, None, pools.of_donor]
-        return Strata(pools.shares, levels, sides, pooled, pools.bounds[:-1])
+        return Strata(pools.shares, levels, sides, pooled)
+
+
+def _with_new_levels(column: Column, codes: Floats, copies: Integers) -> tuple[Column, Integers]:
+    present, new = np.unique(copies * column.classes + codes.astype(np.int64), return_inverse=True)
+    old = column.levels or ()
+    pairs = zip(*np.divmod(present, column.classes), strict=True)
+    levels = (f"{old[code]} ({copy + 1})" if copy else str(old[code]) for copy, code in pairs)
+    return Column(column.name, tuple(levels)), new
 
 
 def typical(by_row: Floats, fit: Fit) -> Floats:
@@ -64,12 +89,16 @@ def typical(by_row: Floats, fit: Fit) -> Floats:
 
 @dataclass(frozen=True)
 class BorrowedSignals:
-    """The pilot's residuals. The driver is the linked one's, less `centres`, over `scale`."""
+    """The pilot's residuals. The driver is the linked one's, less `centres`, over `scale`.
+
+    The signals at the positions `assigned` take one of the pilot's values for each whole cluster.
+    """
 
     fit: Fit
     linked: int
     centres: Floats
     scale: float
+    assigned: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, fit: Fit, linked: int, straight: bool) -> tuple["BorrowedSignals", Cast]:
@@ -93,12 +122,20 @@ class BorrowedSignals:
         own = rows.units.signal_normals(len(stock), rng)
         own *= fit.blur[1:].take(pool, axis=1).swapaxes(0, 1)
         # The signals of one block share each row's donor.
-        blocks, block_of = np.unique(fit.block[1:], return_inverse=True)
-        donors = fit.pools.pick(pool[:, None], (len(own), len(blocks)), rng)
-        if len(blocks) < len(stock):
+        blocks, leaders, block_of = np.unique(fit.block[1:], return_index=True, return_inverse=True)
+        if rows.units.dependent:
+            leaders[block_of[self.linked]] = self.linked
+            normal = rows.units.signal_normals(len(stock), rng)
+            donors = np.stack([fit.pools.ranked(stock[j], pool, normal[:, j]) for j in leaders], 1)
+        else:
+            donors = fit.pools.pick(pool[:, None], (len(own), len(blocks)), rng)
+        if len(blocks) < len(stock) or rows.units.dependent:
             donors = donors.take(block_of, axis=1)
         donors += stock.shape[1] * np.arange(len(stock))[:, None]
         own += stock.take(donors)
+        for j in self.assigned:
+            ranks = (to_uniform(normal[:, j]) * fit.data.n).astype(np.int64)
+            own[:, j] = np.sort(fit.data.x[j]).take(ranks, mode="clip")
         return own, ((own[:, self.linked] - self.centres[pool]) / self.scale)[:, None]
 
     def recorded(self, own: Floats, rows: Background) -> Floats:

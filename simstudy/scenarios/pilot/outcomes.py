@@ -76,13 +76,17 @@ class BorrowedNoise:
         if self.shape is not None:
             sds = self.room * np.sqrt(fit.variances[0])
             return sds[pool] * shaped(rows.units.noise_normals(rng), self.shape)
-        noise = fit.pools.centred(fit.stock[0])[fit.pools.pick(pool, rows.units.sets, rng)]
+        if rows.units.dependent:
+            donors = fit.pools.ranked(fit.stock[0], pool, rows.units.noise_normals(rng))
+        else:
+            donors = fit.pools.pick(pool, rows.units.sets, rng)
+        noise = fit.pools.centred(fit.stock[0])[donors]
         noise += fit.blur[0][pool] * rows.units.noise_normals(rng)
         noise *= self.room[pool]
         return noise
 
     def at_scores(self) -> Floats | None:
-        return None if self.shape is None else shaped(SCORES, self.shape)[None]
+        return self.fit.at_scores(0) if self.shape is None else shaped(SCORES, self.shape)[None]
 
 
 @dataclass(frozen=True)

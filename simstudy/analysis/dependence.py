@@ -1,0 +1,88 @@
+"""How the rows of a table depend on each other, and what that costs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import Floats
+from simstudy.core.wording import counted
+from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
+from simstudy.tables import Table
+
+_LAGS = 20
+_FEWEST_ROWS = 10
+_ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Of the outcome and then of some signals, given Z; None where the rows have no such order.
+
+    `shares` are ICCs, and `correlations` has a column for each lag. `worth` is the number of
+    independent rows that would give each signal's plain average slope the same precision.
+    """
+
+    names: list[str]
+    shares: Floats | None
+    correlations: Floats | None
+    worth: Floats
+
+
+def likeness(table: Table, signals: list[str]) -> Likeness | None:
+    """None for independent rows. Each signal is measured on the rows that have it."""
+    if not table.dependent:
+        return None
+    part = _enough_of(table)
+    usable = [name for name in signals if part.complete([name]).sum() >= _FEWEST_ROWS]
+    if not usable:
+        return None
+    together = [usable] if part.complete(usable).all() else [[name] for name in usable]
+    portions = [part.data(names) for names in together]
+
+    def stacked(parts: list[Floats]) -> Floats:
+        return np.concatenate([parts[0][:1], *(part[1:] for part in parts)])
+
+    return Likeness(
+        [table.formula.outcome, *usable],
+        None if table.cluster is None else stacked([cluster_shares(data) for data in portions]),
+        None if table.time is None else stacked([persistence(data, _LAGS) for data in portions]),
+        np.concatenate([rows_worth(data) for data in portions])
+        * len(table.frame)
+        / len(part.frame),
+    )
+
+
+def _enough_of(table: Table) -> Table:
+    """Of a very long table, the first whole clusters, or the earliest times."""
+    if len(table.frame) <= _ENOUGH_ROWS:
+        return table
+    codes, units = pd.factorize(table.time if table.cluster is None else table.cluster, sort=True)
+    kept = max(_ENOUGH_UNITS, len(units) * _ENOUGH_ROWS // len(codes))
+    return replace(table, frame=table.frame[codes < kept])
+
+
+def arrangement(table: Table) -> str:
+    """Such as "in 20 clusters by clinic, each in order of date"."""
+    parts = []
+    if table.cluster is not None:
+        parts.append(f"in {counted(table.cluster.nunique(), 'cluster')} by {table.cluster.name}")
+    if table.time is not None:
+        plain = table.time.name == ROW_ORDER
+        parts.append("in the table's order" if plain else f"in order of {table.time.name}")
+    return ", each ".join(parts)
+
+
+def worth_sentence(table: Table, found: Likeness | None) -> str:
+    if found is None:
+        return ""
+    rows = len(table.frame)
+    opening = f"The tests take the {rows:,} rows {arrangement(table)}."
+    if not len(known := found.worth[np.isfinite(found.worth)]):
+        return opening
+    low, high = (min(rows, int(float(f"{end:.2g}"))) for end in (known.min(), known.max()))
+    span = f"{low:,}" if low == high else f"{low:,} to {high:,}"
+    return (
+        f"{opening} For a test that weighs all rows alike they are worth about {span} independent "
+        f"rows{', depending on the signal' * (low != high)}."
+    )

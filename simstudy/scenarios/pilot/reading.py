@@ -1,0 +1,111 @@
+"""Read a pilot's table, and say how far it can be trusted."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simstudy.core.data import Column, Data, Floats
+from simstudy.core.formula import DependenceSearch
+from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, constant_in_clusters, grows_in_time
+from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS
+from simstudy.support.errors import InputError
+
+TOO_SMALL = "The pilot is too small to trust"  # opens the notes that qualify an answer
+_TRUSTED_ROWS = 100
+_TRUSTED_GROUP_ROWS = 10
+_TRUSTED_CLUSTERS = 30
+_MANY_UNITS, _FEW_VISITS = 20, 8
+
+
+def read_pilot(
+    source: Any, formula: str, dependence: DependenceSearch
+) -> tuple[Data, tuple[int, ...], list[str]]:
+    """The data, the positions of the conditions that gain levels with more rows, and notes."""
+    from simstudy.learners.dependence import ROW_ORDER
+    from simstudy.tables import read_table
+
+    table = read_table(source, formula, dependence)
+    notes, rows = list(table.notes), table.complete(table.formula.signals)
+    if not rows.all():
+        notes.append(f"The pilot uses the {rows.sum():,} of {len(rows):,} rows with every signal.")
+    if rows.sum() < FEWEST_ROWS:
+        raise InputError("The pilot has too few complete rows. Add rows, or name fewer signals.")
+    data = table.data(table.formula.signals, rows)
+    outcome = data.layout.outcome
+    if outcome.classes > 2 or not np.ptp(data.y):
+        raise InputError(
+            f"A pilot's outcome must be a number that varies or have two categories, but "
+            f"{outcome.name!r} has {len(np.unique(data.y))} value(s). Recode it."
+        )
+    if data.layout.time == ROW_ORDER and "time" not in table.formula.names:
+        data = replace(data, layout=replace(data.layout, time="time"))
+    return data, _growing(data, dependence, notes), notes
+
+
+def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tuple[int, ...]:
+    """The conditions that say which cluster a row is in, or which subject it is of."""
+    from simstudy.tables.undeclared import OVERRULE
+
+    if data.cluster is not None and grows_in_time(data):
+        return ()
+    growing = []
+    for i, column in enumerate(data.layout.conditions):
+        if column.name == data.layout.cluster:
+            growing.append(i)
+        elif dependence == "auto" and _is_sample(column, data.z[i], data):
+            growing.append(i)
+            notes.append(
+                f"The {column.classes:,} values of {column.name!r} are taken for a sample, so "
+                f"more rows mean more of them; to keep just these, use {OVERRULE}."
+            )
+    return tuple(growing)
+
+
+def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
+    """Levels named like subjects, or many small ones; none of which may span two clusters."""
+    from simstudy.tables.roles import names_units
+
+    many_small = column.classes >= max(_MANY_UNITS, data.n / _FEW_VISITS)
+    named = column.classes >= FEWEST_UNITS and names_units(column.name)
+    if column.quantity or not (named or many_small):
+        return False
+    return data.cluster is None or bool(constant_in_clusters(data.cluster[None], codes).all())
+
+
+def cautions_about(fit: Fit, growing: bool) -> list[str]:
+    data, sizes, cautions = fit.data, np.bincount(fit.data.groups), []
+    free = data.n - fit.spent
+    if free < _TRUSTED_ROWS - 10:
+        cautions.append(
+            f"{TOO_SMALL} closely: {data.n} rows fix the outcome's variance "
+            f"only to about ±{196 * np.sqrt(2 / free):.0f}%, and a sample size planned from it is "
+            "as uncertain. Plan for the upper end, or gather more pilot rows."
+        )
+    clusters = (
+        0 if data.cluster is None or growing or grows_in_time(data) else data.cluster.max() + 1
+    )
+    if 0 < clusters < _TRUSTED_CLUSTERS:
+        cautions.append(
+            f"{TOO_SMALL} for its ICC: {clusters} clusters fix the variance between them only "
+            f"to about ±{196 * np.sqrt(2 / max(1, clusters - 1)):.0f}% at best. Try a higher `icc` "
+            "in a made-up scenario too."
+        )
+    if not growing and (small := int((sizes < _TRUSTED_GROUP_ROWS).sum())):
+        cautions.append(
+            f"{TOO_SMALL} in {small:,} of its {len(sizes):,} groups, which "
+            f"have under {_TRUSTED_GROUP_ROWS} rows. A group with under {FEWEST_ROWS} takes its "
+            "spread from the whole pilot."
+        )
+    return cautions
+
+
+def tiny_effect(fit: Fit, effect: float) -> list[str]:
+    sd = fit.sds[0]
+    if not 0 < abs(effect) < sd / 100:
+        return []
+    return [
+        f"An effect of {effect:g} is tiny beside the outcome's SD of {sd:.3g} given Z. Set "
+        f"`effect` in the units of {fit.data.layout.outcome.name!r}."
+    ]

@@ -1,0 +1,153 @@
+"""The columns by which rows depend on each other: those declared, and those that may be such."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import FEWEST_CLUSTERS
+from simstudy.core.formula import as_term
+from simstudy.core.frames import as_days
+from simstudy.core.wording import counted
+from simstudy.support.errors import InputError
+from simstudy.tables.columns import holds_dates, read_column, read_marked_labels
+from simstudy.tables.numbers import refuse_infinite
+from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
+from simstudy.tables.sheet import Sheet
+from simstudy.tables.text import named_rows
+
+_TIME_NAME = re.compile(
+    r"(.*[ _.-])?(t|time|datetime|day|week|month|quarter|year|hour|period|wave|visit|session)"
+    r"([ _.-]?(no|nr|num|number|index))?",
+    re.I,
+)
+_SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
+_UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
+_MOST_GAPS = 0.2
+_MOST_CANDIDATES = 12
+_HEAD = 1000
+
+
+def read_time(sheet: Sheet, name: str, notes: list[str]) -> pd.Series:
+    """Numbers as they are, dates in days, and ordered categories by their places."""
+    cells = sheet.cells[name]
+    if cells.dtype == "category" and cells.cat.ordered:
+        return cells.cat.codes.astype(float).where(cells.notna()).rename(name)
+    if cells.dtype == "category":
+        cells = cells.astype(object)
+    column = read_column(cells, sheet.decimal, notes)
+    if column.dtype.kind in "mM":
+        return as_days(column)
+    if column.dtype != "category":
+        refuse_infinite(column)
+        return column
+    if not column.count():
+        return pd.Series(np.nan, column.index, name=name)
+    raise InputError(
+        f"{as_term('time', name)} needs dates or numbers, but {name!r} holds labels such as "
+        f"{column.dropna().iloc[0]!r}. Write them as dates such as 2024-01-31, or number them."
+    )
+
+
+def refuse_unfit_structure(cluster: pd.Series | None, time: pd.Series | None) -> None:
+    """Both hold only the rows that will be used."""
+    if time is not None and time.min() == time.max():
+        raise InputError(
+            f"Column {time.name!r} is the same in every row, so it gives the rows no order. Name "
+            f"another column, or remove {as_term('time', time.name)}."
+        )
+    if cluster is None:
+        return
+    if len(gaps := cluster.index[cluster.isna()]):
+        raise InputError(
+            f"Column {cluster.name!r} is empty in {named_rows(gaps)}, but every row needs its "
+            "cluster. Fill those in, with a code of its own for a row that stands alone."
+        )
+    if (count := cluster.nunique()) < FEWEST_CLUSTERS and time is None:
+        raise InputError(
+            f"Column {cluster.name!r} has {counted(count, 'cluster')}, but a test needs at least "
+            f"{FEWEST_CLUSTERS}. To ask about these alone, condition on {cluster.name!r} in place "
+            f"of {as_term('cluster', cluster.name)}."
+        )
+
+
+def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Series]:
+    """Dates, running numbers, and whole numbers named like a time. A gap takes the time above."""
+    found = []
+    for name in names:
+        cells = sheet.cells[name]
+        named = _TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)
+        if not (named or _numbers_events(cells) or holds_dates(cells)):
+            continue
+        with suppress(InputError):  # nobody asked for this column, so it may hold anything
+            time = read_time(sheet, name, []).loc[rows]
+            # A measured duration may be named "time" too.
+            fits = is_whole(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
+            if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
+                found.append(time.ffill().bfill())
+    return found[:_MOST_CANDIDATES]
+
+
+def _numbers_events(cells: pd.Series) -> bool:
+    """Running numbers that are in the table's order say no more than it: it may just be sorted."""
+    if cells.dtype.kind not in "fiu" or not _SEQUENCE_NAME.search(str(cells.name)):
+        return False
+    numbers = cells.dropna()
+    in_order = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+    return not in_order and is_whole(numbers) and counts_rows(numbers)
+
+
+def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> list[pd.Series]:
+    """Codes for the identifiers that repeat in the outcome's rows. A gap stands alone."""
+    found = []
+    for labels in _identifiers(sheet, sorted(names, key=lambda n: not names_units(n)), outcome):
+        codes = labels.cat.codes.to_numpy(np.int64, copy=True)
+        codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+        found.append(pd.Series(codes, labels.index, name=labels.name))
+        if len(found) == _MOST_CANDIDATES:
+            break
+    return found
+
+
+def _identifiers(sheet: Sheet, names: list[str], outcome: pd.Series) -> Iterator[pd.Series]:
+    for name in names:
+        cells, named = sheet.cells[name], names_units(name)
+        if not named and _holds_measurements(cells.head(_HEAD), sheet):
+            continue
+        labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
+        labels = labels.cat.remove_unused_categories()
+        count, fewest = len(labels.cat.categories), FEWEST_CLUSTERS if named else _UNNAMED_CLUSTERS
+        if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
+            continue
+        if named or labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, outcome):
+            yield labels
+
+
+def _holds_measurements(cells: pd.Series, sheet: Sheet) -> bool:
+    """Or dates, whose rows are alike by their distance and not only where they tie."""
+    try:
+        column = read_column(cells, sheet.decimal, [])
+    except InputError:
+        return False
+    return column.dtype.kind in "mM" or (column.dtype.kind == "f" and not is_whole(column))
+
+
+def _are_codes(labels: pd.Series, outcome: pd.Series) -> bool:
+    """Whole numbers that count up from 0 or 1, and along which the outcome has no trend.
+
+    Rows that share a rating or an age are alike too, but then so are those that are near in it.
+    """
+    from scipy.special import fdtrc
+
+    numbers = labels.cat.categories.to_numpy(float)
+    if numbers[0] not in (0, 1) or len(numbers) < 0.8 * numbers[-1]:
+        return False
+    values = outcome.cat.codes if outcome.dtype == "category" else outcome
+    by_code = values.groupby(labels, observed=True)
+    means, weights = by_code.mean().to_numpy(), np.sqrt(by_code.size().to_numpy())
+    fits = (np.polynomial.Polynomial.fit(numbers, means, degree, w=weights) for degree in (0, 2))
+    flat, curved = (np.sum((weights * (means - fit(numbers))) ** 2) for fit in fits)
+    free = len(means) - 3
+    return bool(curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > 0.002)

@@ -1,0 +1,87 @@
+"""Look for dependence between rows that the formula does not declare, and allow for it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.formula import as_term
+from simstudy.core.wording import listed
+from simstudy.learners.dependence import ROW_ORDER, find_dependence
+from simstudy.tables.sheet import Sheet
+from simstudy.tables.structure import possible_clusters, possible_times
+from simstudy.tables.table import Table
+
+_VALUES_AT_ONCE = 2**24
+OVERRULE = '--dependence declared (dependence="declared")'
+
+
+def with_found_dependence(table: Table, sheet: Sheet) -> Table:
+    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
+    times, clusters = _candidates(table, sheet)
+    signals = [name for name in table.formula.signals if name not in times | clusters]
+    signals = signals or list(table.formula.signals)
+    every_row, step = np.ones(len(table.frame), bool), max(1, _VALUES_AT_ONCE // len(table.frame))
+    for portion in (signals[i : i + step] for i in range(0, len(signals), step)):
+        found = find_dependence(
+            table.data(portion, every_row),
+            times={name: time.to_numpy() for name, time in times.items()},
+            clusters={name: codes.to_numpy() for name, codes in clusters.items()},
+        )
+        if found:
+            places = np.arange(1.0, len(every_row) + 1)
+            times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
+            # The levels of a condition may each be a series of their own.
+            columns = {name: table.frame[name] for name in table.formula.conditions} | clusters
+            cluster = columns[found.cluster] if found.cluster else None
+            time = times[found.time] if found.time else None
+            return _allowing_for(table, cluster, time, [portion[j] for j in found.signals])
+    return table
+
+
+def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
+    """By name. One signal at least must be left, so a lone one is never a candidate."""
+    formula, columns = table.formula, sheet.cells.columns
+    tested = set(formula.signals) - (table.swept if len(formula.signals) > 1 else set())
+    taken = {"", formula.outcome, *tested, *formula.structure}
+    free = [name for name in columns[~columns.duplicated(keep=False)] if name not in taken]
+    times = [] if formula.time else possible_times(sheet, free, table.frame.index)
+    free = [name for name in free if name not in formula.conditions]
+    outcome = table.frame[formula.outcome]
+    clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome)
+    by_time = {str(time.name): time for time in times}
+    return by_time, {str(c.name): c for c in clusters if c.name not in by_time}
+
+
+def _allowing_for(
+    table: Table, cluster: pd.Series | None, time: pd.Series | None, sharing: list[str]
+) -> Table:
+    used = [column.name for column in (cluster, time) if column is not None]
+    signals = tuple(name for name in table.formula.signals if name not in used)
+    left_out = tuple(f"Left out column {name!r}:" for name in used)
+    finding = _sentence(cluster, time, f"{table.formula.outcome} and in {listed(sharing, 4)}")
+    return replace(
+        table,
+        formula=replace(table.formula, signals=signals or table.formula.signals),
+        cluster=table.cluster if cluster is None else cluster,
+        time=table.time if time is None else time,
+        notes=(finding, *(note for note in table.notes if not note.startswith(left_out))),
+        finding=finding,
+    )
+
+
+def _sentence(cluster: pd.Series | None, time: pd.Series | None, variables: str) -> str:
+    alike, terms = [], []
+    if cluster is not None:
+        alike.append(f"share a value of {cluster.name!r}")
+        terms.append(as_term("cluster", cluster.name))
+    if time is not None and time.name == ROW_ORDER:
+        alike.append("follow each other in the table")
+        terms.append("time() of a column of dates or row numbers")
+    elif time is not None:
+        alike.append(f"are close in {time.name!r}")
+        terms.append(as_term("time", time.name))
+    return (
+        f"Rows that {' or '.join(alike)} are alike in {variables}, which is allowed for; add "
+        f"{' and '.join(terms)} to the formula to declare that, or overrule it with {OVERRULE}."
+    )

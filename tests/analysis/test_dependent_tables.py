@@ -1,0 +1,160 @@
+"""`analyze` on rows in clusters or in time: declared, found, and not there."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy import InputError, analyze, scenarios
+
+NUMBERS = ["pvalue", "estimate", "low", "high"]
+
+
+def same(first, second):
+    return np.allclose(first[NUMBERS], second[NUMBERS], rtol=1e-6)
+
+
+def orders(replicate=0, signals=2, n=400):
+    """An autocorrelation of 0.8, no link, and days that are unevenly apart."""
+    table = scenarios.null(signals=signals, autocorrelation=0.8).sample(n, 1, replicate).to_frame()
+    days = np.random.default_rng(replicate).integers(1, 4, n).cumsum()
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    return table.drop(columns="time").assign(date=dates)
+
+
+def trial(replicate=0):
+    """Twenty clinics of twenty, assigned whole, with an ICC of 0.1 and no link."""
+    arms = {"signal_shape": "binary", "signal_icc": 1, "groups": 1, "signals": 1}
+    table = scenarios.null(cluster_size=20, icc=0.1, **arms).sample(400, 1, replicate).to_frame()
+    return table.rename(columns={"cluster": "clinic_id", "x1": "arm"})
+
+
+def shuffled(table):
+    return table.sample(frac=1, random_state=1).reset_index(drop=True)
+
+
+def test_the_order_of_the_rows_is_found_and_can_be_overruled():
+    table = orders()
+    found = analyze(table.drop(columns="date"), "y ~ . | z")
+    assert "follow each other in the table" in found.notes[0]
+    assert "--dependence declared" in found.notes[0]
+    assert same(found, analyze(table.assign(date=range(400)), "y ~ . | z + time(date)"))
+    overruled = analyze(table, "y ~ . | z", dependence="declared")
+    assert same(overruled, analyze(table, "y ~ . | z + time(date)", "auto(dependence='ignore')"))
+    assert not same(found, overruled)
+
+
+@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y"])
+def test_a_date_column_is_found_in_shuffled_rows(layout, tmp_path):
+    table = orders()
+    shuffled(table).to_csv(tmp_path / "orders.csv", index=False, date_format=layout)
+    found = analyze(tmp_path / "orders.csv", "y ~ . | z")
+    assert "add time(date) to the formula" in found.notes[0]
+    assert not any("Left out column" in note for note in found.notes)
+    assert same(found, analyze(table, "y ~ . | z + time(date)", dependence="declared"))
+
+
+def test_order_numbers_are_found_in_shuffled_rows():
+    table = shuffled(orders().drop(columns="date").assign(order_no=range(1000, 1400)))
+    assert "add time(order_no) to the formula" in analyze(table, "y ~ . | z").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "formula"),
+    [
+        ("clinic_id", int, "y ~ arm | 1"),
+        ("clinic_id", int, "y ~ . | 1"),
+        ("clinic", int, "y ~ . | 1"),
+        ("gp", int, "y ~ arm | 1"),
+        ("place", "town {}".format, "y ~ . | 1"),
+    ],
+)
+def test_an_identifier_is_found_in_shuffled_rows(name, written, formula):
+    table = trial()
+    saved = shuffled(table).assign(clinic_id=lambda rows: rows.clinic_id.map(written))
+    found = analyze(saved.rename(columns={"clinic_id": name}), formula)
+    assert f"add cluster({name}) to the formula" in found.notes[0]
+    assert found.signal.tolist() == ["arm"]
+    assert same(found, analyze(table, "y ~ arm + (1 | clinic_id)"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("make", "formula"), [(orders, "y ~ x1 | z"), (trial, "y ~ arm | 1")])
+def test_shuffled_dependent_rows_are_seldom_called_linked(make, formula):
+    """Taken for independent, a quarter of these tables or more are."""
+    pvalues = [analyze(shuffled(make(i)), formula, "gcm").pvalue[0] for i in range(100)]
+    assert np.sum(np.array(pvalues) > 0.05) >= 89
+
+
+@pytest.mark.parametrize("keys", [["y"], ["x1"], ["z", "y"], ["z", "x1"], ["x2"]])
+@pytest.mark.parametrize("ascending", [True, False])
+def test_a_sorted_table_gives_the_result_of_the_unsorted_one(keys, ascending):
+    table = scenarios.correlated(effect=0.2, signals=2).sample(400).to_frame()
+    ordered = table.sort_values(keys, ascending=ascending).assign(id=range(400))
+    found = analyze(ordered, "y ~ x1 + x2 | z")
+    assert same(found, analyze(table, "y ~ x1 + x2 | z", dependence="declared"))
+
+
+def test_a_measurement_that_the_formula_leaves_out_is_not_taken_for_clusters():
+    rng = np.random.default_rng(1)
+    rating = rng.integers(1, 11, 400)
+    table = pd.DataFrame({"x": rating + rng.normal(size=400), "y": rating + rng.normal(size=400)})
+    assert analyze(table.assign(rating=rating), "y ~ x | 1").notes == ()
+
+
+def test_panels_with_gaps_and_ties_have_both_terms():
+    design = scenarios.linear(
+        effect=0.3, signals=2, cluster_size=10, icc=0.3, autocorrelation=0.5, dropout=0.1
+    )
+    table = design.sample(400).to_frame().assign(time=lambda rows: rows.time // 2)
+    table.loc[:4, "x2"], table.loc[7, "time"] = np.nan, np.nan
+    result = analyze(table, "y ~ . | z + cluster(cluster) + time(time)")
+    assert result.rows_used.tolist() == [359, 354] and result.verdict[0] == "linked"
+    assert "Left out 1 row with no 'time' (row 7)." in result.notes
+    assert "359 rows in 40 clusters by cluster, each in order of time" in result.summary()
+
+
+def test_a_cluster_may_be_a_condition_too():
+    table = scenarios.null(signals=1, groups=1, clusters=20, icc=0.3).sample(200).to_frame()
+    layout = analyze(table, "y ~ x1 | cluster + cluster(cluster)").evidence.table.layout
+    assert (layout.cluster, layout.conditions[0].classes) == ("cluster", 20)
+
+
+@pytest.mark.parametrize(
+    ("change", "term", "message"),
+    [
+        ({"day": 5}, "time(day)", "the same in every row"),
+        ({"day": ["early", "late"] * 200}, "time(day)", "needs dates or numbers"),
+        ({"day": np.nan}, "time(day)", "empty in nearly every row"),
+        ({"site": [1, 2, 3, 1] * 100}, "cluster(site)", "has 3 clusters, but a test needs"),
+        ({"site": [None, *range(399)]}, "cluster(site)", "empty in row 0, but every row needs"),
+        ({}, "cluster(clinic_idd)", "Did you mean 'clinic_id'"),
+    ],
+)
+def test_a_column_that_cannot_serve_gets_a_message(change, term, message):
+    with pytest.raises(InputError, match=message):
+        analyze(trial().assign(**change), f"y ~ arm | {term}")
+
+
+def test_a_method_that_refuses_what_was_found_says_how_to_overrule_it():
+    with pytest.raises(InputError, match=r"cci.*close in 'date'|cci.*follow each other"):
+        analyze(orders(), "y ~ x1 | z", "cci")
+
+
+def test_the_report_shows_the_dependence_and_what_the_rows_are_worth(cli, tmp_path):
+    orders(signals=1, n=4000).to_csv(tmp_path / "orders.csv", index=False)
+    status, printed, _ = cli("analyze", "orders.csv", "y ~ x1 | z + time(date)", "--out", "out")
+    assert status == 0 and (tmp_path / "out/figures/dependence.png").exists()
+    # Products of two such series have 1.64 / 0.36 times the variance of independent ones.
+    worth = int(printed.split("worth about ")[1].split()[0])
+    assert worth == pytest.approx(4000 * 0.36 / 1.64, rel=0.15)
+    assert f"worth about {worth} independent" in (tmp_path / "out/report.md").read_text()
+    assert (
+        "worth about"
+        not in cli("analyze", "orders.csv", "y ~ x1 | z", "--dependence", "declared")[1]
+    )
+
+
+def test_a_long_table_is_worth_its_rows_over_the_design_effect():
+    design = scenarios.null(signals=1, cluster_size=10, icc=0.3, signal_icc=0.5)
+    result = analyze(design.sample(200_000).to_frame(), "y ~ x1 | z + cluster(cluster)", "gcm")
+    assert result.evidence.likeness.worth[0] == pytest.approx(200_000 / (1 + 9 * 0.15), rel=0.04)
