@@ -25,6 +25,7 @@ _TIME_NAME = re.compile(
 )
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
 _UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
+_MOST_RATINGS = 11
 _MOST_GAPS = 0.2
 _MOST_CANDIDATES = 12
 _HEAD = 1000
@@ -99,6 +100,26 @@ def _numbers_events(cells: pd.Series) -> bool:
     return not in_order and is_whole(numbers) and counts_rows(numbers)
 
 
+def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | None:
+    """A measurement or a factor by which the table is sorted. Running numbers are not one."""
+    for name in names:
+        try:
+            column = read_column(sheet.cells[name], sheet.decimal, []).loc[rows]
+        except InputError:
+            continue
+        if column.hasnans or column.dtype.kind in "mM" or names_units(name):
+            continue
+        if column.dtype == "category":
+            runs = 1 + np.count_nonzero(np.diff(column.cat.codes))
+            if 1 < runs == column.nunique() < _UNNAMED_CLUSTERS:
+                return column.cat.remove_unused_categories()
+        elif column.is_monotonic_increasing or column.is_monotonic_decreasing:
+            steps = np.abs(np.diff(column))
+            if steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
+                return column
+    return None
+
+
 def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> list[pd.Series]:
     """Codes for the identifiers that repeat in the outcome's rows. A gap stands alone."""
     found = []
@@ -121,7 +142,7 @@ def _identifiers(sheet: Sheet, names: list[str], outcome: pd.Series) -> Iterator
         count, fewest = len(labels.cat.categories), FEWEST_CLUSTERS if named else _UNNAMED_CLUSTERS
         if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
             continue
-        if named or labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, outcome):
+        if labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, named, outcome):
             yield labels
 
 
@@ -134,15 +155,17 @@ def _holds_measurements(cells: pd.Series, sheet: Sheet) -> bool:
     return column.dtype.kind in "mM" or (column.dtype.kind == "f" and not is_whole(column))
 
 
-def _are_codes(labels: pd.Series, outcome: pd.Series) -> bool:
-    """Whole numbers that count up from 0 or 1, and along which the outcome has no trend.
+def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
+    """Numbers that are `named` so or count up from 0 or 1, along which the outcome has no trend.
 
     Rows that share a rating or an age are alike too, but then so are those that are near in it.
     """
     from scipy.special import fdtrc
 
     numbers = labels.cat.categories.to_numpy(float)
-    if numbers[0] not in (0, 1) or len(numbers) < 0.8 * numbers[-1]:
+    if named and len(numbers) > _MOST_RATINGS:
+        return True
+    if not named and (numbers[0] not in (0, 1) or len(numbers) < 0.8 * numbers[-1]):
         return False
     values = outcome.cat.codes if outcome.dtype == "category" else outcome
     by_code = values.groupby(labels, observed=True)

@@ -1,18 +1,20 @@
 """Look for dependence between rows that the formula does not declare, and allow for it."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import as_term
 from simstudy.core.wording import listed
-from simstudy.learners.dependence import ROW_ORDER, find_dependence
+from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
 from simstudy.tables.sheet import Sheet
-from simstudy.tables.structure import possible_clusters, possible_times
+from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
 from simstudy.tables.table import Table
 
-_VALUES_AT_ONCE = 2**24
+_VALUES_AT_ONCE = 2**20
+_ROWS_SEARCHED = 100_000
 OVERRULE = '--dependence declared (dependence="declared")'
 
 
@@ -21,15 +23,19 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     times, clusters = _candidates(table, sheet)
     signals = [name for name in table.formula.signals if name not in times | clusters]
     signals = signals or list(table.formula.signals)
-    every_row, step = np.ones(len(table.frame), bool), max(1, _VALUES_AT_ONCE // len(table.frame))
+    look = partial(_look, times, clusters)
+    step = max(1, _VALUES_AT_ONCE // min(len(table.frame), _ROWS_SEARCHED))
     for portion in (signals[i : i + step] for i in range(0, len(signals), step)):
-        found = find_dependence(
-            table.data(portion, every_row),
-            times={name: time.to_numpy() for name, time in times.items()},
-            clusters={name: codes.to_numpy() for name, codes in clusters.items()},
-        )
+        found = look(table, portion)
+        if found.time == ROW_ORDER and (
+            given := _given_its_order(table, sheet, [*times, *clusters])
+        ):
+            # Sorting makes neighbours alike in all that goes with the column that was sorted by.
+            beyond = look(given, portion)
+            if not beyond.time:
+                found = beyond if beyond.cluster in clusters else Found()
         if found:
-            places = np.arange(1.0, len(every_row) + 1)
+            places = np.arange(1.0, len(table.frame) + 1)
             times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
             # The levels of a condition may each be a series of their own.
             columns = {name: table.frame[name] for name in table.formula.conditions} | clusters
@@ -39,12 +45,35 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     return table
 
 
+def _look(
+    times: dict[str, pd.Series], clusters: dict[str, pd.Series], table: Table, signals: list[str]
+) -> Found:
+    return find_dependence(
+        table.data(signals, np.ones(len(table.frame), bool)),
+        times={name: time.to_numpy() for name, time in times.items()},
+        clusters={name: codes.to_numpy() for name, codes in clusters.items()},
+    )
+
+
+def _given_its_order(table: Table, sheet: Sheet, taken: list[str]) -> Table | None:
+    """The table with one more condition: the column outside the formula by which it is sorted."""
+    unused = _other_columns(sheet, {*table.formula.names, *taken})
+    if (key := sorting_key(sheet, unused, table.frame.index)) is None:
+        return None
+    formula = replace(table.formula, conditions=(*table.formula.conditions, str(key.name)))
+    return replace(table, frame=pd.concat([table.frame, key], axis=1), formula=formula)
+
+
+def _other_columns(sheet: Sheet, taken: set[str]) -> list[str]:
+    columns = sheet.cells.columns
+    return [name for name in columns[~columns.duplicated(keep=False)] if name and name not in taken]
+
+
 def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[str, pd.Series]]:
     """By name. One signal at least must be left, so a lone one is never a candidate."""
-    formula, columns = table.formula, sheet.cells.columns
+    formula = table.formula
     tested = set(formula.signals) - (table.swept if len(formula.signals) > 1 else set())
-    taken = {"", formula.outcome, *tested, *formula.structure}
-    free = [name for name in columns[~columns.duplicated(keep=False)] if name not in taken]
+    free = _other_columns(sheet, {formula.outcome, *tested, *formula.structure})
     times = [] if formula.time else possible_times(sheet, free, table.frame.index)
     free = [name for name in free if name not in formula.conditions]
     outcome = table.frame[formula.outcome]

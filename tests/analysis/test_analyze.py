@@ -47,7 +47,10 @@ def test_public_tables_agree_with_least_squares(name, outcome, signal, groups, l
     fit = ols(f"{outcome} ~ {signal} + {terms}", frame).fit()
     x, y = (ols(f"{column} ~ {terms}", frame).fit().resid for column in (signal, outcome))
     method = methods.gcm(learner="linear") if lines else methods.gcm()
-    [row] = analyze(frame, f"{outcome} ~ {signal} | {groups or terms}", method).itertuples()
+    # Grunfeld's firms are followed through the years, which least squares takes no notice of.
+    dependence = "declared" if name == "grunfeld" else "auto"
+    formula = f"{outcome} ~ {signal} | {groups or terms}"
+    [row] = analyze(frame, formula, method, dependence=dependence).itertuples()
     assert row.estimate == pytest.approx(fit.params[signal] * x.std(ddof=0), rel=1e-9)
     statistic = (x * y).mean() / (x * y).std(ddof=0) * len(x) ** 0.5
     t = statistic * (fit.df_resid / len(x)) ** 0.5
@@ -189,6 +192,7 @@ def test_a_wild_value_that_hides_a_link_is_named():
 
 def test_memory_with_many_groups_and_signals(monkeypatch):
     monkeypatch.setattr(simstudy.analysis.running, "_VALUES_AT_ONCE", 2**18)
+    monkeypatch.setattr(simstudy.tables.undeclared, "_VALUES_AT_ONCE", 2**16)
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.normal(size=(50_000, 30))).add_prefix("x")
     frame["z"] = rng.integers(10_000, size=len(frame))

@@ -94,6 +94,19 @@ def test_a_sorted_table_gives_the_result_of_the_unsorted_one(keys, ascending):
     assert same(found, analyze(table, "y ~ x1 + x2 | z", dependence="declared"))
 
 
+@pytest.mark.parametrize("key", ["z", "z1"])
+def test_nor_does_sorting_by_a_column_outside_the_formula_matter(key):
+    table = shuffled(scenarios.null(signals=1, covariates=1).sample(400).to_frame())
+    found = analyze(table.sort_values(key), "y ~ x1 | 1")
+    assert same(found, analyze(table, "y ~ x1 | 1", dependence="declared"))
+
+
+def test_a_series_is_found_though_another_column_rises_through_it():
+    wear = np.random.default_rng(1).exponential(size=400).cumsum()
+    table = orders().drop(columns="date").assign(wear=wear)
+    assert "follow each other" in analyze(table, "y ~ x1 | z").notes[0]
+
+
 def test_a_measurement_that_the_formula_leaves_out_is_not_taken_for_clusters():
     rng = np.random.default_rng(1)
     rating = rng.integers(1, 11, 400)

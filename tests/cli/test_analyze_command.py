@@ -64,7 +64,9 @@ def test_a_signal_that_z_fixes_is_undecided_with_the_reason(signal, tmp_path):
 
 
 def test_json_rows_say_what_the_estimate_is(tmp_path):
-    frame = pd.DataFrame({"arm": ["placebo", "drug"] * 20, "y": np.arange(40) % 7 / 3})
+    frame = pd.DataFrame(
+        {"arm": ["placebo", "drug"] * 20, "y": np.random.default_rng(1).random(40)}
+    )
     frame.to_csv(tmp_path / "t.csv", index=False)
     done = CliRunner().invoke(app, ["analyze", str(tmp_path / "t.csv"), "y ~ arm | 1", "--json"])
     [row] = json.loads(done.stdout)
