@@ -33,7 +33,7 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
             # Sorting makes neighbours alike in all that goes with the column that was sorted by.
             beyond = look(given, portion)
             if not beyond.time:
-                found = beyond if beyond.cluster in clusters else Found()
+                found = beyond
         if found:
             places = np.arange(1.0, len(table.frame) + 1)
             times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
@@ -48,11 +48,14 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
 def _look(
     times: dict[str, pd.Series], clusters: dict[str, pd.Series], table: Table, signals: list[str]
 ) -> Found:
-    return find_dependence(
+    """A condition's levels count only as series: what their rows share, Z has taken out."""
+    found = find_dependence(
         table.data(signals, np.ones(len(table.frame), bool)),
         times={name: time.to_numpy() for name, time in times.items()},
         clusters={name: codes.to_numpy() for name, codes in clusters.items()},
     )
+    timed = found.time or table.time is not None
+    return found if timed or found.cluster in clusters else Found()
 
 
 def _given_its_order(table: Table, sheet: Sheet, taken: list[str]) -> Table | None:
