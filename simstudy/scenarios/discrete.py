@@ -246,14 +246,20 @@ class Discrete:
 def _link_size(law: Law, strata: Strata, opposed: bool, means: Floats) -> Floats:
     """How far the driver moves these means: in each stratum, or in all if they are pooled.
 
-    Slopes that are `opposed` go by their covariances, since it is those that must cancel.
+    Slopes that are `opposed` go by their covariances, since it is those that must cancel. Together
+    they still have the size of the whole curve, which bends.
     """
-    if law.two_valued or opposed:
-        centred = law.centred(law.points)
-        sizes = law.means(centred * means)
-        return strata.shares @ sizes if strata.pooled else sizes / (law.means(centred**2) + 1e-300)
     variances = law.variances(means.mean(axis=0) if means.ndim > 2 else means)
-    return np.sqrt(strata.shares @ variances if strata.pooled else variances)
+    if not (law.two_valued or opposed):
+        return np.sqrt(strata.shares @ variances if strata.pooled else variances)
+    centred = law.centred(law.points)
+    covariances = law.means(centred * means)
+    if strata.pooled:
+        return strata.shares @ covariances
+    slopes = covariances / (law.means(centred**2) + 1e-300)
+    straight = strata.shares @ (slopes * covariances)
+    bent = 1 if law.two_valued or not straight else np.sqrt(strata.shares @ variances / straight)
+    return slopes * bent
 
 
 def _affordable(law: Law, levels: int) -> tuple[Law, Callable[[Floats], Floats]]:
