@@ -92,12 +92,13 @@ def counts(rng, shape):
     return rng.poisson(2 * np.exp(0.5 * autoregression(0.9)(rng, shape))) / 2
 
 
-# These played no part in the choice of the filter, the variance or the detector.
 FURTHER_SERIES = {
+    "tool wear, reset every 45": tool_wear,
+    # The rest played no part in the choice of the filter, the variance or the detector.
     "long memory, d = 0.4": long_memory,
     "AR(2) cycle": autoregression(1.5, -0.8),
     "two regimes": two_regimes,
-    "tool wear, reset every 45": tool_wear,
+    "hourly, with a daily season": autoregression(0.5, *[0] * 22, 0.6, -0.3),
     "counts with a drifting rate": counts,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
@@ -174,12 +175,16 @@ def undeclared(batch):
     return replace(batch, layout=layout, cluster=None, time=None)
 
 
-def pvalues_by_default(method, batch):
-    """With nothing declared, and row order allowed for where it is found to matter."""
+def pvalues_by_default(batch, *methods):
+    """Each method's, with nothing declared and row order allowed for where it is found."""
     plain = undeclared(batch)
-    found = [bool(find_dependence(plain.dataset(i))) for i in range(len(batch))]
-    parts = ((batch if own else plain).sets(i, i + 1) for i, own in enumerate(found))
-    return np.vstack([results(method, part)["pvalue"] for part in parts])
+    found = np.array([[bool(find_dependence(plain.dataset(i)))] for i in range(len(batch))])
+    return np.array(
+        [
+            np.where(found, *(results(method, rows)["pvalue"] for rows in (batch, plain)))
+            for method in methods
+        ]
+    )
 
 
 def assert_at_most(hits, rate):

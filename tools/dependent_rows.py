@@ -22,12 +22,12 @@ def line(name: str, *hits: np.ndarray) -> None:
 
 def in_time() -> None:
     for name, process in (SERIES | FURTHER_SERIES).items():
-        null, linked = series(process, 2000, seed=3), series(process, 2000, 0.15, seed=4)
+        null, linked = series(process, 1000, seed=3), series(process, 1000, 0.15, seed=4)
         line(
             name,
             results(methods.gcm(dependence="ignore"), null)["pvalue"] <= 0.05,
-            *(pvalues_by_default(method, null) <= 0.05 for method in (GCM, AUTO)),
-            pvalues_by_default(GCM, linked) <= 0.05,
+            *pvalues_by_default(null, GCM, AUTO) <= 0.05,
+            pvalues_by_default(linked, GCM) <= 0.05,
         )
 
 
@@ -41,15 +41,15 @@ def in_clusters() -> None:
             )
             rows = results(GCM, linked)
             hits += [results(GCM, null)["pvalue"] <= 0.05]
-            hits += [results(AUTO, null.sets(0, 2000))["pvalue"] <= 0.05]
+            hits += [results(AUTO, null.sets(0, 1000))["pvalue"] <= 0.05]
             hits += [(rows["low"] <= 0.2) & (rows["high"] >= 0.2)]
         line(name, *hits)
 
 
 def twelve_signals() -> None:
-    tables = (series(process, 300, signals=12, seed=5) for process in SERIES.values())
-    hits = [(pvalues_by_default(AUTO, batch) <= 0.05 / 12).any(axis=1) for batch in tables]
-    line("any of twelve", *hits)
+    tables = (series(process, 100, signals=12, seed=5) for process in SERIES.values())
+    hits = [(pvalues_by_default(batch, AUTO) <= 0.05 / 12).any(axis=2) for batch in tables]
+    line("any of twelve", np.hstack(hits))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,10 @@ from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.support.compiled import vector_kernel
 
 _PIECES_PER_STRETCH = 2
+# A product of two standard normal coordinates is this large once in 10,000.
+_PEAK, _SPILL = 8.0, 3
 # Stretches give a noisy variance, so only this share of what they add is believed.
-_TRUST_IN_STRETCHES = 0.7
+_TRUST_IN_STRETCHES = 0.55
 
 
 def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
@@ -28,12 +30,13 @@ def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
     count = arrangement.moments.shape[1] - 1
     pieces = arrangement.stretches(min(_PIECES_PER_STRETCH * isqrt(count), count))[0]
     by_stretches = _stretch_ratios(x, y, arrangement.moments[0], pieces)
-    by_cosines = _cosine_ratios(x, y[:, None], arrangement)
+    by_cosines = cosine_ratios(x, y, arrangement)
     return by_cosines + _TRUST_IN_STRETCHES * np.maximum(by_stretches - by_cosines, 0)
 
 
-def _cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
+def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
     """Only the moments' means form a series. What rows have apart from those counts as it is."""
+    y = y[:, None]
     series = [arrangement.moment_scores(values) for values in (x, y)]
     ratios = _product_spreads(*(fft.dct(_unit(v), norm="ortho", overwrite_x=True) for v in series))
     if not arrangement.tied:
@@ -61,17 +64,31 @@ def _unit(values: Floats) -> np.ndarray:
 
 
 @vector_kernel
+def _leakage(products: np.ndarray) -> float:
+    """A shared cycle spills into the cosines around its own, whose products then move with it."""
+    n, added = len(products), 0.0
+    for peak in range(_SPILL, n):
+        around = products[peak - _SPILL : peak + _SPILL + 1]
+        if _PEAK / n < abs(products[peak]) == np.abs(around).max():
+            added += max(around.sum() ** 2 - (around * around).sum(), 0)
+    return added
+
+
+@vector_kernel
 def _product_spreads(x: np.ndarray, y: np.ndarray) -> Floats:
     """Near 1 if large coordinates of the two do not coincide."""
     spreads, n = np.empty(x.shape[:2]), x.shape[2]
     for s in range(len(x)):
         outcome = y[s, 0]
         for j in range(x.shape[1]):
-            signal, total, squares = x[s, j], 0.0, 0.0
+            signal, total, squares, peaks = x[s, j], 0.0, 0.0, 0
             for i in range(n):
                 product = signal[i] * outcome[i]
                 total += product
                 squares += product * product
+                peaks += abs(product) > _PEAK / n
+            if peaks:
+                squares += _leakage(signal * outcome)
             spreads[s, j] = (n * squares - total * total) / (1 + total * total)
     return spreads
 

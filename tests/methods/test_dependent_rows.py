@@ -140,6 +140,12 @@ def test_auto_sees_a_curve_in_time_and_is_not_fooled_by_a_walk():
     assert_at_most(results(methods.auto(), walks)["pvalue"] <= 0.05, 0.05)
 
 
+def test_a_sharp_cycle_that_both_have_is_no_link():
+    wear = FURTHER_SERIES["tool wear, reset every 45"]
+    assert_at_most(results(GCM, series(wear, 1000, signals=2))["pvalue"] <= 0.05, 0.055)
+    assert_at_most(results(methods.auto(), series(wear, 50, signals=2))["pvalue"] <= 0.05, 0.05)
+
+
 def test_a_curve_in_z_is_fitted_as_finely_as_the_filtered_noise_calls_for():
     rng, slow = np.random.default_rng(1), autoregression(0.95)
     z = rng.normal(size=(2, 25, 400))
@@ -241,22 +247,22 @@ def test_folds_hold_whole_clusters_or_stretches_of_time():
 @pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
 @pytest.mark.parametrize("method", VALID[:2], ids=str)
 def test_the_level_holds_with_nothing_declared(method, name):
-    pvalues = pvalues_by_default(method, series((SERIES | FURTHER_SERIES)[name], 4000, seed=2))
+    pvalues = pvalues_by_default(series((SERIES | FURTHER_SERIES)[name], 4000, seed=2), method)
     assert np.mean(pvalues <= 0.05) <= size_bound(name)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES)
 def test_few_tables_of_twelve_signals_have_any_linked(name):
-    pvalues = pvalues_by_default(methods.auto(), series(SERIES[name], 1000, signals=12, seed=2))
+    [pvalues] = pvalues_by_default(series(SERIES[name], 1000, signals=12, seed=2), methods.auto())
     assert_at_most((pvalues <= 0.05 / 12).any(axis=1), 0.07)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES)
 def test_the_power_holds_with_nothing_declared(name):
-    pvalues = pvalues_by_default(GCM, series(SERIES[name], 4000, 0.15, seed=2))
-    assert np.mean(pvalues <= 0.05) >= LEAST_POWERS[name]
+    pvalues = pvalues_by_default(series(SERIES[name], 4000, 0.15, seed=2), GCM)
+    assert_at_most(pvalues > 0.05, 1 - LEAST_POWERS[name])
 
 
 @pytest.mark.slow

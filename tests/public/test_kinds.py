@@ -39,7 +39,7 @@ def toy(flips: Count = 199, *, exact: bool = False) -> Method:
 def test_the_signature_has_every_keyword_and_its_default():
     assert str(inspect.signature(toy)) == (
         "(flips=199, *, exact=False, name=None, signals=None, replicates=None, skip=(), "
-        "max_n=None) -> 'Method | list[Method]'"
+        "max_n=None, dependence='allow') -> 'Method | list[Method]'"
     )
 
 

@@ -14,6 +14,7 @@ from simstudy.learners.adaptive import ZFit
 from simstudy.learners.dependence.adjustment import Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.cluster_variance import scaled_sandwich
+from simstudy.methods.serial_variance import cosine_ratios
 
 _STRETCHES_PER_ROOT = 2
 # Filtering every probe's features is slow, and this many rows show a correlation of 0.01.
@@ -61,7 +62,7 @@ class FilteredScores:
     def alike(self, features: Floats, score: int) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
 
-        It is 1 unless the sums over clusters, or stretches of time, vary more than the filter says.
+        It is 1 unless the sums over clusters, stretches or cosines vary more than the filter says.
         """
         where, weighted = self.adjustment.arrangement, self._weighted[score]
         filtered, outcome = weighted.residuals(features[None]), self.scores[score]
@@ -70,4 +71,16 @@ class FilteredScores:
             filtered, outcome[None], weighted.basis, bounds, self.adjustment.absorbed, with_df=False
         )
         expected = found.squares.sum() * np.mean(outcome**2)
-        return filtered[0], max(found.variance.sum() / expected, 1.0) if expected else 1.0
+        if not expected:
+            return filtered[0], 1.0
+        excess = max(found.variance.sum() / expected, 1.0)
+        if not where.clustered:
+            with np.errstate(invalid="ignore"):
+                ratios = np.nan_to_num(cosine_ratios(filtered, outcome[None], where))
+            excess = max(excess, _worst_case(ratios[0], found.squares[0]))
+        return filtered[0], excess
+
+
+def _worst_case(ratios: Floats, sizes: Floats) -> float:
+    """A cycle moves all features' sums together, so their excesses add up along one direction."""
+    return float(1 + (np.maximum(ratios - 1, 0) * sizes).sum() / np.sqrt(sizes @ sizes))
