@@ -101,6 +101,13 @@ def test_nor_does_sorting_by_a_column_outside_the_formula_matter(key):
     assert same(found, analyze(table, "y ~ x1 | 1", dependence="declared"))
 
 
+@pytest.mark.parametrize("turns", [[0, 1], [0, 0, 0, 0, 0, 1, 1]])
+def test_a_link_to_a_signal_that_takes_turns_is_not_filtered_away(turns):
+    arm = np.resize(turns, 400)
+    table = pd.DataFrame({"arm": arm, "y": arm + np.random.default_rng(1).normal(size=400)})
+    assert same(analyze(table, "y ~ arm | 1"), analyze(table, "y ~ arm | 1", dependence="declared"))
+
+
 def test_a_series_is_found_though_another_column_rises_through_it():
     wear = np.random.default_rng(1).exponential(size=400).cumsum()
     table = orders().drop(columns="date").assign(wear=wear)
