@@ -52,7 +52,7 @@ def test_few_rows_give_no_false_links(name):
     ],
 )
 def test_size(name, n, most):
-    pvalues = on_nulls(name, n, tables=2000)("pvalue")
+    pvalues = on_nulls(name, n, tables=6000 if name == "binary" else 2000)("pvalue")
     assert np.mean(pvalues <= 0.05) <= most
 
 

@@ -27,6 +27,7 @@ _TOLERATED = 0.3
 _BEARABLE = 0.6  # and this adds 0.01
 # With fewer rows' worth of noise, some combination of a pair is fitted perfectly by chance.
 _FEWEST_NOISE = 5
+_BY_CHANCE = 1.0  # standard errors of a correlation
 
 
 def of_ladders(
@@ -79,9 +80,12 @@ def of_terms(shares: Floats, terms: int, free: int) -> Floats:
 def partners(unit: Floats) -> Floats:
     """The weights of the first row and of each row in its partner: what it leaves of the first.
 
-    A row and its partner have length 1 and are uncorrelated. The first row's partner is zero.
+    The first row's partner is zero. A correlation that may be chance is not allowed for, or terms
+    would be chosen for opposing it, and their removal would add to it.
     """
-    correlations = unit @ unit[0]
+    found = unit @ unit[0]
+    chance = _BY_CHANCE * (1 - found**2) / sqrt(unit.shape[1])
+    correlations = np.sign(found) * np.maximum(np.abs(found) - chance, 0)
     apart = 1 - correlations**2
     return np.stack([np.ones(len(unit)), -correlations]) / np.sqrt(
         np.where(apart > 1e-6, apart, np.inf)
