@@ -178,3 +178,16 @@ def test_a_long_table_is_worth_its_rows_over_the_design_effect():
     design = scenarios.null(signals=1, cluster_size=10, icc=0.3, signal_icc=0.5)
     result = analyze(design.sample(200_000).to_frame(), "y ~ x1 | z + cluster(cluster)", "gcm")
     assert result.evidence.likeness.worth[0] == pytest.approx(200_000 / (1 + 9 * 0.15), rel=0.04)
+
+
+def test_a_table_that_lists_its_zeros_last_is_not_taken_for_a_series():
+    rng = np.random.default_rng(1)
+    x, noise, amount = rng.normal(size=(3, 600))
+    y = (0.5 * x + noise > 0.5) * np.exp(amount)
+    table = pd.DataFrame({"y": y, "x": x}).iloc[np.argsort(y == 0, kind="stable")]
+    found, declared = (
+        analyze(table, "y ~ x | 1", dependence=how)["pvalue"].tolist()
+        for how in ("auto", "declared")
+    )
+    assert found == declared
+    assert found[0] < 0.001

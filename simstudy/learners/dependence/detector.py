@@ -16,7 +16,7 @@ from simstudy.learners.dependence import evidence
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
-from simstudy.learners.dependence.sorting import grow_apart, is_smooth, is_sorted
+from simstudy.learners.dependence.sorting import grow_apart, is_smooth, is_sorted, sorting_key
 
 Judge = Callable[[Floats], Floats]
 
@@ -119,7 +119,8 @@ class _Table:
 
     def __init__(self, data: Data, groupings: list[Integers]) -> None:
         self.data, self.groupings = data, groupings
-        columns = zip((data.layout.outcome, *data.layout.signals), (data.y, *data.x), strict=True)
+        self._variables = [data.y, *data.x]
+        columns = zip((data.layout.outcome, *data.layout.signals), self._variables, strict=True)
         parts = [(j, part) for j, (c, v) in enumerate(columns) for part in parts_of(v, c.classes)]
         self.owners = np.array([j for j, _ in parts]).repeat(2)
         residuals = [available_residuals(data, part) for _, part in parts]
@@ -218,13 +219,14 @@ class _Table:
             shown = self._along(scores, cluster, rows, handicap, doubt + _CLEAR)
         if not shown or not self._sorted:
             return shown
-        values = np.nan_to_num(np.vstack([self.data.y, self.data.x])[self._sorted], nan=np.inf)
+        values = np.nan_to_num(np.vstack([self._keys[j] for j in self._sorted]), nan=np.inf)
         kinds = np.unique(values, axis=1, return_inverse=True)[1].ravel()
         if kinds.max() >= _FEW_VALUES:
             signals = tuple(filter(self._moves_beyond_sorting, shown.signals))
             return _Shown(shown.strength, signals) if signals else _Shown()
         cells = kinds + _FEW_VALUES * self.data.groups
-        steady = np.isin(self.owners, self._sorted)[:, None]
+        whole = [j for j in self._sorted if self._keys[j] is self._variables[j]]
+        steady = np.isin(self.owners, whole)[:, None]
         scores = np.where(steady, scores, without_levels(scores, cells))
         return self._along(scores, cluster, rows, handicap, doubt + _PLAIN - _FAINT)
 
@@ -234,17 +236,20 @@ class _Table:
         return all(map(is_smooth, others)) if others else grow_apart(*pair.values())
 
     @cached_property
+    def _keys(self) -> list[Floats]:
+        return [sorting_key(values) for values in self._variables]
+
+    @cached_property
     def _sorted(self) -> list[int]:
         data = self.data
         factors = list(data.z[data.layout.categorical_z].astype(np.int64))
         declared = [] if data.cluster is None else [data.cluster]
         groupings = [data.groups, *factors, *declared, *self.groupings]
-        variables = (data.y, *data.x)
         # A table sorted by two columns has the second in order where the first is tied.
-        keys = [values for values in variables if is_sorted(values, groupings)]
+        keys = [values for values in self._keys if is_sorted(values, groupings)]
         ties = [np.unique(values, return_inverse=True)[1] for values in keys]
         groupings += [*ties, *(codes + data.n * data.groups for codes in ties)]
-        return [j for j, v in enumerate(variables) if keys and is_sorted(v, groupings)]
+        return [j for j, v in enumerate(self._keys) if keys and is_sorted(v, groupings)]
 
 
 def _by_variable(found: Floats, owners: Integers) -> Floats:

@@ -26,6 +26,14 @@ def is_sorted(values: Floats, groupings: list[Integers]) -> bool:
     return False
 
 
+def sorting_key(values: Floats) -> Floats:
+    """The values; or whether each is the least, where a table lists its zeros apart."""
+    least = np.where(np.isnan(values), np.nan, values == np.fmin.reduce(values))
+    one_border = np.count_nonzero(np.diff(least[~np.isnan(least)])) == 1
+    apart = one_border and np.nansum(least) >= _FEWEST_STEPS and not is_sorted(values, [])
+    return least if apart else values
+
+
 def _runs_one_way(steps: Floats) -> bool:
     """A smooth series also has long runs, but it turns back step by step and not in one jump."""
     steps = steps[steps != 0]
