@@ -13,7 +13,7 @@ import psutil
 import simstudy
 from benchmarks.measure import Row
 from simstudy import methods, scenarios
-from simstudy.engine import Engine
+from simstudy.engine.runner import Engine
 from simstudy.study.cells import Cell
 
 LONG = "n = 400\nreplicates = {}\nscenario = 'linear'\nmethod = 'gcm'\n"

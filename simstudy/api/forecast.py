@@ -10,8 +10,8 @@ from typing import Any
 from simstudy.api.running import try_each_cell
 from simstudy.core.result import Rows
 from simstudy.core.wording import counted, duration, percent
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, drive
+from simstudy.engine.runner import Engine
 from simstudy.engine.schedule import Schedule, likeness
 from simstudy.engine.store import stored_in
 from simstudy.study import Study

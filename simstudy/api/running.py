@@ -13,9 +13,10 @@ import numpy as np
 
 from simstudy.api.folders import folder_of, take_over, what_is_stored
 from simstudy.api.results import Results
-from simstudy.engine import Engine, manifest
+from simstudy.engine import manifest
 from simstudy.engine.driving import Rounds, drive
 from simstudy.engine.jobs import SCENARIO_FAILED
+from simstudy.engine.runner import Engine
 from simstudy.engine.schedule import Schedule
 from simstudy.study import Study, load_study
 from simstudy.study.cells import Cell

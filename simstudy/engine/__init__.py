@@ -1,5 +1,4 @@
-"""Computes the rows that cells lack, here or on Dask, and keeps them."""
+"""Computes the rows that cells lack, here or on Dask, and keeps them.
 
-from simstudy.engine.runner import Engine
-
-__all__ = ["Engine"]
+Nothing is imported here, so that a worker loads only its own part.
+"""

@@ -9,7 +9,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from simstudy.engine import Engine
+from simstudy.engine.runner import Engine
 from simstudy.study.cells import Cell
 
 Outcome = TypeVar("Outcome")

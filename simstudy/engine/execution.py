@@ -29,6 +29,11 @@ def run_task(task: Task) -> Parcel:
         return _fill(task, partial(_steps_here, task.run))
 
 
+def warm_up() -> None:
+    """Start the compiler, which a first draw would have to wait for."""
+    normals(stream("warm-up"), 2)
+
+
 @lru_cache(maxsize=1)
 def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     """Finding them takes milliseconds, and only an import can add one."""
@@ -41,7 +46,7 @@ def _steps_here(run: str, order: Order) -> list[Step]:
 
 
 def _fill_guarded(task: Task, runner: Runner) -> Parcel:
-    normals(stream("warm-up"), 2)  # what is loaded here, every runner inherits
+    warm_up()  # what is loaded here, every runner inherits
     return _fill(task, partial(guarded.steps_of, runner, task.timeout))
 
 

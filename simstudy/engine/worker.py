@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+from simstudy.engine.execution import warm_up
+
 LOOPBACK = "127.0.0.1"
 # Dask's own polling would cost each process 2% of a core.
 QUIET_SETTINGS = {
@@ -51,6 +53,7 @@ def main() -> None:
 
     logging.disable(logging.CRITICAL)
     dask.config.set(QUIET_SETTINGS)
+    warm_up()  # all at once, rather than each at its first task
     with suppress(EOFError):
         client, address, options = pickle.load(sys.stdin.buffer)
         threading.Thread(target=_exit_with, args=(client,), daemon=True).start()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from simstudy.core.rates import Rate
 from simstudy.core.wording import listed, nominal, number
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, drive, together
+from simstudy.engine.runner import Engine
 from simstudy.planning import overview
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question, obstacle

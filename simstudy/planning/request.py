@@ -15,8 +15,8 @@ from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Positive, Share, Whole, checked, show
-from simstudy.engine import Engine
 from simstudy.engine.driving import drive, together
+from simstudy.engine.runner import Engine
 from simstudy.planning import solve as solving
 from simstudy.planning.answer import Plan
 from simstudy.planning.axis import Axis

@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from simstudy.core.rates import Rate, covers, rejects, size_word
 from simstudy.core.wording import counted, nominal, number
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, together
+from simstudy.engine.runner import Engine
 from simstudy.planning.effort import SearchEffort
 from simstudy.planning.positions import Positions, cell_for
 from simstudy.planning.question import Question, blind_spot, lacks_output, obstacle

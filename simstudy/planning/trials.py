@@ -9,8 +9,8 @@ import numpy as np
 from simstudy.core.data import Floats
 from simstudy.core.rates import Rate, adjusted, rejects, rules_out
 from simstudy.core.result import Rows
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds
+from simstudy.engine.runner import Engine
 from simstudy.planning.curve import Seen
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question

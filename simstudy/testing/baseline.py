@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 
 from simstudy.core.rates import Rate, covers, rejects
 from simstudy.core.wording import percent, rate_with_interval
-from simstudy.engine import Engine
+from simstudy.engine.runner import Engine
 from simstudy.support.errors import InputError
 from simstudy.support.seals import SEAL, refuse_unless_replaceable, write_sealed
 from simstudy.testing.cases import Case

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds
+from simstudy.engine.runner import Engine
 from simstudy.testing.cases import Case
 from simstudy.testing.findings import Report
 from simstudy.testing.promises import Hearing, Promise

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from simstudy.core.factories import Replicates
 from simstudy.core.rates import FALSE_ALARM, USUAL_LEVEL, scaled, tolerated
 from simstudy.core.settings import Number, Positive, Share, Whole, as_list, checked
-from simstudy.engine import Engine
+from simstudy.engine.runner import Engine
 from simstudy.support.errors import InputError
 from simstudy.testing.sequential import Limits
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy.core.settings import as_list
 from simstudy.core.wording import counted
-from simstudy.engine import Engine
 from simstudy.engine.driving import Rounds, drive
+from simstudy.engine.runner import Engine
 from simstudy.study import Study, load_study
 from simstudy.support.errors import InputError, unknown
 from simstudy.testing import baseline as baselines

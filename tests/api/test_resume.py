@@ -9,7 +9,7 @@ from helpers import row_of, run_here, same_rows
 
 import simstudy
 from simstudy import InputError, methods, scenarios
-from simstudy.engine import Engine
+from simstudy.engine.runner import Engine
 
 LINEAR = scenarios.linear(signals=1)
 STUDY = """n = 40

@@ -1,8 +1,8 @@
 import pytest
 
 from simstudy import methods, scenarios
-from simstudy.engine import Engine
 from simstudy.engine.driving import drive, together
+from simstudy.engine.runner import Engine
 from simstudy.study.cells import Cell
 
 CELL = Cell(scenarios.null(signals=1), 30, methods.gcm(), seed=1)

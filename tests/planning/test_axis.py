@@ -1,8 +1,8 @@
 import pytest
 
 from simstudy import methods, scenarios
-from simstudy.engine import Engine
 from simstudy.engine.driving import drive
+from simstudy.engine.runner import Engine
 from simstudy.planning.answer import Answer
 from simstudy.planning.axis import Axis
 from simstudy.planning.effort import effort_for
