@@ -3,6 +3,7 @@
 A listing of a folder is noted as a pattern, such as "/data/*.csv".
 """
 
+import atexit
 import os
 import re
 import sys
@@ -67,7 +68,9 @@ def _start(process: int) -> IO[bytes]:
     """The log in which forked children say what they touch. Python cannot remove a hook."""
     if not _start.cache_info().currsize:
         sys.addaudithook(_hear)
-    return TemporaryFile(buffering=0)
+    log = TemporaryFile(buffering=0)  # noqa: SIM115
+    atexit.register(log.close)
+    return log
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
