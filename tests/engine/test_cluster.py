@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 
 import psutil
@@ -214,7 +215,9 @@ def test_the_local_cluster_admits_only_its_own_run(tmp_path, start):
 def test_ctrl_c_stops_quickly_keeps_work_and_leaves_no_process(tmp_path, start):
     study, out = write_slow_study(tmp_path, 100_000), tmp_path / "out"
     arguments = ["-m", "simstudy", "run", study, "--out", out, "--workers", 2]
-    run = start(*arguments, pause=0.01, stderr=subprocess.PIPE)
+    # A shell's background job, as the tests may be, ignores the signal and passes that on.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = start(*arguments, pause=0.01, stderr=subprocess.PIPE, preexec_fn=heed)
     wait_for(lambda: saved(out) >= 4)
     family = [run, *run.children(recursive=True)]
     sockets = [c for process in family for c in process.net_connections() if c.status == "LISTEN"]
