@@ -8,7 +8,7 @@ from typing import Any
 from simstudy import methods
 from simstudy.core.method import Method, permutations_needed
 from simstudy.core.settings import as_list
-from simstudy.study.study import as_records
+from simstudy.study.given import as_records
 from simstudy.support.errors import InputError
 from simstudy.tables import Table
 from simstudy.tables.text import quoted

@@ -14,10 +14,11 @@ from simstudy.core.settings import show
 from simstudy.core.wording import listed
 from simstudy.engine.identity import Identities
 from simstudy.study.cells import Cell
+from simstudy.study.labels import scenario_label, swept
 from simstudy.study.outline import CellEntry, MethodEntry, Outline, RecordEntry, ScenarioEntry
 from simstudy.study.pictures import picture, shown_scenarios
 from simstudy.study.pilot_comparison import compare_pilot
-from simstudy.study.study import Study, scenario_label, swept
+from simstudy.study.study import Study
 from simstudy.support.errors import InputError
 from simstudy.support.files import write_whole
 from simstudy.support.interrupts import interruptible

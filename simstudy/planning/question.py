@@ -13,7 +13,7 @@ from simstudy.core.wording import number
 from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Goal
 from simstudy.planning.effort import SearchEffort
-from simstudy.study.study import setting_text
+from simstudy.study.labels import setting_text
 from simstudy.support.errors import InputError, unknown
 
 _AMPLE_ROWS = 100_000

@@ -24,8 +24,9 @@ from simstudy.planning.effort import effort_for
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.trials import Trials
-from simstudy.study.given import Methods, Scenarios
-from simstudy.study.study import Study, as_records, swept, with_distinct_names
+from simstudy.study.given import Methods, Scenarios, as_records
+from simstudy.study.labels import swept, with_distinct_names
+from simstudy.study.study import Study
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_REPLICATES, MAX_ROWS
 from simstudy.support.outputs import OutputFolder, Purpose

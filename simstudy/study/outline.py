@@ -6,8 +6,8 @@ from typing import Any
 from simstudy.core.rates import Adjust
 from simstudy.core.truth import JOINT_SIGNAL, Null, Truth
 from simstudy.study.claims import Claim
+from simstudy.study.labels import setting_text
 from simstudy.study.pilot_comparison import PilotComparison
-from simstudy.study.study import setting_text
 
 
 @dataclass(frozen=True)

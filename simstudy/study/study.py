@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,11 +19,11 @@ from simstudy.core.factories import Replicates
 from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Positive, Share, Sizes, Whole, as_list, checked, show
+from simstudy.core.settings import Positive, Share, Sizes, Whole, as_list, checked
 from simstudy.study.cells import Cell
 from simstudy.study.claims import Claim, checked_claim
-from simstudy.study.given import Methods, Scenarios
-from simstudy.study.specs import build
+from simstudy.study.given import Methods, Scenarios, as_records
+from simstudy.study.labels import refuse_repeats, with_distinct_names
 from simstudy.support import limits
 from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.fingerprint import fingerprint
@@ -160,7 +160,7 @@ class Study:
         claims = checked("claims", as_list(claims), list[InstanceOf[Claim] | dict[str, Any]])
         tidy["claims"] = tuple(checked_claim(claim, *known) for claim in claims)
         vars(self).update(tidy, file=file)
-        _refuse_repeats(self.scenarios)
+        refuse_repeats(self.scenarios)
         self._refuse_oversized()
         if not self.cells:
             raise InputError("Every method skips every scenario. Shorten `skip`, or raise `max_n`.")
@@ -287,66 +287,3 @@ class Study:
         rows = sum(self.most_replicates(c.method, c.scenario) * len(c.outputs) for c in self.cells)
         mend = "Lower the replicates."
         limits.refuse_above(limits.MAX_RESULT_ROWS, rows, "The number of result rows", mend)
-
-
-def swept(records: Sequence[Any], by: str) -> list[dict[str, Any]]:
-    """For each record, the settings in which it differs from others with the same `by` field."""
-    shown = [{key: show(value) for key, value in r.settings.items()} for r in records]
-    values: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for record, settings in zip(records, shown, strict=True):
-        for key, text in settings.items():
-            values[getattr(record, by), key].add(text)
-        if "dependence" not in settings:  # a method lists it only where it is "ignore"
-            values[getattr(record, by), "dependence"].add("")
-    return [
-        {key: value for key, value in r.settings.items() if len(values[getattr(r, by), key]) > 1}
-        for r in records
-    ]
-
-
-def setting_text(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{k}={v if isinstance(v, str) else show(v)}" for k, v in settings.items())
-
-
-def scenario_label(scenario: Scenario, own: Mapping[str, Any], digits: int = 17) -> str:
-    """Its name, with its effect and the settings `own` that tell it from its namesakes."""
-    shown = {"effect": scenario.effect, **own} if scenario.effect else own
-    shown = {k: float(f"{v:.{digits}g}") if isinstance(v, float) else v for k, v in shown.items()}
-    return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
-
-
-def as_records(given: Any, registry: Any, record: type) -> tuple[Any, ...]:
-    made: list[Any] = []
-    for item in (one for many in as_list(given) for one in as_list(many)):
-        if isinstance(item, str):
-            made += build(registry, item)
-        elif isinstance(item, record):
-            made.append(item)
-        else:
-            is_kind = any(item is getattr(registry, kind) for kind in registry.__all__)
-            made += as_list(item() if is_kind else registry.plugin(item))
-    if not made:
-        raise InputError(f"The study has no {record.__name__.lower()}. Add one.")
-    return tuple(made)
-
-
-def with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
-    """Methods that share a name are told apart by the settings in which they differ."""
-    named = tuple(
-        replace(method, name=f"{method.name}({setting_text(own)})", swept=own) if own else method
-        for method, own in zip(methods, swept(methods, "name"), strict=True)
-    )
-    for name, count in Counter(method.name for method in named).items():
-        if count > 1:
-            raise InputError(f"Two methods are called {name!r}. Give one of them another `name`.")
-    return named
-
-
-def _refuse_repeats(scenarios: Sequence[Scenario]) -> None:
-    labels = zip(scenarios, swept(scenarios, "name"), strict=True)
-    for (name, _), count in Counter((s.name, setting_text(own)) for s, own in labels).items():
-        if count > 1:
-            raise InputError(
-                f"Scenario {name!r} stands twice with the same settings. Remove one, or give it "
-                "another `name`."
-            )

@@ -9,7 +9,7 @@ from simstudy.core.rates import Rate
 from simstudy.core.scenario import Scenario
 from simstudy.study import Study
 from simstudy.study.cells import Cell
-from simstudy.study.study import scenario_label, swept
+from simstudy.study.labels import scenario_label, swept
 from simstudy.testing.findings import Finding
 from simstudy.testing.options import DEFAULT_BUDGET, Options
 from simstudy.testing.sequential import CheckVerdict
