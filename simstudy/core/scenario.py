@@ -36,10 +36,14 @@ class Scenario:
         The smallest n that it can draw.
     dropout : float
         The share of those n rows that it loses.
+    effect_setting : str
+        The setting that holds the size of its link, such as "effect" or "odds_ratio".
+    no_effect : float
+        That setting's value where there is no link: 0, or 1 for a ratio.
     batched : bool
         If False, `draw` is asked for one data set at a time.
     without_link : callable or None
-        Gives the matching null, where that is not just this scenario at effect 0.
+        Gives the matching null, where that is not just this scenario at `no_effect`.
     only : callable or None
         Gives the scenario cut down to the named signals, whose joint law with the outcome and Z
         is unchanged. It may answer None.
@@ -88,14 +92,18 @@ class Scenario:
     remake: Callable[..., "Scenario"] | None = None
     n: tuple[int, ...] = ()
     dropout: float = 0.0
+    effect_setting: str = "effect"
+    no_effect: float = 0.0
 
     def __repr__(self) -> str:
         return self.spec
 
     @property
     def effect(self) -> float | None:
-        """The setting `effect`, if there is one."""
-        effect = self.settings.get("effect")
+        """The value of its `effect_setting`, if it has one."""
+        effect = self.settings.get(self.effect_setting)
+        if effect is None and self.effect_setting != "effect":
+            return self.no_effect
         return float(effect) if isinstance(effect, int | float) else None
 
     def with_settings(self, **changes: Any) -> "Scenario":
@@ -149,7 +157,7 @@ class Scenario:
         if self.truth.joint.distribution is False:
             return self
         declared = self.truth.joint.distribution and self.effect is not None
-        return self.with_settings(effect=0.0) if declared else None
+        return self.with_settings(**{self.effect_setting: self.no_effect}) if declared else None
 
     def refuse_unfit(self, n: int) -> None:
         """Raise `InputError` unless a data set of `n` rows can be drawn and tested."""

@@ -128,7 +128,9 @@ class Truth:
         ----------
         estimand : str or None
             Its name. "beta" is the change in the outcome's mean for one SD of the signal given Z,
-            or between the signal's values if it has two.
+            or between the signal's values if it has two. "slope" is that change for one unit of
+            the signal. "log_odds_ratio" is conditional on all of Z, and "common_log_odds_ratio"
+            on its categories alone; they and "log_rate_ratio" are for one unit too.
         signal : str
             The signal's name.
 

@@ -26,6 +26,7 @@ from simstudy.scenarios.factory import (
 )
 from simstudy.scenarios.pilot import pilot
 from simstudy.scenarios.plugins import plugin
+from simstudy.scenarios.trials import trial
 
 __all__ = [
     "correlated",
@@ -47,6 +48,7 @@ __all__ = [
     "three_classes",
     "threshold",
     "tied_signals",
+    "trial",
     "u_shaped",
     "unequal_spreads",
     "variance_only",

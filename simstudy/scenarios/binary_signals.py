@@ -53,7 +53,7 @@ def binary_signals(
         proxy = Role(law, slopes * law.centred(law.points), {}, None, True, causes[second].scale)
         roles = {0: replace(roles[0], tied=True), 1: proxy}
     signals = BinarySignals(pattern, sd, np.array([sd * cuts[loading] for loading in loadings]))
-    return signals, Cast(laws, roles)
+    return signals, Cast(laws, roles, units=1.0)
 
 
 def _cut(means: Floats, shares: Floats, treated: float) -> float:

@@ -1,5 +1,6 @@
 """The settings that every made-up kind takes, and the ingredients that they stand for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import sqrt
@@ -103,6 +104,12 @@ class Design:
                 "signals. Remove `confounding`, or lower `signal_icc`."
             )
 
+    def refuse_impossible(self, means: Iterable[float], opening: str = "The") -> None:
+        low, high = self.family.ends if self.family else (-np.inf, np.inf)
+        if not all(low < mean < high for mean in means):
+            allowed = f"between {low:g} and {high:g}" if high < np.inf else f"above {low:g}"
+            raise InputError(f"{opening} means of {self.outcome} outcomes must be {allowed}.")
+
     @property
     def clustered(self) -> bool:
         return bool(self.cluster_size or self.clusters)
@@ -143,7 +150,7 @@ class Style:
 
 def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Scenario:
     """Choose the ingredients that these settings ask for, and hand them to the generator."""
-    names = _group_names(design, usual=1 if style.covariates else len(_BALLS))
+    names = group_names(design, usual=1 if style.covariates else len(_BALLS))
     means = _group_means(design, len(names), about_zero=style.covariates is not None)
     confounders = _confounders(design, style, means)
     shares, loadings = confounders.groups.shares, confounders.loadings
@@ -161,16 +168,16 @@ def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Sce
     else:
         levels = confounders.typical(64 if design.family else 1, False)[1]
         signals = NumericSignals(design.signals, pattern, design.signal_shape, style.signal_sd)
-        cast = pattern.cast(design.signal_shape)
+        cast = replace(pattern.cast(design.signal_shape), units=style.signal_sd)
     sides = np.append([1.0, -1.0], np.zeros(len(names)))[: len(names)]
-    layout = _layout(design, style, names, confounders)
-    outcome, dependence = _outcome(design, style, means), _dependence(design, style)
+    layout = layout_of(design, style, names, confounders)
+    outcome, dependence = _outcome(design, style, means), dependence_of(design, style)
     recipe = Recipe(layout, confounders, signals, outcome, design.dropout, dependence)
     hidden = _hidden(design, link, style, confounders) if confounders.covariates.omitted else None
     return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
 
 
-def _dependence(design: Design, style: Style) -> DependenceModel | None:
+def dependence_of(design: Design, style: Style) -> DependenceModel | None:
     if not (design.clustered or design.timed):
         return None
     if not (design.sd or style.noise_sd) and (design.icc or design.timed):
@@ -188,7 +195,7 @@ def _hidden(design: Design, link: LinkShape, style: Style, made: MadeUpConfounde
     return Hidden(*made.covariates.hidden, made.loadings, own_sd, normal)
 
 
-def _group_names(design: Design, usual: int) -> tuple[str, ...]:
+def group_names(design: Design, usual: int) -> tuple[str, ...]:
     names = design.groups
     if not isinstance(names, tuple):
         count = names or len(design.shares or design.means or ()) or usual
@@ -209,10 +216,7 @@ def _group_means(design: Design, count: int, about_zero: bool) -> Floats:
         places = np.ones(1) if about_zero and count == 1 else np.linspace(0, 2, count)
         means = np.interp(places, [0, 1, 2], family.usual_means if family else USUAL_MEANS)
         return means - USUAL_MEANS[1] if about_zero and not family else means
-    if family and not family.ends[0] < min(design.means) <= max(design.means) < family.ends[1]:
-        low, high = family.ends
-        allowed = f"between {low:g} and {high:g}" if high < np.inf else f"above {low:g}"
-        raise InputError(f"The means of {design.outcome} outcomes must be {allowed}.")
+    design.refuse_impossible(design.means)
     return np.array(design.means)
 
 
@@ -220,9 +224,7 @@ def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounde
     count, family, beside = len(means), design.family, design.covariates or 0
     covariates = style.covariates or Covariates(beside, weight=1 / sqrt(beside or 1))
     covariates = replace(covariates, shape=design.covariate_shape)
-    _refuse_idle_settings(design, style, count, covariates.count)
-    if family and (style.ratio is not None or design.covariate_shape == "spread"):
-        raise refuse_spread(design.outcome)
+    refuse_idle_settings(design, style, count, covariates.count)
     shares = np.array(design.shares or (_BALL_SHARES if count == len(_BALLS) else [1.0] * count))
     recorded = count > 1 or not (style.covariates or covariates.count or design.factors)
     groups = Groups(
@@ -240,7 +242,7 @@ def _confounders(design: Design, style: Style, means: Floats) -> MadeUpConfounde
     return MadeUpConfounders(groups, covariates, design.factors, loadings, unit)
 
 
-def _refuse_idle_settings(design: Design, style: Style, groups: int, covariates: int) -> None:
+def refuse_idle_settings(design: Design, style: Style, groups: int, covariates: int) -> None:
     if design.covariate_shape != Design.covariate_shape and not covariates:
         raise InputError(
             "`covariate_shape` has no covariates to shape. Give it only where `covariates` is "
@@ -253,6 +255,8 @@ def _refuse_idle_settings(design: Design, style: Style, groups: int, covariates:
         raise InputError(
             "`confounding` has no Z to act through. Remove it, or set `groups` or `covariates`."
         )
+    if design.family and (style.ratio is not None or design.covariate_shape == "spread"):
+        raise refuse_spread(design.outcome)
 
 
 def _outcome(design: Design, style: Style, means: Floats) -> Outcome:
@@ -262,7 +266,7 @@ def _outcome(design: Design, style: Style, means: Floats) -> Outcome:
     return Continuous(noise, "Lower `effect` or raise `sd`.", style.cuts)
 
 
-def _layout(
+def layout_of(
     design: Design, style: Style, names: tuple[str, ...], confounders: MadeUpConfounders
 ) -> Layout:
     kept = confounders.covariates.kept

@@ -66,6 +66,11 @@ class Ratings:
         steps = np.mean([_logistic(line - cut) for cut in self.cuts], axis=0)
         return self.ends[0] + (self.ends[1] - self.ends[0]) * steps
 
+    def variance(self, line: Floats) -> Floats:
+        chances = np.array([_logistic(line - cut) for cut in self.cuts])
+        squares = np.tensordot(2 * np.arange(len(chances)) + 1, chances, 1)
+        return (squares - chances.sum(axis=0) ** 2) * (np.ptp(self.ends) / len(chances)) ** 2
+
     def line(self, mean: Floats) -> Floats:
         return np.log((mean - self.ends[0]) / (self.ends[1] - mean))
 
@@ -178,14 +183,17 @@ class Discrete:
         shift = shift * law.at_points(curve.slopes)
         with np.errstate(all="ignore"):
             offsets, gains, means = self._solved(shift, law, strata, link.opposed)
+        slopes = steady(curve.slopes * gains, 10)
         outcome = replace(
             self,
             family=self.family.beside(law.variances(means.mean(axis=0))),
             offsets=offsets.round(10) + 0.0,
-            curve=replace(curve, slopes=steady(curve.slopes * gains, 10)),
+            curve=replace(curve, slopes=slopes),
         )
         moved = law.centred(means)
-        influence = Influence(True, None, lambda x: law.means(merged(x) * moved), additive=False)
+        logistic = self.name == "binary" and link.function is None and not np.ptp(slopes)
+        ratios = {"log_odds_ratio": float(slopes[0])} if logistic else {}
+        influence = Influence(True, None, lambda x: law.means(merged(x) * moved), False, ratios)
         return outcome, {laws[0]: influence}
 
     def _solved(

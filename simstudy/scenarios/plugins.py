@@ -15,6 +15,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Names, Number, Positive, checked
 from simstudy.core.streams import stream
 from simstudy.core.truth import LINKED, UNKNOWN, UNLINKED, SignalTruth, Truth
+from simstudy.scenarios.truths import values_without_link
 from simstudy.support.errors import InputError, unknown
 from simstudy.support.files import short_hash
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
@@ -182,7 +183,7 @@ def _truth(layout: Layout, settings: Mapping[str, Any], declared: Mapping[str, A
     signals = {}
     for name in names:
         alone = UNKNOWN if linked is None else LINKED if name in linked else UNLINKED
-        known = {"beta": 0.0} if alone == UNLINKED else {}
+        known = values_without_link(layout) if alone == UNLINKED else {}
         known |= {estimand: values[name]} if name in values else {}
         sole = len(names) == 1
         given_others = alone if sole or linked == () else UNKNOWN

@@ -80,7 +80,7 @@ drift : float
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial, wraps
 from typing import Any
@@ -94,20 +94,32 @@ Build = Callable[..., Scenario]
 _ENTRY = re.compile(r"^(\w+) : .*(?:\n .*)*", re.MULTILINE)
 
 
-def preset(build: Build, **defaults: Any) -> Callable[..., Any]:
-    """The kind `build(design, ...)`, which takes every setting of `Design` too."""
-    shared = inspect.signature(Design).parameters
+def preset(
+    build: Build,
+    fixed: Mapping[str, Any] | None = None,
+    refusals: Mapping[str, str] | None = None,
+    **defaults: Any,
+) -> Callable[..., Any]:
+    """The kind `build(design, ...)`, which takes every setting of `Design` that is not `fixed`.
+
+    `refusals` say why it lacks a setting that other kinds have.
+    """
+    held = fixed or {}
+    shared = {
+        k: entry for k, entry in inspect.signature(Design).parameters.items() if k not in held
+    }
     own = dict(list(inspect.signature(build).parameters.items())[1:])
 
     @wraps(build)
     def from_settings(**settings: Any) -> Scenario:
-        design = Design(**{name: settings[name] for name in shared})
+        design = Design(**{name: settings[name] for name in shared}, **held)
         scenario = build(design, **{name: settings[name] for name in own})
-        return replace(scenario, only=partial(_with_fewer_signals, kind, settings))
+        only = partial(_with_fewer_signals, kind, settings) if "signals" in shared else None
+        return replace(scenario, only=only)
 
     others = (e.replace(default=defaults.get(e.name, e.default)) for e in shared.values())
     merged = [*own.values(), *(entry for entry in others if entry.name not in own)]
-    from_settings.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
+    vars(from_settings).update(__signature__=inspect.Signature(merged), refusals=refusals or {})
     kind = scenario_factory(described(from_settings))
     return kind
 

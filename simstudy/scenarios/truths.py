@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import hypot, isclose, sqrt
+from functools import cache
+from math import hypot, isclose, isfinite, sqrt
 
 import numpy as np
 
@@ -20,15 +21,17 @@ class Influence:
 
     `covariances` takes a variable with mean 0 given Z, at the points of the driver's law, to its
     covariance with the outcome in each stratum. An `additive` outcome is the sum of its parts.
+    `ratios` holds the log ratios for one unit of the driver, by estimand, where they are constant.
     """
 
     mean: bool | None
     median: bool | None
     covariances: Callable[[Floats], Floats]
     additive: bool = True
+    ratios: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Role:
     """How a signal stands to a driver, `alone` and `given_others`; None is unrelated.
 
@@ -44,14 +47,24 @@ class Role:
     tied: bool = False
     scale: float = 1.0
 
+    @property
+    def is_driver(self) -> bool:
+        if self.law is None or self.points is None:
+            return False
+        return np.allclose(self.points, self.law.centred(self.law.points), rtol=0, atol=1e-9)
+
 
 @dataclass(frozen=True)
 class Cast:
-    """The law of each driver, the roles of signals by position, and their `joint` link."""
+    """The law of each driver, the roles of signals by position, and their `joint` link.
+
+    `units` holds what each signal's beta is for: its SD given Z, or 1 if it has two values.
+    """
 
     laws: Sequence[Law]
     roles: Mapping[int, Role]
     joint: Exceptions = field(default_factory=dict)
+    units: Floats | float = np.nan
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,13 @@ class Hidden:
     normal: bool
 
 
+def values_without_link(layout: Layout) -> dict[str, float]:
+    """The true values of a signal that is independent of the outcome given Z."""
+    names = ["beta", "slope", "log_odds_ratio", "log_rate_ratio"]
+    # The categories alone may leave some of the confounding in.
+    return dict.fromkeys(names + ["common_log_odds_ratio"] * (not layout.continuous_z), 0.0)
+
+
 def derive_truth(
     layout: Layout,
     cast: Cast,
@@ -78,7 +98,7 @@ def derive_truth(
     effect: float,
     hidden: Hidden | None,
 ) -> Truth:
-    """Every signal's links and beta. What the ingredients do not settle is left unknown."""
+    """Every signal's links and values. What the ingredients do not settle is left unknown."""
     classes = layout.outcome.classes > 2
 
     def along(law: Law, points: Floats) -> tuple[Link, float]:
@@ -93,20 +113,28 @@ def derive_truth(
 
     own = {law: along(law, law.centred(law.points))[0] for law in influences if effect}
 
-    def of_role(role: Role) -> SignalTruth:
+    def of_role(role: Role, unit: float) -> SignalTruth:
         alone, given_others, covariance = UNLINKED, UNLINKED, 0.0
         if effect and role.law and role.points is not None and role.alone is not None:
             link, covariance = along(role.law, role.points)
             alone = replace(link, **role.alone)
         if effect and role.law and role.given_others is not None:
             given_others = replace(own[role.law], **role.given_others)
-        beta = float(f"{covariance / role.scale:.10g}")
-        return SignalTruth(alone, given_others, role.tied, {"beta": beta})
+        beta = covariance / role.scale
+        values = {"beta": beta, "slope": beta and beta / unit}
+        if alone == UNLINKED:
+            values = values_without_link(layout)
+        if role.law in influences and role.is_driver:
+            values |= {name: ratio / unit for name, ratio in influences[role.law].ratios.items()}
+        if "log_odds_ratio" in values and not layout.continuous_z:
+            values.setdefault("common_log_odds_ratio", values["log_odds_ratio"])
+        known = {name: float(f"{value:.10g}") for name, value in values.items() if isfinite(value)}
+        return SignalTruth(alone, given_others, role.tied, known)
 
-    unrelated = Role()
-    roles = [cast.roles.get(j, unrelated) for j in range(len(layout.signals))]
-    distinct = {key: of_role(role) for key, role in {id(role): role for role in roles}.items()}
-    truths = [distinct[id(role)] for role in roles]
+    unrelated, units = Role(), np.resize(cast.units, len(layout.signals)).tolist()
+    truths = list(
+        map(cache(of_role), (cast.roles.get(j, unrelated) for j in range(len(units))), units)
+    )
     joint = replace(own[cast.laws[0]], **cast.joint) if effect else UNLINKED
     if hidden is not None and hidden.loadings.any():
         additive = influences[cast.laws[0]].additive
@@ -129,5 +157,6 @@ def _confounded(truth: SignalTruth, signal: int, hidden: Hidden, additive: bool)
         link = Link(True, True, True, True, bool(total))
         if through_z and not total:
             link = UNLINKED if hidden.normal and sole else UNKNOWN
-        values = {"beta": total / hypot(loading * sqrt(hidden.variance), hidden.signal_sd)}
+        sd = hypot(loading * sqrt(hidden.variance), hidden.signal_sd)
+        values = {"beta": total / sd, "slope": total / sd**2}
     return SignalTruth(link, link if sole else UNKNOWN, not sole, values)

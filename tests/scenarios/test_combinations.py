@@ -13,7 +13,7 @@ from simstudy.scenarios.links import LINKS
 
 ROWS = 120_000
 CONTINUOUS = ["normal_confounders", "nonlinear_confounders", "three_classes", "numeric_z", "sine"]
-KINDS = sorted(set(scenarios.__all__) - {"pilot", "plugin", "null"})
+KINDS = sorted(set(scenarios.__all__) - {"pilot", "plugin", "null", "trial"})
 SHAPES = ["heavy", "skewed"]
 INGREDIENTS = {
     "groups": st.sampled_from([1, 2, 5]),

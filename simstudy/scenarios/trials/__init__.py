@@ -1,0 +1,5 @@
+"""A randomised trial with two arms."""
+
+from simstudy.scenarios.trials.kind import trial
+
+__all__ = ["trial"]

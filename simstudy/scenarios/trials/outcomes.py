@@ -1,0 +1,137 @@
+"""A trial's discrete outcome, solved from what is said of the control arm."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import log, sqrt
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+from simstudy.scenarios.discrete import Counts, Discrete, Ratings
+from simstudy.scenarios.laws import Law, steady
+from simstudy.scenarios.links import Curve, LinkShape, Strata
+from simstudy.scenarios.truths import Influence
+from simstudy.scenarios.units import Rng
+from simstudy.support.errors import InputError
+
+_FURTHEST_LINE = 60.0
+_STEEPEST = 16.0
+
+
+@dataclass(frozen=True)
+class Rates(Counts):
+    """Counts whose mean is the exponential of the line; negative binomial with an `extra`."""
+
+    extra: float = 0.0
+
+    def mean(self, line: Floats) -> Floats:
+        return np.exp(line)
+
+    def variance(self, line: Floats) -> Floats:
+        return np.exp(line) + self.extra * np.exp(2 * line)
+
+    def line(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def dispersion(self, stratum: Integers) -> Floats:
+        return np.full(1, self.extra)
+
+    def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
+        return self.at(line, stratum, rng.random(line.shape))
+
+
+@dataclass(frozen=True)
+class Shifted(Discrete):
+    """Treatment moves every row's line by the effect. `varied` says that covariates move it too.
+
+    Where `factored`, the rows of a group fall into further strata.
+    """
+
+    varied: bool = False
+    factored: bool = False
+
+    def linked(
+        self, link: LinkShape, effect: float, laws: Sequence[Law], strata: Strata
+    ) -> tuple["Shifted", dict[Law, Influence]]:
+        law, zeros = laws[0], np.zeros(len(strata.shares))
+        means = self.family.mean(strata.levels + effect * law.points)
+        values, moved = self._ratios(effect, *means.mean(axis=0), strata.shares), law.centred(means)
+        influence = Influence(True, None, lambda x: law.means(x * moved), False, values)
+        curve = Curve(link, zeros, zeros + effect, None)
+        return replace(self, offsets=zeros, curve=curve), {law: influence}
+
+    def _ratios(
+        self, shift: float, control: Floats, treated: Floats, shares: Floats
+    ) -> dict[str, float]:
+        """Under random assignment a Poisson regression finds the ratio of the arms' means."""
+        values = {"log_rate_ratio": log(shares @ treated / (shares @ control))}
+        if self.name == "binary":
+            values["log_odds_ratio"] = shift
+        if self.name == "binary" and not (self.varied and self.factored):
+            pooled = shares @ (treated * (1 - control)) / (shares @ (control * (1 - treated)))
+            values["common_log_odds_ratio"] = log(pooled) if self.varied else shift
+        return values
+
+
+@dataclass(frozen=True)
+class ControlArm:
+    """A discrete outcome with these `means` in groups with these `shares`.
+
+    `index` holds evenly likely values of the covariates' and factors' index, as (values, 1).
+    """
+
+    family: Ratings | Rates
+    means: Floats
+    shares: Floats
+    index: Floats
+
+    def levels(self, weight: float) -> Floats:
+        """Each group's line where the index is 0, if the line follows it by `weight`."""
+        distinct, positions = np.unique(self.means, return_inverse=True)
+        return np.array([self.shift_to(mean, weight * self.index) for mean in distinct])[positions]
+
+    def lines(self, weight: float) -> Floats:
+        return self.levels(weight) + weight * self.index
+
+    def shift_to(self, mean: float, lines: Floats, shares: Floats | None = None) -> float:
+        """What must be added to these (values, groups) lines for the outcome to have this mean."""
+
+        def excess(shift: float) -> float:
+            return np.average(self.family.mean(lines + shift).mean(axis=0), weights=shares) - mean
+
+        return _root(excess, -lines.max() - _FURTHEST_LINE, -lines.min() + _FURTHEST_LINE)
+
+    def variances(self, weight: float) -> tuple[float, float]:
+        """Within a group: the variance that the index explains, and the rest."""
+        lines = self.lines(weight)
+        explained, rest = self.family.mean(lines).var(axis=0), self.family.variance(lines)
+        return float(self.shares @ explained), float(self.shares @ rest.mean(axis=0))
+
+    def weight(self, r2: float, sd: float | None) -> float:
+        """That at which the index explains the share `r2` of the variance, or of `sd` squared."""
+
+        def excess(weight: float) -> float:
+            explained, rest = self.variances(weight)
+            return explained / (sd**2 if sd else explained + rest) - r2
+
+        if r2 and excess(_STEEPEST) < 0:
+            raise InputError("Z cannot explain so much of an outcome of this type. Lower `r2`.")
+        return _root(excess, 0, _STEEPEST) if r2 else 0.0
+
+    def with_sd(self, sd: float, weight: float) -> Rates:
+        """Counts that vary this much within a group."""
+        explained, mean = self.variances(weight)
+        if (excess := sd**2 - explained - mean) < -1e-3 * mean:
+            raise InputError(
+                f"Counts with a mean of {mean:.3g} vary at least as a Poisson's do, which needs an "
+                f"SD of {sqrt(mean / (1 - explained / sd**2)):.4g} here. Raise `sd`, or remove it."
+            )
+        extra = max(excess, 0) / (explained + self.shares @ self.means**2)
+        return Rates(float(steady(np.array(extra), 8)))
+
+
+def _root(excess: Callable[[float], float], low: float, high: float) -> float:
+    """Rounded, so that another processor's last bits do not make it another scenario."""
+    from scipy.optimize import brentq
+
+    return round(brentq(excess, low, high, xtol=1e-14), 11) + 0.0
