@@ -128,6 +128,8 @@ def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntr
             null=positions.get(id(null)),
             added=position >= len(study.scenarios),
             notes=scenario.notes,
+            effect_setting=scenario.effect_setting,
+            no_effect=scenario.no_effect,
         )
         for position, (scenario, own, null) in enumerate(
             zip(everyone, differing, nulls, strict=True)

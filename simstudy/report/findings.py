@@ -80,7 +80,7 @@ def _power(summary: Summary) -> Iterator[str]:
     cells, scenarios = summary.focus, summary.outline.scenarios
     links = [i for i, scenario in enumerate(scenarios) if scenario.has_link]
     if len(links) > _MOST_LINKS:  # each kind of link at its largest effect
-        by_strength = sorted(links, key=lambda link: abs(scenarios[link].effect or 0))
+        by_strength = sorted(links, key=lambda link: scenarios[link].strength)
         links = sorted({scenarios[link].name: link for link in by_strength}.values())[:_MOST_LINKS]
     shown = cells["scenario_id"].isin(links) & ~cells["unsound"] & cells["rejection_rate"].notna()
     for link, own in cells[shown].groupby("scenario_id"):

@@ -82,7 +82,7 @@ def _sizes(summary: Summary, added: bool = False) -> pd.DataFrame:
 
 def _label(summary: Summary, position: int) -> str:
     scenario = summary.outline.scenarios[position]
-    return scenario.label if scenario.effect else scenario.label_without_effect
+    return scenario.label if scenario.strength else scenario.label_without_effect
 
 
 def _size_entry(row: pd.Series) -> Entry:

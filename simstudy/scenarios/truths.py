@@ -124,7 +124,7 @@ def derive_truth(
         values = {"beta": beta, "slope": beta and beta / unit}
         if alone == UNLINKED:
             values = values_without_link(layout)
-        if role.law in influences and role.is_driver:
+        if role.law and role.law in influences and role.is_driver:
             values |= {name: ratio / unit for name, ratio in influences[role.law].ratios.items()}
         if "log_odds_ratio" in values and not layout.continuous_z:
             values.setdefault("common_log_odds_ratio", values["log_odds_ratio"])

@@ -32,7 +32,8 @@ def setting_text(settings: Mapping[str, Any]) -> str:
 
 def scenario_label(scenario: Scenario, own: Mapping[str, Any], digits: int = 17) -> str:
     """Its name, with its effect and the settings `own` that tell it from its namesakes."""
-    shown = {"effect": scenario.effect, **own} if scenario.effect else own
+    linked = scenario.effect not in (None, scenario.no_effect)
+    shown = {scenario.effect_setting: scenario.effect, **own} if linked else own
     shown = {k: float(f"{v:.{digits}g}") if isinstance(v, float) else v for k, v in shown.items()}
     return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
 

@@ -37,6 +37,13 @@ class ScenarioEntry(RecordEntry):
     null: int | None
     added: bool
     notes: tuple[str, ...]
+    effect_setting: str = "effect"
+    no_effect: float = 0.0
+
+    @property
+    def strength(self) -> float:
+        """How far its effect is from none."""
+        return 0.0 if self.effect is None else abs(self.effect - self.no_effect)
 
     @property
     def has_link(self) -> bool:
@@ -44,7 +51,7 @@ class ScenarioEntry(RecordEntry):
 
     @property
     def label_without_effect(self) -> str:
-        others = setting_text({k: v for k, v in self.swept.items() if k != "effect"})
+        others = setting_text({k: v for k, v in self.swept.items() if k != self.effect_setting})
         return f"{self.name} ({others})" if others else self.name
 
     @property

@@ -22,13 +22,9 @@ def shown_scenarios(
     """One for each scenario's name, at its largest effect."""
     chosen: dict[str, tuple[Scenario, ScenarioEntry]] = {}
     for scenario, entry in zip(scenarios, entries, strict=False):
-        if entry.name not in chosen or _strength(entry) > _strength(chosen[entry.name][1]):
+        if entry.name not in chosen or entry.strength > chosen[entry.name][1].strength:
             chosen[entry.name] = scenario, entry
     return list(chosen.values())[:_MOST_PICTURES]
-
-
-def _strength(entry: ScenarioEntry) -> float:
-    return abs(entry.effect or 0)
 
 
 def picture(scenario: Scenario, entry: ScenarioEntry, seed: int) -> Picture:

@@ -1,6 +1,7 @@
 """A trial's data show what its settings say, and what it declares true."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
@@ -18,8 +19,6 @@ def table(scenario, n=ROWS):
 
 
 def design_matrix(frame):
-    import pandas as pd
-
     columns = frame.drop(columns=["y", "cluster", "time"], errors="ignore")
     return sm.add_constant(pd.get_dummies(columns, drop_first=True, dtype=float))
 
@@ -163,3 +162,17 @@ def test_a_sweep_over_a_ratio_is_judged_on_its_own_null():
 def test_what_has_no_meaning_is_refused_with_the_reason(given, reason):
     with pytest.raises(InputError, match=reason):
         scenarios.trial(**given)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_pilot_knows_its_slope_and_odds_ratio_in_the_tables_units(binary):
+    outcome = {"outcome": "binary"} if binary else {}
+    source = table(scenarios.null(signals=1, **outcome), 600).assign(x1=lambda f: 7 * f.x1)
+    scenario = scenarios.pilot(source, "y ~ x1 | z", effect=0.1, dependence="declared")
+    frame = table(scenario, 100_000)
+    fits = {"slope": sm.OLS(frame.y, design_matrix(frame)).fit()}
+    if binary:
+        fits["log_odds_ratio"] = sm.Logit(frame.y, design_matrix(frame)).fit(disp=0)
+    for estimand, fit in fits.items():
+        truth = scenario.truth.value(estimand, "x1")
+        assert fit.params.x1 == pytest.approx(truth, abs=4 * fit.bse.x1)

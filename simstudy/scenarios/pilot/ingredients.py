@@ -114,8 +114,8 @@ class BorrowedSignals:
         tied = linked in roles
         unsure = ("covariance", "average_covariance") if tied and not straight else ()
         roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), tied, scales[linked])
-        centres = pools.means(fit.stock[linked + 1])
-        return cls(fit, linked, centres, units[linked]), Cast([law], roles)
+        centres, per = pools.means(fit.stock[linked + 1]), np.where(_two_valued(fit), 1, units)
+        return cls(fit, linked, centres, units[linked]), Cast([law], roles, units=per)
 
     def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
         fit, pool, stock = self.fit, rows.stratum, self.fit.stock[1:]

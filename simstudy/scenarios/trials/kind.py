@@ -214,7 +214,7 @@ def _discrete(
     if effect.setting == "odds_ratio" or effect.value == _EFFECTS[effect.setting][0]:
         shift = log(effect.value or 1)
     else:
-        mean = shares @ means
+        mean = float(shares @ means)
         mean = mean * effect.value if effect.setting == "risk_ratio" else mean + effect.value
         subject = f"This `{effect.setting}` makes the treated arm's mean {mean:.3g}, but the"
         design.refuse_impossible([mean], subject)

@@ -55,15 +55,14 @@ class Shifted(Discrete):
     ) -> tuple["Shifted", dict[Law, Influence]]:
         law, zeros = laws[0], np.zeros(len(strata.shares))
         means = self.family.mean(strata.levels + effect * law.points)
-        values, moved = self._ratios(effect, *means.mean(axis=0), strata.shares), law.centred(means)
+        values, moved = self._ratios(effect, means, strata.shares), law.centred(means)
         influence = Influence(True, None, lambda x: law.means(x * moved), False, values)
         curve = Curve(link, zeros, zeros + effect, None)
         return replace(self, offsets=zeros, curve=curve), {law: influence}
 
-    def _ratios(
-        self, shift: float, control: Floats, treated: Floats, shares: Floats
-    ) -> dict[str, float]:
+    def _ratios(self, shift: float, means: Floats, shares: Floats) -> dict[str, float]:
         """Under random assignment a Poisson regression finds the ratio of the arms' means."""
+        control, treated = means.mean(axis=0)
         values = {"log_rate_ratio": log(shares @ treated / (shares @ control))}
         if self.name == "binary":
             values["log_odds_ratio"] = shift
