@@ -1,4 +1,4 @@
-"""Other people's tests, as plug-ins: least squares, and causal-learn's KCI and RCIT."""
+"""Least squares, as a plug-in."""
 
 import numpy as np
 from scipy import linalg, special
@@ -16,28 +16,6 @@ def least_squares(x, y, z, rng):
     df = len(y) - rank - 1
     explained = (x @ y) ** 2 / ((x @ x) * (y @ y))
     return special.fdtrc(1, df, df * explained / (1 - explained))
-
-
-@simstudy.declare(name="KCI", estimand=None)
-def kci(x, y, z, rng):
-    """Zhang, Peters, Janzing and Schölkopf (2011), with causal-learn's defaults."""
-    return _causal_learn("kci", x, y, z)
-
-
-@simstudy.declare(name="RCIT", estimand=None)
-def rcit(x, y, z, rng):
-    """Strobl, Zhang and Visweswaran (2019), with causal-learn's defaults."""
-    return _causal_learn("rcit", x, y, z)
-
-
-def _causal_learn(test, x, y, z):
-    try:
-        from causallearn.utils.cit import CIT
-    except ImportError:
-        raise ImportError("this test needs causal-learn: pip install causal-learn") from None
-    data = np.column_stack([x, y, _as_numbers(z)])
-    pvalue = CIT(data, test)(0, 1, range(2, data.shape[1]))
-    return float(np.clip(pvalue, 0, 1))  # RCIT's approximation can stray past either end
 
 
 def _as_numbers(z):

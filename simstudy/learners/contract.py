@@ -238,8 +238,8 @@ class Learner:
             return explainer(x_test, max_evals=2 * (2 * x.shape[1] + 1), silent=True).values
 
 
-def require_extra(extra: str, who_needs: str) -> None:
-    if find_spec(extra) is None:
+def require_extra(extra: str, who_needs: str, module: str = "") -> None:
+    if find_spec(module or extra) is None:
         mend = f'In a copy of simstudy, run: pip install ".[{extra}]"'
         raise InputError(f"{who_needs} the {extra} package. {mend}")
 

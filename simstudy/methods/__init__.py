@@ -5,6 +5,7 @@ from simstudy.methods.cci import cci
 from simstudy.methods.correlation import correlation
 from simstudy.methods.gcm import gcm
 from simstudy.methods.gcm_per_group import gcm_per_group
+from simstudy.methods.kernel_tests import kci, rcit
 from simstudy.methods.model_comparison import model_comparison
 from simstudy.methods.omnibus import omnibus
 from simstudy.methods.pcm import pcm
@@ -20,12 +21,14 @@ __all__ = [
     "correlation",
     "gcm",
     "gcm_per_group",
+    "kci",
     "model_comparison",
     "omnibus",
     "pcm",
     "per_group_models",
     "permutation_importance",
     "plugin",
+    "rcit",
     "residual_model",
     "shap_importance",
 ]

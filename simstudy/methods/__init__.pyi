@@ -65,6 +65,8 @@ def gcm_per_group(correction: bool = True, **settings: Unpack[_Settings1]) -> Me
 def gcm_per_group(correction: _Sweep[bool] = True,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
 
+def kci(**settings: Unpack[_Settings1]) -> Method: ...
+
 @overload
 def model_comparison(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,
     folds: int = 5, **settings: Unpack[_Settings1]) -> Method: ...
@@ -100,6 +102,8 @@ def permutation_importance(learner: _Sweep[_Learner] = 'rf',
     learner_params: _Sweep[dict[str, Any] | None] = None,
     shuffle: _Sweep[Literal['within', 'all']] = 'within', permutations: _Sweep[int] = 249,
     **settings: Unpack[_Settings1]) -> list[Method]: ...
+
+def rcit(**settings: Unpack[_Settings1]) -> Method: ...
 
 @overload
 def residual_model(learner: _Learner = 'rf', learner_params: dict[str, Any] | None = None,

@@ -1,6 +1,5 @@
 """The guard on `auto`, `gcm` and `omnibus`: a slice of the study `stress`, and all of it."""
 
-import sys
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -77,12 +76,6 @@ def test_least_squares_agrees_with_statsmodels(study):
     assert rows["pvalue"][0, 0] == pytest.approx(expected, rel=1e-8)
 
 
-def test_without_causal_learn_its_tests_say_what_to_install(study, monkeypatch):
-    monkeypatch.setitem(sys.modules, "causallearn.utils.cit", None)
-    rows = simulate(method_called(study, "KCI"), null_called(study, "cut-off"), 50, 1)
-    assert "pip install causal-learn" in rows.messages[0, 0]
-
-
 def test_its_designs_find_their_helpers_in_an_installed_wheel(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with ZipFile(wheel) as archive:
@@ -131,7 +124,7 @@ def test_gcm_is_close_to_least_squares_on_straight_links(results):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("peer", ["KCI", "RCIT"])
+@pytest.mark.parametrize("peer", ["kci", "rcit"])
 def test_no_kernel_test_that_holds_its_level_is_far_ahead_of_auto(results, peer):
     sizes = results.summary().query("method == @peer and reading == 'size'")
     sizes = sizes[sizes["rejection_low"] > 0.06]

@@ -11,7 +11,7 @@ CLOSED_FORM = ["gcm", "gcm_per_group", "omnibus"]
 
 
 def test_the_calibration_study_holds_every_method_that_can_pass():
-    assert set(kinds(methods)) - set(LEAN) == {"correlation"}
+    assert set(kinds(methods)) - set(LEAN) == {"correlation", "kci", "rcit"}
 
 
 @pytest.mark.parametrize("kind", kinds(methods))
