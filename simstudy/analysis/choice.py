@@ -90,7 +90,23 @@ def _catalogue(table: Table, alpha: float) -> Iterator[Method]:
         yield from kind(learner=list(_LEARNERS))
     yield from methods.permutation_importance(learner=list(_LEARNERS))
     yield from methods.shap_importance(learner=list(_LEARNERS))
+    yield from (replace(method, role="comparison") for method in _standard(table))
     yield methods.correlation()
+
+
+def _standard(table: Table) -> Iterator[Method]:
+    """Those that suit the outcome. They rest on a model of Z, and so decide no verdict here."""
+    outcome = table.frame[table.formula.outcome]
+    yield methods.regression()
+    if table.outcome_values:
+        yield methods.logistic()
+    elif outcome.dtype != "category" and (outcome == outcome.round().abs()).all():
+        yield methods.poisson()
+    signals = tuple(signal.name for signal in table.layout.signals if signal.categorical)
+    if signals and (table.outcome_values or outcome.dtype == "category"):
+        yield replace(methods.cmh(), signals=signals)
+    if table.cluster is not None:
+        yield methods.mixed()
 
 
 def _named_apart(chosen: list[Method]) -> list[Method]:

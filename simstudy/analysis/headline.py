@@ -1,6 +1,6 @@
 """The opening sentences: what is linked, in which direction, by how much and in what unit."""
 
-from math import isnan
+from math import exp, isnan
 
 from simstudy.analysis import units, wording
 from simstudy.analysis.evidence import Evidence
@@ -11,6 +11,7 @@ from simstudy.core.method import SLOPE
 from simstudy.core.wording import to_precision_of
 
 _MOST_REASONS = 3
+_LARGEST_LOG = 12
 
 
 def headline(evidence: Evidence) -> str:
@@ -59,11 +60,21 @@ def _size(verdict: Verdict, evidence: Evidence) -> str:
         return f" (pattern: {pattern})" * bool(pattern)
     size = wording.signed(found.estimate, found) + units.after_number(found, table)
     bounds = f"{wording.interval_name(evidence)} {wording.interval(found)}"
-    if verdict.word == "linked" and found.method.unit == SLOPE and verdict.off_zero:
+    if verdict.word == "linked" and units.is_difference(found.method) and verdict.off_zero:
         return f": {_direction(found, evidence)} ({size}; {bounds})"
     shape = f"the pattern is “{pattern}”, and " * (pattern not in ("", "straight"))
     stated = f"{shape}the {units.quantity(found.method, table)} is {size}"
-    return f": {stated}" + f" ({bounds})" * (not isnan(found.low))
+    return f": {stated}" + f" ({bounds}{_as_ratio(found)})" * (not isnan(found.low))
+
+
+def _as_ratio(found: MethodFinding) -> str:
+    """Few readers think in logarithms."""
+    logs = (found.estimate, found.low, found.high)
+    if not (found.method.unit and found.method.unit.ratio and max(map(abs, logs)) < _LARGEST_LOG):
+        return ""
+    ratio, low, high = map(exp, logs)
+    texts = (to_precision_of(value, min(low, high - low)) for value in (ratio, low, high))
+    return "; as a ratio {}, from {} to {}".format(*texts)
 
 
 def _direction(found: MethodFinding, evidence: Evidence) -> str:
@@ -81,7 +92,14 @@ def _ruled_out(evidence: Evidence) -> str:
     many = f"{'all ' * (len(ruled_out) == len(evidence.verdicts))}{len(ruled_out)} signals"
     which = in_words(verdict.signal for verdict in ruled_out) if len(ruled_out) < 4 else many
     measure = wording.measure(ruled_out, evidence)
-    return f"For {which}, an {measure} of ±{evidence.settings.margin:g} or more is ruled out."
+    size = f"±{evidence.settings.margin:g}"
+    slopes = [v.slope for v in ruled_out if v.slope and v.slope.method.unit not in (SLOPE, None)]
+    if len(slopes) == len(ruled_out) and len({slope.method.unit for slope in slopes}) == 1:
+        steps = {units.step(slope, evidence.table) for slope in slopes}
+        size += " per unit" * (steps == {"per unit"})
+        quantity = units.quantity(slopes[0].method, evidence.table)
+        return f"For {which}, any {quantity} of {size} or more is ruled out."
+    return f"For {which}, an {measure} of {size} or more is ruled out."
 
 
 def _undecided(evidence: Evidence) -> str:

@@ -22,6 +22,10 @@ from simstudy.tables import Table
 
 _MOST_PANELS = 12
 _MOST_ROWS = 40
+_STEPS = {
+    "per SD": "with one standard deviation of the signal",
+    "per unit": "with one unit of the signal",
+}
 _BARS = "Thin lines are 95% intervals."
 
 
@@ -70,9 +74,9 @@ def _slopes(document: Document, evidence: Evidence) -> None:
     if by_quantity:
         document.heading("How large could each link be?")
     for quantity, slopes in by_quantity.items():
-        steps = {slope.step.startswith("per SD") for slope in slopes if slope.step}
-        ways = ["with one standard deviation of the signal"] * (True in steps)
-        ways += ["with the change between a signal's two values"] * (False in steps)
+        steps = {slope.step for slope in slopes if slope.step}
+        ways = [words for step, words in _STEPS.items() if step in steps]
+        ways += ["with the change between a signal's two values"] * bool(steps - set(_STEPS))
         goes = f" It is the average that goes {', or '.join(ways)}." * bool(ways)
         document.paragraph(f"Each point is the {quantity}{wording.given(evidence)}.{goes}")
         document.figure(

@@ -17,6 +17,7 @@ _MOST_PANELS = 12
 _MOST_BARS = 20
 _ASIDES = {
     "importance": " Importance asks what a model uses.",
+    "comparison": " The standard tests hold only if Z acts as their models say.",
     "unadjusted": " Correlation takes no account of the conditions: it shows what an unadjusted "
     "analysis would report.",
 }

@@ -49,7 +49,8 @@ def analyze(
         The correction for testing several signals.
     margin : float, optional
         The smallest effect worth acting on, in the estimate's unit: per SD of a numeric signal,
-        or between a signal's two values. Without it no signal can be ruled out.
+        or between a signal's two values. For the standard tests it is per unit, and for a ratio
+        it is the log. Without it no signal can be ruled out.
     seed : int
         Fixes the methods' splits and shuffles.
     alpha : float

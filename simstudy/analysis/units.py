@@ -1,9 +1,10 @@
 """What an estimate means, in the table's own names."""
 
+import re
 from math import isnan
 
 from simstudy.analysis.running import MethodFinding
-from simstudy.core.method import Method
+from simstudy.core.method import SLOPE, Method
 from simstudy.tables import Table
 
 
@@ -19,11 +20,28 @@ def outcome_in_words(table: Table) -> str:
     return f"the share with {name} = {table.outcome_values[1]}" if is_share(table) else name
 
 
+def event_in_words(table: Table) -> str:
+    """Such as "visits", or "recovered = yes"."""
+    name = table.formula.outcome
+    return f"{name} = {table.outcome_values[1]}" if table.outcome_values else name
+
+
+def is_difference(method: Method) -> bool:
+    """Whether its estimate is a difference in the outcome itself."""
+    return method.unit is not None and method.unit.quantity == SLOPE.quantity
+
+
+def is_model_term(method: Method) -> bool:
+    """Whether its estimate is a coefficient in a model with Z additive."""
+    return method.estimand in ("slope", "log_odds_ratio", "log_rate_ratio") and not method.is_plugin
+
+
 def quantity(method: Method, table: Table) -> str:
     """Such as "difference in scrap". Nothing is assumed of a method that does not say."""
     if method.unit is None:
         return f"estimate of {method.name} (in its own unit)"
-    return method.unit.quantity.replace("{outcome}", outcome_in_words(table))
+    words = {"{outcome}": outcome_in_words(table), "{event}": event_in_words(table)}
+    return re.sub("|".join(words), lambda found: words[found[0]], method.unit.quantity)
 
 
 def step(finding: MethodFinding, table: Table) -> str:

@@ -18,7 +18,14 @@ from simstudy.tables import Table
 Word = Literal["linked", "ruled out", "undecided"]
 _FOUR_IN_FIVE = 0.8416  # the normal quantile at 0.8
 _SLOPES_SHARE = 0.7  # of its level, which a test of every shape spends on the slope
-_SLOPES = ("beta", "partial_beta")
+_SLOPES = (
+    "beta",
+    "partial_beta",
+    "slope",
+    "log_odds_ratio",
+    "common_log_odds_ratio",
+    "log_rate_ratio",
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ def deciding_tests(
         for finding in findings
         if finding.method.smallest_pvalue is not None
         and (finding.error or not isnan(finding.pvalue))
+        and finding.method.role != "comparison"
         and not (finding.method.role == "unadjusted" and table.formula.conditions)
     ]
     tests = [finding for finding in asking if finding.method.null.scope == "each"]
@@ -111,7 +119,7 @@ def judge(findings: Sequence[MethodFinding], table: Table, settings: Settings) -
 def _slope(tests: Sequence[MethodFinding]) -> MethodFinding | None:
     """The first interval for the average slope: picking the best of several would flatter it.
 
-    One in our own unit comes before a plug-in's, since the margin is in that unit.
+    One per SD comes before any other. The margin is in the unit of the one that is chosen.
     """
     offered = [test for test in tests if test.method.estimand in _SLOPES]
     offered.sort(key=lambda test: test.method.unit != SLOPE)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import isnan
 
+from simstudy.analysis import units
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
@@ -167,6 +168,12 @@ def left_open(evidence: Evidence) -> Iterator[str]:
         yield "Small links of other shapes. The tests would find only large ones."
     elif tested:
         yield "Links whose average slope is zero. No test here sees them; auto does."
+    if evidence.table.formula.conditions and any(map(units.is_model_term, tested)):
+        yield (
+            "Confounding that the model misses. It takes Z to act through straight lines and main "
+            "effects; unless the signal was randomised, a curve in Z can pass for a link. auto "
+            "assumes less."
+        )
     if len(evidence.table.formula.signals) > 1:
         yield (
             "Signals that act only in combination, and which of two signals that move together "
@@ -186,13 +193,19 @@ def left_open(evidence: Evidence) -> Iterator[str]:
 
 
 def cautions(findings: list[MethodFinding], alpha: float, adjust: str) -> Iterator[str]:
-    """Failed tests, and permutation tests too coarse for the correction."""
+    """What methods note, failed tests, and permutation tests too coarse for the correction."""
     failed: dict[tuple[str, str], list[str]] = {}
+    noted: dict[tuple[str, str], list[str]] = {}
     by_method: dict[str, list[MethodFinding]] = {}
     for finding in findings:
         by_method.setdefault(finding.method.name, []).append(finding)
         if finding.error:
             failed.setdefault((finding.method.name, finding.error), []).append(finding.signal)
+        elif "note" in finding.details and not finding.method.is_plugin:
+            key = finding.method.name, finding.details["note"]
+            noted.setdefault(key, []).append(finding.signal)
+    for (name, note), signals in noted.items():
+        yield f"{name}, for {in_words(signals)}: {note}."
     for (name, error), signals in failed.items():
         yield f"{name} gave no result for {in_words(signals)}: {error.rstrip('.')}."
     for name, own in by_method.items():

@@ -256,7 +256,7 @@ class Batch:
         if (codes[:, 1:] < codes[:, :-1]).any():
             order = np.argsort(codes, axis=1, kind="stable")
             x, y = _take_rows(x, order), _take_rows(y, order)
-        return GroupedRows(x, y, _group_bounds(codes, len(self)))
+        return GroupedRows(x, y, group_bounds(codes, len(self)))
 
 
 def _each_array(data: Data | Batch, change: Callable[[Any], Any]) -> dict[str, Any]:
@@ -285,7 +285,8 @@ def cell_codes(layout: Layout, z: Floats) -> Integers:
     return codes
 
 
-def _group_bounds(codes: Integers, sets: int) -> Integers:
+def group_bounds(codes: Integers, sets: int) -> Integers:
+    """Where each code's rows start and end once they are in order, as (sets, codes + 1)."""
     slots = int(codes.max(initial=0)) + 2
     shifted = codes + 1 + slots * np.arange(len(codes))[:, None]
     sizes = np.bincount(shifted.ravel(), minlength=slots * len(codes)).reshape(-1, slots)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,14 +16,21 @@ from simstudy.support.errors import InputError, unknown
 
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
 Capability = Literal[
-    "continuous_z", "categorical_signals", "categorical_outcome", "clusters", "time"
+    "continuous_z",
+    "categorical_signals",
+    "categorical_outcome",
+    "clusters",
+    "time",
+    "time_in_clusters",
 ]
 DEPENDENT_ROWS: frozenset[Capability] = frozenset({"clusters", "time"})
 # Every kind of column. Dependent rows are declared apart, since few methods can allow for them.
-EVERYTHING: frozenset[Capability] = frozenset(get_args(Capability)) - DEPENDENT_ROWS
+EVERYTHING: frozenset[Capability] = frozenset(
+    {"continuous_z", "categorical_signals", "categorical_outcome"}
+)
 Dependence = Literal["allow", "ignore"]
 ModelFamily = Literal["line", "trees", "local", "other"]
-Role = Literal["test", "approximate", "unadjusted", "importance"]
+Role = Literal["test", "approximate", "comparison", "unadjusted", "importance"]
 # The `details` of each exhibit hold "learner", and:
 Exhibit = Literal[
     "four_models",  # "errors" and "fold_differences"
@@ -75,11 +82,12 @@ class Unit:
     """What an estimate is, in words: a `quantity`, `per` so much of the signal.
 
     "{outcome}" in `quantity` stands for the outcome. `per` is empty where the signal's scale
-    plays no part.
+    plays no part. A `ratio` is the log of one, and has "{event}" for the outcome or its event.
     """
 
     quantity: str
     per: str = ""
+    ratio: bool = False
 
 
 SLOPE = Unit("difference in {outcome}", per="SD")
@@ -103,7 +111,8 @@ class Method:
         The name of the true value with which a study compares the estimate.
     takes : frozenset of str
         What the data may hold besides numbers and groups in independent rows: "continuous_z",
-        "categorical_signals", "categorical_outcome", "clusters" and "time".
+        "categorical_signals", "categorical_outcome", "clusters" and "time". With
+        "time_in_clusters" it takes time only beside clusters.
     check : callable
         Takes a `Layout` and n, and raises `InputError` for what `takes` does not rule out.
     smallest_pvalue : float or None
@@ -117,11 +126,14 @@ class Method:
         It is infinite if it is not known.
     role : str
         Its part in a verdict. A "test" decides one. An "approximate" test is exact only in
-        groups, an "unadjusted" one ignores Z, and "importance" describes a model.
+        groups, a "comparison" is only shown beside the others, an "unadjusted" one ignores Z, and
+        "importance" describes a model.
     exhibit : str or None
         What its results' `details` hold for a report to show; see `Exhibit`.
     fits : {"line", "trees", "local", "other"} or None
         The family of the learner that it fits, if any.
+    suited_by : mapping
+        The settings that make a built-in scenario draw the type of data that it needs.
     is_plugin : bool
         Whether it runs the user's own function.
     kind, name, spec : str
@@ -159,6 +171,7 @@ class Method:
     role: Role = "test"
     exhibit: Exhibit | None = None
     fits: ModelFamily | None = None
+    suited_by: Mapping[str, Any] = field(default_factory=dict)
     is_plugin: bool = False
     kind: str = ""
     name: str = ""
@@ -239,12 +252,14 @@ def permutations_needed(level: float) -> int:
 def _dependence_demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     valid = "residual_model" if method.joint else "auto or gcm"
     mend = f'Use {valid}, which can allow for that, or set dependence="ignore" to run it anyway.'
+    needs = "needs independent rows" + " or clusters" * ("clusters" in method.takes)
+    covered = layout.cluster is not None and "time_in_clusters" in method.takes
     kinds: list[tuple[Capability, str | None, str]] = [
         ("clusters", layout.cluster, "come in clusters by"),
-        ("time", layout.time, "depend on their neighbours in"),
+        ("time", None if covered else layout.time, "depend on their neighbours in"),
     ]
     return [
-        (capability, f"needs independent rows, but these {how} {name!r}. {mend}")
+        (capability, f"{needs}, but these {how} {name!r}. {mend}")
         for capability, name, how in kinds
         if name is not None
     ]

@@ -14,21 +14,27 @@ from simstudy.methods.permutation_importance import permutation_importance
 from simstudy.methods.plugins import plugin
 from simstudy.methods.residual_model import residual_model
 from simstudy.methods.shap_importance import shap_importance
+from simstudy.methods.standard import cmh, logistic, mixed, poisson, regression
 
 __all__ = [
     "auto",
     "cci",
+    "cmh",
     "correlation",
     "gcm",
     "gcm_per_group",
     "kci",
+    "logistic",
+    "mixed",
     "model_comparison",
     "omnibus",
     "pcm",
     "per_group_models",
     "permutation_importance",
     "plugin",
+    "poisson",
     "rcit",
+    "regression",
     "residual_model",
     "shap_importance",
 ]

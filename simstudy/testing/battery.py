@@ -14,6 +14,7 @@ from simstudy.testing.options import Options
 
 _USUAL_N = 150
 _DEPENDENT_N = 400
+_STRONG_RISK = 0.2  # per SD: a risk has no room for the effects that suit a number
 
 # For so many signals and rows (0 for the usual ones): each scenario with its n, and whether a
 # sound test may have no answer for it.
@@ -30,15 +31,28 @@ def battery(
     cases, notes = [], []
     for method in (replace(method, signals=None) for method in methods):
         signals = 1 if method.null.scope == "each" else 3
-        for scenario, n, optional in (one for size in sizes or [0] for one in data(signals, size)):
-            scenario.refuse_unfit(n)
+        for usual, n, optional in (one for size in sizes or [0] for one in data(signals, size)):
+            usual.refuse_unfit(n)
             try:
+                scenario = suited(usual, method)
+                scenario.refuse_unfit(n)
                 method.refuse_unfit(scenario.layout, n, options.alpha)
             except InputError as refusal:
-                notes.append(f"Not checked on {scenario.name}. {refusal}")
+                notes.append(f"Not checked on {usual.name}. {refusal}")
             else:
                 cases.append(Case(scenario, n, method, options, scenario.name, optional))
     return cases, notes
+
+
+def suited(scenario: Scenario, method: Method) -> Scenario:
+    """With the type of data that the method needs, unless it has clusters of its own."""
+    if not method.suited_by or (scenario.layout.cluster and "cluster_size" in method.suited_by):
+        return scenario
+    settings = dict(method.suited_by)
+    strongest = _STRONG_RISK * (2 if settings.get("signal_shape") == "binary" else 1)
+    if settings.get("outcome") == "binary" and scenario.settings.get("effect", 0) > strongest:
+        settings["effect"] = strongest
+    return scenario.with_settings(**settings)
 
 
 def confounded_nulls(signals: int, n: int) -> Samples:

@@ -62,6 +62,9 @@ def _faults(subject: Subject, pairs: int) -> Faults:
         for variant in VARIANTS:
             # An estimate may well be in the data's units.
             applies = subject.usual(0).tests or variant.check != "units"
+            # Counts have none.
+            counts = subject.case.method.suited_by.get("outcome") == "count"
+            applies &= not (counts and variant.text.startswith("the outcome"))
             if applies and variant.change(subject.data(0)):
                 faults[variant.check] = faults.get(variant.check) or _moved(subject, variant, pairs)
     spoilt = listed(sorted(subject.spoilt))

@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from simstudy import methods as method_registry
 from simstudy import scenarios
 from simstudy.core.method import Method
 from simstudy.core.settings import checked
 from simstudy.engine.driving import drive
 from simstudy.study import Study
+from simstudy.study.given import as_records
+from simstudy.study.labels import with_distinct_names
 from simstudy.study.study import SETTINGS
 from simstudy.support.errors import InputError
-from simstudy.testing.battery import NULLS, battery, faint_links, strong_link
+from simstudy.testing.battery import NULLS, battery, faint_links, strong_link, suited
 from simstudy.testing.cases import Case, study_cases
 from simstudy.testing.contract import check_contract
 from simstudy.testing.deciding import decide
@@ -87,8 +90,10 @@ def _cases(
     data = faint_links if check == "contract" else NULLS[options.rows]
     cases, notes = battery(data, methods, sizes, options)
     if check == "coverage" and options.rows == Options.rows:
-        linked = Study([scenarios.linear()], methods, sizes or [_USUAL_N], alpha=options.alpha)
-        cases += study_cases(linked, options, with_nulls=False)
+        for one in methods:
+            link = suited(scenarios.linear(), one)
+            linked = Study([link], [one], sizes or [_USUAL_N], alpha=options.alpha)
+            cases += study_cases(linked, options, with_nulls=False)
     return cases, notes
 
 
@@ -100,5 +105,9 @@ def _strongly_linked(method: Any, sizes: Any, options: Options) -> list[Case]:
 
 
 def _methods(given: Any, options: Options) -> list[Method]:
-    """A study knows every way to name a method, and refuses one that can never reject."""
-    return list(Study([scenarios.null()], given, [_USUAL_N], alpha=options.alpha).methods)
+    """A study of each refuses one that can never reject."""
+    found = with_distinct_names(as_records(given, method_registry, Method))
+    found = tuple(replace(method, skip=()) for method in found)
+    for method in found:
+        Study([suited(scenarios.null(), method)], [method], [_USUAL_N], alpha=options.alpha)
+    return list(found)

@@ -7,7 +7,16 @@ from simstudy.study.specs import kinds
 from simstudy.testing import assert_calibrated, check_method, check_study
 
 LEAN = {method.kind: method for method in load_study("calibration").methods}
-CLOSED_FORM = ["gcm", "gcm_per_group", "omnibus"]
+CLOSED_FORM = [
+    "gcm",
+    "gcm_per_group",
+    "omnibus",
+    "regression",
+    "logistic",
+    "poisson",
+    "cmh",
+    "mixed",
+]
 
 
 def test_the_calibration_study_holds_every_method_that_can_pass():

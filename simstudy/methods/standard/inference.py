@@ -1,0 +1,190 @@
+"""From fits to p-values, intervals and the reasons for failure."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import chdtrc, erfc, fdtrc, stdtr, stdtrit
+
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats
+from simstudy.core.method import Context
+from simstudy.core.rates import normal_quantile
+from simstudy.core.result import Rows, join_rows
+from simstudy.core.wording import counted
+from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS
+from simstudy.methods.standard import fits as kernels
+from simstudy.methods.standard.designs import Arranged, portions, sorting, width
+from simstudy.methods.standard.fits import Fits, Stacked, Sweep
+from simstudy.methods.standard.sandwiches import Whitened
+
+Model = Literal["classical", "robust", "logistic", "poisson", "mixed"]
+
+_REASONS = {
+    kernels.CONSTANT_OUTCOME: CONSTANT_OUTCOME,
+    kernels.CONSTANT_SIGNAL: CONSTANT_SIGNAL,
+    kernels.NO_SPARE_ROWS: "the model has as many terms as there are rows. Condition on less",
+    kernels.EXACT_FIT: "the model fits the outcome exactly, which leaves no error to estimate",
+    kernels.LONE_ROW: "the signal's effect rests on a single row, whose error cannot be "
+    'estimated. Merge rare categories, or use regression(errors="classical")',
+    kernels.SEPARATED: "separation: the signal predicts some rows' outcomes perfectly, so its "
+    "estimate is infinite. Use auto, or cmh for categories",
+    kernels.SEPARATED_BY_Z: "separation: Z predicts the outcome perfectly wherever the signal "
+    "varies. Condition on less, or use auto",
+    kernels.NOT_CONVERGED: "the fit did not converge. Condition on less, or use auto",
+    kernels.NO_SPREAD_WITHIN: "nothing is left of the outcome within clusters, so the two "
+    "variances cannot be told apart. Use regression",
+    kernels.NO_SPARE_CLUSTERS: "the model fits every cluster's mean, so the variance between "
+    "clusters cannot be estimated. Add clusters, or condition on less",
+}
+_LONE_CLUSTER = (
+    "the signal's effect rests on a single cluster, whose error cannot be estimated. Add "
+    "clusters, or merge rare categories"
+)
+_NO_VARIANCE = (
+    "too few rows or clusters show an error for a robust variance. Add some, merge rare "
+    "categories, or condition on less"
+)
+
+
+def test_model(model: Model, batch: Batch, context: Context) -> Rows:
+    """Each tested signal in a model of its own, beside Z."""
+    if model == "mixed" and batch.cluster is None:  # they are being ignored
+        model = "classical"
+    with np.errstate(all="ignore"):  # the numbers of a failed fit are thrown away
+        return join_rows([_test_portion(model, part, context) for part in portions(batch)])
+
+
+def _test_portion(model: Model, batch: Batch, context: Context) -> Rows:
+    arranged, tested = Arranged.of(batch, by_cluster=model == "mixed"), list(context.tested)
+    plain = model == "mixed" or batch.cluster is None
+    if plain and all(width(batch.layout.signals[j]) == 1 for j in tested):
+        rows = _Fitted.of(model, arranged, tested).rows(context)
+    else:
+        rows = side_by_side([_Fitted.of(model, arranged, [j]).rows(context) for j in tested])
+    if batch.cluster is None:
+        return rows
+    ordered = batch.cluster if sorting(batch.cluster) is None else np.sort(batch.cluster)
+    few = np.count_nonzero(np.diff(ordered), axis=1)[:, None] + 1 < FEWEST_CLUSTERS
+    return rows.failing(few, TOO_FEW_CLUSTERS)
+
+
+def side_by_side(signals: list[Rows]) -> Rows:
+    """Join the results of single signals."""
+    names = dict.fromkeys(name for rows in signals for name in rows.values)
+    values = {name: np.hstack([rows[name] for rows in signals]) for name in names}
+    errors = np.hstack([rows.messages for rows in signals])
+    details = {
+        (s, j): own for j, rows in enumerate(signals) for (s, _), own in rows.details.items()
+    }
+    return Rows((len(errors), len(signals)), values, errors if errors.any() else None, details)
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """`whitened` is there if the variance is a sandwich that the fits do not give."""
+
+    model: Model
+    design: Stacked
+    fits: Fits
+    whitened: Whitened | None
+    clustered: bool
+
+    @classmethod
+    def of(cls, model: Model, arranged: Arranged, signals: list[int]) -> "_Fitted":
+        batch, design = arranged.batch, arranged.design(signals)
+        first, levels = design.terms.shape[1], design.bounds.shape[1] - 1
+        columns, joint = first + design.x.shape[2] + 1, design.x.shape[2] > 1
+        clustered = batch.cluster is not None and model != "mixed"
+        sandwich = clustered or (joint and model == "robust")
+        kept = np.zeros((len(batch) * sandwich, columns + 2, batch.n))
+        fits = Fits(*np.zeros((len(Fits._fields), len(batch), len(signals))))
+        sweep = Sweep.sized(columns, batch.n, levels)
+        if model == "mixed":
+            small = Sweep.sized(columns + 1, levels + columns, 0)
+            kernels.random_intercept(design, sweep, fits, small)
+        elif model in ("logistic", "poisson"):
+            kernels.generalised(design, sweep, fits, kept, model == "logistic")
+        else:
+            kernels.least_squares(design, sweep, fits, kept, model == "robust" and not sandwich)
+        parts = kept, first, arranged.codes, batch.cluster, batch.x[:, signals[0]]
+        return cls(model, design, fits, Whitened.of(*parts) if sandwich else None, clustered)
+
+    def rows(self, context: Context) -> Rows:
+        columns, status = self.design.x.shape[2], self.fits.status.copy()
+        if columns > 1 and self.whitened is None:  # a deviance needs no finite estimate
+            status[status == kernels.SEPARATED] = kernels.FITTED
+        if self.model == "poisson":
+            exact = (status == kernels.FITTED) & ~(self.fits.dispersion * self.fits.df > 1e-13)
+            status[exact] = kernels.EXACT_FIT
+        values, df = self._joint() if columns > 1 else self._single(context.level)
+        rows = Rows(status.shape, values, None, self._details(df) if context.detailed else {})
+        for code in np.unique(status[status != kernels.FITTED]).tolist():
+            rows = rows.failing(status == code, _REASONS[code])
+        if self.whitened is None:
+            return rows
+        lone = _LONE_CLUSTER if self.clustered else _REASONS[kernels.LONE_ROW]
+        rows = rows.failing(self.whitened.in_one_cluster(columns + 1)[:, None], lone)
+        return rows.failing(np.isnan(rows["pvalue"]), _NO_VARIANCE)
+
+    def _single(self, level: float) -> tuple[dict[str, Floats], Floats]:
+        fits, df = self.fits, self.fits.df
+        if self.whitened is not None:
+            variance, df = self.whitened.variance()
+            variance = np.where(variance > 1e-16 * fits.dispersion, variance, np.nan)
+        elif self.model == "logistic":
+            statistic = np.maximum(fits.gain, 0)
+            values = with_interval(fits.estimate, fits.spread, normal_quantile(level))
+            return values | {"pvalue": erfc(np.sqrt(statistic / 2)), "statistic": statistic}, df
+        else:
+            variance = fits.robust if self.model == "robust" else fits.dispersion
+        se = fits.spread * np.sqrt(variance)
+        t, values = fits.estimate / se, with_interval(fits.estimate, se, _t_quantile(df, level))
+        return values | {"pvalue": 2 * stdtr(df, -np.abs(t)), "statistic": t}, df
+
+    def _joint(self) -> tuple[dict[str, Floats], Floats]:
+        fits, gain = self.fits, np.maximum(self.fits.gain, 0)
+        if self.whitened is not None:
+            f, df = self.whitened.joint_test()
+        elif self.model == "logistic":
+            return {"pvalue": chdtrc(fits.rank, gain), "statistic": gain}, fits.df
+        else:
+            f, df = gain / fits.rank / fits.dispersion, fits.df
+        return {"pvalue": fdtrc(fits.rank, df, f), "statistic": f}, df
+
+    def _details(self, df: Floats) -> dict[tuple[int, int], dict[str, Any]]:
+        found = {}
+        for s, j in np.ndindex(df.shape):
+            own: dict[str, Any] = {}
+            if self.model != "logistic" or self.clustered:
+                own["df"] = float(df[s, j])
+            if self.model == "mixed":
+                own["icc"] = float(self.fits.ratio[s, j] / (1 + self.fits.ratio[s, j]))
+                if not own["icc"]:
+                    own["note"] = "no variance is left between clusters, so this is least squares"
+            if lost := round(self.fits.lost[s, j]):
+                own["note"] = (
+                    f"the outcome of {counted(lost, 'row')} is predicted perfectly (separation), "
+                    "so the result rests on the others"
+                )
+            found[s, j] = own
+        return found
+
+
+def with_interval(estimate: Floats, se: Floats, quantile: Any) -> dict[str, Floats]:
+    reach = quantile * se
+    return {"estimate": estimate, "se": se, "low": estimate - reach, "high": estimate + reach}
+
+
+def _t_quantile(df: Floats, level: float) -> Floats:
+    """To eight digits from a table: computing one takes longer than a fit."""
+    quantiles = np.exp(np.interp(1 / df, *_log_quantiles(level)))
+    quantiles[df < 1] = -stdtrit(df[df < 1], level / 2)
+    return quantiles
+
+
+@cache
+def _log_quantiles(level: float) -> tuple[Floats, Floats]:
+    inverse_df = np.linspace(1e-6, 1, 4096) ** 2
+    return inverse_df, np.log(-stdtrit(1 / inverse_df, level / 2))

@@ -1,0 +1,252 @@
+"""The five standard methods: what each takes, and what it refuses."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.data import Batch, Floats, Layout
+from simstudy.core.factories import method_factory
+from simstudy.core.formula import as_categories
+from simstudy.core.method import Capability, Context, Method, Unit
+from simstudy.core.result import Rows
+from simstudy.core.truth import Null
+from simstudy.methods.standard.designs import largest_factor, width
+from simstudy.methods.standard.inference import test_model
+from simstudy.methods.standard.strata import test_strata
+from simstudy.support.errors import InputError
+
+Mask = NDArray[np.bool_]
+
+_NULL = Null("average_covariance")
+_COLUMNS: frozenset[Capability] = frozenset({"continuous_z", "categorical_signals"})
+_CLUSTERED: frozenset[Capability] = _COLUMNS | {"clusters", "time_in_clusters"}
+_DIFFERENCE = Unit("difference in {outcome}", per="unit")
+_LOG_ODDS_RATIO = Unit("log odds ratio of {event}", per="unit", ratio=True)
+_MOST_WORK = 10**11  # rows times columns squared: about half a minute of least squares
+_MOST_CELLS = 2000
+
+
+@method_factory
+def regression(errors: Literal["robust", "classical"] = "robust") -> Method:
+    """Least squares with Z additive: the t-test, ANCOVA and the partial correlation.
+
+    Estimates the slope per unit of the signal, or the difference between its two values. It
+    assumes that Z acts through straight lines and main effects, unless the signal was randomised.
+    A signal with more categories gets one joint test.
+
+    Parameters
+    ----------
+    errors : {"robust", "classical"}
+        Robust errors allow for unequal spreads (HC3) and for clusters (CR2, with Satterthwaite's
+        degrees of freedom). Classical ones assume independent rows with one spread.
+
+    Returns
+    -------
+    Method
+        Gives a p-value, an estimate, its standard error and an interval for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> result = analyze("trial.csv", "score ~ drug | clinic + sex + age", methods.regression())
+    >>> result[["estimate", "se"]].round(2).values.tolist()
+    [[3.68, 1.25]]
+    """
+    takes = _CLUSTERED if errors == "robust" else _COLUMNS
+    return _model(partial(test_model, errors), "slope", takes, _DIFFERENCE)
+
+
+@method_factory
+def logistic() -> Method:
+    """Logistic regression with Z additive, for an outcome with two values.
+
+    Estimates the log odds ratio per unit of the signal, given all of Z. The p-value is the
+    likelihood ratio's, and the interval is Wald's. With clusters both come from CR2 errors and
+    Satterthwaite's degrees of freedom. A signal that separates the outcome gives no result.
+
+    Returns
+    -------
+    Method
+        Gives a p-value, an estimate, its standard error and an interval for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> result = analyze("trial.csv", "recovered ~ drug | clinic + sex + age", methods.logistic())
+    >>> result[["estimate", "se"]].round(2).values.tolist()
+    [[0.7, 0.27]]
+    """
+    method = _model(_test_logistic, "log_odds_ratio", _CLUSTERED, _LOG_ODDS_RATIO)
+    return replace(method, suited_by={"outcome": "binary"})
+
+
+@method_factory
+def poisson() -> Method:
+    """Poisson regression with Z additive, for counts that may be overdispersed.
+
+    Estimates the log rate ratio per unit of the signal. The variance is taken to be a multiple of
+    the mean, which Pearson's statistic estimates (quasi-Poisson). With clusters it comes from CR2
+    errors and Satterthwaite's degrees of freedom.
+
+    Returns
+    -------
+    Method
+        Gives a p-value, an estimate, its standard error and an interval for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> result = analyze("trial.csv", "visits ~ drug | clinic + sex + age", methods.poisson())
+    >>> result[["estimate", "se"]].round(2).values.tolist()
+    [[-0.28, 0.09]]
+    """
+    unit = Unit("log rate ratio of {event}", per="unit", ratio=True)
+    method = _model(_test_poisson, "log_rate_ratio", _CLUSTERED, unit)
+    return replace(method, suited_by={"outcome": "count"})
+
+
+@method_factory
+def mixed() -> Method:
+    """A linear model with a random intercept for each cluster, fitted by REML.
+
+    Estimates the slope per unit of the signal, with Satterthwaite's degrees of freedom. It assumes
+    that Z is additive, that any two rows of a cluster are equally alike, and that the signal has
+    one slope within and between clusters.
+
+    Returns
+    -------
+    Method
+        Gives a p-value, an estimate, its standard error and an interval for each signal.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> formula = "score ~ tutored | baseline + cluster(school)"
+    >>> result = analyze("schools.csv", formula, methods.mixed())
+    >>> result[["estimate", "se"]].round(2).values.tolist()
+    [[0.43, 0.25]]
+    """
+    method = _model(partial(test_model, "mixed"), "slope", _COLUMNS | {"clusters"}, _DIFFERENCE)
+    return replace(method, check=_check_mixed, suited_by={"cluster_size": 5, "icc": 0.2})
+
+
+@method_factory
+def cmh() -> Method:
+    """The Cochran-Mantel-Haenszel test of two categorical variables within strata.
+
+    The strata are all combinations of Z's categories, and may be as small as pairs. There is no
+    continuity correction. With two values each, it estimates the common log odds ratio. With more
+    it is the test of general association, and estimates nothing.
+
+    Returns
+    -------
+    Method
+        Gives a p-value for each signal, and for two values an estimate, its standard error and an
+        interval.
+
+    Examples
+    --------
+    >>> from simstudy import analyze, methods
+    >>> result = analyze("trial.csv", "recovered ~ drug | clinic", methods.cmh())
+    >>> result[["estimate", "se"]].round(2).values.tolist()
+    [[0.61, 0.26]]
+    """
+    return Method(
+        _test_cmh,
+        _NULL,
+        "common_log_odds_ratio",
+        takes=frozenset({"categorical_signals", "categorical_outcome"}),
+        check=_check_cells,
+        unit=replace(_LOG_ODDS_RATIO, quantity="common log odds ratio of {event}"),
+        cost=2,
+        suited_by={"outcome": "binary", "signal_shape": "binary"},
+    )
+
+
+def _model(test: Any, estimand: str, takes: frozenset[Capability], unit: Unit) -> Method:
+    return Method(test, _NULL, estimand, takes, _check_size, unit=unit, cost=2)
+
+
+def _check_size(layout: Layout, n: int, absorbs: bool = True) -> None:
+    absorbed = largest_factor(layout) if absorbs else None
+    others = [column for i, column in enumerate(layout.conditions) if i != absorbed]
+    columns = sum(map(width, others)) + max(map(width, layout.signals))
+    if n * columns**2 > _MOST_WORK:
+        raise InputError(
+            f"{columns:,} columns on {n:,} rows are too many to fit. Merge categories, or use auto."
+        )
+
+
+def _check_mixed(layout: Layout, n: int) -> None:
+    if layout.cluster is None:
+        raise InputError(
+            "it needs clusters. Add cluster(name) to the formula or `cluster_size` to the "
+            "scenario, or use regression."
+        )
+    _check_size(layout, n, absorbs=False)
+
+
+def _check_cells(layout: Layout, n: int) -> None:
+    cells = max(layout.outcome.classes, 2) * max(signal.classes for signal in layout.signals)
+    if cells > _MOST_CELLS:
+        raise InputError(f"a table of {cells:,} cells is too large. Merge categories, or use auto.")
+
+
+def _as_events(values: Floats) -> tuple[Floats, Mask]:
+    """Along the last axis, 1 for the higher of two values; and whether there are more than two."""
+    if ((values == 0) | (values == 1)).all():
+        return values, np.zeros(values.shape[:-1], bool)
+    higher = values == values.max(axis=-1, keepdims=True)
+    more = ~(higher | (values == values.min(axis=-1, keepdims=True))).all(axis=-1)
+    return higher.astype(float), more
+
+
+def _refusing(rows: Rows, unfit: Mask, reason: str) -> Rows:
+    """Data of the wrong type fail for that reason, whatever else a fit made of them."""
+    if not unfit.any():
+        return rows
+    return replace(rows, errors=np.where(unfit, None, rows.messages)).failing(unfit, reason)
+
+
+def _test_logistic(batch: Batch, context: Context) -> Rows:
+    y, more = _as_events(batch.y)
+    reason = (
+        f"logistic needs an outcome with two values, but {batch.layout.outcome.name!r} has more. "
+        "Use regression, or poisson for counts"
+    )
+    return _refusing(test_model("logistic", replace(batch, y=y), context), more[:, None], reason)
+
+
+def _test_poisson(batch: Batch, context: Context) -> Rows:
+    unfit = (batch.y != np.abs(np.rint(batch.y))).any(axis=1, keepdims=True)
+    counts = replace(batch, y=batch.y * ~unfit) if unfit.any() else batch
+    reason = (
+        f"poisson needs counts, but {batch.layout.outcome.name!r} has fractions or negative "
+        "values. Use regression"
+    )
+    return _refusing(test_model("poisson", counts, context), unfit, reason)
+
+
+def _test_cmh(batch: Batch, context: Context) -> Rows:
+    layout, x, y = batch.layout, batch.x.copy(), batch.y
+    more = np.zeros((len(batch), 1 + len(context.tested)), bool)
+    if not layout.outcome.categorical:
+        y, more[:, 0] = _as_events(y)
+    for output, j in enumerate(context.tested, 1):
+        if not layout.signals[j].categorical:
+            x[:, j], more[:, output] = _as_events(x[:, j])
+    rows = test_strata(replace(batch, x=x, y=y), context)
+    for output, j in enumerate(context.tested):
+        own = more[:, 1:] & (np.arange(len(context.tested)) == output)
+        rows = _refusing(rows, own, _needs_categories(layout.signals[j].name, "logistic"))
+    return _refusing(rows, more[:, :1], _needs_categories(layout.outcome.name, "regression"))
+
+
+def _needs_categories(name: str, other: str) -> str:
+    return (
+        f"cmh needs categories, but {name!r} is a number with more than two values. Use {other}, "
+        f"or write {as_categories(name)} if it holds categories"
+    )
