@@ -13,8 +13,9 @@ def add_pilot(document: Document, pilot: PilotComparison) -> None:
     outcome, signal = (histogram.name for histogram in pilot.histograms)
     document.heading("The pilot" + f" behind {pilot.scenario}" * (pilot.scenario != "pilot"), 3)
     document.paragraph(
-        f"The pilot's {pilot.rows[0]:,} rows beside {pilot.rows[1]:,} simulated from them. Any "
-        f"link in the pilot is removed, and the chosen one is added to {signal}."
+        f"The pilot's {pilot.rows[0]:,} rows beside {pilot.rows[1]:,} simulated from them. The "
+        f"pilot's own link to {signal} is removed and the chosen one added, so the SDs differ "
+        "where either is large."
     )
     header = [
         f"{m} of {outcome}: {side}" for m in ("Mean", "SD") for side in ("pilot", "simulated")

@@ -19,7 +19,7 @@ from simstudy import InputError, Study, methods, scenarios
         ("normal_confounders", {"dimension": 3, "covariates": 4}, "Set dimension=4"),
         ("pilot", {"at": 2}, 'set link="threshold"'),
         ("pilot", {"steepness": 5}, 'set link="saturating"'),
-        ("pilot", {"outcome": "binary"}, "takes that from its table"),
+        ("pilot", {"icc": 0.1}, "takes that from its table"),
     ],
 )
 def test_it_is_refused(kind, chosen, message, reference):

@@ -68,7 +68,8 @@ def test_level_with_the_factory_as_pilot(method, n, reference):
 @pytest.mark.parametrize("kind", ["continuous", "binary", "count"])
 def test_groups_keep_their_means_and_spreads(kind, table):
     source = with_outcome(table, kind)
-    drawn = pilot(source, FORMULA).sample(100_000).to_frame()
+    # The link to x1 is noise to a test of x3.
+    drawn = pilot(source, FORMULA, signal="x3").sample(100_000).to_frame()
     real, simulated = (
         frame.assign(scrap=frame.scrap == "yes" if kind == "binary" else frame.scrap)
         .groupby("ball_type")
@@ -148,7 +149,8 @@ def test_fewer_signals_keep_their_truths(table):
 @pytest.mark.parametrize(
     ("settings", "fault"),
     [
-        ({"effect": 5}, "no room for noise"),
+        ({"effect": 5, "link": "variance_only"}, "no room for noise"),
+        ({"outcome": "count"}, "are not count"),
         ({"signal": "x33"}, "Did you mean 'x3'"),
         ({"link": "wiggly"}, "link"),
         ({"formula": "ball_type ~ x1 | 1"}, "two categories"),

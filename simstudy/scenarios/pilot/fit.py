@@ -24,7 +24,7 @@ class Fit:
     A drawn value is `trend[row] + stock[donor] + blur[pool] * normal`. Columns with the same
     `block` number take the same donor. A column of few values has no trend or blur, and its stock
     is the values themselves. The rows of `data` are ordered by group. `spent` counts the
-    parameters of the outcome's trend.
+    parameters of the outcome's trend. `noise` is the outcome less that trend and its own link.
     """
 
     data: Data
@@ -34,12 +34,17 @@ class Fit:
     blur: Floats
     block: Integers
     spent: int
+    noise: Floats
 
     @classmethod
-    def of(cls, data: Data, inflation: Floats) -> "Fit":
-        """`inflation` is how far dependent rows raise the variance of two signals' correlation."""
-        data = data.rows(np.lexsort((data.y, *data.continuous, data.groups)))
-        values = np.vstack([data.y, data.x])
+    def of(cls, data: Data, unlinked: Floats, discrete: bool, inflation: Floats) -> "Fit":
+        """`unlinked` is the outcome without its own link. A `discrete` one keeps its values.
+
+        `inflation` is how far dependent rows raise the variance of two signals' correlation.
+        """
+        order = np.lexsort((data.y, *data.continuous, data.groups))
+        data = data.rows(order)
+        values = np.vstack([unlinked[order], data.x])
         trend, leverage = _trends(values, data)
         position = data.continuous[0] if len(data.continuous) == 1 else trend[0]
         pools = Pools.of(data.groups, position, lending=leverage[0] < 1 - 1e-9)
@@ -47,20 +52,22 @@ class Fit:
         # Residuals are smaller than the noise by what the fit, or else the centring, took.
         taken = np.maximum(leverage[:, pools.donors], 1 / pools.sizes[pools.of_donor])
         residuals /= np.sqrt(np.maximum(pools.means(1 - taken), 1e-9))[:, pools.of_donor]
-        smooth = ~_keeps_its_values(data, values)[:, None]
+        smooth = ~np.append(discrete, _keeps_its_values(data))[:, None]
         stock = residuals / sqrt(1 + _BLUR**2)
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
-        stock = np.where(smooth, stock, values[:, pools.donors])
+        stock = np.where(smooth, stock, np.vstack([data.y, data.x])[:, pools.donors])
         spent = round(leverage[0].sum())
         block = np.append(-1, _blocks(residuals[1:, : data.n], spent, inflation))
-        return cls(data, pools, trend * smooth, stock, blur, block, spent)
+        return cls(data, pools, trend * smooth, stock, blur, block, spent, values[0] - trend[0])
 
     def with_signals(self, kept: list[int]) -> "Fit":
         data, rows = self.data, [0, *(signal + 1 for signal in kept)]
         layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
         trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
         fewer = replace(data, layout=layout, x=data.x[kept])
-        return Fit(fewer, self.pools, trend, stock, blur, self.block[rows], self.spent)
+        return replace(
+            self, data=fewer, trend=trend, stock=stock, blur=blur, block=self.block[rows]
+        )
 
     def unconfounded(self, signals: list[int]) -> "Fit":
         """With these signals free of Z and of the others: each pool has all their values."""
@@ -95,9 +102,9 @@ class Fit:
         return _trends(self.data.y[None], self.data)[0][0]
 
 
-def _keeps_its_values(data: Data, values: Floats) -> np.ndarray:
-    categorical = [column.categorical for column in (data.layout.outcome, *data.layout.signals)]
-    distinct = 1 + np.count_nonzero(np.diff(np.sort(values)), axis=1)
+def _keeps_its_values(data: Data) -> np.ndarray:
+    categorical = [column.categorical for column in data.layout.signals]
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(data.x)), axis=1)
     few = distinct <= (2 if len(data.continuous) else min(_FEW_VALUES, data.n // 2))
     return few | categorical
 

@@ -13,7 +13,7 @@ from simstudy.core.factories import scenario_factory
 from simstudy.core.formula import DependenceSearch
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Names, Number, Positive
-from simstudy.scenarios.design import Design, Dropout
+from simstudy.scenarios.design import Design, Dropout, OutcomeType
 from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
 from simstudy.scenarios.laws import Shape
@@ -21,8 +21,9 @@ from simstudy.scenarios.links import AT, STEEPNESS, LinkChoice, link_shape
 from simstudy.scenarios.pilot.dependence import Resemblance, constant_in_clusters, fitted_dependence
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSignals
-from simstudy.scenarios.pilot.outcomes import fitted_outcome
-from simstudy.scenarios.pilot.reading import cautions_about, read_pilot, tiny_effect
+from simstudy.scenarios.pilot.noise import without_own_link
+from simstudy.scenarios.pilot.outcomes import fitted_outcome, outcome_type
+from simstudy.scenarios.pilot.reading import PilotTable, cautions_about, read_pilot, tiny_effect
 from simstudy.scenarios.presets import Build, described
 from simstudy.support.errors import InputError, unknown
 
@@ -56,6 +57,7 @@ def pilot(
     noise: Shape | None = None,
     dropout: Dropout = 0.0,
     dependence: DependenceSearch = "auto",
+    outcome: OutcomeType | None = None,
 ) -> Scenario:
     """Data like your own table's, with any link in it removed and a chosen one added.
 
@@ -66,7 +68,7 @@ def pilot(
     Parameters
     ----------
     table : path or pandas.DataFrame
-        The pilot data. Rows with a missing value are left out.
+        The pilot data. Rows that lack the outcome, Z or a signal that is drawn are left out.
     formula : str
         The columns' roles, such as "scrap ~ . | ball_type", with any `cluster()` and `time()`.
     signal : str, optional
@@ -77,6 +79,8 @@ def pilot(
         Give a continuous outcome's noise this shape in place of the pilot's, at the same SD.
     dependence : {"auto", "declared"}
         Whether to look for dependent rows as `analyze` does, or to trust the formula alone.
+    outcome : {"continuous", "binary", "count", "ordinal"}, optional
+        The type of outcome, where its values leave that in doubt.
 
     Examples
     --------
@@ -89,10 +93,16 @@ def pilot(
     for setting, usual, owner in (("at", AT, "threshold"), ("steepness", STEEPNESS, "saturating")):
         if settings[setting] != usual and link != owner:
             raise InputError(f'`{setting}` shapes another link. Remove it, or set link="{owner}".')
-    data, growing, notes = read_pilot(table, formula, dependence)
-    alike = Resemblance.of(data)
-    fit = Fit.of(data, alike.inflation)
+    needed = () if signals is None else (*filter(None, [signal]), *signals)
+    read = (
+        table if isinstance(table, PilotTable) else read_pilot(table, formula, dependence, needed)
+    )
+    data, growing, notes = read.data, read.growing, list(read.notes)
     linked = _linked_position(signal, data.layout)
+    unlinked = without_own_link(data, linked)
+    kind = outcome_type(data, unlinked, outcome, notes)
+    alike = Resemblance.of(replace(data, y=unlinked))
+    fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation)
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:
         kept = sorted({linked, *(_position(name, data.layout) for name in signals)})
@@ -105,16 +115,16 @@ def pilot(
     )
     if shape.spread:
         shape = replace(shape, function=_within_reach)
-    outcome, levels = fitted_outcome(fit, noise)
+    fitted, levels = fitted_outcome(fit, kind, noise)
     confounders = BorrowedConfounders(fit, levels, growing)
     borrowed = replace(borrowed, assigned=tuple(assigned))
-    recipe = Recipe(fit.data.layout, confounders, borrowed, outcome, dropout)
+    recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
         recipe = replace(recipe, dependence=fitted_dependence(fit, alike, growing))
     name = getattr(link, "__name__", "own") if callable(link) else link
     return replace(
         generate(recipe, shape, effect, cast, confounders.strata(pooled=not shape.opposed)),
-        only=partial(_only, settings),
+        only=partial(_only, settings | {"table": read}),
         notes=tuple(notes),
         stream_name=f"pilot {data.n} {len(fit.data.x)} {linked} {name} {effect}",
     )

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import Data, Floats, Integers
 from simstudy.scenarios.discrete import Counts, Discrete, Family, Ratings
 from simstudy.scenarios.generator import Background, Outcome
 from simstudy.scenarios.laws import shaped
@@ -16,65 +17,113 @@ from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 _LARGEST_COUNT_MEAN = 30
+_MOST_STEPS = 10  # of a rating, as from 0 to 10
+_THIN_TAIL = 0.02  # the most rows that a count has at its largest value
+_LINES = np.linspace(-30, 30, 1201)
 
 
-def fitted_outcome(fit: Fit, noise: str | None) -> tuple[Outcome, Floats]:
+def outcome_type(data: Data, unlinked: Floats, asked: str | None, notes: list[str]) -> str:
+    """A few evenly spaced values are ratings, unless they start at 0 and thin out as counts do.
+
+    Whole numbers are counts if they are small and spread at least about as a Poisson's are.
+    """
+    from simstudy.learners.dependence import plain_fit  # which is slow to import
+
+    y, outcome = data.y, data.layout.outcome
+    values, tallies = np.unique(y, return_counts=True)
+    suits = {
+        "binary": len(values) == 2,
+        "ordinal": 1 < len(_steps(y)) <= (2 * _MOST_STEPS if asked else _MOST_STEPS),
+        "count": y.min() >= 0 and not (y % 1).any() and not outcome.categorical,
+        "continuous": not outcome.categorical,
+    }
+    if asked and not suits[asked]:
+        raise InputError(f"The values of {outcome.name!r} are not {asked}. Remove `outcome`.")
+    if asked or suits["binary"] or outcome.categorical:
+        return asked or ("binary" if suits["binary"] else "ordinal")
+    small = suits["count"] and y.mean() <= _LARGEST_COUNT_MEAN
+    counts = small and plain_fit(data, unlinked)[0].var() > 0.6 * y.mean()
+    thins_out = y.min() == 0 and tallies[-1] <= max(2, _THIN_TAIL * data.n)
+    if not suits["ordinal"]:
+        return "count" if counts else "continuous"
+    kind, other = ("count", "ordinal") if counts and thins_out else ("ordinal", "count")
+    if counts and y.min() == 0:
+        what = "a count" if kind == "count" else f"a rating from 0 to {y.max():g}"
+        notes.append(f'{outcome.name!r} is taken for {what}. If it is not, set outcome="{other}".')
+    return kind
+
+
+def _steps(y: Floats) -> Floats:
+    """The places between the values of an evenly spaced scale; none if there is no short one."""
+    values = np.unique(y)
+    gap = np.diff(values).min()
+    places = (values - values[0]) / gap
+    even = places[-1] < 100 and np.allclose(places, places.round())
+    return values[0] + gap * (np.arange(round(places[-1]) if even else 0) + 0.5)
+
+
+def fitted_outcome(fit: Fit, kind: str, noise: str | None) -> tuple[Outcome, Floats]:
     """The outcome, and its level at each row of the pilot."""
-    kind, y, pools = _outcome_type(fit), fit.data.y, fit.pools
+    y, pools = fit.data.y, fit.pools
     if kind == "continuous":
-        borrowed = BorrowedNoise(fit, noise, float(fit.sds[0]), np.ones(len(pools.sizes)))
         levels = fit.trend[0] + pools.means(fit.stock[0])[pools.of_row]
-        return Continuous(borrowed, "Lower `effect`."), levels
+        return Continuous(BorrowedNoise(fit, noise, float(fit.sds[0])), "Lower `effect`."), levels
     if noise is not None:
         raise InputError(f"The pilot's {kind} outcome has its own noise. Remove `noise`.")
     # A group with no event in the pilot is not taken to have none ever.
     family: Family
-    if kind == "binary":
-        family, edge = Ratings((y.min(), y.max())), np.ptp(y) * 0.5 / len(y)
-        means = np.clip(fit.outcome_means, y.min() + edge, y.max() - edge)
-    else:
+    if kind == "count":
         means = np.maximum(fit.outcome_means, 0.5 / len(y))
         family = OverdispersedCounts.of(fit, means)
-    levels = family.line(means)
+        levels = family.line(means)
+    else:
+        edge = np.ptp(y) * 0.5 / len(y)
+        inside = y.min() + edge, y.max() - edge
+        means, family = fit.outcome_means.clip(*inside), Ratings((y.min(), y.max()))
+        if kind == "ordinal":
+            family = _with_cuts(family, y, (y - fit.noise).clip(*inside))
+        levels = _lines(family, means) if kind == "ordinal" else family.line(means)
     return Discrete(kind, family, family.mean(typical(levels, fit)).mean(axis=0)), levels
 
 
-def _outcome_type(fit: Fit) -> str:
-    """Whole numbers are counts if they are small and spread at least about as a Poisson's are."""
-    y = fit.data.y
-    if len(np.unique(y)) == 2:
-        return "binary"
-    whole = y.min() >= 0 and not (y % 1).any() and y.mean() <= _LARGEST_COUNT_MEAN
-    return "count" if whole and fit.sds[0] ** 2 > 0.6 * y.mean() else "continuous"
+def _with_cuts(ratings: Ratings, y: Floats, means: Floats) -> Ratings:
+    """Cuts at which rows with these `means` have each rating as often as the pilot has it."""
+    above = (y > _steps(y)[:, None]).mean(axis=1)
+    means, cuts = np.quantile(means, (np.arange(200) + 0.5) / 200), -logit(above)
+    for _ in range(40):
+        lines = _lines(replace(ratings, cuts=tuple(cuts)), means)
+        cuts = np.sort(cuts + logit(expit(lines - cuts[:, None]).mean(axis=1)) - logit(above))
+        cuts = (cuts - cuts.mean()).clip(-20, 20)
+    return replace(ratings, cuts=tuple(cuts.round(8).tolist()))
+
+
+def _lines(ratings: Ratings, means: Floats) -> Floats:
+    return np.interp(means, ratings.mean(_LINES), _LINES)
 
 
 @dataclass(frozen=True)
 class BorrowedNoise:
     """The outcome's residuals, from donors of their own, so that no link survives.
 
-    `room` shrinks them beside a link, so that each pool keeps its spread. With a `shape`, only
-    each pool's SD is the pilot's.
+    With a `shape`, only each pool's SD is the pilot's.
     """
 
     fit: Fit
     shape: str | None
     sd: float
-    room: Floats
-    whole = True
+    whole = False
 
     @property
     def skewed(self) -> bool | None:
         return None if self.shape is None else self.shape == "skewed"
 
     def beside(self, taken: Floats, shares: Floats) -> "BorrowedNoise":
-        floor = (1 - shares @ taken / self.sd**2) / 4
-        left = 1 - taken / np.maximum(self.fit.variances[0], 1e-200)
-        return replace(self, room=np.sqrt(np.maximum(left, floor)))
+        return self
 
     def draw(self, rows: Background, rng: Rng) -> Floats:
         fit, pool = self.fit, rows.stratum
         if self.shape is not None:
-            sds = self.room * np.sqrt(fit.variances[0])
+            sds = np.sqrt(fit.variances[0])
             return sds[pool] * shaped(rows.units.noise_normals(rng), self.shape)
         if rows.units.dependent:
             donors = fit.pools.ranked(fit.stock[0], pool, rows.units.noise_normals(rng))
@@ -82,7 +131,6 @@ class BorrowedNoise:
             donors = fit.pools.pick(pool, rows.units.sets, rng)
         noise = fit.pools.centred(fit.stock[0])[donors]
         noise += fit.blur[0][pool] * rows.units.noise_normals(rng)
-        noise *= self.room[pool]
         return noise
 
     def at_scores(self) -> Floats | None:
@@ -91,23 +139,19 @@ class BorrowedNoise:
 
 @dataclass(frozen=True)
 class OverdispersedCounts(Counts):
-    """Negative binomial, by each pool's `excess` over a Poisson's variance and mean `square`."""
+    """Negative binomial, by each pool's `excess` over a Poisson's variance, per squared mean."""
 
     excess: Floats
-    square: Floats
 
     @classmethod
     def of(cls, fit: Fit, means: Floats) -> "OverdispersedCounts":
-        pools = fit.pools
-        average, square = (pools.means(means[pools.donors] ** power) for power in (1, 2))
-        noise = pools.means((fit.data.y - means)[pools.donors] ** 2)
-        return cls(noise * pools.sizes / (pools.sizes - 1) - average, square)
-
-    def beside(self, taken: Floats) -> "OverdispersedCounts":
-        return OverdispersedCounts(self.excess - taken, self.square + taken)
+        pools, noise = fit.pools, fit.noise[fit.pools.donors]
+        variances = pools.means(noise**2) * pools.sizes / (pools.sizes - 1)
+        squares = pools.means(np.maximum(fit.data.y - fit.noise, means.min())[pools.donors] ** 2)
+        return cls(np.maximum((variances - pools.means(means[pools.donors])) / squares, 1e-9))
 
     def dispersion(self, stratum: Integers) -> Floats:
-        return np.maximum(self.excess / self.square, 1e-9)[stratum]
+        return self.excess[stratum]
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
         dispersion = self.dispersion(stratum)

@@ -1,16 +1,19 @@
 """Read a pilot's table, and say how far it can be trusted."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.data import Column, Data, Floats
 from simstudy.core.formula import DependenceSearch
+from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, constant_in_clusters, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
-from simstudy.support.errors import InputError
+from simstudy.support.errors import InputError, unknown
 
 TOO_SMALL = "The pilot is too small to trust"  # opens the notes that qualify an answer
 _TRUSTED_ROWS = 100
@@ -19,29 +22,52 @@ _TRUSTED_CLUSTERS = 30
 _MANY_UNITS, _FEW_VISITS = 20, 8
 
 
-def read_pilot(
-    source: Any, formula: str, dependence: DependenceSearch
-) -> tuple[Data, tuple[int, ...], list[str]]:
+@dataclass(frozen=True)
+class PilotTable:
     """The data, the positions of the conditions that gain levels with more rows, and notes."""
+
+    data: Data
+    growing: tuple[int, ...]
+    notes: tuple[str, ...]
+
+
+def read_pilot(
+    source: Any, formula: str, dependence: DependenceSearch, needed: Sequence[str]
+) -> PilotTable:
+    """The rows that have the `needed` signals, or else all, with each signal that they have."""
     from simstudy.learners.dependence import ROW_ORDER
     from simstudy.tables import read_table
 
     table = read_table(source, formula, dependence)
-    notes, rows = list(table.notes), table.complete(table.formula.signals)
+    names = table.formula.signals
+    for name in set(needed) - set(names):
+        raise unknown("signal", name, names)
+    notes, rows = list(table.notes), table.complete(needed or names)
     if not rows.all():
-        notes.append(f"The pilot uses the {rows.sum():,} of {len(rows):,} rows with every signal.")
+        which = listed(map(repr, dict.fromkeys(needed))) or "every signal"
+        notes.append(f"The pilot uses the {rows.sum():,} of {len(rows):,} rows with {which}.")
     if rows.sum() < FEWEST_ROWS:
-        raise InputError("The pilot has too few complete rows. Add rows, or name fewer signals.")
-    data = table.data(table.formula.signals, rows)
-    outcome = data.layout.outcome
-    if outcome.classes > 2 or not np.ptp(data.y):
         raise InputError(
-            f"A pilot's outcome must be a number that varies or have two categories, but "
-            f"{outcome.name!r} has {len(np.unique(data.y))} value(s). Recode it."
+            "The pilot has too few complete rows. Add rows, or name fewer signals in `signals`."
+        )
+    data = table.data([name for name in names if table.complete([name])[rows].all()], rows)
+    outcome = data.layout.outcome
+    if not np.ptp(data.y) or (outcome.classes > 2 and not _in_order(outcome, source)):
+        raise InputError(
+            f"A pilot's outcome must be a number that varies, or have two categories or ordered "
+            f"ones, but {outcome.name!r} has {len(np.unique(data.y))} value(s). Recode it, such as "
+            "to ratings 1, 2, 3."
         )
     if data.layout.time == ROW_ORDER and "time" not in table.formula.names:
         data = replace(data, layout=replace(data.layout, time="time"))
-    return data, _growing(data, dependence, notes), notes
+    growing = _growing(data, dependence, notes)
+    return PilotTable(data, growing, tuple(notes))
+
+
+def _in_order(column: Column, source: Any) -> bool:
+    """Whether its categories are numbers, or were given in a DataFrame as ordered."""
+    ordered = getattr(getattr(source, "dtypes", {}).get(column.name), "ordered", False)
+    return ordered or all(isinstance(level, Real) for level in column.levels or ())
 
 
 def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tuple[int, ...]:

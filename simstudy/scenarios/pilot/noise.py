@@ -1,0 +1,98 @@
+"""What is noise in a pilot's outcome, and how well so few rows fix its size."""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+from scipy.special import chdtri, fdtri
+
+from simstudy.core.data import Column, Data, Floats
+from simstudy.scenarios.pilot.dependence import Resemblance, grows_in_time
+from simstudy.scenarios.pilot.fit import Fit
+
+_TAILS = np.array([0.025, 0.975])
+
+
+def without_own_link(data: Data, linked: int) -> Floats:
+    """The outcome, with its link to this signal cut down to the size that chance gives one.
+
+    Taking all of the link out would take some noise with it, and much of the noise between a few
+    clusters. The other signals' links stay, since they are noise to a test of this one.
+    """
+    from simstudy.learners.dependence import plain_fit  # which is slow to import
+
+    conditions = (*data.layout.conditions, Column(data.layout.signal_names[linked]))
+    layout = replace(data.layout, conditions=conditions)
+    given_both = replace(data, layout=layout, z=np.vstack([data.z, data.x[linked]]))
+    (rough, before), (noise, after) = plain_fit(data, data.y), plain_fit(given_both, data.y)
+    link, terms, free = rough - noise, (after - before).sum(), data.n - after.sum()
+    if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
+        return data.y
+    chance = terms * (noise @ noise) / free * _design_effect(_alike(data, noise, linked))
+    return data.y - link * (1 - sqrt(chance / (link @ link)))
+
+
+def _alike(data: Data, noise: Floats, signal: int) -> Resemblance:
+    layout = replace(data.layout, signals=(data.layout.signals[signal],))
+    return Resemblance.of(replace(data, layout=layout, y=noise, x=data.x[[signal]]))
+
+
+def _design_effect(alike: Resemblance) -> float:
+    lagged = 2 * alike.correlations[0] @ alike.correlations[1]
+    return 1 + max(alike.companions * alike.shares[0] * alike.shares[1], lagged)
+
+
+@dataclass(frozen=True)
+class PilotDoubt:
+    """95% intervals for what a pilot of so many `rows` and `clusters` only estimates.
+
+    `factors` multiply the variance of the estimated effect, and so the n that is needed. `icc` is
+    the noise's, and then its interval.
+    """
+
+    rows: int
+    clusters: int
+    factors: tuple[float, float]
+    icc: tuple[float, float, float] | None
+
+    @classmethod
+    def of(cls, fit: Fit, linked: int) -> "PilotDoubt":
+        """That variance mixes the mean squares between and within clusters by the signal's ICC.
+
+        Their errors are joined by Satterthwaite's rule. Heavy tails, which include rare events,
+        and neighbours in time leave fewer degrees of freedom.
+        """
+        data, alike = fit.data, _alike(fit.data, fit.noise, linked)
+        icc, signal_icc = alike.shares
+        sampled = data.cluster is not None and not grows_in_time(data)
+        clusters = len(np.unique(data.cluster)) if data.cluster is not None and sampled else 0
+        size, between_df = data.n / (clusters or data.n), max(clusters - 1, 1)
+        within_df = max(data.n - max(fit.spent, clusters), 1)
+        between, within = signal_icc * (1 + (size - 1) * icc), (1 - signal_icc) * (1 - icc)
+        weight = between / (between + within) if clusters and between else 0.0
+        wobble = weight**2 * 2 / between_df
+        wobble += (1 - weight) ** 2 * max(_wobble(fit.noise, within_df), 2 / within_df)
+        wobble *= 1 + 2 * (alike.correlations[0] ** 2).sum()
+        if len(np.unique(data.x[linked])) == 2:  # the share that is exposed is an estimate too
+            wobble += _wobble(data.x[linked], clusters if weight == 1 else data.n)
+        low, high = 2 / wobble / chdtri(2 / wobble, _TAILS)
+        told = clusters and size > 1 and data.layout.cluster not in _condition_names(data)
+        ends = _icc_interval(icc, size, between_df, within_df) if told else None
+        return cls(data.n, clusters, (float(low), float(high)), ends)
+
+
+def _wobble(values: Floats, count: int) -> float:
+    """The squared relative error of a variance from so many values like these."""
+    squares = (values - values.mean()) ** 2
+    return float(squares.var() / squares.mean() ** 2 / count)
+
+
+def _condition_names(data: Data) -> list[str]:
+    return [column.name for column in data.layout.conditions]
+
+
+def _icc_interval(icc: float, size: float, between: int, within: int) -> tuple[float, float, float]:
+    """From the F law of the ratio of the two mean squares."""
+    ratios = (1 + size * icc / max(1 - icc, 1e-9)) / fdtri(between, within, _TAILS)
+    high, low = np.maximum((ratios - 1) / (ratios + size - 1), 0)
+    return float(icc), float(low), float(high)
