@@ -38,12 +38,12 @@ def choose(given: list[Method | str], table: Table, alpha: float, notes: list[st
 
 def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None, dict[str, str]]:
     """The method cut down to the signals that it takes, and why it refuses each of the others."""
-    layout, refusals = table.layout, {}
+    layout, rows, refusals = table.layout, table.n, {}
     outputs = method.outputs(layout)
     for name in outputs:
         single = method if method.joint else replace(method, signals=(name,))
         try:
-            single.refuse_unfit(layout, len(table.frame), alpha)
+            single.refuse_unfit(layout, rows, alpha)
         except InputError as error:
             refusals[name] = str(error)
     if len(refusals) == len(outputs):

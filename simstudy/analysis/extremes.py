@@ -29,7 +29,7 @@ class Extremes:
 
 def find_extremes(slope: MethodFinding, table: Table, settings: Settings) -> Extremes | None:
     """Rows far out in the signal or the outcome, if they weigh heavily on the result."""
-    if slope.method.null.scope != "each" or slope.method.unit != SLOPE:
+    if slope.method.null.scope != "each" or slope.method.unit != SLOPE or table.counts is not None:
         return None
     kept = table.complete([slope.signal])
     data = table.data([slope.signal], kept)
@@ -51,7 +51,7 @@ def find_extremes(slope: MethodFinding, table: Table, settings: Settings) -> Ext
     widen = without.high - without.low < _NARROWER * (slope.high - slope.low)
     if without.error or not (widen or dominate):
         return None
-    return Extremes(tuple(table.frame.index[positions].tolist()), without, widen)
+    return Extremes(tuple(table.frame.index[positions].unique().tolist()), without, widen)
 
 
 def _far_out(residuals: Floats, values: Floats) -> np.ndarray:

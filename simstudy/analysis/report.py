@@ -32,7 +32,7 @@ _BARS = "Thin lines are 95% intervals."
 def build_report(evidence: Evidence) -> Document:
     table = evidence.table
     title = f"What is linked to {table.formula.outcome}{wording.given(evidence)}?"
-    sizes = f"{len(table.frame):,} rows, {counted(len(table.formula.signals), 'signal')}"
+    sizes = f"{table.n:,} rows, {counted(len(table.formula.signals), 'signal')}"
     document = Document(title, f"{table.name}: {sizes}. Formula: {evidence.formula}")
     for add in (_findings, _slopes, _dependence, _data, _tests, _left_open, _record, add_extras):
         add(document, evidence)
@@ -122,6 +122,10 @@ def _data(document: Document, evidence: Evidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
     by = f" by {wording.in_words(table.formula.conditions)}" * bool(table.formula.conditions)
     document.heading("The data")
+    if table.counts is not None:
+        table = table.in_rows()
+        evidence = replace(evidence, table=table)
+        document.paragraph(f"{table.notes[-1]} That holds for this section's sizes and bars alone.")
     if table.outcome_values:
         caption = f"The share of rows with {outcome} = {table.outcome_values[1]}{by}. {_BARS}"
     else:

@@ -60,7 +60,7 @@ def _sketched(document: Document, evidence: Evidence) -> Evidence:
         why = f"A quick look needs {FEWEST_ROWS} complete rows and at most {MOST_SIGNALS} signals."
         document.paragraph(f"{why} {more}")
         return evidence
-    used, rows = len(drawn.table.frame), len(evidence.table.frame)
+    used, rows = len(drawn.table.frame), evidence.table.n
     document.paragraph(
         f"What small random forests see, on {f'{used:,} of ' * (used < rows)}the {rows:,} rows. "
         "The permutation test shows the signal with the strongest evidence, and that choice "
@@ -125,7 +125,7 @@ def _skill_by_group(document: Document, evidence: Evidence) -> None:
         return
     table = evidence.table
     data = table.data([], table.complete(table.formula.signals))
-    sizes, names = np.bincount(data.groups), data.group_names
+    sizes, names = np.bincount(data.groups, data.counts).astype(int), data.group_names
     largest = np.argsort(-sizes, kind="stable")[:_MOST_PANELS]
     skill = {
         learner: {

@@ -73,10 +73,15 @@ def run_on(method: Method, data: Data, settings: Settings) -> list[MethodFinding
         MethodFinding(
             method,
             name,
-            int(usable_rows(method, data, i).sum()) if batch.gaps else data.n,
+            _rows_used(method, data, i) if batch.gaps else data.total,
             tests.messages[0, i],
             {} if tests.failed[0, i] else tests.details.get((0, i), {}),
             **{number: float(tests[number][0, i]) for number in _NUMBERS},
         )
         for i, name in enumerate(narrowed.outputs(data.layout))
     ]
+
+
+def _rows_used(method: Method, data: Data, signal: int) -> int:
+    used = usable_rows(method, data, signal)
+    return int(used.sum() if data.counts is None else data.counts[used].sum())

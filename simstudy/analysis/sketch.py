@@ -18,7 +18,7 @@ _FOREST = {"n_estimators": 100}
 
 def sketch(evidence: Evidence) -> Evidence | None:
     """Evidence of its own, so that it reaches no verdict and no row. None if none can be had."""
-    table, settings = evidence.table, evidence.settings
+    table, settings = evidence.table.in_rows(), evidence.settings
     rows = np.flatnonzero(table.complete(table.formula.signals))
     if len(table.formula.signals) > MOST_SIGNALS or len(rows) < FEWEST_ROWS:
         return None

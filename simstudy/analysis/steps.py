@@ -1,6 +1,6 @@
 """From a table and a formula to an `Analysis`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from simstudy.analysis.running import Settings, run_method
 from simstudy.analysis.wording import cautions
 from simstudy.core.formula import DependenceSearch
 from simstudy.core.rates import Adjust
-from simstudy.core.settings import Positive, Share, Whole, checked
+from simstudy.core.settings import Codes, Positive, Share, Whole, checked
 from simstudy.tables import read_table
 
 
@@ -26,6 +26,8 @@ def analyze(
     out: Path | str | None = None,
     progress: Callable[[str], None] | None = None,
     dependence: DependenceSearch = "auto",
+    missing: Sequence[float | str] | float | str | None = None,
+    encoding: str | None = None,
 ) -> Analysis:
     """Test the signals of a formula on your own table.
 
@@ -34,13 +36,15 @@ def analyze(
     Parameters
     ----------
     table : DataFrame or path
-        The rows, or a CSV, TSV, Excel or Parquet file of them.
+        The rows, or a text, Excel, Parquet, Feather, SPSS, Stata or SAS file of them. "-" is
+        standard input.
     formula : str
         The outcome, the signals and Z, as in "y ~ x1 + x2 | z". A "." stands for every other
         column, and "| 1" conditions on nothing. `C(name)` marks categories, and
         `C(arm, reference="placebo")` names the one that the other is measured against. After the
         bar, `cluster(clinic)` or `(1 | clinic)` says that rows of one clinic depend on each other,
-        and `time(date)` that rows depend on their neighbours in that order.
+        and `time(date)` that rows depend on their neighbours in that order. `count(Freq)`
+        says that each row stands for that many rows.
     methods : method, str, callable or a list of them, optional
         Methods, SPECs or your own functions. "all" runs every method that can take the table,
         the models with three learners. The default is `auto`, which tests for a link of any shape
@@ -63,6 +67,11 @@ def analyze(
         With "auto", the order of the rows, date columns and repeating identifiers are searched for
         dependence that the formula does not declare. What is found is allowed for, and the first
         note says so. With "declared", the formula alone is trusted.
+    missing : list of numbers or str, optional
+        Codes that mean a missing value, such as [-99]; "age=99" holds for one column. A value that
+        may be such a code is refused until it is listed, or the list is empty or has "none".
+    encoding : str, optional
+        The code page of a file that is not in UTF-8, UTF-16 or Windows-1252, such as "cp1251".
 
     Returns
     -------
@@ -83,7 +92,13 @@ def analyze(
         checked("alpha", alpha, Share),
     )
     given = given_methods(methods)
-    read = read_table(table, formula, checked("dependence", dependence, DependenceSearch))
+    read = read_table(
+        table,
+        formula,
+        checked("dependence", dependence, DependenceSearch),
+        checked("missing", missing, Codes | None),
+        checked("encoding", encoding, str | None),
+    )
     if out is not None:
         report_folder(out, read)  # refused now, if at all, and not after the work
     notes = [*read.notes, *read.missing_notes()]
@@ -92,8 +107,8 @@ def analyze(
         if progress:
             progress(method.name)
         findings += run_method(method, read, settings)
-    complete = int(read.complete(read.formula.signals).sum())
-    if complete < len(read.frame) and any(method.null.scope != "each" for method in chosen):
+    complete = read.rows_in(read.complete(read.formula.signals))
+    if complete < read.n and any(method.null.scope != "each" for method in chosen):
         notes.append(
             f"Methods that model all signals use the {complete:,} rows that have them all."
         )

@@ -13,7 +13,11 @@ _MOST_RESULTS_LISTED = 12
 
 def analyze(
     table: Annotated[
-        str, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file.")
+        str,
+        typer.Argument(
+            metavar="TABLE",
+            help="A text, Excel, Parquet, Feather, SPSS, Stata or SAS file; - for standard input.",
+        ),
     ],
     formula: Annotated[
         str, typer.Argument(metavar="FORMULA", help='Such as "scrap ~ . | ball_type".')
@@ -35,6 +39,16 @@ def analyze(
             metavar="NAME", help="auto looks for dependent rows; declared trusts the formula alone."
         ),
     ] = "auto",
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CODE",
+            help="A code for a missing value, or COLUMN=CODE; repeat for more. none: no others.",
+        ),
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file's code page, such as cp1251.")
+    ] = None,
     alpha: Annotated[float, typer.Option(metavar="A", help="The level of the tests.")] = 0.05,
     seed: Seed = 1,
     out: Out = None,
@@ -46,7 +60,7 @@ def analyze(
     methods = [*(method or []), *["all"] * every]
     progress = (lambda name: note(f"Running {name}")) if methods and sys.stderr.isatty() else None
     options: dict[str, Any] = {"adjust": adjust, "margin": margin, "seed": seed, "alpha": alpha}
-    options["dependence"] = dependence
+    options |= {"dependence": dependence, "missing": missing or None, "encoding": encoding}
     result = simstudy.analyze(table, formula, methods, out=out, progress=progress, **options)
     for line in result.notes:
         note(f"Note: {line}")

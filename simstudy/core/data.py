@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.support.limits import refuse_writing_out
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -72,6 +74,10 @@ class Layout:
         return tuple(signal.name for signal in self.signals)
 
     @cached_property
+    def signal_positions(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.signal_names)}
+
+    @cached_property
     def categorical_z(self) -> list[int]:
         return [i for i, column in enumerate(self.conditions) if column.categorical]
 
@@ -98,6 +104,8 @@ class Data:
         A code for each row's cluster, where rows come in clusters.
     time : ndarray of shape (n,), or None
         Each row's time, where rows depend on their neighbours in time.
+    counts : ndarray of shape (n,), or None
+        How many rows each row stands for, in a large table of counted cells.
 
     Examples
     --------
@@ -113,11 +121,17 @@ class Data:
     z: Floats
     cluster: Integers | None = None
     time: Floats | None = None
+    counts: Floats | None = None
 
     @property
     def n(self) -> int:
         """The number of rows."""
         return len(self.y)
+
+    @property
+    def total(self) -> int:
+        """The number of rows, each as often as it is counted."""
+        return self.n if self.counts is None else int(self.counts.sum())
 
     @property
     def dependent(self) -> bool:
@@ -207,6 +221,7 @@ class GroupedRows:
     x: Floats
     y: Floats
     bounds: Integers
+    counts: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -214,7 +229,8 @@ class Batch:
     """Data sets stacked along a first axis.
 
     `z`, `cluster` and `time` have a first axis of 1 where all sets share them. `gaps` says that
-    some value is NaN; such a batch reaches a method only through `core.gaps.test_available`.
+    some value is NaN; such a batch reaches a method only through `core.gaps.test_available`. So
+    does one with `counts`, which is a single data set, and only a method that takes them.
     """
 
     layout: Layout
@@ -224,6 +240,7 @@ class Batch:
     cluster: Integers | None = None
     time: Floats | None = None
     gaps: bool = False
+    counts: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -231,6 +248,19 @@ class Batch:
     @property
     def n(self) -> int:
         return self.y.shape[1]
+
+    @property
+    def total(self) -> int:
+        """The number of rows in a set, each as often as it is counted."""
+        return self.n if self.counts is None else int(self.counts.sum())
+
+    def written_out(self) -> "Batch":
+        """With a row for each counted row. Raises `InputError` if those are too many."""
+        if self.counts is None:
+            return self
+        refuse_writing_out(self.total, 1 + self.x.shape[1] + self.z.shape[1], "This test")
+        rows = np.arange(self.n).repeat(self.counts[0].astype(np.int64))
+        return replace(self, counts=None).rows(rows[None])
 
     @property
     def dependent(self) -> bool:
@@ -253,15 +283,18 @@ class Batch:
         """Computed once and shared by every method; no copy where rows are in order already."""
         codes = cell_codes(self.layout, self.z)
         x, y = np.ascontiguousarray(self.x), np.ascontiguousarray(self.y)
+        counts = self.counts
         if (codes[:, 1:] < codes[:, :-1]).any():
             order = np.argsort(codes, axis=1, kind="stable")
             x, y = _take_rows(x, order), _take_rows(y, order)
-        return GroupedRows(x, y, group_bounds(codes, len(self)))
+            counts = None if counts is None else _take_rows(counts, order)
+        return GroupedRows(x, y, group_bounds(codes, len(self)), counts)
 
 
 def _each_array(data: Data | Batch, change: Callable[[Any], Any]) -> dict[str, Any]:
     """All that has a value for each row, changed, by the name of its field."""
     arrays = {"x": data.x, "y": data.y, "z": data.z, "cluster": data.cluster, "time": data.time}
+    arrays["counts"] = data.counts
     return {name: change(values) for name, values in arrays.items() if values is not None}
 
 

@@ -15,7 +15,7 @@ _TERM = re.compile(
     rf"C\(\s*(?P<factor>`[^`]+`|[^`()]+?)\s*(?:{_REFERENCE})?\)|(?P<plain>`[^`]+`|[^`]+)"
 )
 _NAME = r"\s*(?P<name>`[^`]+`|[^`()]*?)\s*"
-_STRUCTURE = re.compile(rf"(?P<role>cluster|time)\({_NAME}\)", re.IGNORECASE)
+_STRUCTURE = re.compile(rf"(?P<role>cluster|time|count)\({_NAME}\)", re.IGNORECASE)
 _RANDOM = re.compile(rf"\(\s*(?P<varying>[^`()|~]*?)\s*\|{_NAME}\)")
 _VERBATIM = re.compile(rf"{_RANDOM.pattern}|`[^`]*`|{_REFERENCE}")
 
@@ -29,7 +29,8 @@ class Formula:
 
     `references` holds the level, as written, against which a column's others are measured.
     `cluster` and `time` name the columns by which rows depend on each other, which may be
-    conditions too.
+    conditions too. `count` names the column that says how many rows each row stands for, and
+    `single` is the user's word, as count(1), that each stands for one.
     """
 
     outcome: str
@@ -40,6 +41,8 @@ class Formula:
     references: Mapping[str, str] = field(default_factory=dict, hash=False)
     cluster: str | None = None
     time: str | None = None
+    count: str | None = None
+    single: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -47,7 +50,7 @@ class Formula:
 
     @property
     def structure(self) -> tuple[str, ...]:
-        return tuple(name for name in (self.cluster, self.time) if name)
+        return tuple(name for name in (self.cluster, self.time, self.count) if name)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -64,6 +67,7 @@ class Formula:
             references={spelling[name]: level for name, level in self.references.items()},
             cluster=self.cluster and spelling[self.cluster],
             time=self.time and spelling[self.time],
+            count=self.count and spelling[self.count],
         )
 
     def against(self, columns: Iterable[str]) -> "Formula":
@@ -107,6 +111,7 @@ def parse_formula(text: str) -> Formula:
             f"for no conditioning, '{written} | 1' or '{written} + 1'."
         )
     terms = {term: _read_term(term) for term in (sides[0], *signals, *conditions)}
+    single = structure.get("count") == "1"
     formula = Formula(
         outcome=terms[sides[0]][0],
         signals=tuple(terms[term][0] for term in signals if term != "."),
@@ -116,6 +121,8 @@ def parse_formula(text: str) -> Formula:
         references={name: level for name, _, level in terms.values() if level is not None},
         cluster=structure.get("cluster"),
         time=structure.get("time"),
+        count=None if single else structure.get("count"),
+        single=single,
     )
     return _without_repeats(formula)
 
@@ -175,7 +182,7 @@ def _without_repeats(formula: Formula) -> Formula:
     seen: set[str] = set()
     clusters = [formula.cluster] if formula.cluster not in formula.conditions else []
     times = [formula.time] if formula.time in (formula.outcome, formula.cluster) else []
-    for name in filter(None, (*formula.columns, *clusters, *times)):
+    for name in filter(None, (*formula.columns, *clusters, *times, formula.count)):
         if name in seen:
             raise InputError(f"{name!r} stands twice in the formula. Give each column one role.")
         seen.add(name)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from simstudy.core.data import Column, Data, Floats, Layout
 from simstudy.core.formula import Formula
+from simstudy.support.errors import InputError
 
 
 def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
@@ -15,6 +16,8 @@ def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
 
     A column is categorical if it is marked with `C()` or holds neither numbers nor dates.
     """
+    if formula.count:
+        raise InputError("count() is for tables of your own. Return a row for each observation.")
     values = np.empty((len(formula.columns), len(frame)))
     columns = []
     for row, name in enumerate(formula.columns):

@@ -26,7 +26,9 @@ def test_available(method: Method, batch: Batch, context: Context) -> Rows:
     if method.dependence == "ignore" and batch.dependent:
         layout = replace(batch.layout, cluster=None, time=None)
         batch = replace(batch, layout=layout, cluster=None, time=None)
-    if not batch.gaps and batch.n >= FEWEST_ROWS:
+    if "counts" not in method.takes:
+        batch = batch.written_out()
+    if not batch.gaps and batch.total >= FEWEST_ROWS:
         return method.test(batch, context)
     shape = (len(batch), 1 if method.joint else len(context.tested))
     values: dict[str, Floats] = {}
@@ -69,12 +71,12 @@ def _portions(
 
 
 def _test_whole(method: Method, data: Data, context: Context, outputs: int) -> Rows:
-    if data.n < FEWEST_ROWS:
+    if data.total < FEWEST_ROWS:
         return failed_rows((1, outputs), TOO_FEW_ROWS)
     data = _without_absent_levels(data)
     narrowed = replace(method, signals=None) if method.null.scope == "each" else method
     try:
-        narrowed.refuse_unfit(data.layout, data.n, context.level)
+        narrowed.refuse_unfit(data.layout, data.total, context.level)
     except InputError as error:
         # Stored rows are shared by methods that differ only in name.
         message = str(error).replace(f"Method {method.name!r}", "the method")

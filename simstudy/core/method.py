@@ -13,6 +13,7 @@ from simstudy.core.result import Rows
 from simstudy.core.streams import stream
 from simstudy.core.truth import JOINT_SIGNAL, Null
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.limits import refuse_writing_out
 
 # A categorical column with two levels is a column of 0 and 1, which every method takes.
 Capability = Literal[
@@ -22,6 +23,7 @@ Capability = Literal[
     "clusters",
     "time",
     "time_in_clusters",
+    "counts",
 ]
 DEPENDENT_ROWS: frozenset[Capability] = frozenset({"clusters", "time"})
 # Every kind of column. Dependent rows are declared apart, since few methods can allow for them.
@@ -113,6 +115,7 @@ class Method:
         What the data may hold besides numbers and groups in independent rows: "continuous_z",
         "categorical_signals", "categorical_outcome", "clusters" and "time". With
         "time_in_clusters" it takes time only beside clusters.
+        With "counts" it weighs counted cells itself, and is otherwise given their rows.
     check : callable
         Takes a `Layout` and n, and raises `InputError` for what `takes` does not rule out.
     smallest_pvalue : float or None
@@ -194,11 +197,13 @@ class Method:
 
     def tested(self, layout: Layout) -> tuple[int, ...]:
         """The positions of the signals that this method tests."""
-        names = layout.signal_names
+        names = layout.signal_positions
         for name in self.signals or ():
             if name not in names:
                 raise InputError(f"Method {self.name!r}: {unknown('signal', name, names)}")
-        return tuple(i for i, name in enumerate(names) if name in (self.signals or names))
+        if not self.signals:
+            return tuple(range(len(layout.signals)))
+        return tuple(sorted({names[name] for name in self.signals}))
 
     def outputs(self, layout: Layout) -> tuple[str, ...]:
         """The `signal` of each result that one data set gives."""
@@ -232,6 +237,8 @@ class Method:
         for capability, complaint in _demands(layout, self):
             if capability not in self.takes:
                 raise InputError(f"Method {self.name!r} {complaint}")
+        if "counts" not in self.takes:
+            refuse_writing_out(n, 1, f"Method {self.name!r}")
         if self.smallest_pvalue and self.smallest_pvalue > alpha:
             raise InputError(
                 f"Method {self.name!r} can never reject at alpha = {alpha:g}: its smallest p-value "

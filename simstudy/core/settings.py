@@ -44,6 +44,7 @@ Count = Annotated[Whole, Field(ge=1)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Codes = Annotated[tuple[int | float | str, ...], BeforeValidator(as_list)]
 Sizes = Annotated[
     tuple[Count, ...],
     Field(min_length=1),

@@ -160,7 +160,9 @@ def pilot(table: str | PathLike[str] | DataFrame, formula: str, link: _Link = 'l
     at: float = 1.0, steepness: float = 2.0,
     noise: Literal['normal', 'heavy', 'skewed'] | None = None, dropout: float = 0.0,
     dependence: Literal['auto', 'declared'] = 'auto',
-    **settings: Unpack[_Settings1]) -> Scenario: ...
+    outcome: Literal['continuous', 'binary', 'count', 'ordinal'] | None = None,
+    missing: int | float | str | _List[int | float | str] | None = None,
+    encoding: str | None = None, **settings: Unpack[_Settings1]) -> Scenario: ...
 @overload
 def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
     link: _Sweep[_Link] = 'linear', effect: _Sweep[float] = 0.09, signal: _Sweep[str | None] = None,
@@ -168,7 +170,9 @@ def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
     steepness: _Sweep[float] = 2.0,
     noise: _Sweep[Literal['normal', 'heavy', 'skewed'] | None] = None, dropout: _Sweep[float] = 0.0,
     dependence: _Sweep[Literal['auto', 'declared']] = 'auto',
-    **settings: Unpack[_Settings1]) -> list[Scenario]: ...
+    outcome: _Sweep[Literal['continuous', 'binary', 'count', 'ordinal'] | None] = None,
+    missing: _Sweep[int | float | str | _List[int | float | str] | None] = None,
+    encoding: _Sweep[str | None] = None, **settings: Unpack[_Settings1]) -> list[Scenario]: ...
 
 @overload
 def saturating(effect: float = 0.09, linked: int = 1, steepness: float = 2.0,

@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy import methods, scenarios
 from simstudy.core.settings import as_list, checked
-from simstudy.study.specs import build
+from simstudy.study.specs import build, sweep_size
 from simstudy.study.study import SETTINGS, Study
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.limits import MAX_CELLS, MAX_NESTING, refuse_above, refuse_nested
 from simstudy.support.text_files import encoding_of
 from simstudy.usercode.trials import trials_limited_to
 
@@ -64,10 +65,12 @@ def load_study(path: str | Path) -> Study:
             raise InputError(
                 "Give the sample sizes, such as n = [100, 200], above the first table."
             )
+        entries = {section: _entries(section, table.pop(section, [])) for section in _SECTIONS}
+        _refuse_too_many_cells(entries, table["n"])
         with trials_limited_to(checked("timeout", table.get("timeout"), SETTINGS["timeout"])):
             records: dict[str, Any] = {
-                f"{section}s": _section(section, table.pop(section, []), registry, file.parent)
-                for section, registry in _SECTIONS.items()
+                f"{section}s": _section(section, entries[section], file.parent)
+                for section in _SECTIONS
             }
         records["claims"] = table.pop("claim", [])
         records["file"] = None if file in shipped_studies().values() else file.absolute()
@@ -91,7 +94,9 @@ def _find(path: Path) -> Path:
 def _read(file: Path) -> dict[str, Any]:
     try:
         text = file.read_text(encoding_of(file.read_bytes()))
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
+    except RecursionError:
+        table = None
     except tomllib.TOMLDecodeError as error:
         # Quoted, since a no-break space or a curly quote is hard to see in an editor.
         at = re.search(r"at line (\d+)", str(error))
@@ -101,6 +106,16 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError("This is not a text file. Save it as UTF-8 text.") from None
     except OSError as error:
         raise InputError(f"Cannot read it: {error.strerror}.") from None
+    refuse_nested(MAX_NESTING + 1 if table is None else _depth(table))
+    return table or {}
+
+
+def _depth(value: Any, above: int = 0) -> int:
+    """Of the lists and tables within a value, counted no further than the limit needs."""
+    if not isinstance(value, dict | list) or above > MAX_NESTING:
+        return above
+    items = value.values() if isinstance(value, dict) else value
+    return max((_depth(item, above + 1) for item in items), default=above)
 
 
 def _keys_in_lower_case(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,17 +125,47 @@ def _keys_in_lower_case(table: Mapping[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-def _section(section: str, tables: Any, registry: ModuleType, folder: Path) -> list[Any]:
-    records = []
+class _Entry(NamedTuple):
+    """One [[scenario]] or [[method]] table. `n` is a scenario's own, if it has any."""
+
+    place: str
+    kind: str
+    keys: dict[str, Any]
+    n: Any
+
+
+def _entries(section: str, tables: Any) -> list[_Entry]:
+    entries = []
     for number, table in enumerate(as_list(tables), 1):
-        with _naming(f"[[{section}]] {number}"):
+        with _naming(place := f"[[{section}]] {number}"):
             keys = dict(table) if isinstance(table, dict) else {"kind": table}
             kind = next((keys.pop(key) for key in list(keys) if key.lower() == "kind"), None)
             if not isinstance(kind, str):
                 raise InputError('Give its kind, such as kind = "linear" or kind = "gcm".')
             keys = keys if ":" in kind else _keys_in_lower_case(keys)
-            own_n = keys.pop("n", None) if registry is scenarios else None
-            made = _build(registry, kind, keys, folder)
+            own_n = keys.pop("n", None) if section == "scenario" else None
+            entries.append(_Entry(place, kind, keys, own_n))
+    return entries
+
+
+def _refuse_too_many_cells(entries: dict[str, list[_Entry]], n: Any) -> None:
+    """Before any record is made, since that takes seconds for a long sweep."""
+    cells = 1
+    for section, registry in _SECTIONS.items():
+        records = 0
+        for place, kind, keys, own_n in entries[section]:
+            sizes = {*map(str, as_list(own_n or n))} if registry is scenarios else {""}
+            with _naming(place):
+                records += len(sizes) * sweep_size(registry, kind, keys)
+        cells *= records
+    refuse_above(MAX_CELLS, cells, "The number of cells", "Split the study.")
+
+
+def _section(section: str, entries: list[_Entry], folder: Path) -> list[Any]:
+    records = []
+    for place, kind, keys, own_n in entries:
+        with _naming(place):
+            made = _build(_SECTIONS[section], kind, keys, folder)
             records += made if own_n is None else [scenario.with_n(own_n) for scenario in made]
     if not records:
         raise InputError(f"There is no [[{section}]] table. Add one.")

@@ -2,6 +2,8 @@
 
 import ast
 from collections.abc import Mapping
+from itertools import accumulate
+from math import prod
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -9,8 +11,9 @@ from typing import Any
 from simstudy import methods, scenarios
 from simstudy.core.factories import CODE_SETTINGS
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import as_list
+from simstudy.core.settings import as_list, is_sweep, parameters
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.limits import refuse_nested
 from simstudy.usercode.sources import is_reference, load_reference
 from simstudy.usercode.trials import load_tried
 
@@ -45,21 +48,36 @@ def build(
     return as_list(known[kind.lower()](**keys))
 
 
+def sweep_size(registry: ModuleType, spec: str, keys: Mapping[str, Any]) -> int:
+    """How many records `build` gives for a built-in kind, without making them; otherwise 1."""
+    kind, written = _split_call(spec.strip())
+    known = kinds(registry).get(kind.lower())
+    settings, given = parameters(known) if known else {}, {**written, **keys}
+    swept = (key for key in given if key in settings and is_sweep(given[key], settings[key]))
+    return prod(len(given[key]) for key in swept)
+
+
 def _split_call(spec: str) -> tuple[str, dict[str, Any]]:
     if is_reference(spec) or "(" not in spec:
         return spec, {}
     opening = spec.index("(")
+    refuse_nested(_bracket_depth(spec))
     try:
         call = ast.parse("kind" + spec[opening:], mode="eval").body
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and not call.args:
             keys = {str(keyword.arg): _literal(keyword.value) for keyword in call.keywords}
             return spec[:opening].strip(), keys
-    except (SyntaxError, ValueError):
-        pass
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass  # Python's parser has all these ways to say that it is no literal
+    shortened = spec if len(spec) <= 200 else f"{spec[:200]}..."
     raise InputError(
-        f"Cannot read {spec!r}. Write a name, or a call with literal keywords such as "
+        f"Cannot read {shortened!r}. Write a name, or a call with literal keywords such as "
         "linear(effect=0.1, noise='heavy')."
     )
+
+
+def _bracket_depth(spec: str) -> int:
+    return max(accumulate((letter in "([{") - (letter in ")]}") for letter in spec))
 
 
 def _literal(node: ast.expr) -> Any:

@@ -1,15 +1,23 @@
 """Decide what a column holds: numbers, moments or labels."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from simstudy.tables.dates import look_like_dates, read_dates
-from simstudy.tables.numbers import read_numbers, without_missing
+from simstudy.tables.dates import look_like_dates, look_like_durations, read_dates, read_durations
+from simstudy.tables.missing import certainly_missing
+from simstudy.tables.numbers import (
+    is_missing,
+    is_number,
+    plain_numbers,
+    read_numbers,
+    without_missing,
+)
 from simstudy.tables.text import label_key, named_rows, quoted, tidy
 
+# Such a code is written again as it was typed, so it can be held as a number.
+_PLAINEST_NUMBER = r"(-?(0|[1-9]\d{0,14})(\.0+|\.\d*[1-9])?)?"
 _NOT_PLAIN_TEXT = r"[^ -~]|  "
 
 
@@ -27,9 +35,15 @@ def read_column(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series:
         return read_column(cells.infer_objects(), decimal, notes)
     if cells.dtype == object:
         cells = cells.map(lambda cell: _written(cell, decimal), na_action="ignore")
+    if (numbers := plain_numbers(cells.astype("str"), decimal)) is not None:
+        return numbers
+    if not _has_digits(cells):
+        return read_labels(cells, notes)
     text = without_missing(_filled(cells))
     if text.empty:
         return read_labels(cells, notes)
+    if look_like_durations(text):
+        return _at_rows_of(cells, read_durations(text, notes))
     if look_like_dates(text.head(1000)):
         return _at_rows_of(cells, read_dates(text))
     numbers = _numbers(text, decimal, notes)
@@ -46,13 +60,19 @@ def _written(cell: object, decimal: str) -> str:
 def holds_dates(cells: pd.Series) -> bool:
     if cells.dtype.kind in "fiubm":
         return False
-    return cells.dtype.kind == "M" or look_like_dates(without_missing(_filled(cells.head(1000))))
+    if cells.dtype.kind == "M" or any(map(is_number, cells.array[:5])) or not _has_digits(cells):
+        return cells.dtype.kind == "M"
+    text = without_missing(_filled(cells.head(1000)))
+    return look_like_dates(text) and not look_like_durations(text)
+
+
+def _has_digits(cells: pd.Series) -> bool:
+    return bool(cells.astype("str").str.contains("[0-9\uff10-\uff19]").any())
 
 
 def _numbers(text: pd.Series, decimal: str, notes: list[str]) -> pd.Series | None:
-    if decimal == ".":
-        with suppress(pa.ArrowInvalid):  # plain numbers need none of the slower patterns
-            return text.astype("float64[pyarrow]").astype(float)
+    if (numbers := plain_numbers(text, decimal)) is not None:
+        return numbers
     return read_numbers(
         text.str.normalize("NFKC") if _unusual(text).any() else text, decimal, notes
     )
@@ -76,18 +96,34 @@ def _at_rows_of(cells: pd.Series, values: pd.Series) -> pd.Series:
 
 
 def read_marked_labels(cells: pd.Series, typed: bool, notes: list[str]) -> pd.Series:
-    """Numbers stay numbers where the file has no types, so that "1" and "1.0" are one code."""
+    """Where the file has no types, codes become numbers if that changes none of them."""
     if not typed and cells.dtype.kind == "O":
-        numbers = pd.to_numeric(cells, errors="coerce")
-        if numbers.count() == (cells.dropna().astype("str").str.strip() != "").sum():
-            cells = numbers
+        text = cells.astype("str").str.strip().fillna("")
+        if text.str.fullmatch(_PLAINEST_NUMBER).all():
+            cells = pd.to_numeric(text)
     return read_labels(cells, notes)
 
 
+def blurred_codes(cells: pd.Series, numbers: pd.Series, most: float, decimal: str) -> list[str]:
+    """Of at most `most` repeating codes, two that would be one number, such as 1.1 and 1.10."""
+    if cells.dtype.kind == "f" or len(set(numbers.to_numpy()[:200].tolist())) > most + 1:
+        return []
+    if cells[numbers.notna().to_numpy()].nunique() == numbers.nunique():
+        return []
+    typed = pd.DataFrame({"text": cells.astype("str").str.strip(), "number": numbers}).dropna()
+    typed = typed.drop_duplicates("text")
+    typed["text"] = typed.text.str.replace(rf"[{decimal}]0*$", "", regex=True)
+    codes = typed[typed.text.str.fullmatch(rf"\d+([{decimal}]\d+)?([eE]\d+)?")].drop_duplicates()
+    alike = codes[codes.duplicated("number", keep=False)].sort_values("number").text.tolist()
+    return alike[:2] if len(codes) <= most else []
+
+
 def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
-    """The column as a categorical, with spellings of one label merged. Only empty is missing."""
+    """The column as a categorical, with spellings of one label merged."""
     if cells.dtype == object:
         cells = cells.infer_objects()
+    if cells.dtype == object:
+        cells = cells.map(lambda cell: _written(cell, "."), na_action="ignore")
     if isinstance(cells.dtype, pd.CategoricalDtype):
         if not pd.api.types.is_string_dtype(cells.cat.categories):
             return cells.cat.remove_unused_categories()
@@ -100,16 +136,37 @@ def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
         return (cells.astype("Int64") if whole else cells).astype("category")
     codes, spellings = pd.factorize(cells.astype("str"))
     labels = _merged(list(spellings), codes, cells, notes)
-    order = map(tidy, cells.cat.categories) if cells.dtype == "category" else sorted(labels)
-    used = set(labels) - {""}
+    order = map(tidy, cells.cat.categories) if cells.dtype == "category" else _sorted(labels)
+    gone = certainly_missing({*labels} - {""})
+    used = {*labels} - {"", *gone}
     levels = pd.Index([label for label in dict.fromkeys(order) if label in used], dtype="str")
     recoded = np.append(levels.get_indexer(labels), -1)[codes]
-    if nameless := [label for label in ("NA", "N/A", "None", "NaN", "null") if label in used]:
+    if gone:
+        notes.append(f"In column {cells.name!r}, {quoted(sorted(gone))} is read as missing.")
+    if nameless := [label for label in levels if label.isalpha() and is_missing(label)]:
         notes.append(
-            f"In column {cells.name!r}, {quoted(nameless)} is a category like any other. Empty "
-            "those cells if they are missing."
+            f"In column {cells.name!r}, {quoted(nameless)} is a category like any other. Name it "
+            "with --missing if it is not."
         )
     return pd.Series(pd.Categorical.from_codes(recoded, levels), cells.index, name=cells.name)
+
+
+def with_value_labels(
+    column: pd.Series, labels: Mapping[float, str] | None, notes: list[str]
+) -> pd.Series:
+    """As categories in the order of their codes, if every value has a label of its own."""
+    codes = sorted(column.dropna().unique()) if labels else []
+    names = [tidy(labels.get(code, "")) for code in codes] if labels else []
+    if not names or len({*names} - {""}) < len(codes):
+        return column
+    notes.append(f"Column {column.name!r} is read as categories, by its value labels.")
+    return column.astype(pd.CategoricalDtype(codes)).cat.rename_categories(names)
+
+
+def _sorted(labels: list[str]) -> list[str]:
+    """Those that are numbers come first, by size."""
+    sizes = np.nan_to_num(pd.to_numeric(np.array(labels, object), errors="coerce"), nan=np.inf)
+    return [label for _, label in sorted(zip(sizes.tolist(), labels, strict=True))]
 
 
 def _merged(

@@ -24,10 +24,10 @@ _NEGATIONS = ("un", "non", "in", "dis")
 
 def with_contrasts(frame: pd.DataFrame, formula: Formula) -> pd.DataFrame:
     """Signals with two values become categories, and each reference becomes the first level."""
-    changed = {}
+    changed, signals = {}, set(formula.signals)
     for name in formula.columns:
         column, reference = frame[name], formula.references.get(name)
-        if name in formula.signals and column.dtype != "category" and two_values(column):
+        if name in signals and column.dtype != "category" and two_values(column):
             changed[name] = column = read_labels(column, [])
         if column.dtype != "category":
             continue

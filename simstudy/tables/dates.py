@@ -10,6 +10,26 @@ _DAY = (
 )
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _MOMENT = rf"({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
+_DURATION = r"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?"
+
+
+def look_like_durations(cells: pd.Series) -> bool:
+    """Such as "42:37", of which some could not be a time of day."""
+    fitting = cells[cells.str.fullmatch(_DURATION)]
+    on_a_clock = fitting.str.fullmatch(r"([01]?\d|2[0-3]):\d\d(:.*)?")
+    return len(fitting) > len(cells) / 2 and not on_a_clock.all()
+
+
+def read_durations(cells: pd.Series, notes: list[str]) -> pd.Series:
+    fits = cells.str.fullmatch(_DURATION)
+    refuse_cells(cells[~fits], "is not a duration like the others. Write it as 42:37")
+    parts = cells.str.replace(",", ".").str.extract(r"(?:(\d+):)?(\d+):([\d.]+)$").astype(float)
+    seconds = parts.fillna(0) @ [3600, 60, 1]
+    notes.append(
+        f"Column {cells.name!r} holds durations, counted in their last unit: "
+        f"{cells.iloc[0]!r} is {seconds.iloc[0]:g}."
+    )
+    return seconds
 
 
 def look_like_dates(cells: pd.Series) -> bool:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -11,30 +11,46 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from simstudy.core.formula import Formula
 from simstudy.support.errors import InputError
 from simstudy.support.text_files import encoding_of
 from simstudy.tables.numbers import decimal_mark
-from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found
+from simstudy.tables.sheet import (
+    HEAD_ROWS,
+    Sheet,
+    framed,
+    header_position,
+    names_found,
+    refuse_oversized,
+)
 from simstudy.tables.text import named_rows
 
 # In order of preference where several fit: commas also stand inside names.
 _DELIMITERS = "\t;,|"
 _CELL_END = re.compile(f'[{_DELIMITERS}"]')
+_BYTES_PER_COLUMN = 2**13  # in a block, so that a wide table's columns come in few pieces
 
 
-def read_delimited(content: bytes, wanted: Collection[str]) -> Sheet:
-    encoding = encoding_of(content)
-    dialect = _dialect(_lines(content, encoding), wanted)
-    head = list(islice(_rows(content, encoding, dialect), HEAD_ROWS))
-    position = header_position(head, wanted)
+def read_delimited(content: bytes, formula: Formula, encoding: str | None) -> Sheet:
+    """Every cell stays text, since only a column's role can tell the code 1.10 from 1.1."""
+    encoding = encoding or encoding_of(content)
+    lines = list(islice(_lines(content, encoding), HEAD_ROWS))
+    names = _line_of_names(lines, formula.names)
+    dialect = _dialect(names)
+    width = len(next(_rows([names], dialect)))
+    refuse_oversized(formula, max(content.count(b"\n"), content.count(b"\r")) - 1, width)
+    head = list(islice(_rows(_lines(content, encoding), dialect), HEAD_ROWS))
+    position = header_position(head, formula.names)
     header, sample = head[position], head[position + 1 :]
-    if all(row[:1] == [str(i)] and len(row) == len(header) + 1 for i, row in enumerate(sample, 1)):
-        header = ["", *header]  # R writes no name above its row numbers
+    # R quotes every name and label, so its bare NA is never one.
+    quoting = names.count('"') >= 2 * width and sum('"' in line for line in lines) > len(lines) / 2
+    if _have_row_names(sample, len(header), quoting or dialect.delimiter != ","):
+        header = ["", *header]
     decimal = decimal_mark(islice(chain(*sample), 5000), "," if dialect.delimiter == ";" else ".")
     notes: list[str] = []
-    body = _regular_body(content, encoding, dialect, position + 1, len(header), decimal)
+    body = _regular_body(content, encoding, dialect, position + 1, len(header), quoting)
     if body is None:
-        rows = list(_rows(content, encoding, dialect))[position + 1 :]
+        rows = list(_rows(_lines(content, encoding), dialect))[position + 1 :]
         body = _ragged_body(rows, position + 2, len(header), notes)
     return framed(body, header, position, decimal, notes)
 
@@ -43,19 +59,35 @@ def _lines(content: bytes, encoding: str) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
 
 
-def _dialect(lines: Iterator[str], wanted: Collection[str]) -> type[csv.Dialect]:
-    """Sniffed from the line with the column names, which titles and ragged rows cannot sway."""
-    cells = {line.strip("\r\n"): _CELL_END.split(line) for line in islice(lines, HEAD_ROWS)}
+def _line_of_names(lines: list[str], wanted: Collection[str]) -> str:
+    if lines and names_found(_CELL_END.split(lines[0]), wanted) == len(wanted):
+        lines = lines[:1]
+    cells = {line.strip("\r\n"): _CELL_END.split(line) for line in lines}
     if not "".join(cells).strip():
         raise InputError("The file is empty. Export the table again.")
-    header = max(cells, key=lambda line: (names_found(cells[line], wanted), len(cells[line])))
+    return max(cells, key=lambda line: (names_found(cells[line], wanted), len(cells[line])))
+
+
+def _have_row_names(rows: list[list[str]], width: int, plausible: bool) -> bool:
+    """R writes no name above them. A decimal comma would add a cell to each row as well."""
+    rows = list(filter(None, rows))
+    firsts = [row[0] for row in rows]
+    if any(len(row) != width + 1 for row in rows):
+        return False
+    numbered = firsts == [str(i + 1) for i in range(len(rows))]
+    return any(row[-1] for row in rows) and (
+        numbered or (plausible and len({*firsts}) == len(rows))
+    )
+
+
+def _dialect(header: str) -> type[csv.Dialect]:
+    """Sniffed from the line with the column names, which titles and ragged rows cannot sway."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     return sniffer.sniff(header, _DELIMITERS if set(header) & set(_DELIMITERS) else " ")
 
 
-def _rows(content: bytes, encoding: str, dialect: type[csv.Dialect]) -> Iterator[list[str]]:
-    lines = _lines(content, encoding)
+def _rows(lines: Iterable[str], dialect: type[csv.Dialect]) -> Iterator[list[str]]:
     rows = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)
     for number, row in enumerate(rows, 1):
         if any(cell.count("\n") > 1 and cell.count(dialect.delimiter) > len(row) for cell in row):
@@ -66,7 +98,7 @@ def _rows(content: bytes, encoding: str, dialect: type[csv.Dialect]) -> Iterator
 
 
 def _regular_body(
-    content: bytes, encoding: str, dialect: type[csv.Dialect], skip: int, width: int, decimal: str
+    content: bytes, encoding: str, dialect: type[csv.Dialect], skip: int, width: int, bare_na: bool
 ) -> pd.DataFrame | None:
     """The rows at pyarrow's speed, unless they differ in length or need care over quotes."""
     quoted = b'"' in content
@@ -77,15 +109,22 @@ def _regular_body(
         table = arrow_csv.read_csv(
             pa.BufferReader(content),
             arrow_csv.ReadOptions(
-                column_names=names, skip_rows_after_names=skip, encoding=encoding
+                column_names=names,
+                skip_rows_after_names=skip,
+                encoding=encoding,
+                block_size=max(2**20, _BYTES_PER_COLUMN * width),
             ),
             arrow_csv.ParseOptions(
                 delimiter=dialect.delimiter, newlines_in_values=quoted, ignore_empty_lines=False
             ),
-            arrow_csv.ConvertOptions(null_values=[""], decimal_point=decimal),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=["", *["NA"] * bare_na],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
         )
-        if pa.binary() not in table.schema.types:
-            return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
+        return table.to_pandas()
     return None
 
 

@@ -2,76 +2,207 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from simstudy.core.formula import DependenceSearch, Formula, parse_formula
+from simstudy.core.formula import DependenceSearch, Formula, as_categories, parse_formula
 from simstudy.core.frames import as_days
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
-from simstudy.tables.columns import holds_dates, read_column, read_labels, read_marked_labels
+from simstudy.tables.columns import (
+    blurred_codes,
+    holds_dates,
+    read_column,
+    read_labels,
+    read_marked_labels,
+    with_value_labels,
+)
 from simstudy.tables.contrasts import with_contrasts
-from simstudy.tables.numbers import refuse_infinite
-from simstudy.tables.roles import as_conditions, why_not_a_signal
+from simstudy.tables.counts import read_counts, refuse_undeclared_counts
+from simstudy.tables.missing import Declared
+from simstudy.tables.numbers import FEW_VALUES, refuse_infinite
+from simstudy.tables.roles import ROWS_PER_GROUP, as_conditions, why_not_a_signal
 from simstudy.tables.sheet import Sheet
-from simstudy.tables.sources import open_sheet
+from simstudy.tables.sources import STANDARD_INPUT, open_sheet
 from simstudy.tables.structure import read_time, refuse_unfit_structure
-from simstudy.tables.table import Table
+from simstudy.tables.table import Table, without_unused_levels
 from simstudy.tables.text import name_key, named_rows
 from simstudy.tables.undeclared import with_found_dependence
 
 _FEWEST_ROWS = 3
 
 
-def read_table(source: Any, formula: str, dependence: DependenceSearch = "declared") -> Table:
-    """Read a CSV, TSV, Excel or Parquet file, or a DataFrame, for the given formula.
+def read_table(
+    source: Any,
+    formula: str,
+    dependence: DependenceSearch = "declared",
+    missing: Sequence[float | str] | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read a file or a DataFrame for the given formula; docs/tables.md has the rules.
 
     With "auto", rows are also searched for dependence that the formula does not declare.
     """
     if not isinstance(formula, str):
         raise InputError("The formula must be text, such as 'Y ~ X | Z1 + Z2'.")
     written = parse_formula(formula)
-    sheet = open_sheet(source, written.names)
-    notes = list(sheet.notes)
+    sheet = open_sheet(source, written, encoding)
     named = _in_table_spelling(written, list(sheet.cells.columns))
     resolved = named.against(name for name in dict.fromkeys(sheet.cells.columns) if name)
     _refuse_repeats(resolved, sheet)
-    swept = frozenset(resolved.signals) - {*named.signals}
-    outcome = _read(sheet, resolved.outcome, resolved, notes)
-    conditions = [_read(sheet, name, resolved, notes) for name in resolved.conditions]
-    signals = _read_signals(sheet, resolved, swept, notes)
-    columns = [outcome, *signals, *as_conditions(conditions, notes)]
-    frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
-    resolved = replace(resolved, signals=tuple(str(column.name) for column in signals))
-    file = Path(source).absolute() if isinstance(source, str | PathLike) else None
-    frame, cluster, time = _with_structure(sheet, frame, resolved, notes)
-    frame, said = with_contrasts(frame, resolved), tuple(dict.fromkeys(notes))
-    table = Table(frame, resolved, swept, file, said, cluster, time)
-    return with_found_dependence(table, sheet) if dependence == "auto" else table
+    reader = _Reader.of(sheet, resolved, Declared.of(missing, sheet.cells.columns))
+    table = reader.table(swept=frozenset(resolved.signals) - {*named.signals})
+    if isinstance(source, str | PathLike):
+        file = None if str(source) == STANDARD_INPUT else Path(source).absolute()
+        table = replace(table, file=file, name=file.name if file else "standard input")
+    if resolved.count:  # cells have no order, and no other column describes their rows
+        return table.in_rows() if table.fits_in_rows else table
+    if not resolved.single:
+        refuse_undeclared_counts(reader.sheet, named)
+    return with_found_dependence(table, reader.sheet) if dependence == "auto" else table
 
 
-def _with_structure(
-    sheet: Sheet, frame: pd.DataFrame, formula: Formula, notes: list[str]
-) -> tuple[pd.DataFrame, pd.Series | None, pd.Series | None]:
-    """The rows that can be used, with their clusters and times where the formula declares them."""
-    needed = [frame[name] for name in (formula.outcome, *formula.conditions)]
-    times = [read_time(sheet, formula.time, notes)] if formula.time else []
-    frame = _usable_rows(frame, [*needed, *times], notes)
-    cluster, time = None, times[0].loc[frame.index] if times else None
-    if formula.cluster:
-        cluster = _read(sheet, formula.cluster, formula, notes).loc[frame.index]
-    refuse_unfit_structure(cluster, time)
-    return frame, cluster, time
+@dataclass(frozen=True)
+class _Reader:
+    """`counts` says how many rows each row of the sheet stands for, if the formula has count()."""
+
+    sheet: Sheet
+    formula: Formula
+    declared: Declared
+    counts: pd.Series | None
+    notes: list[str]
+
+    @classmethod
+    def of(cls, sheet: Sheet, formula: Formula, declared: Declared) -> "_Reader":
+        notes, counts = list(sheet.notes), None
+        if formula.count:
+            counts = read_counts(sheet, formula.count, notes)
+            sheet = replace(sheet, cells=sheet.cells.loc[counts.index])
+        if declared.codes:
+            blanked = [declared.blanked(cells, sheet.decimal) for _, cells in sheet.cells.items()]
+            sheet = replace(sheet, cells=pd.concat(blanked, axis=1))
+        return cls(sheet, formula, declared, counts, notes)
+
+    def table(self, swept: frozenset[str]) -> Table:
+        if (rows := self._rows()) < _FEWEST_ROWS:
+            raise InputError(
+                f"The table has {counted(rows, 'row')} below its column names, too few to test. "
+                "Add more."
+            )
+        formula, notes = self.formula, self.notes
+        outcome, *conditions = (
+            self._settled(self._read(name, notes))
+            for name in (formula.outcome, *formula.conditions)
+        )
+        signals = self._signals(swept)
+        columns = [outcome, *signals, *as_conditions(conditions, rows, notes)]
+        frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
+        formula = replace(formula, signals=tuple(str(column.name) for column in signals))
+        frame, cluster, time = self._with_structure(frame)
+        counts = None if self.counts is None else self.counts.loc[frame.index]
+        frame, said = with_contrasts(frame, formula), tuple(dict.fromkeys(notes))
+        return Table(frame, formula, swept, None, said, cluster, time, counts=counts)
+
+    def _rows(self, chosen: pd.Index | None = None) -> int:
+        chosen = self.sheet.cells.index if chosen is None else chosen
+        return len(chosen) if self.counts is None else int(self.counts.loc[chosen].sum())
+
+    def _twice(self, column: pd.Series) -> pd.Series:
+        """With a counted row repeated, which is enough to tell which values repeat."""
+        return column if self.counts is None else column.repeat(self.counts.clip(upper=2))
+
+    def _read(self, name: str, notes: list[str]) -> pd.Series:
+        sheet, cells, in_z = self.sheet, self.sheet.cells[name], name in self.formula.conditions
+        if name in self.formula.categorical:
+            return read_marked_labels(cells, sheet.typed, notes)
+        if sheet.typed and in_z and _holds_codes(self._twice(cells)):
+            return read_labels(cells, notes)
+        column = read_column(cells, sheet.decimal, notes)
+        if column.dtype.kind in "mM":
+            notes.append(f"Column {name!r} is read as time, in days.")
+            return as_days(column)
+        if column.dtype.kind != "f":
+            return column
+        # Groups serve as Z whatever the column means, as long as they keep enough rows.
+        most = max(FEW_VALUES, self._rows() / ROWS_PER_GROUP * in_z)
+        if codes := blurred_codes(cells, column, min(most, self._rows() / 2), sheet.decimal):
+            alike = f"Column {name!r} has {codes[0]!r} and {codes[1]!r}, which are one number"
+            if not in_z:
+                raise InputError(f"{alike}. Write them alike, or {as_categories(name)} for codes.")
+            notes.append(f"{alike}, so it is read as codes, and each is a group.")
+            return read_labels(cells, notes)
+        refuse_infinite(column)
+        return self.declared.blanked(column, sheet.decimal)  # as in "-99 kg"
+
+    def _settled(self, column: pd.Series) -> pd.Series:
+        """With no doubt left about missing values, and with the file's own names for its codes."""
+        self.declared.refuse_doubts(self._twice(column))
+        return with_value_labels(column, self.sheet.value_labels.get(str(column.name)), self.notes)
+
+    def _signals(self, swept: frozenset[str]) -> list[pd.Series]:
+        signals, cells, notes = [], self.sheet.cells, self.notes
+        if swept and "" in cells.columns and cells[[""]].replace("", None).count().any():
+            notes.append("Left out a column that has no name.")
+        for name in self.formula.signals:
+            own_notes: list[str] = []
+            reason = _why_unread(cells[name]) if name in swept else None
+            if reason is None:
+                column = self._read(name, own_notes)
+                reason = why_not_a_signal(self._twice(column)) if name in swept else None
+            if reason is None:
+                notes += own_notes
+                signals.append(self._settled(column))
+            else:
+                notes.append(
+                    f"Left out column {name!r}: {reason}. Name it in the formula to test it."
+                )
+        if not signals:
+            raise InputError(f"No column is left to be a signal. {' '.join(notes)}")
+        return signals
+
+    def _with_structure(
+        self, frame: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.Series | None, pd.Series | None]:
+        """The rows that can be used, with any clusters and times that the formula declares."""
+        formula = self.formula
+        needed = [frame[name] for name in (formula.outcome, *formula.conditions)]
+        times = [read_time(self.sheet, formula.time, self.notes)] if formula.time else []
+        frame = self._usable_rows(frame, [*needed, *times])
+        cluster, time = None, times[0].loc[frame.index] if times else None
+        if formula.cluster:
+            cluster = self._read(formula.cluster, self.notes).loc[frame.index]
+        refuse_unfit_structure(cluster, time)
+        return frame, cluster, time
+
+    def _usable_rows(self, frame: pd.DataFrame, needed: list[pd.Series]) -> pd.DataFrame:
+        for column in needed:
+            name, missing = column.name, column.reindex(frame.index).isna().to_numpy()
+            if self._rows(frame.index[~missing]) < _FEWEST_ROWS:
+                raise InputError(
+                    f"Column {name!r} is empty in nearly every row. Fill it, or use another."
+                )
+            if len(gaps := frame.index[missing]):
+                self.notes.append(
+                    f"Left out {counted(self._rows(gaps), 'row')} with no {name!r} "
+                    f"({named_rows(gaps)})."
+                )
+                frame = frame[~missing]
+        return without_unused_levels(frame)
 
 
 def _in_table_spelling(formula: Formula, columns: list[str]) -> Formula:
+    by_key: dict[str, set[str]] = {}
+    for column in columns:
+        by_key.setdefault(name_key(column), set()).add(column)
+
     def spelt(name: str) -> str:
-        alike = {column for column in columns if name_key(column) == name_key(name)}
-        return alike.pop() if len(alike) == 1 else name
+        alike = by_key.get(name_key(name), set())
+        return min(alike) if len(alike) == 1 else name
 
     return formula.respelt({name: spelt(name) for name in formula.names})
 
@@ -81,24 +212,6 @@ def _refuse_repeats(formula: Formula, sheet: Sheet) -> None:
     for name in formula.names:
         if counts[name] > 1:
             raise InputError(f"{counts[name]} columns are named {name!r}. Rename all but one.")
-    if len(sheet.cells) < _FEWEST_ROWS:
-        rows = counted(len(sheet.cells), "row")
-        raise InputError(f"The table has {rows} below its column names, too few to test. Add more.")
-
-
-def _read(sheet: Sheet, name: str, formula: Formula, notes: list[str]) -> pd.Series:
-    cells = sheet.cells[name]
-    if name in formula.categorical:
-        return read_marked_labels(cells, sheet.typed, notes)
-    if sheet.typed and name in formula.conditions and _holds_codes(cells):
-        return read_labels(cells, notes)
-    column = read_column(cells, sheet.decimal, notes)
-    if column.dtype.kind in "mM":
-        notes.append(f"Column {name!r} is read as time, in days.")
-        return as_days(column)
-    if column.dtype.kind == "f":
-        refuse_infinite(column)
-    return column
 
 
 def _holds_codes(cells: pd.Series) -> bool:
@@ -109,48 +222,7 @@ def _holds_codes(cells: pd.Series) -> bool:
     return bool(text.str.fullmatch(r"-?\d+").all()) and text.nunique() <= len(text) / 2
 
 
-def _read_signals(
-    sheet: Sheet, formula: Formula, swept: frozenset[str], notes: list[str]
-) -> list[pd.Series]:
-    signals = []
-    if swept and "" in sheet.cells.columns and sheet.cells[[""]].replace("", None).count().any():
-        notes.append("Left out a column that has no name.")
-    for name in formula.signals:
-        own_notes: list[str] = []
-        reason = _why_unread(sheet.cells[name]) if name in swept else None
-        if reason is None:
-            column = _read(sheet, name, formula, own_notes)
-            reason = why_not_a_signal(column) if name in swept else None
-        if reason is None:
-            signals.append(column)
-            notes += own_notes
-        else:
-            notes.append(f"Left out column {name!r}: {reason}. Name it in the formula to test it.")
-    if not signals:
-        raise InputError(f"No column is left to be a signal. {' '.join(notes)}")
-    return signals
-
-
 def _why_unread(cells: pd.Series) -> str | None:
     if re.fullmatch(r"Unnamed: \d+", str(cells.name)):
         return "it is a saved row index"
     return "it holds dates" if holds_dates(cells) else None
-
-
-def _usable_rows(frame: pd.DataFrame, needed: list[pd.Series], notes: list[str]) -> pd.DataFrame:
-    for column in needed:
-        name, missing = column.name, column.reindex(frame.index).isna().to_numpy()
-        if len(frame) - missing.sum() < _FEWEST_ROWS:
-            raise InputError(
-                f"Column {name!r} is empty in nearly every row. Fill it, or use another."
-            )
-        if missing.any():
-            notes.append(
-                f"Left out {counted(missing.sum(), 'row')} with no {name!r} "
-                f"({named_rows(frame.index[missing])})."
-            )
-            frame = frame[~missing]
-    levelled = frame.select_dtypes("category")
-    return frame.assign(
-        **{name: levelled[name].cat.remove_unused_categories() for name in levelled}
-    )

@@ -8,6 +8,7 @@ import pandas as pd
 from simstudy.core.formula import as_categories
 from simstudy.core.wording import counted
 from simstudy.tables.columns import read_labels
+from simstudy.tables.numbers import FEW_VALUES
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|key|nr\.?|no\.|#)|id[ _].*|index|row|serial.*"
@@ -21,8 +22,7 @@ _UNIT_NAME = re.compile(
 )
 DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|timestamp)([ _.-].*)?", re.I)
 _SERIAL_DAYS = (25_000, 75_000)  # a spreadsheet's numbers for the years 1968 to 2105
-_FEW_VALUES = 12
-_ROWS_PER_GROUP = 5
+ROWS_PER_GROUP = 5
 
 
 def names_units(name: str) -> bool:
@@ -52,7 +52,8 @@ def why_not_a_signal(column: pd.Series) -> str | None:
 
 
 def is_whole(column: pd.Series) -> bool:
-    return not any((part % 1 > 0).any() for part in (column.head(100), column))
+    values = column.to_numpy(float, na_value=np.nan)
+    return not any((part % 1 > 0).any() for part in (values[:100], values))
 
 
 def counts_rows(column: pd.Series) -> bool:
@@ -60,7 +61,7 @@ def counts_rows(column: pd.Series) -> bool:
     return len(column) >= 10 and np.ptp(column) < 1.5 * len(column) and column.is_unique
 
 
-def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
+def as_conditions(columns: list[pd.Series], rows: int, notes: list[str]) -> list[pd.Series]:
     """Numeric conditions with few values become groups, while the groups keep enough rows.
 
     Unless they are codes they come back ordered, which marks them as quantities all the same.
@@ -71,15 +72,15 @@ def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]
     chosen |= {column.name: column.cat.as_unordered() for column in grouping}
     for name in sorted(counts, key=lambda name: (counts[name], str(name))):
         column, count = chosen[name], counts[name]
-        named = names_units(str(name)) if count > _FEW_VALUES else _ID_NAME.fullmatch(str(name))
-        codes = named and is_whole(column) and count <= len(column) / 2
-        alone = len(columns) == 1 and count <= len(column) / 2
-        if codes or (count <= _FEW_VALUES and (alone or _has_room([*grouping, column]))):
+        named = names_units(str(name)) if count > FEW_VALUES else _ID_NAME.fullmatch(str(name))
+        codes = named and is_whole(column) and count <= rows / 2
+        alone = len(columns) == 1 and count <= rows / 2
+        if codes or (count <= FEW_VALUES and (alone or _has_room([*grouping, column], rows))):
             labels = read_labels(column, notes)
             chosen[name] = labels if codes else labels.cat.as_ordered()
             grouping.append(chosen[name])
             notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
-        elif is_whole(column) and count <= len(column) / 3:
+        elif is_whole(column) and count <= rows / 3:
             notes.append(
                 f"Column {name!r} is taken as a quantity. Write {as_categories(name)} if its "
                 f"{count:,} whole numbers are codes for groups."
@@ -87,6 +88,6 @@ def as_conditions(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]
     return list(chosen.values())
 
 
-def _has_room(columns: list[pd.Series]) -> bool:
+def _has_room(columns: list[pd.Series], rows: int) -> bool:
     groups = len(pd.concat(columns, axis=1).drop_duplicates())
-    return groups * _ROWS_PER_GROUP <= len(columns[0])
+    return groups * ROWS_PER_GROUP <= rows

@@ -1,7 +1,12 @@
 """Open a file or take a DataFrame."""
 
+import bz2
 import csv
-from collections.abc import Collection
+import gzip
+import lzma
+import sys
+import zlib
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -10,46 +15,107 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from simstudy.core.formula import Formula
 from simstudy.support.errors import InputError
+from simstudy.support.limits import MAX_TEXT_BYTES
 from simstudy.tables.delimited import read_delimited
 from simstudy.tables.numbers import decimal_mark
-from simstudy.tables.sheet import HEAD_ROWS, Sheet, framed, header_position, names_found
+from simstudy.tables.sheet import (
+    HEAD_ROWS,
+    Sheet,
+    framed,
+    header_position,
+    names_found,
+    refuse_oversized,
+)
 from simstudy.tables.text import tidy
 
+STANDARD_INPUT = "-"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
+_COLUMNAR = {".parquet": "parquet", ".pq": "parquet", ".feather": "feather", ".arrow": "feather"}
+_STATISTICAL = {
+    ".sav": "sav",
+    ".zsav": "sav",
+    ".dta": "dta",
+    ".sas7bdat": "sas7bdat",
+    ".xpt": "xport",
+}
+_COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNREADABLE = (OSError, EOFError, csv.Error, pa.ArrowException, zlib.error, lzma.LZMAError)
 _FORMATS = "Save the table as CSV (UTF-8), Excel or Parquet, with a row of column names."
 
 
-def open_sheet(source: Any, wanted: Collection[str]) -> Sheet:
-    """`wanted` holds the column names that the user asked for, which mark the header."""
+def open_sheet(source: Any, formula: Formula, encoding: str | None) -> Sheet:
+    """The formula's names mark the header."""
     if isinstance(source, str | PathLike):
-        return _open_file(Path(source).expanduser(), wanted)
+        return _open_file(Path(source).expanduser(), formula, encoding)
     if hasattr(source, "to_pandas"):
         source = source.to_pandas()
     if not isinstance(source, pd.DataFrame):
         raise InputError(f"The table must be a path or a DataFrame, not {type(source).__name__}.")
-    return _from_frame(source, wanted)
+    return _from_frame(source, formula)
 
 
-def _open_file(path: Path, wanted: Collection[str]) -> Sheet:
+def _open_file(path: Path, formula: Formula, encoding: str | None) -> Sheet:
+    suffix = path.suffix.lower()
     try:
-        if path.suffix.lower() in _WORKBOOKS:
-            return _read_workbook(path, wanted)
-        if path.suffix.lower() in _PARQUET:
-            frame = pd.read_parquet(path)
-            return _from_frame(frame, wanted, first_row=1)
-        return read_delimited(path.read_bytes(), wanted)
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        mend = "Use a name such as utf-8, cp1251 or shift_jis."
+        raise InputError(f"Unknown encoding {encoding!r}. {mend}") from None
+    try:
+        if suffix in _WORKBOOKS:
+            return _read_workbook(path, formula)
+        if suffix in _COLUMNAR:
+            return _from_frame(getattr(pd, f"read_{_COLUMNAR[suffix]}")(path), formula, first_row=1)
+        if suffix in _STATISTICAL:
+            return _read_statistical(path, formula, encoding)
+        return read_delimited(_bytes_of(path), formula, encoding)
     except FileNotFoundError:
         raise InputError(f"There is no file {str(path)!r}. Check the path.") from None
-    except (OSError, UnicodeError, csv.Error, pa.ArrowException) as error:
+    except UnicodeError as error:
+        mend = "If it is text, name its code page with --encoding."
+        raise InputError(f"Cannot read {str(path)!r}: {error}. {mend} {_FORMATS}") from None
+    except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {str(path)!r}: {reason}. {_FORMATS}") from None
 
 
-def _read_workbook(path: Path, wanted: Collection[str]) -> Sheet:
+def _bytes_of(path: Path) -> bytes:
+    if str(path) == STANDARD_INPUT:
+        content = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
+    elif path.stat().st_size <= MAX_TEXT_BYTES:
+        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+            content = file.read(MAX_TEXT_BYTES + 1)
+    else:
+        content = None
+    if content is None or len(content) > MAX_TEXT_BYTES:
+        raise InputError(f"The table is above the limit of {MAX_TEXT_BYTES:,} bytes. Export less.")
+    return content
+
+
+def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> Sheet:
+    """The file's own missing values come as NaN. The numbers of a scale stay numbers."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, f"read_{_STATISTICAL[path.suffix.lower()]}")
+    try:
+        with path.open("rb") as file:
+            frame, about = read(file, encoding=encoding, dates_as_pandas_datetime=True)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise OSError(str(error)) from None
+    labels = {
+        tidy(name): named
+        for name, named in about.variable_value_labels.items()
+        if about.variable_measure.get(name) not in ("scale", "ordinal") or frame[name].nunique() < 3
+    }
+    return replace(_from_frame(frame, formula, first_row=1), value_labels=labels)
+
+
+def _read_workbook(path: Path, formula: Formula) -> Sheet:
     from python_calamine import CalamineError, load_workbook
 
+    wanted = formula.names
     merges = path.suffix.lower() != ".ods"  # calamine cannot list them in this format
     try:
         with path.open("rb") as file, load_workbook(file) as book:
@@ -67,6 +133,7 @@ def _read_workbook(path: Path, wanted: Collection[str]) -> Sheet:
     name = max(headers, key=lambda name: names_found(grids[name][headers[name]], wanted))
     notes = [f"The table is taken from the sheet {name!r}."] if len(headers) > 1 else []
     header, *rows = grids[name][headers[name] :]
+    refuse_oversized(formula, len(rows), len(header))
     body = pd.DataFrame(rows, columns=range(len(header)), dtype=object)
     decimal = decimal_mark(chain(*rows[:HEAD_ROWS]))
     names = [f"{cell:.15g}" if isinstance(cell, float) else cell for cell in header]
@@ -82,15 +149,14 @@ def _grid(sheet: Any) -> list[list[Any]]:
     return grid
 
 
-def _from_frame(
-    frame: pd.DataFrame, wanted: Collection[str], first_row: int | None = None
-) -> Sheet:
+def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = None) -> Sheet:
     """Rows keep their labels where those are unique, and are otherwise counted from 0."""
-    levels = [name for name in frame.index.names if name in wanted and name not in frame.columns]
+    refuse_oversized(formula, *frame.shape)
+    levels = [name for name in frame.index.names if name in formula.names and name not in frame]
     if levels:
         frame = frame.reset_index(levels)
     if first_row or not frame.index.is_unique or frame.index.nlevels > 1:
         frame = frame.set_axis(pd.RangeIndex(len(frame)) + (first_row or 0))
     frame = frame.set_axis([tidy(name) for name in frame.columns], axis=1)
     text = frame.head(HEAD_ROWS).select_dtypes(["object", "str"])
-    return Sheet(frame, decimal_mark(text.to_numpy().ravel()), typed=True)
+    return Sheet(frame, decimal_mark(text.to_numpy().ravel()[:5000]), typed=True)

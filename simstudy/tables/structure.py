@@ -13,7 +13,7 @@ from simstudy.core.frames import as_days
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import holds_dates, read_column, read_marked_labels
-from simstudy.tables.numbers import refuse_infinite
+from simstudy.tables.numbers import plain_numbers, refuse_infinite
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.text import named_rows
@@ -93,7 +93,9 @@ def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Se
 
 def _numbers_events(cells: pd.Series) -> bool:
     """Running numbers that are in the table's order say no more than it: it may just be sorted."""
-    if cells.dtype.kind not in "fiu" or not _SEQUENCE_NAME.search(str(cells.name)):
+    if not _SEQUENCE_NAME.search(str(cells.name)):
+        return False
+    if cells.dtype.kind not in "fiu" and (cells := plain_numbers(cells.astype("str"), ".")) is None:
         return False
     numbers = cells.dropna()
     in_order = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
@@ -135,7 +137,9 @@ def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> lis
 def _identifiers(sheet: Sheet, names: list[str], outcome: pd.Series) -> Iterator[pd.Series]:
     for name in names:
         cells, named = sheet.cells[name], names_units(name)
-        if not named and _holds_measurements(cells.head(_HEAD), sheet):
+        if not named and (
+            len(cells.unique()) < _UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
+        ):
             continue
         labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
         labels = labels.cat.remove_unused_categories()

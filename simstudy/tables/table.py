@@ -14,10 +14,12 @@ from simstudy.core.data import Column, Data, Layout
 from simstudy.core.formula import Formula
 from simstudy.core.frames import data_from_frame, with_structure
 from simstudy.core.wording import counted
+from simstudy.support.limits import refuse_writing_out
 from simstudy.tables.contrasts import two_values
 from simstudy.tables.text import named_rows
 
 Mask = NDArray[np.bool_]
+_WRITTEN_ROWS, _WRITTEN_VALUES = 1_000_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Table:
     that "." stood for, and `notes` says how anything doubtful was read. `cluster` and
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare.
+
+    A table with count() has a row for each counted row, under its cell's number, if those are few
+    enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
     """
 
     frame: pd.DataFrame
@@ -38,14 +43,44 @@ class Table:
     cluster: pd.Series | None = None
     time: pd.Series | None = None
     finding: str = ""
+    counts: pd.Series | None = None
+    name: str = "DataFrame"
 
     @property
     def dependent(self) -> bool:
         return self.cluster is not None or self.time is not None
 
     @property
-    def name(self) -> str:
-        return self.file.name if self.file else "DataFrame"
+    def n(self) -> int:
+        """The number of observations."""
+        return self.rows_in(np.ones(len(self.frame), bool))
+
+    def rows_in(self, chosen: Mask) -> int:
+        return int(chosen.sum() if self.counts is None else self.counts[chosen].sum())
+
+    @property
+    def fits_in_rows(self) -> bool:
+        """Whether `in_rows` gives every row. Clusters and times cannot do without them."""
+        return self.n <= self._most_rows or self.dependent
+
+    @property
+    def _most_rows(self) -> int:
+        return min(_WRITTEN_ROWS, _WRITTEN_VALUES // self.frame.shape[1])
+
+    def in_rows(self) -> "Table":
+        """With counted cells written out: in full if they fit, and otherwise in proportion."""
+        if self.counts is None:
+            return self
+        if self.dependent:
+            refuse_writing_out(self.n, self.frame.shape[1], "Allowing for clusters or time")
+        scale = 1 if self.fits_in_rows else self._most_rows / self.n
+        repeats = np.diff(np.rint(self.counts.cumsum() * scale), prepend=0).astype(np.int64)
+        rows = self.frame.index.repeat(repeats)
+        cluster, time = (one if one is None else one.loc[rows] for one in (self.cluster, self.time))
+        frame = without_unused_levels(self.frame.loc[rows])
+        said = f"The {self.n:,} counted rows are scaled down to {len(frame):,}, in proportion."
+        notes = (*self.notes, said) if scale < 1 else self.notes
+        return replace(self, frame=frame, notes=notes, cluster=cluster, time=time, counts=None)
 
     @cached_property
     def layout(self) -> Layout:
@@ -75,27 +110,39 @@ class Table:
 
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""
-        gaps = {name: self.frame.index[~self.complete([name])] for name in self.formula.signals}
+        gaps = {name: ~self.complete([name]) for name in self.formula.signals}
         return [
-            f"{name!r} is missing in {counted(len(rows), 'row')} ({named_rows(rows)}), left out "
-            "for that signal only."
+            f"{name!r} is missing in {counted(self.rows_in(rows), 'row')} "
+            f"({named_rows(self.frame.index[rows].unique())}), left out for that signal only."
             for name, rows in gaps.items()
-            if len(rows)
+            if rows.any()
         ]
 
     def complete(self, signals: Sequence[str]) -> Mask:
         """Which rows have all of these signals."""
         rows = np.ones(len(self.frame), bool)
         for name in signals:
-            rows &= self.frame[name].notna().to_numpy()
+            rows &= ~self.frame[name].array.isna()
         return rows
 
     def data(self, signals: Sequence[str], rows: Mask | None = None) -> Data:
         """These signals as arrays, in the given rows or else in all that have them."""
-        formula = replace(self.formula, signals=tuple(signals))
+        formula = replace(self.formula, signals=tuple(signals), count=None)
         frame = self.frame[list(formula.columns)]
         rows = self.complete(signals) if rows is None else rows
         frame = frame if rows.all() else frame[rows]
-        structure = (self.cluster, self.time)
-        cluster, time = (one if one is None else one.reindex(frame.index) for one in structure)
-        return with_structure(data_from_frame(frame, formula), cluster, time)
+        cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
+        data = with_structure(data_from_frame(frame, formula), cluster, time)
+        return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
+
+
+def _at(rows: pd.Index, column: pd.Series | None) -> pd.Series | None:
+    """The rows of one counted cell share its number."""
+    return None if column is None else column[~column.index.duplicated()].reindex(rows)
+
+
+def without_unused_levels(frame: pd.DataFrame) -> pd.DataFrame:
+    levelled = frame.select_dtypes("category")
+    return frame.assign(
+        **{name: levelled[name].cat.remove_unused_categories() for name in levelled}
+    )

@@ -16,7 +16,7 @@ def tidy(value: object) -> str:
 
 def label_key(label: str) -> str:
     """Equal for two spellings of one label. Case counts in short codes such as "Aa" and "aa"."""
-    plain = unicodedata.normalize("NFKC", label)
+    plain = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", label))
     return plain.casefold().removesuffix(".") if len(plain) > 2 else plain
 
 

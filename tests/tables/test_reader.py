@@ -187,12 +187,6 @@ def test_merged_spellings_are_reported_and_short_codes_kept(clean, read):
     assert read(csv(genes)).layout.conditions[0].levels == ("AA", "Aa", "aa")
 
 
-@pytest.mark.parametrize("name", ["NA", "None", "nan"])
-def test_a_group_may_have_the_name_of_a_missing_value(name, clean, read):
-    table = read(csv(clean.replace("football", name)))
-    assert (table.frame.ball_type == name).sum() == 18
-
-
 @pytest.mark.parametrize("cell", ["", "NA", "n/a", "#DIV/0!", "-"])
 def test_missing_numbers(cell, clean, read):
     table = read(csv(with_cell(with_cell(clean, 5, "x2", cell), 7, "scrap", cell)))

@@ -12,7 +12,7 @@ from simstudy.core.data import Data, Floats, Layout
 from simstudy.core.factories import scenario_factory
 from simstudy.core.formula import DependenceSearch
 from simstudy.core.scenario import Scenario
-from simstudy.core.settings import Names, Number, Positive
+from simstudy.core.settings import Codes, Names, Number, Positive
 from simstudy.scenarios.design import Design, Dropout, OutcomeType
 from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
@@ -58,6 +58,8 @@ def pilot(
     dropout: Dropout = 0.0,
     dependence: DependenceSearch = "auto",
     outcome: OutcomeType | None = None,
+    missing: Codes | None = None,
+    encoding: str | None = None,
 ) -> Scenario:
     """Data like your own table's, with any link in it removed and a chosen one added.
 
@@ -81,6 +83,10 @@ def pilot(
         Whether to look for dependent rows as `analyze` does, or to trust the formula alone.
     outcome : {"continuous", "binary", "count", "ordinal"}, optional
         The type of outcome, where its values leave that in doubt.
+    missing : list of numbers or str, optional
+        Codes that mean a missing value, as in `analyze`. An empty list says that there are none.
+    encoding : str, optional
+        The file's code page, as in `analyze`.
 
     Examples
     --------
@@ -95,7 +101,9 @@ def pilot(
             raise InputError(f'`{setting}` shapes another link. Remove it, or set link="{owner}".')
     needed = () if signals is None else (*filter(None, [signal]), *signals)
     read = (
-        table if isinstance(table, PilotTable) else read_pilot(table, formula, dependence, needed)
+        table
+        if isinstance(table, PilotTable)
+        else read_pilot(table, formula, dependence, needed, missing, encoding)
     )
     data, growing, notes = read.data, read.growing, list(read.notes)
     linked = _linked_position(signal, data.layout)

@@ -9,6 +9,7 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats
 from simstudy.core.formula import DependenceSearch
+from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, constant_in_clusters, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
@@ -32,13 +33,20 @@ class PilotTable:
 
 
 def read_pilot(
-    source: Any, formula: str, dependence: DependenceSearch, needed: Sequence[str]
+    source: Any,
+    formula: str,
+    dependence: DependenceSearch,
+    needed: Sequence[str],
+    missing: Codes | None,
+    encoding: str | None,
 ) -> PilotTable:
     """The rows that have the `needed` signals, or else all, with each signal that they have."""
     from simstudy.learners.dependence import ROW_ORDER
     from simstudy.tables import read_table
 
-    table = read_table(source, formula, dependence)
+    if isinstance(source, str) and source == "-":
+        raise InputError("A pilot's table is read more than once. Save it to a file first.")
+    table = read_table(source, formula, dependence, missing, encoding).in_rows()
     names = table.formula.signals
     for name in set(needed) - set(names):
         raise unknown("signal", name, names)

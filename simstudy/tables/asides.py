@@ -1,0 +1,181 @@
+"""Rows among the data that hold no observation: further headers, summaries and footnotes."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import Integers
+from simstudy.tables.numbers import is_missing, is_number, plain_numbers
+from simstudy.tables.text import named_rows, tidy
+
+_SUMMARY_WORDS = (
+    r"(?:sub-?)?totals?|sum|summe|gesamt\w*|somme|totaal|totale|overall|mean|average|avg|median"
+    r"|mittelwert|moyenne|st(?:d|andard)?\.? ?(?:dev|err)\w*|variance|minimum|maximum"
+)
+# These name states, quarters and people too, so they count only next to one of the words above.
+_SHORT_WORDS = r"n|count|s\.?d|s\.?e\.?m?|std|var|cv|min|max|range|iqr|mode|q[13]|skewness|kurtosis"
+_WORD = rf"(?:(?P<word>{_SUMMARY_WORDS})|{_SHORT_WORDS})"
+_LABELS = [re.compile(rf"{form}\W*", re.I) for form in (_WORD, rf"(?P<of>.+?)\W+{_WORD}")]
+_LABELS.append(re.compile(rf"{_WORD}\W+(?:(?:of|for) )?(?P<of>.+?)\W*", re.I))
+_ANY = rf"(?i)\b(?:{_SUMMARY_WORDS}|{_SHORT_WORDS})\b"
+_OF_ALL = ("", "grand", "sub", "all", "overall", "total", "group", "column")
+_MOST_HEADINGS = 3
+_SAMPLE = 20
+
+Rows = Any  # positions
+
+
+def without_asides(body: pd.DataFrame, decimal: str, notes: list[str]) -> pd.DataFrame:
+    body = _without(body, _rows_where_all(body, _is_empty))
+    finders: list[tuple[Callable[[pd.DataFrame], Rows], str]] = [
+        (_repeated_headers, "the column names again"),
+        (_headings, "units or other headings, not values"),
+        (_footnotes, "a footnote"),
+        (_summaries, "a total or another summary"),
+        (lambda body: _unlabelled_total(body, decimal), "a total"),
+        (_footnotes, "a heading"),
+    ]
+    for find, what in finders:
+        if len(body) > 2 and len(rows := find(body)):
+            notes.append(f"Left out {named_rows(body.index[rows])}: {what}.")
+            body = _without(body, rows)
+    return body
+
+
+def _without(body: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    return body.drop(index=body.index[rows]) if len(rows) else body
+
+
+def _is_empty(cells: pd.Series) -> pd.Series:
+    return cells.isna() | (cells.astype("str").str.strip() == "")
+
+
+def _rows_where_all(body: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -> Rows:
+    """Narrowed column by column, so that a clean table costs one pass over one column."""
+    rows = np.arange(len(body))
+    for _, cells in body.items():
+        rows = rows[test(cells.iloc[rows]).to_numpy(bool)]
+        if not len(rows):
+            break
+    return rows
+
+
+def _repeated_headers(body: pd.DataFrame) -> Rows:
+    return _rows_where_all(
+        body, lambda cells: (cells.astype("str").str.strip() == cells.name) | (cells.name == "")
+    )
+
+
+def _filled(cells: Any) -> list[Any]:
+    return [cell for cell in cells if not is_missing(cell)]
+
+
+def _headings(body: pd.DataFrame) -> Rows:
+    """The first rows, while they have no number and several cells unlike those below them."""
+    count = 0
+    for row in range(min(_MOST_HEADINGS, len(body) - 2)):
+        cells = body.iloc[row].tolist()
+        if any(map(is_number, cells)):
+            break
+        if any('"ImportId"' in str(cell) for cell in cells) or _unlike_the_rest(body.iloc[row:]):
+            count = row + 1
+    return np.arange(count)
+
+
+def _unlike_the_rest(body: pd.DataFrame) -> bool:
+    """Whether the first row has words above numbers, or only labels that no other row has."""
+    above_numbers = above_labels = recurring = 0
+    for _, cells in body.items():
+        first, *below = cells.head(_SAMPLE).tolist()
+        if is_missing(first) or not (below := _filled(below)):
+            continue
+        if 2 * sum(map(is_number, below)) >= len(below):
+            above_numbers += 1
+        elif (cells == first).sum() > 1:
+            recurring += 1
+        else:
+            above_labels += 3 * len(set(below)) <= len(below)
+    return above_numbers + (0 if recurring else above_labels) > 1
+
+
+def _footnotes(body: pd.DataFrame) -> Rows:
+    """The last rows, while they hold one cell of text."""
+    first = len(body)
+    while first > max(2, len(body) - _SAMPLE):
+        cells = body.iloc[first - 1].astype(object)
+        filled = cells[~_is_empty(cells).to_numpy()].tolist()
+        if len(filled) > 1 or is_number(filled[0]):
+            break
+        first -= 1
+    return np.arange(first, len(body))
+
+
+def _summaries(body: pd.DataFrame) -> Rows:
+    """Rows labelled "Mean", "north Total" or the like, where that is not one of the categories."""
+    worded = body.tail(_SAMPLE).to_numpy(object).T
+    labels = [
+        label
+        for i, cells in enumerate(worded)
+        if i == 0 or any(map(_is_worded, cells))
+        for label in _summary_labels(body.iloc[:, i], leading=i == 0)
+    ]
+    labelled, certain = np.zeros((2, len(body)), bool)
+    for rows, _, _ in labels:
+        labelled[rows] = True
+    stretch = np.cumsum(~labelled)  # the same for labelled rows that follow each other
+    for rows, telling, apart in labels:
+        closing = len(rows) == 1 and stretch[rows[0]] == stretch[-1]
+        certain[rows] |= telling and (apart or closing)
+    summing = np.isin(stretch, stretch[certain])
+    return sorted({row for rows, _, _ in labels if summing[rows].all() for row in rows})
+
+
+def _is_worded(cell: object) -> bool:
+    lettered = isinstance(cell, str) and cell.lower() != cell.upper()
+    return lettered and not (is_missing(cell) or is_number(cell))
+
+
+def _summary_labels(cells: pd.Series, leading: bool) -> Iterator[tuple[Integers, bool, bool]]:
+    """For each such label: its rows, whether its word is telling, and whether they stand apart.
+
+    They do if they name a group, part the blocks of a sorted column, or break a `leading` column
+    of identifiers.
+    """
+    few = cells.unique()
+    if len(few) < _SAMPLE and not re.search(_ANY, "\n".join(map(str, few))):
+        return  # far quicker than a search by row, in a table of many such columns
+    text = cells.astype("str").str.lower().fillna("")
+    if not (hit := text.str.contains(_ANY).to_numpy(bool)).any():
+        return
+    hits, others = np.flatnonzero(hit), text[~hit]
+    codes, spellings = pd.factorize(others)
+    groups = {tidy(label) for label in spellings}
+    identifies = leading and (len(groups) == len(others) or all(map(is_number, spellings[:9])))
+    changes = np.r_[False, np.diff(codes) != 0, True]  # before each other row, and at the end
+    in_blocks = 1 < changes.sum() <= len(others) / 2
+    for label, places in text[hit].groupby(text[hit].to_numpy()).indices.items():
+        match = next(filter(None, (form.fullmatch(tidy(label)) for form in _LABELS)), None)
+        of = match.groupdict().get("of", "") if match else None
+        rows = hits[places]
+        if not match or (of not in _OF_ALL and of not in groups) or (np.diff(rows) == 1).any():
+            continue
+        above = rows - places  # how many other rows come before each
+        parting = identifies or (in_blocks and changes[above].all())
+        named = (of not in _OF_ALL and len(rows) == 1) or label.startswith("sub")
+        yield rows, bool(match["word"]), named or (parting and (np.diff(above) > 1).all())
+
+
+def _unlabelled_total(body: pd.DataFrame, decimal: str) -> Rows:
+    """The last row, if it adds up the others: its label may be absent, or in another language."""
+    matches = 0
+    for _, cells in body.items():
+        numbers = plain_numbers(cells.astype("str"), decimal) if is_number(cells.iloc[-1]) else None
+        if numbers is not None and (last := numbers.iloc[-1]):
+            above = numbers.iloc[:-1]
+            if np.count_nonzero(above) < 4 or not np.isclose(last, above.sum(), rtol=1e-4):
+                return []
+            matches += 1
+    return [len(body) - 1] * (matches > 1)
