@@ -22,6 +22,7 @@ from simstudy.support.errors import InputError
 USUAL_MEANS = (1.8, 3.2, 4.9)
 _NUDGE = 1e-5  # for derivatives
 _TYPICAL_LINES = 100
+_TOGETHER = 64
 _QUICK_POINTS, _MOST_POINTS = 20_000, 30_000_000
 
 
@@ -115,30 +116,43 @@ class Counts:
         return np.zeros(1)
 
     def at(self, line: Floats, stratum: Integers, uniform: Floats) -> Floats:
-        arrays = np.broadcast_arrays(self.mean(line), self.dispersion(stratum), uniform)
+        means, extra = self.mean(line), self.dispersion(stratum)
+        extra = np.where(extra > 1e-6, extra, 0.0)
+        log_none = -means
+        if extra.any():
+            np.divide(np.log1p(extra * means), -extra, out=log_none, where=extra > 0)
+        arrays = np.broadcast_arrays(means, extra, np.exp(log_none), uniform)
         return _count_quantiles(*(a.flatten() for a in arrays)).reshape(arrays[0].shape)
 
 
 @kernel
-def _count_quantiles(means: Floats, dispersions: Floats, uniform: Floats) -> Floats:
-    """Of Poisson or negative binomial laws, by adding up chances from far down the lower tail."""
+def _count_quantiles(means: Floats, extras: Floats, chances: Floats, left: Floats) -> Floats:
+    """Of Poisson or negative binomial laws, by adding up chances from far down the lower tail.
+
+    `chances` are those of 0, and `left` is uniform; both are overwritten. A few rows take each step
+    together, which lets the loop use vector instructions.
+    """
     counts = np.zeros(len(means))
     for i in range(len(means)):
-        mean, extra = means[i], dispersions[i] if dispersions[i] > 1e-6 else 0.0
-        odds = mean / (1 + extra * mean)
-        k = max(0.0, np.floor(mean - 7 * np.sqrt(mean + extra * mean**2)))
-        log_chance = -np.log1p(extra * mean) / extra if extra else -mean
-        if k:
-            log_chance += k * np.log(odds) - lgamma(k + 1)
+        mean, extra = means[i], extras[i]
+        k = np.floor(mean - 7 * np.sqrt(mean + extra * mean**2)) if mean > 49 else 0.0
+        if k > 0:
+            log_chance = k * np.log(mean / (1 + extra * mean)) - lgamma(k + 1)
             if extra:
                 log_chance += lgamma(k + 1 / extra) - lgamma(1 / extra) + k * np.log(extra)
-        chance = np.exp(log_chance)
-        left = uniform[i] - chance
-        while left > 0 and (k < mean or chance > 1e-15):
-            chance *= odds * (1 + extra * k) / (k + 1)
-            left -= chance
-            k += 1
-        counts[i] = k
+            log_chance -= np.log1p(extra * mean) / extra if extra else mean
+            counts[i], chances[i] = k, np.exp(log_chance)
+    for start in range(0, len(means), _TOGETHER):
+        rising, stop = 1, min(start + _TOGETHER, len(means))
+        while rising:
+            rising = 0
+            for i in range(np.uint64(start), np.uint64(stop)):
+                k, mean, extra, chance = counts[i], means[i], extras[i], chances[i]
+                left[i] -= chance
+                rises = (left[i] > 0) & ((k < mean) | (chance > 1e-15))
+                ratio = mean * (1 + extra * k) / ((1 + extra * mean) * (k + 1))
+                counts[i], chances[i] = k + rises, rises * chance * ratio
+                rising += rises
     return counts
 
 

@@ -71,14 +71,14 @@ def _assign(cells: Integers, treated: int, words: Any) -> Floats:
     """
     count = cells.shape[1]
     chosen = np.empty((len(words), count))
-    sizes = np.zeros(cells.max() + 1, np.int64)
-    wanted = np.empty_like(sizes)
+    sizes, left, wanted = np.zeros((3, cells.max() + 1), np.int64)
     for s in range(len(words)):
         cell, word, out = cells[min(s, len(cells) - 1)], words[s], chosen[s]
         if s < len(cells):
             sizes = np.bincount(cell)
-        left, carried = sizes.copy(), word[count] * count >> 32
+        carried = word[count] * count >> 32
         for c in range(len(sizes)):
+            left[c] = sizes[c]
             wanted[c], carried = divmod(carried + sizes[c] * treated, count)
         for i in range(count):
             own = np.uint64(cell[i])

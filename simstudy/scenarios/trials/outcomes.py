@@ -16,6 +16,7 @@ from simstudy.support.errors import InputError
 
 _FURTHEST_LINE = 60.0
 _STEEPEST = 16.0
+_SMALL_MEAN = 100  # below which counting up from 0 is the quickest way to draw
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Rates(Counts):
         return np.full(1, self.extra)
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
-        return self.at(line, stratum, rng.random(line.shape))
+        if line.max() < log(_SMALL_MEAN):
+            return self.at(line, stratum, rng.random(line.shape))
+        frailty = rng.gamma(1 / self.extra, self.extra, line.shape) if self.extra else 1
+        return rng.poisson(self.mean(line) * frailty).astype(float)
 
 
 @dataclass(frozen=True)
