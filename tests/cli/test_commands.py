@@ -92,3 +92,12 @@ def test_help_loads_no_heavy_library():
 def test_replay_refuses_an_unknown_signal(cli):
     status, _, message = cli("replay", "quickstart", "--signal", "x99")
     assert (status, "Unknown signal 'x99'" in message) == (2, True)
+
+
+@pytest.mark.parametrize("template", ["trial", "cluster-trial", "sensor-series", "pilot"])
+def test_each_template_runs_as_written(cli, template):
+    assert cli("init", "mine", "--template", template)[0] == 0
+    assert cli("run", "mine/study.toml", "--replicates", 12, "--workers", 0)[0] == 0
+    summary = pd.read_csv("out/study/summary.csv")
+    assert {"size", "power"} <= set(summary["reading"]) and not summary["failed"].any()
+    assert summary.query("signal == 'x1' or signal == 'dose'")["coverage"].notna().all()
