@@ -7,6 +7,7 @@ from benchmarks.measure import Row
 
 TOPICS = (
     "studies",
+    "trials",
     "shapes",
     "forests",
     "learners",
