@@ -8,7 +8,16 @@ import simstudy
 from simstudy.support.outputs import LEDGER
 
 HERE = Path(__file__).parent
-REPORTS = ("quickstart", "importance", "continuous", "dependent", "factory", "stress", "analysis")
+REPORTS = (
+    "quickstart",
+    "importance",
+    "continuous",
+    "dependent",
+    "factory",
+    "stress",
+    "trial",
+    "analysis",
+)
 
 
 def render(name: str) -> None:
