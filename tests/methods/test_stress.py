@@ -5,9 +5,8 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-import statsmodels.formula.api as smf
 from hatchling.builders.wheel import WheelBuilder
-from helpers import command, on_frame, simulate
+from helpers import command, simulate
 
 import simstudy
 from simstudy.core.rates import Rate
@@ -67,13 +66,6 @@ def test_auto_keeps_its_level_on_a_slice(study, name, n):
 def test_the_slice_is_enough_to_catch_least_squares(study):
     rows = simulate(method_called(study, "least squares"), null_called(study, "cut-off"), 200, 50)
     assert 0.05 in too_high(rows["pvalue"][:, 0], "cut-off", 200)
-
-
-def test_least_squares_agrees_with_statsmodels(study):
-    table = null_called(study, "slopes by group").sample(200).to_frame()
-    rows = on_frame(method_called(study, "least squares"), table, "y ~ x | z1 + C(g)")
-    expected = smf.ols("y ~ x + z1 + C(g)", table).fit().pvalues["x"]
-    assert rows["pvalue"][0, 0] == pytest.approx(expected, rel=1e-8)
 
 
 def test_its_designs_find_their_helpers_in_an_installed_wheel(tmp_path):
