@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import seaborn
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.special import betaincinv
@@ -64,7 +65,8 @@ def data_figure(pictures: Sequence[Picture]) -> Figure:
     figure, axes = panels(len(pictures), 2 if len(pictures) == 4 else 3, size=(3.3, 2.9))
     styles = looks(list(dict.fromkeys(group for p in pictures for group in p.trends if group)))
     for axis, picture in zip(axes, pictures, strict=True):
-        x, y, groups = np.array(picture.x), np.array(picture.y), np.array(picture.groups)
+        x, y = _apart(picture.x, axis.xaxis, 0), _apart(picture.y, axis.yaxis, 1)
+        groups = np.array(picture.groups)
         for group, points in picture.trends.items():
             rows, style = groups == group, styles.get(group, {"color": BLUE})
             seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.35, lw=0, ax=axis)
@@ -76,3 +78,12 @@ def data_figure(pictures: Sequence[Picture]) -> Figure:
         handles = [Line2D([], [], **style, linestyle="") for style in styles.values()]
         legend_above(figure, handles, styles, 20)
     return figure
+
+
+def _apart(values: list[float], scale: Axis, seed: int) -> Floats:
+    """Two values are jittered, so that their rows do not hide each other, and are the ticks."""
+    points = np.array(values)
+    if len(ticks := np.unique(points)) != 2:
+        return points
+    scale.set_ticks(ticks)
+    return points + np.ptp(ticks) * np.random.default_rng(seed).uniform(-0.08, 0.08, len(points))
