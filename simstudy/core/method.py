@@ -137,6 +137,8 @@ class Method:
         The family of the learner that it fits, if any.
     suited_by : mapping
         The settings that make a built-in scenario draw the type of data that it needs.
+    additive_z : bool
+        Whether a continuous Z enters as it stands, so that it is as quick with one as with groups.
     is_plugin : bool
         Whether it runs the user's own function.
     kind, name, spec : str
@@ -175,6 +177,7 @@ class Method:
     exhibit: Exhibit | None = None
     fits: ModelFamily | None = None
     suited_by: Mapping[str, Any] = field(default_factory=dict)
+    additive_z: bool = False
     is_plugin: bool = False
     kind: str = ""
     name: str = ""

@@ -167,7 +167,7 @@ def cmh() -> Method:
 
 
 def _model(test: Any, estimand: str, takes: frozenset[Capability], unit: Unit) -> Method:
-    return Method(test, _NULL, estimand, takes, _check_size, unit=unit, cost=2)
+    return Method(test, _NULL, estimand, takes, _check_size, unit=unit, cost=2, additive_z=True)
 
 
 def _check_size(layout: Layout, n: int, absorbs: bool = True) -> None:
