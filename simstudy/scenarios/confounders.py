@@ -19,6 +19,7 @@ from simstudy.scenarios.generator import Background
 from simstudy.scenarios.units import Rng, Units, mixed_order
 
 Indices = tuple[Floats, Floats, Floats]  # Z as (sets, columns, n); the signals'; the outcome's
+_FINEST_STEP = 0.0099
 
 
 def _smooth(z: Floats) -> Floats:
@@ -187,8 +188,37 @@ def _beside(
         return z, signals, outcome
     levels = np.array(factors)[:, None]
     codes = np.floor(rng.random((sets, len(factors), n)) * levels)
-    index = ((codes - (levels - 1) / 2) / np.sqrt((levels**2 - 1) / 12 * len(factors))).sum(axis=1)
+    index = _steps(codes, levels, len(factors)).sum(axis=1)
     return np.hstack([z, codes]), signals + index, outcome + index
+
+
+def _steps(codes: Any, levels: Any, factors: int) -> Floats:
+    """What a factor's levels add to the indices. Over all factors, that has mean 0 and SD 1."""
+    return (codes - (levels - 1) / 2) / np.sqrt((levels**2 - 1) / 12 * factors)
+
+
+@lru_cache(maxsize=32)
+def index_law(covariates: Covariates, factors: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Points and chances of the index of plain covariates and factors, far into its tails.
+
+    The terms are added one at a time, and sums that lie close together are merged.
+    """
+    z = np.linspace(-11, 11, 1100)
+    density = np.exp(-(z**2) / 2)
+    curve, count = _COVARIATE_SHAPES[covariates.shape], covariates.count
+    terms = [(covariates.weight * curve(z), density)] * count
+    if count and curve is np.asarray:  # a sum of normal values is normal
+        terms = [(covariates.weight * sqrt(count) * z, density)]
+    terms += [(_steps(np.arange(k), k, len(factors)), np.ones(k)) for k in factors]
+    points, chances = np.zeros(1), np.ones(1)
+    for values, weights in terms:
+        sums = np.add.outer(points, values).ravel()
+        each = np.outer(chances, weights / weights.sum()).ravel()
+        bins = ((sums - sums.min()) / _FINEST_STEP).astype(np.int64)
+        chances, totals = np.bincount(bins, each), np.bincount(bins, each * sums)
+        kept = chances > 1e-30
+        points, chances = totals[kept] / chances[kept], chances[kept]
+    return points, chances
 
 
 @lru_cache(maxsize=32)

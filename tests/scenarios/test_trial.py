@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from simstudy import InputError, Study, scenarios
@@ -176,3 +177,19 @@ def test_a_pilot_knows_its_slope_and_odds_ratio_in_the_tables_units(binary):
     for estimand, fit in fits.items():
         truth = scenario.truth.value(estimand, "x1")
         assert fit.params.x1 == pytest.approx(truth, abs=4 * fit.bse.x1)
+
+
+def test_rare_counts_meet_the_closed_form_of_a_log_normal_mean():
+    scenario = scenarios.trial(outcome="count", baseline=0.05, covariates=3, r2=0.6)
+    z, squared_cv = scenario.draw.confounders, 0.6 / 0.4 / 0.05
+    assert z.unit**2 == pytest.approx(np.log1p(squared_cv), rel=1e-5)
+    assert np.exp(z.groups.levels[0] + z.unit**2 / 2) == pytest.approx(0.05, rel=1e-5)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0.3, None), (60, None), (60, 9), (3, 5), (400, 100)])
+@pytest.mark.parametrize("clusters", [{}, {"cluster_size": 2, "icc": 0.1}])
+def test_counts_have_the_poisson_or_negative_binomial_law(mean, sd, clusters):
+    y = table(scenarios.trial(outcome="count", baseline=mean, sd=sd, **clusters), 40_000).y
+    law = stats.nbinom(mean**2 / (sd**2 - mean), mean / sd**2) if sd else stats.poisson(mean)
+    cuts = law.ppf([0.01, 0.2, 0.5, 0.8, 0.99])
+    assert [np.mean(y <= cut) for cut in cuts] == pytest.approx(law.cdf(cuts), abs=0.01)

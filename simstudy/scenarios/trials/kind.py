@@ -12,7 +12,7 @@ from simstudy.core.data import Floats
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Number, Positive
 from simstudy.core.shares import rows_for_two_each, sizes_by_share
-from simstudy.scenarios.confounders import Covariates, Groups, MadeUpConfounders
+from simstudy.scenarios.confounders import Covariates, Groups, MadeUpConfounders, index_law
 from simstudy.scenarios.design import (
     Design,
     Style,
@@ -46,7 +46,8 @@ _EFFECTS = {
     "risk_ratio": (1.0, ("binary", "count"), "others have no risk or rate"),
 }
 _BASELINES = {"continuous": 0.0, "binary": 0.3, "count": 2.0}
-_TYPICAL = 2**12
+_TYPICAL = 2**8  # values of Z, at which the ICC is matched
+Ratio = Annotated[Positive, Field(ge=1e-6, le=1e6)]
 
 
 @partial(preset, fixed=_FIXED, refusals=_REFUSALS)
@@ -54,8 +55,8 @@ def trial(
     design: Design,
     difference: Number | None = None,
     cohens_d: Number | None = None,
-    odds_ratio: Positive | None = None,
-    risk_ratio: Positive | None = None,
+    odds_ratio: Ratio | None = None,
+    risk_ratio: Ratio | None = None,
     baseline: Number | None = None,
     sd: Positive | None = None,
     r2: Annotated[Number, Field(ge=0, lt=1)] = 0.0,
@@ -126,7 +127,7 @@ def trial(
     layout = layout_of(design, Style(), names, z)
     arms = Arms(layout, design.treated, whole, bool(design.factors))
     recipe = Recipe(layout, z, arms, outcome, design.dropout, dependence_of(design, Style()))
-    levels = z.typical(_TYPICAL if design.family and r2 else 1, False)[1]
+    levels = z.typical(_TYPICAL if design.family and r2 and design.icc else 1, False)[1]
     strata = Strata(z.groups.shares, levels, np.zeros(len(names)))
     scenario = generate(recipe, LINKS["linear"], shift, arms.cast, strata)
 
@@ -208,9 +209,9 @@ def _discrete(
             f"The SD of {design.outcome} outcomes follows from their mean. Remove `sd`."
         )
     means, shares = z.groups.levels, z.groups.shares
-    index = z.typical(_TYPICAL if r2 else 1, False)[0][:, :, 0]
-    control = ControlArm(family, means, shares, index)
+    control = ControlArm(family, means, shares, *index_law(z.covariates, z.factors))
     weight = control.weight(r2, sd)
+    lines = control.lines(weight)
     if effect.setting == "odds_ratio" or effect.value == _EFFECTS[effect.setting][0]:
         shift = log(effect.value or 1)
     else:
@@ -218,16 +219,31 @@ def _discrete(
         mean = mean * effect.value if effect.setting == "risk_ratio" else mean + effect.value
         subject = f"This `{effect.setting}` makes the treated arm's mean {mean:.3g}, but the"
         design.refuse_impossible([mean], subject)
-        shift = control.shift_to(mean, control.lines(weight), shares)
-    outcome = Shifted(
-        design.outcome,
-        control.with_sd(sd, weight) if sd else family,
-        means,
-        varied=bool(r2 and design.covariates),
-        factored=bool(design.factors),
-    )
+        shift = control.shift_to(mean, lines, shares)
+    before, after = control.means_at(lines), control.means_at(lines + shift)
+    ratios = _log_ratios(design, shift, before, after, shares, bool(r2 and design.covariates))
+    family = control.with_sd(sd, weight) if sd else family
+    outcome = Shifted(design.outcome, family, means, rises=after - before, ratios=ratios)
     groups = replace(z.groups, levels=control.levels(weight))
     return outcome, replace(z, groups=groups, unit=weight), shift
+
+
+def _log_ratios(
+    design: Design, shift: float, control: Floats, treated: Floats, shares: Floats, varied: bool
+) -> dict[str, float]:
+    """From each group's mean in each arm. `varied` says that covariates move the line.
+
+    Under random assignment a Poisson regression finds the ratio of the arms' means.
+    """
+    ratios = {"log_rate_ratio": log(shares @ treated / (shares @ control))}
+    if design.outcome == "binary":
+        ratios["log_odds_ratio"] = shift
+        if not (varied and shift):
+            ratios["common_log_odds_ratio"] = shift
+        elif not design.factors:
+            rising, falling = shares @ (treated * (1 - control)), shares @ (control * (1 - treated))
+            ratios["common_log_odds_ratio"] = log(rising / falling)
+    return ratios
 
 
 def _rows_for_both_arms(design: Design, whole: bool) -> int:

@@ -1,7 +1,7 @@
 """A trial's discrete outcome, solved from what is said of the control arm."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from math import log, sqrt
 
 import numpy as np
@@ -14,7 +14,7 @@ from simstudy.scenarios.truths import Influence
 from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
-_FURTHEST_LINE = 60.0
+_WORST_GUESS = 5.0  # of `Family.line`
 _STEEPEST = 16.0
 _SMALL_MEAN = 100  # below which counting up from 0 is the quickest way to draw
 
@@ -46,69 +46,58 @@ class Rates(Counts):
 
 @dataclass(frozen=True)
 class Shifted(Discrete):
-    """Treatment moves every row's line by the effect. `varied` says that covariates move it too.
+    """Treatment moves every row's line by the effect, and each group's mean by its `rises`."""
 
-    Where `factored`, the rows of a group fall into further strata.
-    """
-
-    varied: bool = False
-    factored: bool = False
+    rises: Floats = field(kw_only=True)
+    ratios: Mapping[str, float] = field(kw_only=True)
 
     def linked(
         self, link: LinkShape, effect: float, laws: Sequence[Law], strata: Strata
-    ) -> tuple["Shifted", dict[Law, Influence]]:
+    ) -> tuple[Discrete, dict[Law, Influence]]:
         law, zeros = laws[0], np.zeros(len(strata.shares))
-        means = self.family.mean(strata.levels + effect * law.points)
-        values, moved = self._ratios(effect, means, strata.shares), law.centred(means)
-        influence = Influence(True, None, lambda x: law.means(x * moved), False, values)
+        moved = law.centred(law.points) * self.rises
+        influence = Influence(True, None, lambda x: law.means(x * moved), False, self.ratios)
         curve = Curve(link, zeros, zeros + effect, None)
-        return replace(self, offsets=zeros, curve=curve), {law: influence}
-
-    def _ratios(self, shift: float, means: Floats, shares: Floats) -> dict[str, float]:
-        """Under random assignment a Poisson regression finds the ratio of the arms' means."""
-        control, treated = means.mean(axis=0)
-        values = {"log_rate_ratio": log(shares @ treated / (shares @ control))}
-        if self.name == "binary":
-            values["log_odds_ratio"] = shift
-        if self.name == "binary" and not (self.varied and self.factored):
-            pooled = shares @ (treated * (1 - control)) / (shares @ (control * (1 - treated)))
-            values["common_log_odds_ratio"] = log(pooled) if self.varied else shift
-        return values
+        return Discrete(self.name, self.family, self.means, zeros, curve), {law: influence}
 
 
 @dataclass(frozen=True)
 class ControlArm:
     """A discrete outcome with these `means` in groups with these `shares`.
 
-    `index` holds evenly likely values of the covariates' and factors' index, as (values, 1).
+    The index of the covariates and factors takes the values `index` with these `chances`.
     """
 
     family: Ratings | Rates
     means: Floats
     shares: Floats
     index: Floats
+    chances: Floats
 
     def levels(self, weight: float) -> Floats:
         """Each group's line where the index is 0, if the line follows it by `weight`."""
         distinct, positions = np.unique(self.means, return_inverse=True)
-        return np.array([self.shift_to(mean, weight * self.index) for mean in distinct])[positions]
+        lines = weight * self.index[:, None]
+        return np.array([self.shift_to(mean, lines, np.ones(1)) for mean in distinct])[positions]
 
     def lines(self, weight: float) -> Floats:
-        return self.levels(weight) + weight * self.index
+        return self.levels(weight) + weight * self.index[:, None]
 
-    def shift_to(self, mean: float, lines: Floats, shares: Floats | None = None) -> float:
+    def means_at(self, lines: Floats) -> Floats:
+        return self.chances @ self.family.mean(lines)
+
+    def shift_to(self, mean: float, lines: Floats, shares: Floats) -> float:
         """What must be added to these (values, groups) lines for the outcome to have this mean."""
-
-        def excess(shift: float) -> float:
-            return np.average(self.family.mean(lines + shift).mean(axis=0), weights=shares) - mean
-
-        return _root(excess, -lines.max() - _FURTHEST_LINE, -lines.min() + _FURTHEST_LINE)
+        guess = self.family.line(np.array([mean])).item()
+        low, high = guess - lines.max() - _WORST_GUESS, guess - lines.min() + _WORST_GUESS
+        return _root(lambda shift: float(self.means_at(lines + shift) @ shares) - mean, low, high)
 
     def variances(self, weight: float) -> tuple[float, float]:
         """Within a group: the variance that the index explains, and the rest."""
         lines = self.lines(weight)
-        explained, rest = self.family.mean(lines).var(axis=0), self.family.variance(lines)
-        return float(self.shares @ explained), float(self.shares @ rest.mean(axis=0))
+        parts = (self.family.mean(lines) - self.means) ** 2, self.family.variance(lines)
+        explained, rest = (float(self.chances @ part @ self.shares) for part in parts)
+        return explained, rest
 
     def weight(self, r2: float, sd: float | None) -> float:
         """That at which the index explains the share `r2` of the variance, or of `sd` squared."""
@@ -137,4 +126,4 @@ def _root(excess: Callable[[float], float], low: float, high: float) -> float:
     """Rounded, so that another processor's last bits do not make it another scenario."""
     from scipy.optimize import brentq
 
-    return round(brentq(excess, low, high, xtol=1e-14), 11) + 0.0
+    return round(brentq(excess, low, high, xtol=1e-14, maxiter=2000), 11) + 0.0
