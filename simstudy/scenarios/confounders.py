@@ -210,7 +210,8 @@ def index_law(covariates: Covariates, factors: tuple[int, ...]) -> tuple[Floats,
     if count and curve is np.asarray:  # a sum of normal values is normal
         terms = [(covariates.weight * sqrt(count) * z, density)]
     terms += [(_steps(np.arange(k), k, len(factors)), np.ones(k)) for k in factors]
-    points, chances = np.zeros(1), np.ones(1)
+    points: Floats = np.zeros(1)
+    chances: Any = np.ones(1)
     for values, weights in terms:
         sums = np.add.outer(points, values).ravel()
         each = np.outer(chances, weights / weights.sum()).ravel()
