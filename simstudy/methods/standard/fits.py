@@ -32,7 +32,9 @@ from simstudy.support.compiled import vector_kernel
 
 _COLLINEAR = 1e-9  # of a column's spread: less than this left of it is nothing
 _ROUNDING = 1e-14  # of a column's size
-_VANISHED = 1e-11  # a row fitted this closely is on its way to infinity, and leaves the fit
+_CONVERGED = 1e-14  # of the deviance. A row that is fitted this closely leaves the fit.
+# Separated rows must leave together, or each step would bring back those that the last sent off.
+_NEARLY_CONVERGED, _LEAVING = 1e-12, 1e-11
 _SAFE_STEP = 1.5  # a Newton step that moves no row's line further always raises the likelihood
 _MOST_STEPS = 200
 _EXP_SERIES = tuple(1 / factorial(k) for k in reversed(range(12)))
@@ -105,14 +107,16 @@ class Sweep(NamedTuple):
 @vector_kernel
 def _load(sweep: Sweep, k: int, values: Floats) -> None:
     """Make these column k, shifted and scaled so that no offset or unit can cost precision."""
-    first, distance, n = values[0], 0.0, len(values)
+    n, distance = len(values), 0.0
+    ends = min(values[0], values[-1]), max(values[0], values[-1])
+    origin = min(max(values[n // 2], ends[0]), ends[1])  # a median, which one outlier cannot be
     for i in range(n):
-        distance += abs(values[i] - first)
+        distance += abs(values[i] - origin)
     sweep.scales[k] = distance / n if distance else 1.0
     factor = 1 / sweep.scales[k]
     for i in range(n):
-        sweep.columns[k, i] = (values[i] - first) * factor
-    sweep.floors[k] = n * (_COLLINEAR + _ROUNDING * abs(first) * factor) ** 2
+        sweep.columns[k, i] = (values[i] - origin) * factor
+    sweep.floors[k] = n * (_COLLINEAR + _ROUNDING * abs(origin) * factor) ** 2
 
 
 @vector_kernel
@@ -120,12 +124,15 @@ def _load_signal(sweep: Sweep, first: int, x: Floats) -> None:
     """A signal with two values is measured between them, and any other per unit."""
     for k in range(len(x)):
         _load(sweep, first + k, x[k])
-    total = squares = others = 0.0
+    gap, others = 0.0, 0
     for i in range(x.shape[1]):
-        value = sweep.columns[first, i]
-        total, squares, others = total + value, squares + value * value, others + (value != 0)
-    if total * total > (1 - 1e-12) * others * squares:
-        sweep.scales[first] = others / abs(total)
+        gap = sweep.columns[first, i]
+        if gap != 0:
+            break
+    for i in range(x.shape[1]):
+        others += (sweep.columns[first, i] != 0) & (sweep.columns[first, i] != gap)
+    if gap != 0 and others == 0:
+        sweep.scales[first] = 1 / abs(gap)
 
 
 @vector_kernel
@@ -293,25 +300,27 @@ def _deviance(sweep: Sweep, binary: bool) -> float:
 
 
 @vector_kernel
-def _weigh(sweep: Sweep, binary: bool) -> None:
+def _weigh(sweep: Sweep, binary: bool, least: float) -> None:
     """Set the weights of the present line, and make the last column the weighted residuals."""
     y, counts, line, errors = sweep.spare[0], sweep.spare[1], sweep.spare[2], sweep.columns[-1]
     for i in range(len(y)):
         mean = _exp(line[i])
         rest = 1 / (1 + mean) if binary else 1.0
         error, variance = y[i] - mean * rest, mean * rest * rest
-        count = counts[i] if max(abs(error), variance) > _VANISHED else 0.0
-        sweep.weights[i], errors[i] = count * max(variance, _VANISHED), count * error
+        count = counts[i] if max(abs(error), variance) > least else 0.0
+        sweep.weights[i], errors[i] = count * max(variance, least), count * error
 
 
 @vector_kernel
-def _newton(sweep: Sweep, bounds: Integers, stop: int, binary: bool) -> tuple[float, float, bool]:
-    """Step with the first `stop` columns.
+def _newton(
+    sweep: Sweep, bounds: Integers, stop: int, binary: bool, fall: float
+) -> tuple[float, float, bool]:
+    """Step with the first `stop` columns, after a step that expected this `fall`.
 
     Gives the last one's move, the fall in deviance that was expected, and whether no row moved far.
     """
     columns, errors, line, step = sweep.columns, sweep.columns[-1], sweep.spare[2], sweep.spare[3]
-    _weigh(sweep, binary)
+    _weigh(sweep, binary, _LEAVING if fall < _NEARLY_CONVERGED else _CONVERGED)
     _orthogonalise(sweep, bounds, 0, stop)
     move = fall = 0.0
     for g in range(len(bounds) - 1):
@@ -377,15 +386,16 @@ def generalised(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, binary:
             _load_signal(sweep, first, design.x[s, j])
             _start_line(sweep, bounds, design.y[s], binary)
             stop, slope, rank, status = first if first else last, 0.0, -1, NOT_CONVERGED
+            fall = np.inf
             for _ in range(_MOST_STEPS):
                 if stop == last and rank < 0:
                     fits.gain[s, j] = _deviance(sweep, binary)
-                move, fall, settled = _newton(sweep, bounds, stop, binary)
+                move, fall, settled = _newton(sweep, bounds, stop, binary, fall)
                 if stop < last:
-                    stop = last if settled or fall < 1e-14 else first
+                    stop = last if settled or fall < _CONVERGED else first
                     continue
                 slope, rank = slope + move, max(rank, _positive(sweep.inverses, first, last))
-                if fall < 1e-14:
+                if fall < _CONVERGED:
                     status = FITTED
                     break
             fits.estimate[s, j], fits.rank[s, j] = slope / sweep.scales[first], rank
@@ -398,18 +408,19 @@ def generalised(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, binary:
 
 @vector_kernel
 def _record_generalised(sweep: Sweep, first: int, rows: float, fits: Fits, s: int, j: int) -> None:
-    last, squares, used = len(sweep.columns) - 1, 0.0, 0.0
+    last, squares, used, events = len(sweep.columns) - 1, 0.0, 0.0, 0.0
     errors, weights = sweep.columns[last], sweep.weights
     for i in range(len(weights)):
         errors[i] = errors[i] / weights[i] if weights[i] else 0.0
         squares += weights[i] * errors[i] ** 2
         used += sweep.spare[1, i] if weights[i] else 0.0
+        events += sweep.spare[0, i] * sweep.spare[1, i]
     levels = _positive(sweep.level_weights, 0, len(sweep.level_weights))
     df = used - levels - _positive(sweep.inverses, 0, last)
     fits.spread[s, j] = np.sqrt(sweep.inverses[first]) / sweep.scales[first]
     fits.dispersion[s, j], fits.df[s, j], fits.lost[s, j] = squares / df, df, rows - used
     if fits.rank[s, j] == 0:
-        by_z = SEPARATED_BY_Z if used else CONSTANT_OUTCOME
+        by_z = SEPARATED_BY_Z if used or 0 < events < rows else CONSTANT_OUTCOME
         fits.status[s, j] = by_z if used < rows else CONSTANT_SIGNAL
     elif _positive(sweep.inverses, first, last) < fits.rank[s, j]:
         fits.status[s, j] = SEPARATED
@@ -432,7 +443,7 @@ def random_intercept(design: Stacked, sweep: Sweep, fits: Fits, small: Sweep) ->
             _record(small, first + 1, rows, fits, s, j)
             fits.ratio[s, j], fits.df[s, j] = ratio, df
             if fits.status[s, j] == FITTED:
-                fits.status[s, j] = status if sweep.inverses[-1] else NO_SPREAD_WITHIN
+                fits.status[s, j] = status
 
 
 @vector_kernel
@@ -468,6 +479,8 @@ def _reml(
         _condense(sweep, small, ratio)
         _orthogonalise(small, no_levels, 0, len(small.columns))
         df = rows - _positive(small.inverses, 0, len(small.columns) - 1)
+        if not sweep.inverses[-1]:
+            return ratio, df, NO_SPREAD_WITHIN
         expected, observed, bends, drift, between = _slopes(small, clusters, first, df)
         if expected * (ratio + clusters / rows) < _COLLINEAR:  # the model fits every mean
             return 0.0, df, NO_SPARE_CLUSTERS if between > _COLLINEAR else FITTED
