@@ -344,6 +344,9 @@ def _newton(
         step[i] = step[i] if sweep.spare[1, i] else 0.0
         moved, unsafe = moved + (abs(step[i]) > 1e-3), unsafe + (abs(step[i]) > _SAFE_STEP)
     before, length, taken = _deviance(sweep, binary) if unsafe else 0.0, 1.0, 0.0
+    if unsafe and binary and before < 1:  # every row is on its own side, so go straight to infinity
+        for i in range(len(step)):
+            step[i] = 1000 * line[i]
     while length != taken:
         for i in range(len(step)):
             line[i] += (length - taken) * step[i]
