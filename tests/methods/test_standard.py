@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from helpers import simulate
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from scipy.special import expit
 
-from helpers import simulate
 from simstudy import analyze, methods, scenarios
 from simstudy.core import gaps
 from simstudy.core.formula import parse_formula

@@ -1,8 +1,9 @@
 """Least squares, generalised linear models and the random intercept, on one weighted core.
 
-The core is modified Gram-Schmidt, in place. With the signal after Z and the outcome last, it leaves
-each less its fit on all that came before, so no system of equations is ever formed. The levels of
-one factor, whose rows lie side by side, are taken out by their means.
+With the signal after Z and the outcome last, the core finds what is left of each column after its
+fit on all that came before. `_factor` does so from sums of products, which is quick. Where that
+would lose digits, or the residuals themselves are needed, `_orthogonalise` does so by modified
+Gram-Schmidt. The levels of one factor, whose rows lie side by side, are taken out by their means.
 
 Every loop runs along a column, so that it is compiled to vector instructions. The three fits share
 a file because a kernel may call only those of its own.
@@ -35,7 +36,8 @@ _ROUNDING = 1e-14  # of a column's size
 _CONVERGED = 1e-14  # of the deviance. A row that is fitted this closely leaves the fit.
 # Separated rows must leave together, or each step would bring back those that the last sent off.
 _NEARLY_CONVERGED, _LEAVING = 1e-12, 1e-11
-_SAFE_STEP = 1.5  # a Newton step that moves no row's line further always raises the likelihood
+_PREDICTABLE = 2e-5  # after a short step, so small a fall in deviance is known to about 1e-9
+_WELL_APART = 1e-4  # of a column's squares: with this much left, sums of products keep 12 digits
 _MOST_STEPS = 200
 _EXP_SERIES = tuple(1 / factorial(k) for k in reversed(range(12)))
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(15)))
@@ -136,25 +138,75 @@ def _load_signal(sweep: Sweep, first: int, x: Floats) -> None:
 
 
 @vector_kernel
-def _orthogonalise(sweep: Sweep, bounds: Integers, first: int, stop: int) -> None:
-    """Take out of each of these columns its weighted fit on the levels and all earlier columns."""
+def _level_means(sweep: Sweep, bounds: Integers, first: int) -> None:
+    """Of the columns from `first` on."""
     columns, weights = sweep.columns, sweep.weights
     for g in range(len(bounds) - 1):
-        start, end = np.uint64(bounds[g]), np.uint64(bounds[g + 1])
-        if first == 0:
-            total = 0.0
-            for i in range(start, end):
-                total += weights[i]
-            sweep.level_weights[g] = total
-        share = 1 / sweep.level_weights[g] if sweep.level_weights[g] else 0.0
-        for k in range(first, stop):
+        start, end, total = np.uint64(bounds[g]), np.uint64(bounds[g + 1]), 0.0
+        for i in range(start, end):
+            total += weights[i]
+        sweep.level_weights[g], share = total, 1 / total if total else 0.0
+        for k in range(first, len(columns)):
             total = 0.0
             for i in range(start, end):
                 total += weights[i] * columns[k, i]
-            sweep.means[k, g] = mean = total * share
-            for i in range(start, end):
+            sweep.means[k, g] = total * share
+
+
+@vector_kernel
+def _sum_products(sweep: Sweep) -> None:
+    """Into the lower triangle of `parts`. Eight sums at a time share what they read."""
+    columns, weights, sums, last = sweep.columns, sweep.weights, sweep.parts, len(sweep.columns) - 1
+    for a in range(0, last + 1, 2):
+        b = min(a + 1, last)
+        for p in range(0, b + 1, 4):
+            q, r, s = min(p + 1, b), min(p + 2, b), min(p + 3, b)
+            ap = aq = ar = at = bp = bq = br = bt = 0.0
+            for i in range(len(weights)):
+                u, v = weights[i] * columns[a, i], weights[i] * columns[b, i]
+                ap, aq = ap + u * columns[p, i], aq + u * columns[q, i]
+                ar, at = ar + u * columns[r, i], at + u * columns[s, i]
+                bp, bq = bp + v * columns[p, i], bq + v * columns[q, i]
+                br, bt = br + v * columns[r, i], bt + v * columns[s, i]
+            sums[a, p], sums[a, q], sums[a, r], sums[a, s] = ap, aq, ar, at
+            sums[b, p], sums[b, q], sums[b, r], sums[b, s] = bp, bq, br, bt
+
+
+@vector_kernel
+def _factor(sweep: Sweep, bounds: Integers, needed: int) -> bool:
+    """What `_orthogonalise` finds, with the columns left as they are.
+
+    It gives up if one of the first `needed` is nearly a sum of earlier ones.
+    """
+    _level_means(sweep, bounds, 0)
+    _sum_products(sweep)
+    parts, inverses = sweep.parts, sweep.inverses
+    for k in range(len(parts)):
+        whole = parts[k, k]
+        for j in range(k + 1):
+            left = parts[k, j]
+            for g in range(len(bounds) - 1):
+                left -= sweep.level_weights[g] * sweep.means[k, g] * sweep.means[j, g]
+            for earlier in range(j):
+                left -= parts[k, earlier] * parts[earlier, j]
+            parts[k, j], parts[j, k] = left * inverses[j], left  # the upper triangle is scratch
+        if k < needed and whole > sweep.floors[k] and parts[k, k] < _WELL_APART * whole:
+            return False
+        inverses[k] = 1 / parts[k, k] if parts[k, k] > sweep.floors[k] else 0.0
+    return True
+
+
+@vector_kernel
+def _orthogonalise(sweep: Sweep, bounds: Integers, first: int) -> None:
+    """From `first` on, take out of each column its fit on the levels and all earlier columns."""
+    columns, weights = sweep.columns, sweep.weights
+    _level_means(sweep, bounds, first)
+    for g in range(len(bounds) - 1):
+        for k in range(first, len(columns)):
+            mean = sweep.means[k, g]
+            for i in range(np.uint64(bounds[g]), np.uint64(bounds[g + 1])):
                 columns[k, i] -= mean
-    for k in range(first, stop):
+    for k in range(first, len(columns)):
         for j in range(k):
             sweep.parts[k, j] = part = _product(weights, columns, k, j) * sweep.inverses[j]
             for i in range(len(weights)):
@@ -195,7 +247,7 @@ def _start(sweep: Sweep, design: Stacked, s: int) -> float:
 def _record(sweep: Sweep, first: int, rows: float, fits: Fits, s: int, j: int) -> None:
     """Enter the least-squares fit that `sweep` holds, whose signal starts at column `first`."""
     last = len(sweep.columns) - 1
-    gain, squares = 0.0, _product(sweep.weights, sweep.columns, last, last)
+    gain, squares = 0.0, 1 / sweep.inverses[last] if sweep.inverses[last] else 0.0
     for k in range(first, last):
         gain += sweep.parts[last, k] ** 2 / sweep.inverses[k] if sweep.inverses[k] else 0.0
     unit, df = sweep.scales[last] / sweep.scales[first], rows - _positive(sweep.inverses, 0, last)
@@ -228,6 +280,7 @@ def _keep(sweep: Sweep, response: Floats, kept: Floats) -> None:
 def least_squares(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, robust: bool) -> None:
     """Fit each signal beside Z. `kept` is filled for each set that it has room for."""
     first, last = design.terms.shape[1], len(sweep.columns) - 1
+    quick = design.x.shape[1] == 1 and not robust and len(kept) == 0
     for s in range(len(design.y)):
         bounds, rows = design.bounds[s % len(design.bounds)], _start(sweep, design, s)
         for j in range(design.x.shape[1]):
@@ -235,7 +288,8 @@ def least_squares(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, robus
             _load(sweep, last, design.y[s])
             for i in range(len(sweep.weights) if len(kept) else 0):
                 sweep.spare[1, i] = sweep.columns[last, i]
-            _orthogonalise(sweep, bounds, first if j else 0, last + 1)
+            if not (quick and _factor(sweep, bounds, last + 1)):
+                _orthogonalise(sweep, bounds, first if j else 0)
             levels = _positive(sweep.level_weights, 0, len(bounds) - 1)
             _record(sweep, first, rows - levels, fits, s, j)
             if robust and fits.status[s, j] == FITTED:
@@ -255,14 +309,14 @@ def _hc3(sweep: Sweep, bounds: Integers) -> tuple[float, int]:
     for k in range(last):
         inverse = sweep.inverses[k]
         for i in range(np.uint64(bounds[-1])):
-            left[i] -= inverse * columns[k, i] ** 2
+            left[i] -= inverse * columns[k, i] * columns[k, i]
     variance = unseen = 0.0
     inverse = sweep.inverses[last - 1]
     for i in range(len(left)):
-        share = sweep.weights[i] * columns[last - 1, i] ** 2 * inverse
-        error = share * (columns[last, i] / left[i]) ** 2
-        variance += error if left[i] > 1e-12 else 0.0
-        unseen += 0.0 if left[i] > 1e-12 else share
+        share = sweep.weights[i] * columns[last - 1, i] * columns[last - 1, i] * inverse
+        error, seen = columns[last, i] / max(left[i], 1e-12), left[i] > 1e-12
+        variance += share * error * error * seen
+        unseen += share * (not seen)
     if unseen > _COLLINEAR:
         return variance, LONE_ROW
     return variance, FITTED if variance * len(left) > sweep.floors[last] else EXACT_FIT
@@ -301,59 +355,101 @@ def _deviance(sweep: Sweep, binary: bool) -> float:
 
 @vector_kernel
 def _weigh(sweep: Sweep, binary: bool, least: float) -> None:
-    """Set the weights of the present line, and make the last column the weighted residuals."""
+    """Set the weights of the present line, and make the last column its working residuals."""
     y, counts, line, errors = sweep.spare[0], sweep.spare[1], sweep.spare[2], sweep.columns[-1]
     for i in range(len(y)):
         mean = _exp(line[i])
         rest = 1 / (1 + mean) if binary else 1.0
         error, variance = y[i] - mean * rest, mean * rest * rest
         count = counts[i] if max(abs(error), variance) > least else 0.0
-        sweep.weights[i], errors[i] = count * max(variance, least), count * error
+        variance = max(variance, least)
+        sweep.weights[i], errors[i] = count * variance, error / variance
 
 
 @vector_kernel
-def _newton(
-    sweep: Sweep, bounds: Integers, stop: int, binary: bool, fall: float
-) -> tuple[float, float, bool]:
-    """Step with the first `stop` columns, after a step that expected this `fall`.
-
-    Gives the last one's move, the fall in deviance that was expected, and whether no row moved far.
-    """
-    columns, errors, line, step = sweep.columns, sweep.columns[-1], sweep.spare[2], sweep.spare[3]
-    _weigh(sweep, binary, _LEAVING if fall < _NEARLY_CONVERGED else _CONVERGED)
-    _orthogonalise(sweep, bounds, 0, stop)
-    move = fall = 0.0
-    for g in range(len(bounds) - 1):
-        start, end, score = np.uint64(bounds[g]), np.uint64(bounds[g + 1]), 0.0
-        for i in range(start, end):
-            score += errors[i]
-        move = score / sweep.level_weights[g] if sweep.level_weights[g] else 0.0
-        fall += move * score
-        for i in range(start, end):
-            step[i] = move
+def _fall(sweep: Sweep, stop: int) -> float:
+    """The fall in deviance expected of a Newton step with the first `stop` columns."""
+    fall = 0.0
+    for g in range(len(sweep.level_weights)):
+        fall += sweep.level_weights[g] * sweep.means[-1, g] ** 2
     for k in range(stop):
-        score = 0.0
-        for i in range(len(step)):
-            score += errors[i] * columns[k, i]
-        move = score * sweep.inverses[k]
-        fall += move * score
-        for i in range(len(step)):
-            step[i] += move * columns[k, i]
-    moved = unsafe = 0
+        fall += sweep.parts[-1, k] * sweep.parts[k, -1]
+    return fall
+
+
+@vector_kernel
+def _aim(sweep: Sweep, bounds: Integers, stop: int) -> None:
+    """Find each row's move in that step. The last row of `parts` becomes the columns' moves."""
+    columns, moves, step = sweep.columns, sweep.parts[-1], sweep.spare[3]
+    for k in range(stop, len(moves)):
+        moves[k] = 0
+    for k in range(stop - 1, 0, -1):
+        for j in range(k):
+            moves[j] -= moves[k] * sweep.parts[k, j]
+    for g in range(len(bounds) - 1):
+        move = sweep.means[-1, g]
+        for k in range(stop):
+            move -= moves[k] * sweep.means[k, g]
+        for i in range(np.uint64(bounds[g]), np.uint64(bounds[g + 1])):
+            step[i] = move
+    for a in range(0, stop, 3):
+        b, c = min(a + 1, stop), min(a + 2, stop)
+        u, v, w = moves[a], moves[b], moves[c]
+        for i in range(np.uint64(bounds[-1])):
+            step[i] += u * columns[a, i] + v * columns[b, i] + w * columns[c, i]
+
+
+@vector_kernel
+def _advance(sweep: Sweep, fall: float, binary: bool) -> tuple[float, bool]:
+    """Take as much of the step as lowers the deviance. Gives how much, and whether it was short.
+
+    A weight changes by at most the exponential of its row's move. So where the moves are moderate
+    the whole step is sure to gain, and no deviance is computed.
+    """
+    line, step, fourths, far, long = sweep.spare[2], sweep.spare[3], 0.0, 0, 0
     for i in range(len(step)):
-        step[i] = step[i] if sweep.spare[1, i] else 0.0
-        moved, unsafe = moved + (abs(step[i]) > 1e-3), unsafe + (abs(step[i]) > _SAFE_STEP)
-    before, length, taken = _deviance(sweep, binary) if unsafe else 0.0, 1.0, 0.0
-    if unsafe and binary and before < 1:  # every row is on its own side, so go straight to infinity
+        square = step[i] * step[i]
+        fourths += sweep.weights[i] * square * square
+        far, long = far + (square > 16), long + (square > 0.1)
+    unsure = far > 0 or fourths > 2.7 * fall
+    before, length, taken = _deviance(sweep, binary) if unsure else np.inf, 1.0, 0.0
+    if binary and before < 1:  # every row is on its own side, so go straight to infinity
         for i in range(len(step)):
             step[i] = 1000 * line[i]
     while length != taken:
         for i in range(len(step)):
             line[i] += (length - taken) * step[i]
         taken = length
-        if unsafe and length > 1e-12 and _deviance(sweep, binary) > before + 1e-12 * abs(before):
+        if unsure and length > 1e-12 and _deviance(sweep, binary) > before + 1e-12 * abs(before):
             length /= 2
-    return length * move, fall, not moved
+    return length, long == 0
+
+
+@vector_kernel
+def _newton(
+    sweep: Sweep, bounds: Integers, first: int, binary: bool
+) -> tuple[float, float, int, int]:
+    """Fit Z alone, and from there the signal too. Gives its slope, gain, rank and status."""
+    last, rank, short = len(sweep.columns) - 1, -1, False
+    slope, without, fall = 0.0, 0.0, np.inf
+    for _ in range(_MOST_STEPS):
+        for apart in (False, True):
+            _weigh(sweep, binary, _LEAVING if fall < _NEARLY_CONVERGED else _CONVERGED)
+            if _factor(sweep, bounds, 0 if apart else last):
+                break
+            _orthogonalise(sweep, bounds, 0)
+        fall = _fall(sweep, first)
+        if rank < 0 and fall < (_PREDICTABLE if short else _CONVERGED):
+            without, rank = _deviance(sweep, binary) - fall, 0
+        if rank >= 0:
+            fall, rank = _fall(sweep, last), max(rank, _positive(sweep.inverses, first, last))
+            if fall < _CONVERGED:
+                gain = without - _deviance(sweep, binary)
+                return slope + sweep.parts[last, first], gain, rank, FITTED
+        _aim(sweep, bounds, first if rank < 0 else last)
+        length, short = _advance(sweep, fall, binary)
+        slope += length * sweep.parts[last, first]
+    return slope, 0.0, rank, NOT_CONVERGED
 
 
 @vector_kernel
@@ -376,36 +472,25 @@ def _start_line(sweep: Sweep, bounds: Integers, outcome: Floats, binary: bool) -
 
 @vector_kernel
 def generalised(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, binary: bool) -> None:
-    """Logistic or Poisson regression by Newton's method: on Z alone, and from there with a signal.
+    """Logistic or Poisson regression by Newton's method, on each signal beside Z.
 
     Rows that the model separates leave the fit, which gives the limit that the others tend to. If
     nothing is then left of the signal, its estimate is infinite.
     """
-    first, last = design.terms.shape[1], len(sweep.columns) - 1
+    first = design.terms.shape[1]
     for s in range(len(design.y)):
         bounds = design.bounds[s % len(design.bounds)]
         for j in range(design.x.shape[1]):
             rows = _start(sweep, design, s)
             _load_signal(sweep, first, design.x[s, j])
             _start_line(sweep, bounds, design.y[s], binary)
-            stop, slope, rank, status = first if first else last, 0.0, -1, NOT_CONVERGED
-            fall = np.inf
-            for _ in range(_MOST_STEPS):
-                if stop == last and rank < 0:
-                    fits.gain[s, j] = _deviance(sweep, binary)
-                move, fall, settled = _newton(sweep, bounds, stop, binary, fall)
-                if stop < last:
-                    stop = last if settled or fall < _CONVERGED else first
-                    continue
-                slope, rank = slope + move, max(rank, _positive(sweep.inverses, first, last))
-                if fall < _CONVERGED:
-                    status = FITTED
-                    break
-            fits.estimate[s, j], fits.rank[s, j] = slope / sweep.scales[first], rank
-            fits.gain[s, j] -= _deviance(sweep, binary)
-            fits.status[s, j] = status
+            slope, fits.gain[s, j], fits.rank[s, j], fits.status[s, j] = _newton(
+                sweep, bounds, first, binary
+            )
+            fits.estimate[s, j] = slope / sweep.scales[first]
             _record_generalised(sweep, first, rows, fits, s, j)
             if s < len(kept):
+                _orthogonalise(sweep, bounds, 0)
                 _keep(sweep, sweep.spare[2], kept[s])
 
 
@@ -414,9 +499,8 @@ def _record_generalised(sweep: Sweep, first: int, rows: float, fits: Fits, s: in
     last, squares, used, events = len(sweep.columns) - 1, 0.0, 0.0, 0.0
     errors, weights = sweep.columns[last], sweep.weights
     for i in range(len(weights)):
-        errors[i] = errors[i] / weights[i] if weights[i] else 0.0
-        squares += weights[i] * errors[i] ** 2
-        used += sweep.spare[1, i] if weights[i] else 0.0
+        squares += weights[i] * errors[i] * errors[i]
+        used += sweep.spare[1, i] * (weights[i] > 0)
         events += sweep.spare[0, i] * sweep.spare[1, i]
     levels = _positive(sweep.level_weights, 0, len(sweep.level_weights))
     df = used - levels - _positive(sweep.inverses, 0, last)
@@ -441,7 +525,7 @@ def random_intercept(design: Stacked, sweep: Sweep, fits: Fits, small: Sweep) ->
         for j in range(design.x.shape[1]):
             _load_signal(sweep, first, design.x[s, j])
             _load(sweep, width - 1, design.y[s])
-            _orthogonalise(sweep, bounds, first if j else 0, width)
+            _orthogonalise(sweep, bounds, first if j else 0)
             ratio, df, status = _reml(sweep, small, bounds[:0], first + 1, rows)
             _record(small, first + 1, rows, fits, s, j)
             fits.ratio[s, j], fits.df[s, j] = ratio, df
@@ -480,7 +564,7 @@ def _reml(
     ratio, low, high, clusters = 1.0, -1.0, np.inf, len(sweep.level_weights)
     for _ in range(_MOST_STEPS):
         _condense(sweep, small, ratio)
-        _orthogonalise(small, no_levels, 0, len(small.columns))
+        _orthogonalise(small, no_levels, 0)
         df = rows - _positive(small.inverses, 0, len(small.columns) - 1)
         if not sweep.inverses[-1]:
             return ratio, df, NO_SPREAD_WITHIN
