@@ -92,6 +92,8 @@ def trial(
         stratum and cluster within which rows are assigned.
     groups : int or list of str, optional
         The number of strata, or their names. They differ only if `means` says so.
+    shares : list of float, optional
+        Each group's share of the rows; by default they are equal.
     means : list of float, optional
         The control arm's mean in each group, in place of `baseline`.
     covariates : int, optional
@@ -101,6 +103,10 @@ def trial(
         a line while it also widens the noise.
     factors : list of int
         Further strata f1, f2, ..., by the number of levels of each.
+    autocorrelation : float
+        Put the rows in time order, with this lag-one correlation in the noise.
+    drift : float
+        Put the rows in time order, with this share of the noise's variance wandering slowly.
 
     Examples
     --------
