@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from simstudy import InputError, scenarios
-from simstudy.scenarios.discrete import _count_quantiles
+from simstudy.scenarios.trials.outcomes import Rates
 
 
 def given_groups(data, values):
@@ -100,5 +100,5 @@ def test_a_design_with_no_meaning_is_refused(chosen, cause):
 def test_count_quantiles_agree_with_scipy(mean, extra):
     uniform = np.random.default_rng(1).random(200)
     law = stats.nbinom(1 / extra, 1 / (1 + extra * mean)) if extra else stats.poisson(mean)
-    found = _count_quantiles(np.full(200, mean), np.full(200, extra), uniform)
+    found = Rates(extra).at(np.full(200, np.log(mean)), np.zeros(200, int), uniform)
     assert np.array_equal(found, law.ppf(uniform))
