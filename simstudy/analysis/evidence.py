@@ -38,6 +38,8 @@ class Evidence:
 
     @cached_property
     def likeness(self) -> Likeness | None:
+        if all(method.dependence == "ignore" for method in self.methods):
+            return None
         return likeness(self.table, self.leading_signals(_MOST_SHOWN))
 
     @cached_property

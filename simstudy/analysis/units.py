@@ -31,11 +31,6 @@ def is_difference(method: Method) -> bool:
     return method.unit is not None and method.unit.quantity == SLOPE.quantity
 
 
-def is_model_term(method: Method) -> bool:
-    """Whether its estimate is a coefficient in a model with Z additive."""
-    return method.estimand in ("slope", "log_odds_ratio", "log_rate_ratio") and not method.is_plugin
-
-
 def quantity(method: Method, table: Table) -> str:
     """Such as "difference in scrap". Nothing is assumed of a method that does not say."""
     if method.unit is None:
@@ -48,7 +43,8 @@ def step(finding: MethodFinding, table: Table) -> str:
     """The change in the signal that the estimate goes with: "per SD", "drug less placebo" or ""."""
     if finding.method.unit is None or not finding.method.unit.per:
         return ""
-    return table.contrast(finding.signal, "less") or f"per {finding.method.unit.per}"
+    joint = "against" if finding.method.unit.ratio else "less"
+    return table.contrast(finding.signal, joint) or f"per {finding.method.unit.per}"
 
 
 def after_number(finding: MethodFinding, table: Table) -> str:

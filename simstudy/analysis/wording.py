@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from math import isnan
 
-from simstudy.analysis import units
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.running import MethodFinding
 from simstudy.analysis.verdicts import Verdict, combined_pvalue
@@ -119,9 +118,12 @@ def correction(evidence: Evidence) -> str:
         parts.append(f"the {len(verdicts)} signals ({ADJUST_NAMES[settings.adjust]})")
     corrected = f", corrected for {' and for '.join(parts)}" if parts else ""
     lax = " They are not corrected for the number of signals."
+    careless = [m.name for m in evidence.methods if m.name in names and m.dependence == "ignore"]
+    ignored = f" As asked, {in_words(careless)} ignored the rows' dependence."
     return (
         f"The verdicts rest on {in_words(names)} at the {nominal(settings.alpha)} level{corrected}."
         + lax * (len(verdicts) > 1 and settings.adjust == "none")
+        + ignored * bool(careless and evidence.table.dependent)
     )
 
 
@@ -168,7 +170,7 @@ def left_open(evidence: Evidence) -> Iterator[str]:
         yield "Small links of other shapes. The tests would find only large ones."
     elif tested:
         yield "Links whose average slope is zero. No test here sees them; auto does."
-    if evidence.table.formula.conditions and any(map(units.is_model_term, tested)):
+    if evidence.table.formula.conditions and any(method.additive_z for method in tested):
         yield (
             "Confounding that the model misses. It takes Z to act through straight lines and main "
             "effects; unless the signal was randomised, a curve in Z can pass for a link. auto "
@@ -201,9 +203,8 @@ def cautions(findings: list[MethodFinding], alpha: float, adjust: str) -> Iterat
         by_method.setdefault(finding.method.name, []).append(finding)
         if finding.error:
             failed.setdefault((finding.method.name, finding.error), []).append(finding.signal)
-        elif "note" in finding.details and not finding.method.is_plugin:
-            key = finding.method.name, finding.details["note"]
-            noted.setdefault(key, []).append(finding.signal)
+        for note in [] if finding.method.is_plugin else finding.details.get("notes", []):
+            noted.setdefault((finding.method.name, note), []).append(finding.signal)
     for (name, note), signals in noted.items():
         yield f"{name}, for {in_words(signals)}: {note}."
     for (name, error), signals in failed.items():

@@ -25,12 +25,23 @@ class Cell:
 
     def refuse_unfit(self) -> None:
         self.scenario.refuse_unfit(self.n)
-        self.method.refuse_unfit(self.scenario.layout, self.rows_kept, self.alpha)
+        self._refuse_method()
+
+    def _refuse_method(self) -> None:
+        method, scenario = self.method, self.scenario
+        method.refuse_unfit(scenario.layout, self.rows_kept, self.alpha)
+        needed, drawn = method.suited_by.get("outcome"), scenario.settings.get("outcome")
+        # Any other scenario shows its type only in its data, on which the method then fails.
+        if needed and drawn == "continuous" and not scenario.layout.outcome.categorical:
+            raise InputError(
+                f"Method {method.name!r} needs a {needed} outcome, but that of {scenario.name!r} "
+                f'is {drawn}. Set outcome="{needed}", or use regression.'
+            )
 
     @property
     def suits_method(self) -> bool:
         try:
-            self.method.refuse_unfit(self.scenario.layout, self.rows_kept, self.alpha)
+            self._refuse_method()
         except InputError:
             return False
         return True

@@ -1,6 +1,7 @@
 """The standard tests against R's values, statsmodels and plain second implementations."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from simstudy.core import gaps
 from simstudy.core.formula import parse_formula
 from simstudy.core.frames import data_from_frame, with_structure
 from simstudy.core.method import Context
+from simstudy.core.result import STORED
 
 DATA = Path(__file__).parents[1] / "data"
 VALUES = list(pd.read_csv(DATA / "standard_values.csv").itertuples())
@@ -212,6 +214,36 @@ def test_general_association():
         covariance += (len(part) - 1) * np.kron(np.cov(x.T), np.cov(y.T))
     theirs = stats.chi2.sf(excess @ np.linalg.solve(covariance, excess), 4)
     assert found(methods.cmh(), frame, "f ~ kind | g")[0] == pytest.approx(theirs)
+
+
+def test_cmh_takes_a_number_with_few_values_as_categories():
+    frame = table(3, 100).assign(rating=lambda frame: frame.site // 2 * 1.5)
+    by_label = found(methods.cmh(), frame, "C(rating) ~ arm | f")
+    np.testing.assert_allclose(found(methods.cmh(), frame, "rating ~ arm | f"), by_label)
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula"),
+    [
+        ("regression", "count ~ arm + kind | f + g"),
+        ("logistic", "event ~ arm + kind | f + g"),
+        ("logistic", "event ~ arm + kind | f + cluster(site)"),
+        ("poisson", "count ~ arm + kind | f + g"),
+        ("mixed", "count ~ arm + kind | f + cluster(site)"),
+        ("cmh", "event ~ arm + kind | f + g"),
+    ],
+)
+def test_counted_cells_give_what_their_rows_give(kind, formula):
+    frame, roles = table(12, 80), parse_formula(formula)
+    method = methods.regression("classical") if kind == "regression" else getattr(methods, kind)()
+    data = with_structure(
+        data_from_frame(frame, roles.against(frame)), frame.get(roles.cluster), None
+    )
+    cells = replace(data, counts=np.random.default_rng(1).integers(1, 9, data.n) * 1.0).as_batch()
+    weighed, plain = (method.test(one, Context((0, 1))) for one in (cells, cells.written_out()))
+    assert "counts" in method.takes and not plain.failed.any()
+    for name in STORED:
+        np.testing.assert_allclose(weighed[name], plain[name], rtol=1e-6)
 
 
 def plain_cr2(design, residuals, site):

@@ -89,6 +89,7 @@ class Arranged:
             every = signals == list(range(batch.x.shape[1]))
             x = (batch.x if every else batch.x[:, signals])[:, :, None]
         # One type of array each, so that the kernels are compiled once.
-        x, y, terms = (np.require(values, float, "CW") for values in (x, batch.y, self.terms))
+        x, y, terms = (np.require(values, float, ["C", "W"]) for values in (x, batch.y, self.terms))
         bounds = group_bounds(self.codes, len(self.codes))
-        return Stacked(x, y, terms, bounds, np.ones((1, batch.n)))
+        counts = np.ones((1, batch.n)) if batch.counts is None else batch.counts.astype(float)
+        return Stacked(x, y, terms, bounds, counts)

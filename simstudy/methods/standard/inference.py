@@ -1,5 +1,6 @@
 """From fits to p-values, intervals and the reasons for failure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -8,7 +9,8 @@ import numpy as np
 from scipy.special import chdtrc, erfc, fdtrc, stdtr, stdtrit
 
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
-from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats, Layout
+from simstudy.core.formula import as_categories
 from simstudy.core.method import Context
 from simstudy.core.rates import normal_quantile
 from simstudy.core.result import Rows, join_rows
@@ -86,10 +88,10 @@ class _Fitted:
     """`whitened` is there if the variance is a sandwich that the fits do not give."""
 
     model: Model
+    layout: Layout
     design: Stacked
     fits: Fits
     whitened: Whitened | None
-    clustered: bool
 
     @classmethod
     def of(cls, model: Model, arranged: Arranged, signals: list[int]) -> "_Fitted":
@@ -109,7 +111,7 @@ class _Fitted:
         else:
             kernels.least_squares(design, sweep, fits, kept, model == "robust" and not sandwich)
         parts = kept, first, arranged.codes, batch.cluster, batch.x[:, signals[0]]
-        return cls(model, design, fits, Whitened.of(*parts) if sandwich else None, clustered)
+        return cls(model, batch.layout, design, fits, Whitened.of(*parts) if sandwich else None)
 
     def rows(self, context: Context) -> Rows:
         columns, status = self.design.x.shape[2], self.fits.status.copy()
@@ -124,7 +126,7 @@ class _Fitted:
             rows = rows.failing(status == code, _REASONS[code])
         if self.whitened is None:
             return rows
-        lone = _LONE_CLUSTER if self.clustered else _REASONS[kernels.LONE_ROW]
+        lone = _LONE_CLUSTER if self.layout.cluster else _REASONS[kernels.LONE_ROW]
         rows = rows.failing(self.whitened.in_one_cluster(columns + 1)[:, None], lone)
         return rows.failing(np.isnan(rows["pvalue"]), _NO_VARIANCE)
 
@@ -156,20 +158,22 @@ class _Fitted:
     def _details(self, df: Floats) -> dict[tuple[int, int], dict[str, Any]]:
         found = {}
         for s, j in np.ndindex(df.shape):
-            own: dict[str, Any] = {}
-            if self.model != "logistic" or self.clustered:
+            own: dict[str, Any] = {"notes": list(self._notes(s, j))}
+            found[s, j] = own
+            if self.model != "logistic" or self.layout.cluster:
                 own["df"] = float(df[s, j])
             if self.model == "mixed":
                 own["icc"] = float(self.fits.ratio[s, j] / (1 + self.fits.ratio[s, j]))
-                if not own["icc"]:
-                    own["note"] = "no variance is left between clusters, so this is least squares"
-            if lost := round(self.fits.lost[s, j]):
-                own["note"] = (
-                    f"the outcome of {counted(lost, 'row')} is predicted perfectly (separation), "
-                    "so the result rests on the others"
-                )
-            found[s, j] = own
         return found
+
+    def _notes(self, s: int, j: int) -> Iterator[str]:
+        for name in (c.name for c in self.layout.conditions if c.quantity and c.classes > 2):
+            yield f"{name!r} has one slope here; write {as_categories(name)} to fit each value"
+        if self.model == "mixed" and not self.fits.ratio[s, j]:
+            yield "no variance is left between clusters, so this is least squares"
+        if lost := round(float(self.fits.lost[s, j])):
+            rows = counted(lost, "row")
+            yield f"the outcome of {rows} is predicted perfectly, so the result rests on the others"
 
 
 def with_interval(estimate: Floats, se: Floats, quantile: Any) -> dict[str, Floats]:

@@ -7,26 +7,28 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.data import Batch, Floats, Layout
+from simstudy.core.data import Batch, Column, Floats, Layout
 from simstudy.core.factories import method_factory
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Capability, Context, Method, Unit
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
 from simstudy.methods.standard.designs import largest_factor, width
-from simstudy.methods.standard.inference import test_model
+from simstudy.methods.standard.inference import side_by_side, test_model
 from simstudy.methods.standard.strata import test_strata
 from simstudy.support.errors import InputError
 
 Mask = NDArray[np.bool_]
 
 _NULL = Null("average_covariance")
-_COLUMNS: frozenset[Capability] = frozenset({"continuous_z", "categorical_signals"})
+_COLUMNS: frozenset[Capability] = frozenset({"continuous_z", "categorical_signals", "counts"})
 _CLUSTERED: frozenset[Capability] = _COLUMNS | {"clusters", "time_in_clusters"}
 _DIFFERENCE = Unit("difference in {outcome}", per="unit")
 _LOG_ODDS_RATIO = Unit("log odds ratio of {event}", per="unit", ratio=True)
 _MOST_WORK = 10**11  # rows times columns squared: about half a minute of least squares
+_FEW_COLUMNS = 200  # always allowed, since n may be the total of a few counted cells
 _MOST_CELLS = 2000
+_FEW_VALUES = 10
 
 
 @method_factory
@@ -55,7 +57,8 @@ def regression(errors: Literal["robust", "classical"] = "robust") -> Method:
     >>> result[["estimate", "se"]].round(2).values.tolist()
     [[3.68, 1.25]]
     """
-    takes = _CLUSTERED if errors == "robust" else _COLUMNS
+    # The robust joint test takes each row for a cluster, so it needs counted rows written out.
+    takes = _CLUSTERED - {"counts"} if errors == "robust" else _COLUMNS
     return _model(partial(test_model, errors), "slope", takes, _DIFFERENCE)
 
 
@@ -139,7 +142,8 @@ def cmh() -> Method:
 
     The strata are all combinations of Z's categories, and may be as small as pairs. There is no
     continuity correction. With two values each, it estimates the common log odds ratio. With more
-    it is the test of general association, and estimates nothing.
+    it is the test of general association, and estimates nothing. A signal or outcome that is a
+    number counts as categories if it has at most 10 values.
 
     Returns
     -------
@@ -158,7 +162,7 @@ def cmh() -> Method:
         _test_cmh,
         _NULL,
         "common_log_odds_ratio",
-        takes=frozenset({"categorical_signals", "categorical_outcome"}),
+        takes=frozenset({"categorical_signals", "categorical_outcome", "counts"}),
         check=_check_cells,
         unit=replace(_LOG_ODDS_RATIO, quantity="common log odds ratio of {event}"),
         cost=2,
@@ -167,14 +171,17 @@ def cmh() -> Method:
 
 
 def _model(test: Any, estimand: str, takes: frozenset[Capability], unit: Unit) -> Method:
-    return Method(test, _NULL, estimand, takes, _check_size, unit=unit, cost=2, additive_z=True)
+    takes |= {"categorical_outcome"}  # so that `check` can name a better mend
+    return Method(test, _NULL, estimand, takes, _check_model, unit=unit, cost=2, additive_z=True)
 
 
-def _check_size(layout: Layout, n: int, absorbs: bool = True) -> None:
+def _check_model(layout: Layout, n: int, absorbs: bool = True) -> None:
+    if (classes := layout.outcome.classes) > 2:
+        raise InputError(f"{layout.outcome.name!r} has {classes} categories. Use cmh or auto.")
     absorbed = largest_factor(layout) if absorbs else None
     others = [column for i, column in enumerate(layout.conditions) if i != absorbed]
     columns = sum(map(width, others)) + max(map(width, layout.signals))
-    if n * columns**2 > _MOST_WORK:
+    if columns > _FEW_COLUMNS and n * columns**2 > _MOST_WORK:
         raise InputError(
             f"{columns:,} columns on {n:,} rows are too many to fit. Merge categories, or use auto."
         )
@@ -186,7 +193,7 @@ def _check_mixed(layout: Layout, n: int) -> None:
             "it needs clusters. Add cluster(name) to the formula or `cluster_size` to the "
             "scenario, or use regression."
         )
-    _check_size(layout, n, absorbs=False)
+    _check_model(layout, n, absorbs=False)
 
 
 def _check_cells(layout: Layout, n: int) -> None:
@@ -195,29 +202,40 @@ def _check_cells(layout: Layout, n: int) -> None:
         raise InputError(f"a table of {cells:,} cells is too large. Merge categories, or use auto.")
 
 
-def _as_events(values: Floats) -> tuple[Floats, Mask]:
-    """Along the last axis, 1 for the higher of two values; and whether there are more than two."""
+def _as_codes(values: Floats, most: int) -> tuple[Floats, Mask]:
+    """Each set's values numbered upwards from 0; and, as (sets, 1), whether it has too many."""
     if ((values == 0) | (values == 1)).all():
-        return values, np.zeros(values.shape[:-1], bool)
-    higher = values == values.max(axis=-1, keepdims=True)
-    more = ~(higher | (values == values.min(axis=-1, keepdims=True))).all(axis=-1)
-    return higher.astype(float), more
+        return values, np.zeros((len(values), 1), bool)
+    order, codes = np.argsort(values, axis=1), np.zeros(values.shape)
+    rises = np.diff(np.take_along_axis(values, order, axis=1), axis=1) > 0
+    np.put_along_axis(codes, order[:, 1:], rises.cumsum(axis=1), axis=1)
+    unfit = codes.max(axis=1, keepdims=True) >= most
+    return codes * ~unfit, unfit
 
 
 def _refusing(rows: Rows, unfit: Mask, reason: str) -> Rows:
     """Data of the wrong type fail for that reason, whatever else a fit made of them."""
     if not unfit.any():
         return rows
-    return replace(rows, errors=np.where(unfit, None, rows.messages)).failing(unfit, reason)
+    failed = rows.failing(unfit, reason)
+    return replace(failed, errors=np.where(unfit, reason, failed.messages))
+
+
+def _refusing_outcome(rows: Rows, unfit: Mask, reason: str, context: Context) -> Rows:
+    """A user's own table is refused outright."""
+    if context.detailed and unfit.any():
+        raise InputError(f"{reason}.")
+    return _refusing(rows, unfit, reason)
 
 
 def _test_logistic(batch: Batch, context: Context) -> Rows:
-    y, more = _as_events(batch.y)
+    y, unfit = _as_codes(batch.y, 2)
     reason = (
         f"logistic needs an outcome with two values, but {batch.layout.outcome.name!r} has more. "
         "Use regression, or poisson for counts"
     )
-    return _refusing(test_model("logistic", replace(batch, y=y), context), more[:, None], reason)
+    rows = test_model("logistic", replace(batch, y=y), context)
+    return _refusing_outcome(rows, unfit, reason, context)
 
 
 def _test_poisson(batch: Batch, context: Context) -> Rows:
@@ -227,26 +245,31 @@ def _test_poisson(batch: Batch, context: Context) -> Rows:
         f"poisson needs counts, but {batch.layout.outcome.name!r} has fractions or negative "
         "values. Use regression"
     )
-    return _refusing(test_model("poisson", counts, context), unfit, reason)
+    return _refusing_outcome(test_model("poisson", counts, context), unfit, reason, context)
 
 
 def _test_cmh(batch: Batch, context: Context) -> Rows:
-    layout, x, y = batch.layout, batch.x.copy(), batch.y
-    more = np.zeros((len(batch), 1 + len(context.tested)), bool)
-    if not layout.outcome.categorical:
-        y, more[:, 0] = _as_events(y)
-    for output, j in enumerate(context.tested, 1):
-        if not layout.signals[j].categorical:
-            x[:, j], more[:, output] = _as_events(x[:, j])
-    rows = test_strata(replace(batch, x=x, y=y), context)
-    for output, j in enumerate(context.tested):
-        own = more[:, 1:] & (np.arange(len(context.tested)) == output)
-        rows = _refusing(rows, own, _needs_categories(layout.signals[j].name, "logistic"))
-    return _refusing(rows, more[:, :1], _needs_categories(layout.outcome.name, "regression"))
+    outcome, found = batch.layout.outcome, []
+    y, outcomes, unfit = _as_categories(outcome, batch.y)
+    for j in context.tested:
+        signal = batch.layout.signals[j]
+        x, categories, many = _as_categories(signal, batch.x[:, j])
+        rows = test_strata(batch, x * outcomes + y, (categories, outcomes), context)
+        found.append(_refusing(rows, many, _needs_categories(signal, "logistic")))
+    reason = _needs_categories(outcome, "regression")
+    return _refusing_outcome(side_by_side(found), unfit, reason, context)
 
 
-def _needs_categories(name: str, other: str) -> str:
+def _as_categories(column: Column, values: Floats) -> tuple[Floats, int, Mask]:
+    """Codes, how many there may be, and the sets in which a number has too many values."""
+    if column.categorical:
+        return values, max(column.classes, 2), np.zeros((len(values), 1), bool)
+    codes, unfit = _as_codes(values, _FEW_VALUES)
+    return codes, 2 if codes.max() < 2 else _FEW_VALUES, unfit
+
+
+def _needs_categories(column: Column, other: str) -> str:
     return (
-        f"cmh needs categories, but {name!r} is a number with more than two values. Use {other}, "
-        f"or write {as_categories(name)} if it holds categories"
+        f"cmh needs categories, but {column.name!r} is a number with over {_FEW_VALUES} values. "
+        f"Use {other}, or write {as_categories(column.name)} if it holds categories"
     )

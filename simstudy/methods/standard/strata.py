@@ -1,5 +1,8 @@
 """The Cochran-Mantel-Haenszel test, from each stratum's table of counts."""
 
+from math import prod
+from typing import Any
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -7,26 +10,25 @@ from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
 from simstudy.core.data import Batch, Floats, cell_codes
 from simstudy.core.method import Context
 from simstudy.core.rates import normal_quantile
-from simstudy.core.result import Rows
-from simstudy.methods.standard.inference import side_by_side, with_interval
+from simstudy.core.result import Rows, join_rows
+from simstudy.methods.standard.inference import with_interval
 
+_VALUES_AT_ONCE = 2**21
 _INFINITE = "the odds ratio is 0 or infinite, so there is no estimate and the interval has one end"
 _NEVER_BOTH = "no stratum has both the signal and the outcome vary. Condition on less"
 
 
-def test_strata(batch: Batch, context: Context) -> Rows:
-    """Signals and outcome must be codes: of their categories, or 0 and 1."""
+def test_strata(batch: Batch, cells: Floats, shape: tuple[int, int], context: Context) -> Rows:
+    """Of one signal. `cells` is each row's place in a table of this shape, signal by outcome."""
     strata = cell_codes(batch.layout, batch.z)
-    count, outcomes = int(strata.max()) + 1, max(batch.layout.outcome.classes, 2)
-    strata = strata + count * np.arange(len(batch))[:, None]
-    found = []
-    for j in context.tested:
-        shape = len(batch), count, max(batch.layout.signals[j].classes, 2), outcomes
-        cells = strata * (shape[2] * outcomes) + (batch.x[:, j] * outcomes + batch.y).astype(int)
-        tables = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
-        with np.errstate(all="ignore"):  # the numbers of a failed test are thrown away
-            found.append(_test_tables(tables.astype(float), context))
-    return side_by_side(found)
+    full = len(batch), int(strata.max()) + 1, *shape
+    places = (strata + full[1] * np.arange(len(batch))[:, None]) * prod(shape) + cells.astype(int)
+    counts = None if batch.counts is None else batch.counts.ravel()
+    tables = np.bincount(places.ravel(), counts, prod(full)).reshape(full).astype(float)
+    step = max(1, _VALUES_AT_ONCE // (full[1] * max(shape) ** 2 + prod(shape) ** 2))
+    with np.errstate(all="ignore"):  # the numbers of a failed test are thrown away
+        parts = range(0, len(batch), step)
+        return join_rows([_test_tables(tables[s : s + step], context) for s in parts])
 
 
 def _test_tables(tables: Floats, context: Context) -> Rows:
@@ -37,17 +39,22 @@ def _test_tables(tables: Floats, context: Context) -> Rows:
     excess = excess[:, 1:, 1:].reshape(len(tables), -1)
     spreads = [_covariances(totals, sizes) for totals in (across, down)]
     weighted = spreads[0] * (sizes**2 / np.maximum(sizes - 1, 1))[..., None, None]
-    covariance = np.einsum("sgik,sgjl->sijkl", weighted, spreads[1])
+    left, right = (part.reshape(*sizes.shape, -1) for part in (weighted, spreads[1]))
+    covariance = (left.swapaxes(1, 2) @ right).reshape(
+        -1, *weighted.shape[2:], *spreads[1].shape[2:]
+    )
+    covariance = covariance.swapaxes(2, 3)  # the sum over strata of the two's Kronecker product
     variances, axes = np.linalg.eigh(covariance.reshape(*excess.shape, -1))
     seen = variances > 1e-12 * variances[:, -1:]  # a category that never varies adds no df
     squares = np.einsum("si,sik->sk", excess, axes) ** 2 / variances
     statistic, df = squares.sum(axis=1, where=seen)[:, None], seen.sum(axis=1)[:, None]
     values, details = {"pvalue": chdtrc(df, statistic), "statistic": statistic}, {}
-    if excess.shape[1] == 1:
-        values |= _common_log_odds_ratio(tables, sizes, normal_quantile(context.level))
+    twofold: Any = across[..., 2:].sum(axis=(1, 2)) + down[..., 2:].sum(axis=(1, 2)) == 0
+    ratios = _common_log_odds_ratio(tables[..., :2, :2], sizes, normal_quantile(context.level))
+    values |= {name: np.where(twofold[:, None], own, np.nan) for name, own in ratios.items()}
     for s in range(len(tables) * context.detailed):
-        infinite = "estimate" in values and np.isnan(values["estimate"][s, 0])
-        details[s, 0] = {"df": float(df[s, 0])} | ({"note": _INFINITE} if infinite else {})
+        infinite = twofold[s] and np.isnan(values["estimate"][s, 0])
+        details[s, 0] = {"df": float(df[s, 0]), "notes": [_INFINITE] if infinite else []}
     rows = Rows((len(tables), 1), values, None, details)
     for spread, reason in zip(spreads, (CONSTANT_SIGNAL, CONSTANT_OUTCOME), strict=True):
         rows = rows.failing(~spread.any(axis=(1, 2, 3))[:, None], reason)

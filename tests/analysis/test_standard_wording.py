@@ -1,0 +1,72 @@
+"""What `analyze` says of the standard tests, and when they are refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy import InputError, Study, analyze, methods
+
+
+@pytest.fixture
+def trial(reference):
+    frame = pd.read_csv(reference / "trial.csv")
+    return frame.assign(arm=frame.drug.map({0: "placebo", 1: "drug"}))
+
+
+def test_a_log_ratio_is_named_and_given_as_a_ratio(trial):
+    result = analyze(trial, "recovered ~ arm | clinic + sex + age", "logistic")
+    assert result.unit[0] == "log odds ratio of recovered = 1, drug against placebo"
+    assert "is +0.70, drug against placebo" in result.summary()
+    assert "as a ratio 2.02, from 1.19 to 3.42" in result.summary()
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(0.01, "ruled out"), (0.008, "undecided")])
+def test_the_margin_is_in_the_estimates_unit(trial, margin, verdict):
+    result = analyze(trial, "visits ~ age | sex", "poisson", margin=margin)
+    assert result.unit[0] == "log rate ratio of visits per unit of age"
+    assert result.high[0] == pytest.approx(0.0086, abs=1e-4) and result.verdict[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula", "mend"),
+    [
+        ("logistic", "score ~ arm | age", "Use regression, or poisson"),
+        ("logistic", "clinic ~ arm | age", "Use cmh or auto"),
+        ("poisson", "score ~ arm | age", "Use regression"),
+        ("cmh", "score ~ arm | clinic", "Use regression"),
+        ("cmh", "recovered ~ arm | age", "'age' is continuous"),
+        ("cmh", "recovered ~ arm | cluster(clinic)", "Use auto or gcm"),
+        ("mixed", "score ~ arm | age", "Add cluster"),
+        ("regression", "score ~ arm | time(age)", "Use auto or gcm"),
+        ("mixed", "score ~ arm | cluster(clinic) + time(age)", "Use auto or gcm"),
+    ],
+)
+def test_refusals_name_the_mend(trial, kind, formula, mend):
+    with pytest.raises(InputError, match=mend):
+        analyze(trial, formula, kind, dependence="declared")
+
+
+def test_a_study_refuses_a_continuous_outcome_before_it_runs():
+    with pytest.raises(InputError, match='Set outcome="binary"'):
+        Study("trial(cohens_d=0.5)", "logistic", n=100)
+
+
+def test_cr2_covers_time_within_clusters(trial):
+    formula = "score ~ arm | cluster(clinic)"
+    plain, timed = (analyze(trial, f, "regression") for f in (formula, f"{formula} + time(age)"))
+    assert timed.pvalue[0] == pytest.approx(plain.pvalue[0])
+
+
+def test_undeclared_time_is_refused_unless_it_is_ignored():
+    walks = np.random.default_rng(1).normal(size=(300, 2)).cumsum(axis=0)
+    frame = pd.DataFrame(walks, columns=["y", "x"])
+    with pytest.raises(InputError, match="Use auto or gcm"):
+        analyze(frame, "y ~ x | 1", "regression")
+    summary = analyze(frame, "y ~ x | 1", methods.regression(dependence="ignore")).summary()
+    assert "ignored the rows' dependence" in summary and "The tests take" not in summary
+
+
+def test_a_number_with_few_values_has_one_slope_and_a_note_says_so(trial):
+    result = analyze(trial.assign(stage=trial.age % 4), "score ~ arm | stage", "regression")
+    assert result.details["regression", "arm"]["df"] == len(trial) - 3
+    assert any("write C(stage)" in note for note in result.notes)
