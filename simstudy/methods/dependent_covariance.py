@@ -86,8 +86,8 @@ class DependentCovariances:
 
     @cached_property
     def _filtered(self) -> Pairs:
-        plain, residuals = self.pairs.residuals, self._weighted.residuals
-        rows = as_one_group(residuals(plain.x), residuals(plain.y[:, None])[:, 0])
+        plain = self.pairs.residuals
+        rows = as_one_group(*self._weighted.pairs(plain.x, plain.y))
         return _FilteredPairs(rows, rows, self.pairs.tested, self.pairs.spent, 1)
 
     @cached_property

@@ -3,10 +3,10 @@
 A filter misses a faint trend or cycle, and one that signal and outcome both have moves the total.
 A series' coordinates along cosines are nearly independent however it depends on its past, so the
 squared products of those coordinates give the variance. Lots that change at the same rows in both
-series escape that, but show in the sums over short stretches.
+series escape that, but make neighbouring products alike.
 """
 
-from math import isqrt
+from math import sqrt
 
 import numpy as np
 from scipy import fft
@@ -15,11 +15,14 @@ from simstudy.core.data import Floats
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.support.compiled import vector_kernel
 
-_PIECES_PER_STRETCH = 2
 # A product of two standard normal coordinates is this large once in 10,000.
 _PEAK, _SPILL = 8.0, 3
-# Stretches give a noisy variance, so only this share of what they add is believed.
-_TRUST_IN_STRETCHES = 0.55
+# The weights of neighbouring pieces, of which there are about this many times the root of n.
+_WEIGHTS = tuple(0.76**lag for lag in range(8))
+_PIECES_PER_ROOT = 20
+# Likeness between products is noisy, so it counts by its number of standard errors, up to a limit.
+# It counts more than once where it is plain, since the weights leave out part of it.
+_TRUST, _MOST_ERRORS = 0.75, 3
 
 
 def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
@@ -28,10 +31,11 @@ def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
     `x` is (sets, signals, n) and `y` is (sets, n). Only a single set may have tied times.
     """
     count = arrangement.moments.shape[1] - 1
-    pieces = arrangement.stretches(min(_PIECES_PER_STRETCH * isqrt(count), count))[0]
-    by_stretches = _stretch_ratios(x, y, arrangement.moments[0], pieces)
-    by_cosines = cosine_ratios(x, y, arrangement)
-    return by_cosines + _TRUST_IN_STRETCHES * np.maximum(by_stretches - by_cosines, 0)
+    span = max(round(sqrt(count) / _PIECES_PER_ROOT), 1)
+    excess = np.maximum(_neighbourly_excess(x, y, arrangement.moments[0], span), 0)
+    error = 2 * sqrt(sum(weight**2 for weight in _WEIGHTS) * span / count)
+    trust = _TRUST * np.minimum(excess / error, _MOST_ERRORS)
+    return cosine_ratios(x, y, arrangement) * (1 + trust * excess)
 
 
 def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
@@ -68,8 +72,10 @@ def _leakage(products: np.ndarray) -> float:
     """A shared cycle spills into the cosines around its own, whose products then move with it."""
     n, added = len(products), 0.0
     for peak in range(_SPILL, n):
+        if abs(products[peak]) <= _PEAK / n:
+            continue
         around = products[peak - _SPILL : peak + _SPILL + 1]
-        if _PEAK / n < abs(products[peak]) == np.abs(around).max():
+        if abs(products[peak]) == np.abs(around).max():
             added += max(around.sum() ** 2 - (around * around).sum(), 0)
     return added
 
@@ -81,46 +87,58 @@ def _product_spreads(x: np.ndarray, y: np.ndarray) -> Floats:
     for s in range(len(x)):
         outcome = y[s, 0]
         for j in range(x.shape[1]):
-            signal, total, squares, peaks = x[s, j], 0.0, 0.0, 0
+            signal, total, squares, peaks = x[s, j], np.float32(0), np.float32(0), False
             for i in range(n):
                 product = signal[i] * outcome[i]
                 total += product
                 squares += product * product
-                peaks += abs(product) > _PEAK / n
-            if peaks:
-                squares += _leakage(signal * outcome)
-            spreads[s, j] = (n * squares - total * total) / (1 + total * total)
+                peaks |= abs(product) > np.float32(_PEAK / n)
+            spilt = _leakage(signal * outcome) if peaks else 0.0
+            spreads[s, j] = (n * (squares + spilt) - total * total) / (1 + total * total)
     return spreads
 
 
 @vector_kernel
-def _stretch_ratios(x: Floats, y: Floats, moments: np.ndarray, pieces: np.ndarray) -> Floats:
-    """The variance from overlapping stretches of a few pieces, over that from single moments."""
-    n, count, span = x.shape[2], len(pieces) - 1, _PIECES_PER_STRETCH
-    ratios, sums, products = np.empty(x.shape[:2]), np.zeros(count + 2 * span), np.empty(n)
-    shrunk = max(1 - span / count, 0.5)
+def _neighbourly_excess(x: Floats, y: Floats, moments: np.ndarray, span: int) -> Floats:
+    """The variance of a total of products over that of independent moments, less 1.
+
+    It is judged from pieces of `span` moments, each with the few before it.
+    """
+    n, count = x.shape[2], len(moments) - 1
+    pieces = (count + span - 1) // span
+    excess, products = np.empty(x.shape[:2]), np.empty(n)
+    sums = products if pieces == n else np.empty(pieces)
     for s in range(len(x)):
         for j in range(x.shape[1]):
-            signal, outcome, total = x[s, j], y[s], 0.0
+            signal, outcome, total, plain = x[s, j], y[s], 0.0, 0.0
             for i in range(n):
                 products[i] = signal[i] * outcome[i]
                 total += products[i]
-            mean, plain, overlapping = total / n, 0.0, 0.0
-            if len(moments) > n:
-                for i in range(n):
-                    plain += (products[i] - mean) ** 2
-            for moment in range(len(moments) - 1 if len(moments) <= n else 0):
-                own = products[moments[moment] : moments[moment + 1]]
-                plain += (own.sum() - mean * len(own)) ** 2
-            for piece in range(count):
-                part = 0.0
-                for i in range(np.uint64(pieces[piece]), np.uint64(pieces[piece + 1])):
-                    part += products[i] - mean
-                sums[span + piece] = part
-            for first in range(1, count + span):
-                part = 0.0
-                for piece in range(span):
-                    part += sums[first + piece]
-                overlapping += part * part
-            ratios[s, j] = overlapping / (span * shrunk * plain)
-    return ratios
+            for i in range(n):
+                products[i] -= total / n
+                plain += products[i] ** 2
+            if pieces < n:
+                sums[:] = plain = 0.0
+                for moment in range(count):
+                    part = products[moments[moment] : moments[moment + 1]].sum()
+                    sums[moment // span] += part
+                    plain += part * part
+            # Taking out the mean lowers each autocorrelation by 1 / pieces.
+            excess[s, j] = _with_neighbours(sums) / plain - 1 + 2 * sum(_WEIGHTS) / pieces
+    return excess
+
+
+@vector_kernel
+def _with_neighbours(values: Floats) -> float:
+    """The squares of the values, and twice their weighted products with later ones."""
+    total, whole = 0.0, max(len(values) - len(_WEIGHTS), 0)
+    for i in range(whole):
+        later = 0.0
+        for lag in range(len(_WEIGHTS)):
+            later += _WEIGHTS[lag] * values[i + lag + 1]
+        total += values[i] * (values[i] + 2 * later)
+    for i in range(whole, len(values)):
+        total += values[i] ** 2
+        for lag in range(len(values) - i - 1):
+            total += 2 * _WEIGHTS[lag] * values[i] * values[i + lag + 1]
+    return total

@@ -5,6 +5,7 @@ and are fitted again. Filtering plain residuals would leave the first fit's erro
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,13 +14,17 @@ from simstudy.learners.adaptive import ZFit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.filters import MOST_LAGS, Filter
+from simstudy.learners.dependence.waits import WaitFilter
 from simstudy.support.compiled import vector_kernel
 
 MOST_TERMS = 200
 _MOST_VALUES = 2**26
 _FEW_TERMS = 6
+_PRODUCTS_IN_CACHE = 2**17
 _LAGS_AT_FIRST = 3
 _ROUNDING = 1e-14
+
+Filters = tuple[Filter | WaitFilter, ...]
 
 
 @dataclass(frozen=True)
@@ -52,43 +57,61 @@ class Adjustment:
     def weighted_for(self, residuals: Floats) -> "Weighted":
         """With the filters that suit these (sets, n) residuals of plain least squares."""
         if self.absorbed is not None:
-            return Weighted.of((), self.terms)
+            return Weighted((), self.terms)
         where = self.arrangement
         terms = self.terms if where.clustered else _with_trend(self.terms, where)
         if where.timed:
             # A wandering series is fitted so badly at first that the error would pass for noise.
-            rough = Weighted.of(self._filters(residuals, _LAGS_AT_FIRST), terms)
-            residuals = residuals - (rough.slopes(residuals[:, None]) @ terms)[:, 0]
-        return Weighted.of(self._filters(residuals, MOST_LAGS), terms)
+            rough = Weighted(self._filters(residuals, _LAGS_AT_FIRST), terms)
+            residuals = _less_fit(residuals, rough.slopes(residuals), terms)
+        return Weighted(self._filters(residuals, MOST_LAGS), terms)
 
     def refitted(self, residuals: Floats) -> Floats:
         """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
         if not self.arrangement.timed or self.absorbed is not None:
             return residuals
-        slopes = self.weighted_for(residuals[None]).slopes(residuals[None, None])
-        return residuals - slopes[0, 0, : self.terms.shape[1]] @ self.terms[0]
+        slopes = self.weighted_for(residuals[None]).slopes(residuals[None])
+        return residuals - slopes[0, : self.terms.shape[1]] @ self.terms[0]
 
-    def _filters(self, residuals: Floats, lags: int) -> tuple[Filter, ...]:
-        first = Filter.fitted(residuals, self.terms, self.arrangement, lags)
-        if not (self.arrangement.timed and self.arrangement.clustered):
-            return (first,)
-        left = first(residuals[:, None])[:, 0]
-        return first, Filter.fitted(left, self.terms, self.arrangement.without_time(), 0)
+    def _filters(self, residuals: Floats, lags: int) -> Filters:
+        where = self.arrangement
+        filters: Filters = ()
+        if where.waits is not None:
+            filters += (WaitFilter.fitted(residuals, where.waits),)
+        left = _through(filters, residuals[:, None])[:, 0]
+        filters += (Filter.fitted(left, self.terms, where, lags),)
+        if where.timed and where.clustered:
+            left = _through(filters, residuals[:, None])[:, 0]
+            filters += (Filter.fitted(left, self.terms, where.without_time(), 0),)
+        return filters
 
 
 @dataclass(frozen=True)
 class Weighted:
-    """Some `filters`, and the filtered terms as an orthonormal `basis`, made by `mixing` them."""
+    """Generalised least squares on some `terms`: all passes through the `filters` first."""
 
-    filters: tuple[Filter, ...]
-    basis: Floats
-    mixing: Floats
+    filters: Filters
+    terms: Floats
 
-    @classmethod
-    def of(cls, filters: tuple[Filter, ...], terms: Floats) -> "Weighted":
-        terms = _through(filters, terms)
+    @property
+    def basis(self) -> Floats:
+        """The filtered terms, made orthonormal."""
+        return self._orthonormal[0]
+
+    @cached_property
+    def _orthonormal(self) -> tuple[Floats, Floats]:
+        terms = _through(self.filters, self.terms)
         mixing = _orthonormalising(terms)
-        return cls(filters, mixing @ terms, mixing)
+        return mixing @ terms, mixing
+
+    @property
+    def _in_cache(self) -> Filter | None:
+        """The filter, if it can regress each set by itself: see `Filter.regress`."""
+        match self.filters:
+            case (Filter() as only,) if not only.arrangement.tied:
+                _, count, n = self.terms.shape
+                return only if count**2 * n <= _PRODUCTS_IN_CACHE else None
+        return None
 
     @property
     def kept(self) -> Floats:
@@ -96,13 +119,22 @@ class Weighted:
 
         They play down whatever is large in the outcome, and so a little of the signal's part too.
         """
-        if not self.filters:
-            return np.ones((1, 1))
-        lags = np.count_nonzero(self.filters[0].reflections, axis=1, keepdims=True)
-        return 1 - 2 * lags / self.basis.shape[2]
+        used = (one.reflections != 0 for one in self.filters if isinstance(one, Filter))
+        lags = sum((each.sum(axis=1, keepdims=True) for each in used), np.zeros((1, 1)))
+        return 1 - 2 * lags / self.terms.shape[2]
 
-    def slopes(self, values: Floats) -> Floats:
-        return _through(self.filters, values) @ self.basis.mT @ self.mixing
+    def slopes(self, y: Floats) -> Floats:
+        """(sets, terms), for (sets, n) values."""
+        if only := self._in_cache:
+            return only.regress(self.terms, y[:, None][:, :0], y)[2]
+        basis, mixing = self._orthonormal
+        return (_through(self.filters, y[:, None]) @ basis.mT @ mixing)[:, 0]
+
+    def pairs(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """The `residuals` of (sets, signals, n) signals and of a (sets, n) outcome."""
+        if only := self._in_cache:
+            return only.regress(self.terms, x, y)[:2]
+        return self.residuals(x), self.residuals(y[:, None])[:, 0]
 
     def residuals(self, values: Floats) -> Floats:
         """(sets, variables, n) values, filtered and then freed of Z."""
@@ -129,7 +161,7 @@ def _with_trend(terms: Floats, arrangement: Arrangement) -> Floats:
     return np.concatenate([terms, np.broadcast_to(trend, (len(terms), 1, len(trend)))], axis=1)
 
 
-def _through(filters: tuple[Filter, ...], values: Floats) -> Floats:
+def _through(filters: Filters, values: Floats) -> Floats:
     for one in filters:
         values = one(values)
     return values
@@ -139,6 +171,17 @@ def _orthonormalising(terms: Floats) -> Floats:
     # The library's routine takes longer to start than a few short terms take to multiply.
     gram = _small_products(terms, terms) if terms.shape[1] <= _FEW_TERMS else terms @ terms.mT
     return whitening(gram, gram.diagonal(axis1=1, axis2=2).copy())
+
+
+@vector_kernel
+def _less_fit(values: Floats, slopes: Floats, terms: Floats) -> Floats:
+    left = values.copy()
+    for s in range(len(left)):
+        for k in range(slopes.shape[1]):
+            variable, term, slope = left[s], terms[s % len(terms), k], slopes[s, k]
+            for i in range(len(variable)):
+                variable[i] -= slope * term[i]
+    return left
 
 
 @vector_kernel

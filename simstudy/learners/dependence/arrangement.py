@@ -18,6 +18,7 @@ TOO_FEW_TIMES = (
     "Check the time column, or condition on it in place of declaring it"
 )
 _SERIES = "(series)"
+_EVEN = 0.8
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,13 @@ class Arrangement:
     Each array is (sets, parts + 1), or (1, parts + 1) if the sets are alike, and ends with empty
     parts where a set has fewer. `clusters` and `moments` count rows, and `series` says at which
     moment each cluster begins. Without clusters there is one, and without time each is one moment.
+    `time` is that of each row, if they have one.
     """
 
     clusters: Integers
     moments: Integers
     series: Integers
-    timed: bool
+    time: Floats | None
 
     @classmethod
     def of(cls, rows: Batch | Data) -> "Arrangement":
@@ -44,11 +46,31 @@ class Arrangement:
         new_cluster = _changes(cluster, n)
         new_cluster, new_moment = np.broadcast_arrays(new_cluster, new_cluster | _changes(time, n))
         clusters, moments, series = _bounds(new_cluster.copy(), new_moment.copy())
-        return cls(clusters, moments, series, timed=time is not None)
+        return cls(clusters, moments, series, None if time is None else np.atleast_2d(time))
 
     @property
     def n(self) -> int:
         return int(self.clusters[0, -1])
+
+    @property
+    def timed(self) -> bool:
+        return self.time is not None
+
+    @cached_property
+    def waits(self) -> Floats | None:
+        """Each row's time since the last of its series, over the usual; infinite for the first.
+
+        None if the waits are much alike, or some times tie.
+        """
+        if self.time is None or self.tied:
+            return None
+        sets = max(len(self.time), len(self.clusters))
+        waits = np.diff(np.broadcast_to(self.time, (sets, self.n)), prepend=np.nan, append=np.nan)
+        np.put_along_axis(waits, self.clusters, np.nan, axis=1)
+        waits = waits[:, :-1]
+        if not (np.fmin.reduce(waits, axis=1) < _EVEN * np.fmax.reduce(waits, axis=1)).any():
+            return None
+        return np.nan_to_num(waits / np.nanmedian(waits, axis=1, keepdims=True), nan=np.inf)
 
     @cached_property
     def cluster_counts(self) -> Integers:
@@ -96,7 +118,7 @@ class Arrangement:
 
     def without_time(self) -> "Arrangement":
         counted = np.minimum(np.arange(self.clusters.shape[1]), self.cluster_counts[:, None])
-        return Arrangement(self.clusters, self.clusters, counted, timed=False)
+        return Arrangement(self.clusters, self.clusters, counted, None)
 
 
 def row_order(rows: Batch | Data) -> Integers | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.arrangement import Arrangement
@@ -19,8 +20,19 @@ MOST_LAGS = 60
 _LARGEST_RATIO = 20.0
 # The share of a variable that is never taken to be predictable, as rounding error would be left.
 _LEAST_LEFT = 1e-8
-_PLAIN_GAIN = 12.0
+# In deviance: the gain of a lag that stands out, and the loss at which longer orders are given up.
+_PLAIN, _PATIENCE = 12.0, 8.0
+_NEARLY_ONE = 0.99
 _CHUNK = 2048
+# Sums over a multiple of this many values need no slow loop for the last few.
+_WHOLE_VECTORS = 64
+_LINE_BYTES = 64
+_REDUNDANT = 1e-8
+_ROUNDING = 1e-14
+
+Pair = tuple[float, float]
+# Single precision is twice as fast, and ample unless a lag leaves next to nothing.
+Errors = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,17 @@ class Filter:
         _apply(values, where.moments, where.series, self.reflections, self.ratios, filtered)
         return filtered
 
+    def regress(self, terms: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """Filtered `x` and `y` less their fits on the filtered `terms`, and the slopes of `y`.
+
+        Each set is finished while it is in the cache, which is quickest for a few short terms.
+        """
+        where, slopes = self.arrangement, np.empty((len(y), terms.shape[1]))
+        x_left, y_left = np.empty(x.shape), np.empty(y.shape)
+        terms, x, y = map(np.ascontiguousarray, (terms, x, y))
+        _regress(terms, x, y, where.series, self.reflections, x_left, y_left, slopes)
+        return x_left, y_left, slopes
+
 
 @vector_kernel
 def _fill_means(values: Floats, moments: Integers, means: Floats) -> None:
@@ -65,8 +88,9 @@ def _fit(
     reflections: Floats,
     ratios: Floats,
 ) -> None:
-    n = residuals.shape[1]
-    forward, backward = np.empty(n), np.empty(n)
+    n, lags = residuals.shape[1], reflections.shape[1]
+    forward = _aligned_zeros(_padded(n) + lags, np.float32)
+    backward = _aligned_zeros(_padded(n), np.float32)
     for s in range(len(residuals)):
         bounds, starts = moments[s % len(moments)], series[s % len(series)]
         values, count = residuals[s], starts[-1]
@@ -74,56 +98,95 @@ def _fit(
         if count < n:
             means = np.empty(count)
             _fill_means(values, bounds, means)
+        scale = 1 / sqrt(_dot(means, means))
         for i in range(count):
-            forward[i] = backward[i] = means[i]
+            forward[i] = backward[i] = scale * means[i]
+        forward[count:] = backward[count:] = 0
         _burg(forward, backward, starts, reflections[s])
         if count < n:
-            _innovations(means, starts, _predictors(reflections[s]), forward)
-            ratios[s] = _variance_ratio(values, terms[s % len(terms)], bounds, means, forward)
+            news = np.empty(count)
+            _innovations(means, starts, _predictors(reflections[s]), news)
+            ratios[s] = _variance_ratio(values, terms[s % len(terms)], bounds, means, news)
 
 
 @vector_kernel
-def _burg(forward: Floats, backward: Floats, starts: Integers, reflections: Floats) -> None:
+def _padded(count: int) -> int:
+    return count + -count % _WHOLE_VECTORS
+
+
+@vector_kernel
+def _aligned_zeros(count: int, dtype: type) -> np.ndarray:
+    """They begin where a line of the cache does, which halves the time to load them."""
+    room = np.zeros(count + _WHOLE_VECTORS, dtype)
+    first = -np.int64(room.ctypes.data) % _LINE_BYTES // room.itemsize
+    return room[first : first + count]
+
+
+@vector_kernel
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += np.float64(first[i]) * second[i]
+    return total
+
+
+@vector_kernel
+def _burg(forward: Errors, backward: Errors, starts: Integers, reflections: Floats) -> None:
     """The order that Akaike's criterion picks, and any later lag that stands out, as seasons do."""
-    longest = 0
+    count, longest = starts[-1], 0
     for g in range(len(starts) - 1):
         longest = max(longest, starts[g + 1] - starts[g])
-    near, left, total, best, order = int(1.2 * sqrt(starts[-1])), 1.0, 0.0, 0.0, 0
+    near, left, total, best, order = int(1.2 * sqrt(count)), 1.0, 0.0, 0.0, 0
+    squares, pairs, last = 2 * _dot(backward, backward), count, 0
     plain = np.zeros(len(reflections), np.bool_)
-    for lag in range(1, min(len(reflections), starts[-1] // 4, longest - 1) + 1):
-        reflection, pairs = _reflection(forward, backward, starts, lag)
-        if not left * (1 - reflection**2) > _LEAST_LEFT:
+    for lag in range(1, min(len(reflections), count // 4, longest - 1) + 1):
+        stepping = lag <= near and total > best - _PATIENCE
+        if not stepping and pairs * (2 * _cross(forward, backward, lag) / squares) ** 2 < _PLAIN:
+            continue
+        lost, unpaired = _drop_unpaired(forward, backward, starts, last, lag)
+        squares, pairs, last = squares - lost, pairs - unpaired, lag
+        reflection = 2 * _cross(forward, backward, lag) / squares
+        if abs(reflection) > _NEARLY_ONE:
+            reflection = 2 * _dot(backward, forward[lag:]) / squares
+        kept = 1 - reflection**2
+        if not left * kept > _LEAST_LEFT:
             break
-        gain = -pairs * log(1 - reflection**2)
-        total, plain[lag - 1] = total + gain - 2, gain > _PLAIN_GAIN
-        if lag <= near and total > best:
+        gain = -pairs * log(kept)
+        total, plain[lag - 1] = total + gain - 2, gain > _PLAIN
+        if stepping and total > best:
             best, order = total, lag
-        if lag <= near or plain[lag - 1]:
-            reflections[lag - 1], left = reflection, left * (1 - reflection**2)
-            _reflect(forward, backward, starts, lag, reflection)
+        reflections[lag - 1], left, squares = reflection, left * kept, squares * kept
+        shift, by = np.uint64(lag), np.float32(reflection)
+        for i in range(np.uint64(len(backward))):
+            ahead, behind = forward[i + shift], backward[i]
+            forward[i + shift], backward[i] = ahead - by * behind, behind - by * ahead
     for lag in range(order, len(reflections)):
         reflections[lag] *= plain[lag]
 
 
 @vector_kernel
-def _reflection(forward: Floats, backward: Floats, starts: Integers, lag: int) -> tuple[float, int]:
-    cross, squares, pairs = 0.0, 0.0, 0
-    for g in range(len(starts) - 1):
-        ahead, behind = forward[starts[g] + lag : starts[g + 1]], backward[starts[g] :]
-        for i in range(len(ahead)):
-            cross += ahead[i] * behind[i]
-            squares += ahead[i] * ahead[i] + behind[i] * behind[i]
-        pairs += len(ahead)
-    return 2 * cross / squares, pairs
+def _cross(forward: Errors, backward: Errors, lag: int) -> float:
+    shift, total = np.uint64(lag), np.float32(0)
+    for i in range(np.uint64(len(backward))):
+        total += forward[i + shift] * backward[i]
+    return float(total)
 
 
 @vector_kernel
-def _reflect(forward: Floats, backward: Floats, starts: Integers, lag: int, by: float) -> None:
+def _drop_unpaired(
+    forward: Errors, backward: Errors, starts: Integers, last: int, lag: int
+) -> tuple[float, int]:
+    """Clear the errors left without a partner since the `last` lag: one loop then serves all series.
+
+    Returns their squares, and how many pairs are lost.
+    """
+    squares, pairs = 0.0, 0
     for g in range(len(starts) - 1):
-        ahead, behind = forward[starts[g] + lag : starts[g + 1]], backward[starts[g] :]
-        for i in range(len(ahead)):
-            a, b = ahead[i], behind[i]
-            ahead[i], behind[i] = a - by * b, b - by * a
+        for place in range(last, min(lag, starts[g + 1] - starts[g])):
+            head, tail = starts[g] + place, starts[g + 1] - 1 - place
+            squares += np.float64(forward[head]) ** 2 + np.float64(backward[tail]) ** 2
+            forward[head], backward[tail], pairs = 0, 0, pairs + 1
+    return squares, pairs
 
 
 @vector_kernel
@@ -189,10 +252,12 @@ def _innovations(values: Floats, starts: Integers, table: Floats, out: Floats) -
         filtered, now = out[start:stop], values[start:stop]
         for i in range(len(filtered)):
             filtered[i] = now[i]
-        for lag in range(1, order + 1):
-            weight, earlier = table[order, lag], values[start - lag : stop - lag]
-            for i in range(len(filtered) if weight else 0):
-                filtered[i] += weight * earlier[i]
+        for lag in range(1, order + 1, 2):  # two at a time, which spares loads
+            other = min(lag + 1, order)
+            first, second = table[order, lag], table[order, other] if other > lag else 0.0
+            near, far = values[start - lag :], values[start - other :]
+            for i in range(len(filtered) if first or second else 0):
+                filtered[i] += first * near[i] + second * far[i]
     # The first values of each series have fewer before them.
     for g in range(len(starts) - 1):
         for place in range(min(order, starts[g + 1] - starts[g])):
@@ -229,3 +294,61 @@ def _apply(
                 shift = shrinkage[moment] * innovations[moment] - means[moment]
                 for row in range(np.uint64(bounds[moment]), np.uint64(bounds[moment + 1])):
                     filtered[row] = variable[row] + shift
+
+
+@vector_kernel
+def _take_out(values: Floats, basis: Floats, sizes: Floats, count: int, slopes: Floats) -> Pair:
+    """Subtract the fit on `count` orthogonal terms, and give the squares taken and left.
+
+    Terms go four at a time, which spares loads. One of infinite size counts for nothing.
+    """
+    taken = left = 0.0
+    for k in range(0, max(count, 1), 4):
+        a = b = c = d = left = 0.0
+        for i in range(len(values)):
+            a, b = a + basis[k, i] * values[i], b + basis[k + 1, i] * values[i]
+            c, d = c + basis[k + 2, i] * values[i], d + basis[k + 3, i] * values[i]
+        for term, overlap in enumerate((a, b, c, d), k):
+            slopes[term] = overlap / sizes[term]
+            taken += slopes[term] * overlap
+        a, b, c, d = slopes[k], slopes[k + 1], slopes[k + 2], slopes[k + 3]
+        for i in range(len(values)):
+            fit = a * basis[k, i] + b * basis[k + 1, i] + c * basis[k + 2, i] + d * basis[k + 3, i]
+            values[i] -= fit
+            left += values[i] * values[i]
+    return taken, left
+
+
+@vector_kernel
+def _regress(
+    terms: Floats,
+    x: Floats,
+    y: Floats,
+    series: Integers,
+    reflections: Floats,
+    x_left: Floats,
+    y_left: Floats,
+    slopes: Floats,
+) -> None:
+    count, n = terms.shape[1:]
+    room, work = count + -count % 4, _aligned_zeros(_padded(n), np.float64)
+    basis = _aligned_zeros(room * len(work), np.float64).reshape(room, len(work))
+    sizes, steps = np.empty(room), np.empty((count + 1, room))
+    for s in range(len(y)):
+        starts, table, sizes[:] = series[s % len(series)], _predictors(reflections[s]), np.inf
+        for k in range(count):
+            _innovations(terms[s % len(terms), k], starts, table, work)
+            taken, left = _take_out(work, basis, sizes, k, steps[k])
+            sizes[k] = left if left > _REDUNDANT * taken else np.inf
+            for i in range(len(work)):
+                basis[k, i] = work[i]
+        for j in range(x.shape[1] + 1):
+            values, out = (x[s, j], x_left[s, j]) if j < x.shape[1] else (y[s], y_left[s])
+            _innovations(values, starts, table, work)
+            taken, left = _take_out(work, basis, sizes, count, steps[count])
+            for i in range(n):
+                out[i] = work[i] if left > _ROUNDING * taken else 0
+        for k in range(count - 1, -1, -1):
+            slopes[s, k] = steps[count, k]
+            for earlier in range(k):
+                steps[count, earlier] -= slopes[s, k] * steps[k, earlier]
