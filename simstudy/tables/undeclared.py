@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats
 from simstudy.core.formula import as_term
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
@@ -16,7 +15,6 @@ from simstudy.tables.table import Table
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
-_LONGEST_TURN = 7
 OVERRULE = '--dependence declared (dependence="declared")'
 
 
@@ -50,34 +48,16 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
 def _look(
     times: dict[str, pd.Series], clusters: dict[str, pd.Series], table: Table, signals: list[str]
 ) -> Found:
-    """A condition's levels count only as series: what their rows share, Z has taken out."""
-    data = table.data(signals, np.ones(len(table.frame), bool))
-    found = find_dependence(
-        data,
+    return find_dependence(
+        table.data(signals, np.ones(len(table.frame), bool)),
         times={name: time.to_numpy() for name, time in times.items()},
         clusters={name: codes.to_numpy() for name, codes in clusters.items()},
     )
-    if found.time and not found.cluster:
-        order = np.argsort(np.asarray(times.get(found.time, np.arange(data.n))), kind="stable")
-        turning = [name for name, x in zip(signals, data.x, strict=True) if _takes_turns(x[order])]
-        if not turning:
-            return found
-        others = [name for name in signals if name not in turning]
-        found = _look(times, clusters, _given(table, turning), others) if others else Found()
-        return replace(found, signals=tuple(signals.index(others[j]) for j in found.signals))
-    timed = found.time or table.time is not None
-    return found if timed or found.cluster in clusters else Found()
 
 
 def _given(table: Table, names: list[str]) -> Table:
     conditions = (*table.formula.conditions, *names)
     return replace(table, formula=replace(table.formula, conditions=conditions))
-
-
-def _takes_turns(values: Floats) -> bool:
-    """As shifts or alternating arms do. An outcome that keeps such a rhythm is linked to them."""
-    alike = [np.mean(values[lag:] == values[:-lag]) for lag in range(1, _LONGEST_TURN + 1)]
-    return alike[0] < 0.8 and max(alike) > 0.98
 
 
 def _given_its_order(table: Table, sheet: Sheet, taken: list[str]) -> Table | None:

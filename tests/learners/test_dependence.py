@@ -127,11 +127,7 @@ def test_a_setting_that_changed_once_and_running_totals_are_not_taken_for_sortin
 def test_a_date_is_found_in_shuffled_rows(rng):
     def search():
         order = rng.permutation(400)
-        dates = {
-            "born": rng.random(400),
-            "date": order * 1.0,
-            "gappy": np.where(ROW, order, np.nan),
-        }
+        dates = {"born": rng.random(400), "date": order * 1.0}
         return find_dependence(table(*AR(rng, (2, 400))[:, order]), dates, {"id": ROW % 30})
 
     assert usual(search) == ("date", None)

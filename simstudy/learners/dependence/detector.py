@@ -4,25 +4,31 @@ Dependence in only one of them leaves a test valid, so it is not reported. Each 
 by two scores of its ranks given Z: its level, and its distance from the middle.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import log
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers
 from simstudy.learners.dependence import evidence
 from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.evidence import Patterns
+from simstudy.learners.dependence.filters import MOST_LAGS, Filter
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
-from simstudy.learners.dependence.sorting import grow_apart, is_smooth, is_sorted, sorting_key
-
-Judge = Callable[[Floats], Floats]
+from simstudy.learners.dependence.sorting import (
+    grow_apart,
+    is_smooth,
+    is_sorted,
+    sorting_key,
+    steps_within,
+)
 
 ROW_ORDER = "row order"
-# Evidence is -log p. Both sides must reach the first bar, or one the second and one the third.
-_CLEAR, _PLAIN, _FAINT = -log(0.04), -log(1e-3), -log(0.1)
+# Evidence is -log p. Both sides are clear in any pattern; or faint in the same, and plain together.
+_CLEAR, _FAINT, _PLAIN = -log(0.04), -log(0.1), -log(1e-3)
 # Spreads that move together mislead only some probes, and slightly, so they need more evidence.
 _SPREAD_HANDICAP = log(20)
 _SERIES_DOUBT = log(10)
@@ -30,15 +36,21 @@ _FEWEST_FOUND = 6
 _FEWEST_ROWS = 16
 _MOST_ROWS = 100_000
 _FEW_VALUES = 10
+_LONGEST_TURN = 7
+_FAIR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Found:
-    """The names of the `time` and the `cluster` found, and the `signals` that show them."""
+    """The names of the `time` and the `cluster` found, and the `signals` that show them.
+
+    They are `certain` if independent rows would hardly ever give such evidence.
+    """
 
     time: str | None = None
     cluster: str | None = None
     signals: tuple[int, ...] = ()
+    certain: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.signals)
@@ -50,6 +62,7 @@ class _Shown:
 
     strength: float = 0.0
     signals: tuple[int, ...] = ()
+    certain: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.signals)
@@ -62,26 +75,61 @@ def find_dependence(
 ) -> Found:
     """Look at row order, and at these candidate `times` and `clusters`, in a table as it was read.
 
-    A kind that `data` declares is not looked for. A candidate with gaps (NaN, or a negative code)
-    is passed over.
+    A kind that `data` declares is not looked for. The candidates have no gaps.
     """
+    times, clusters = times or {}, clusters or {}
+    found = _find(data, times, clusters)
+    if found.time is None or found.cluster:
+        return found
+    order = np.argsort(times[found.time], kind="stable") if found.time in times else slice(None)
+    turning = np.array([_takes_turns(values[order]) for values in data.x])
+    if turning.all():
+        return Found()
+    if turning.any():
+        found = _find(_given_signals(data, turning), times, clusters)
+        return replace(found, signals=tuple(np.flatnonzero(~turning)[[*found.signals]].tolist()))
+    return found
+
+
+def _takes_turns(values: Floats) -> bool:
+    """As shifts or alternating arms do. An outcome that keeps such a rhythm is linked to them."""
+    alike = [np.mean(values[lag:] == values[:-lag]) for lag in range(1, _LONGEST_TURN + 1)]
+    return alike[0] < 0.8 and max(alike) > 0.98
+
+
+def _given_signals(data: Data, moved: np.ndarray) -> Data:
+    """With the `moved` signals as factors of Z."""
+    kept, factors, codes = [], [], []
+    for column, values, is_moved in zip(data.layout.signals, data.x, moved, strict=True):
+        if is_moved:
+            levels, own = np.unique(values, return_inverse=True)
+            factors.append(Column(column.name, tuple(range(len(levels)))))
+            codes.append(own)
+        else:
+            kept.append(column)
+    layout = replace(data.layout, signals=(*kept,), conditions=(*data.layout.conditions, *factors))
+    return replace(data, layout=layout, x=data.x[~moved], z=np.vstack([data.z, *codes]))
+
+
+def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:
     usable = ~(np.isnan(data.y) | np.isnan(data.z).any(axis=0))
     usable &= _examined(usable)
-    times = {name: v[usable] for name, v in (times or {}).items() if not np.isnan(v[usable]).any()}
-    clusters = {name: v[usable] for name, v in (clusters or {}).items() if (v[usable] >= 0).all()}
+    times = {name: values[usable] for name, values in times.items()}
+    clusters = {name: codes[usable] for name, codes in clusters.items()}
     if usable.sum() < _FEWEST_ROWS or (data.cluster is not None and data.time is not None):
         return Found()
     # The levels of a factor in Z have their own means already, but each may be its own series.
     factors = {data.layout.conditions[i].name: data.z[i, usable] for i in data.layout.categorical_z}
-    clusters = {name: codes.astype(np.int64) for name, codes in factors.items()} | clusters
-    table = _Table(data if usable.all() else data.rows(usable), list(clusters.values()))
+    groupings = {name: codes.astype(np.int64) for name, codes in factors.items()} | clusters
+    table = _Table(data if usable.all() else data.rows(usable), list(groupings.values()))
     if data.cluster is not None:
         name, shown = table.best_time(times, table.data.cluster)
-        return Found(name, None, shown.signals)
+        return Found(name, None, shown.signals, shown.certain)
     if table.data.time is not None:
-        found = _search(table, {"": table.data.time}, clusters, row_order=False)
+        found = _search(table, {"": table.data.time}, groupings, row_order=False)
         return replace(found, time=None) if found.cluster else Found()
-    return _search(table, times, clusters, row_order=True)
+    found = _search(table, times, groupings, row_order=True)
+    return found if found.time or found.cluster in clusters else Found()
 
 
 def _examined(usable: np.ndarray) -> np.ndarray:
@@ -94,7 +142,7 @@ def _search(
     table: "_Table", times: Mapping[str, Floats], clusters: Mapping[str, Integers], row_order: bool
 ) -> Found:
     time, overall = table.best_time(times, None, row_order)
-    best, found = 0.0, Found(time, None, overall.signals)
+    best, found = 0.0, Found(time, None, overall.signals, overall.certain)
     for name, codes in clusters.items():
         count = len(np.unique(codes))
         if not 1 < count < table.data.n:
@@ -110,7 +158,8 @@ def _search(
                 continue
         if (levels or within) and levels.strength + within.strength > best:
             best = levels.strength + within.strength
-            found = Found(inner, name, tuple(sorted({*levels.signals, *within.signals})))
+            signals = tuple(sorted({*levels.signals, *within.signals}))
+            found = Found(inner, name, signals, levels.certain or within.certain)
     return found
 
 
@@ -131,8 +180,7 @@ class _Table:
 
     def between(self, codes: Integers, candidates: int) -> _Shown:
         order, where = _arranged(codes, None)
-        judge = partial(evidence.between, bounds=where.clusters[0])
-        return self._shown(judge, self.scores, order, log(candidates) / 2, 0)
+        return self._shown(where, self.scores, order, log(candidates) / 2, 0)
 
     def best_time(
         self, times: Mapping[str, Floats], cluster: Integers | None, row_order: bool = True
@@ -179,29 +227,35 @@ class _Table:
         order, where = _arranged(cluster, time)
         if where.failure:
             return _Shown()
-        return self._shown(
-            partial(evidence.along_time, where=where), scores, order, handicap, doubt
-        )
+        return self._shown(where, scores, order, handicap, doubt)
 
     def _shown(
-        self, judge: Judge, scores: Floats, order: Integers, handicap: float, doubt: float
+        self, where: Arrangement, scores: Floats, order: Integers, handicap: float, doubt: float
     ) -> _Shown:
-        """The outcome must show more than a link would hand it, as from arms that take turns."""
+        """The outcome must show more than a link would hand it, as from arms that take turns.
+
+        That is not asked where the signal plainly depends on its past and yet has moves of its
+        own, since a test that allows for time can tell from those whether there is a link.
+        """
+        judge = partial(evidence.along_time if where.timed else evidence.between, where=where)
         scores, outcome = scores.take(order, axis=1), self.owners == 0
-        found = _by_variable(judge(scores), self.owners) - doubt
-        own, signals = found[0] - handicap, found[1:] - log(len(found) - 1)
-        shared = []
+        patterns = _by_variable(judge(scores), self.owners, doubt)
+        own = Patterns(patterns.found[:1], patterns.costs + handicap)
+        signals = Patterns(patterns.found[1:] - log(len(patterns.found) - 1), patterns.costs)
+        shared, certain = [], False
         for j in np.flatnonzero(_shared(own, signals)).tolist():
-            theirs = self.owners == j + 1
+            theirs, signal = self.owners == j + 1, Patterns(signals.found[[j]], signals.costs)
             terms = np.vstack([scores[theirs], self.residuals[theirs[::2]][:, order]]).T
             left = scores[outcome].T - terms @ np.linalg.lstsq(terms, scores[outcome].T, 1e-6)[0]
-            beyond = _by_variable(judge(left.T), self.owners[outcome])[0] - doubt
+            beyond = _by_variable(judge(left.T), self.owners[outcome], doubt).found
             # Where a link would explain most of the evidence, a faint remainder is not enough.
-            if _shared(min(own, beyond), signals[j]) and beyond > min(
-                own / 2, _CLEAR + handicap + 1
-            ):
+            beyond *= beyond > np.minimum(own.found / 2, own.costs + _CLEAR + 1)
+            unexplained = Patterns(np.minimum(own.found, beyond), own.costs)
+            plain = where.timed and signal.overall.item() > 2 * _PLAIN
+            if _shared(unexplained, signal).item() or (plain and _moves(scores[theirs], where)):
                 shared.append(j)
-        return _Shown(found[0], tuple(shared)) if shared else _Shown()
+                certain |= min(unexplained.overall.item(), signal.overall.item()) > _PLAIN
+        return _Shown(patterns.overall[0], tuple(shared), certain) if shared else _Shown()
 
     def _in_row_order(
         self, scores: Floats, cluster: Integers | None, handicap: float, doubt: float
@@ -223,7 +277,7 @@ class _Table:
         kinds = np.unique(values, axis=1, return_inverse=True)[1].ravel()
         if kinds.max() >= _FEW_VALUES:
             signals = tuple(filter(self._moves_beyond_sorting, shown.signals))
-            return _Shown(shown.strength, signals) if signals else _Shown()
+            return replace(shown, signals=signals) if signals else _Shown()
         cells = kinds + _FEW_VALUES * self.data.groups
         whole = [j for j in self._sorted if self._keys[j] is self._variables[j]]
         steady = np.isin(self.owners, whole)[:, None]
@@ -231,9 +285,14 @@ class _Table:
         return self._along(scores, cluster, rows, handicap, doubt + _PLAIN - _FAINT)
 
     def _moves_beyond_sorting(self, signal: int) -> bool:
-        pair = {0: self.data.y, signal + 1: self.data.x[signal]}
-        others = [values for j, values in pair.items() if j not in self._sorted]
-        return all(map(is_smooth, others)) if others else grow_apart(*pair.values())
+        """Groups that are mixed through the table make even a smooth series jump."""
+        pair = np.vstack([self.data.y, self.data.x[signal]])
+        unsorted = [i for i, j in enumerate((0, signal + 1)) if j not in self._sorted]
+        for groups in (np.zeros(self.data.n, np.int64), self.data.groups):
+            steps = steps_within(pair, groups)
+            if all(map(is_smooth, steps[unsorted])) if unsorted else grow_apart(steps):
+                return True
+        return False
 
     @cached_property
     def _keys(self) -> list[Floats]:
@@ -252,15 +311,27 @@ class _Table:
         return [j for j, v in enumerate(self._keys) if keys and is_sorted(v, groupings)]
 
 
-def _by_variable(found: Floats, owners: Integers) -> Floats:
-    found = found - np.tile([0, _SPREAD_HANDICAP], len(found) // 2)
+def _moves(scores: Floats, where: Arrangement) -> bool:
+    """Whether a fair share of a variable's level cannot be foretold from its past."""
+    level = scores[:1]
+    reflections = Filter.fitted(level, level[:, None][:, :0], where, MOST_LAGS).reflections
+    return bool(np.prod(1 - reflections**2) > _FAIR_SHARE)
+
+
+def _by_variable(scores: Patterns, owners: Integers, doubt: float) -> Patterns:
+    found = scores.found - np.tile([[doubt], [doubt + _SPREAD_HANDICAP]], (len(owners) // 2, 1))
     firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-    return np.maximum.reduceat(found, firsts) - np.log(np.bincount(owners) / 2)
+    best = np.array([own.max(axis=0) for own in np.split(found, firsts[1:])])
+    return Patterns(best - np.log(np.bincount(owners) / 2)[:, None], scores.costs)
 
 
-def _shared(outcome: float, signals: Floats) -> np.ndarray:
-    weaker, stronger = np.minimum(outcome, signals), np.maximum(outcome, signals)
-    return (weaker > _CLEAR) | ((weaker > _FAINT) & (stronger > _PLAIN))
+def _shared(outcome: Patterns, signals: Patterns) -> np.ndarray:
+    """For each signal. A pattern that one side shows needs no search on the other."""
+    together = outcome.found + signals.found - outcome.costs
+    rows, best = np.arange(len(together)), together.argmax(axis=1)
+    same = np.minimum(outcome.found[0, best], signals.found[rows, best]) > _FAINT
+    same &= together[rows, best] > _PLAIN
+    return same | (np.minimum(outcome.overall, signals.overall) > _CLEAR)
 
 
 def _arranged(cluster: Integers | None, time: Floats | None) -> tuple[Integers, Arrangement]:

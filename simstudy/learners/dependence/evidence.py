@@ -5,6 +5,7 @@ Where a few large values happen to meet, as rare events do, a sum of products is
 size of its own terms.
 """
 
+from dataclasses import dataclass
 from math import isqrt, log
 
 import numpy as np
@@ -22,11 +23,37 @@ _CHUNK = 1024
 _SMALLEST = 1e-300
 
 
-def between(scores: Floats, bounds: Integers) -> Floats:
-    """That the parts between `bounds` differ in level: the one-way analysis of variance."""
+@dataclass(frozen=True)
+class Patterns:
+    """The evidence `found` for each of some patterns, as (variables, patterns).
+
+    Looking among many has its `costs`: the logarithm of each one's share of the level, negated.
+    """
+
+    found: Floats
+    costs: Floats
+
+    @classmethod
+    def of(cls, families: list[Floats]) -> "Patterns":
+        """Each family gets an equal share, and splits it evenly."""
+        sizes = np.array([family.shape[1] for family in families])
+        return cls(np.hstack(families), np.log(len(sizes) * sizes).repeat(sizes))
+
+    @property
+    def overall(self) -> Floats:
+        """For each variable, that it shows any of them."""
+        return (self.found - self.costs).max(axis=1)
+
+
+def between(scores: Floats, where: Arrangement) -> Patterns:
+    """That the clusters differ in level: the one-way analysis of variance."""
+    return Patterns.of([_by_levels(scores, where.clusters[0])])
+
+
+def _by_levels(scores: Floats, bounds: Integers) -> Floats:
     n, count, sizes = scores.shape[1], len(bounds) - 1, np.diff(bounds)
     if not 1 < count < n:
-        return np.zeros(len(scores))
+        return np.zeros((len(scores), 1))
     scores = _standardised(scores)
     squares = scores * scores
     sums, seconds, fourths = (
@@ -35,18 +62,19 @@ def between(scores: Floats, bounds: Integers) -> Floats:
     unevenness = ((seconds**2 - fourths) / sizes**2).sum(axis=1) / (1 - 1 / sizes).sum()
     surplus = ((sums**2 - seconds) / sizes).sum(axis=1) + (n - count) / (n - 1)
     explained = n * (count - 1) / (n - 1) + surplus / np.sqrt(np.maximum(unevenness, 1))
-    return _surprise(betainc((n - count) / 2, (count - 1) / 2, np.clip(1 - explained / n, 0, 1)))
+    left = np.clip(1 - explained / n, 0, 1)[:, None]
+    return _surprise(betainc((n - count) / 2, (count - 1) / 2, left))
 
 
-def along_time(scores: Floats, where: Arrangement) -> Floats:
+def along_time(scores: Floats, where: Arrangement) -> Patterns:
     """That neighbours in a series are alike, in any of several ways that share the level."""
     moments = _standardised(where.moment_scores(scores))
-    found = [between(scores, where.moments[0])] if where.tied else []
+    found = [_by_levels(scores, where.moments[0])] if where.tied else []
     if moments.shape[1] >= _FEWEST_MOMENTS:
         found += _by_lags(moments, where.series[0])
         if where.cluster_counts[0] == 1:
-            found += _by_cosines(moments)
-    return np.max(found, axis=0) - log(len(found)) if found else np.zeros(len(scores))
+            found += _by_waves(moments)
+    return Patterns.of(found or [np.zeros((len(scores), 1))])
 
 
 @vector_kernel
@@ -73,18 +101,19 @@ def _by_lags(values: Floats, series: Integers) -> list[Floats]:
     scores = correlations * np.sqrt(pairs / np.maximum(unevenness, 1))
     lags = max(int(np.count_nonzero(pairs)), 1)
     near = min(_NEAR_LAGS, isqrt(values.shape[1]), lags)
-    first = -log_ndtr(-np.abs(scores[:, 0])) - log(2)
-    together = _surprise(chdtrc(near, (scores[:, :near] ** 2).sum(axis=1)))
-    return [first, together, -log_ndtr(-scores.max(axis=1)) - log(lags)]
+    first = -log_ndtr(-np.abs(scores[:, :1])) - log(2)
+    together = _surprise(chdtrc(near, (scores[:, :near] ** 2).sum(axis=1, keepdims=True)))
+    return [first, together, -log_ndtr(-scores[:, :lags])]
 
 
-def _by_cosines(values: Floats) -> list[Floats]:
-    """Power in the slowest waves, which is drift; and in any two neighbours, which is a cycle."""
-    power = fft.dct(values, norm="ortho")[:, 1:] ** 2
-    widths = 3 ** np.arange(int(log(power.shape[1] / 2, 3)) + 1)
-    slow = chdtrc(widths, power.cumsum(axis=1)[:, widths - 1]).min(axis=1) * len(widths)
-    peak = (power[:, 1:] + power[:, :-1]).max(axis=1) / 2 - log(power.shape[1])
-    return [_surprise(slow), peak]
+def _by_waves(values: Floats) -> list[Floats]:
+    """Power in the slowest waves, which is drift; and at any one frequency, which is a cycle."""
+    n, power = values.shape[1], fft.dct(values, norm="ortho")[:, 1:] ** 2
+    widths = 3 ** np.arange(int(log((n - 1) / 2, 3)) + 1)
+    slow = chdtrc(widths, power.cumsum(axis=1)[:, widths - 1])
+    # At half steps of frequency, so that no cycle falls between two. The ends have another law.
+    waves = fft.rfft(values, 2 * fft.next_fast_len(n, real=True))[:, 2:-2]
+    return [_surprise(slow), (waves.real**2 + waves.imag**2) / n]
 
 
 def _standardised(values: Floats) -> Floats:

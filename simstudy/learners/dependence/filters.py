@@ -176,7 +176,7 @@ def _cross(forward: Errors, backward: Errors, lag: int) -> float:
 def _drop_unpaired(
     forward: Errors, backward: Errors, starts: Integers, last: int, lag: int
 ) -> tuple[float, int]:
-    """Clear the errors left without a partner since the `last` lag: one loop then serves all series.
+    """Clear the errors left without a partner since the `last` lag, so one loop serves all.
 
     Returns their squares, and how many pairs are lost.
     """

@@ -43,9 +43,15 @@ def _runs_one_way(steps: Floats) -> bool:
     return against.mean() <= _MOST_RESTARTS and not (against[1:] & against[:-1]).any()
 
 
-def is_smooth(values: Floats) -> bool:
+def steps_within(values: Floats, groups: Integers) -> Floats:
+    """From each row to the next of its group, for (variables, n) values; a gap is stepped over."""
+    order = np.argsort(groups, kind="stable")
+    order = order[~np.isnan(values).any(axis=0)[order]]
+    return np.diff(values[:, order])[:, np.diff(groups[order]) == 0]
+
+
+def is_smooth(steps: Floats) -> bool:
     """Whether the values turn far less often than independent ones, with or without a trend."""
-    steps = np.diff(values[~np.isnan(values)])
     if len(steps) < _FEWEST_STEPS or np.mean(steps == 0) > _MOST_TIES:
         return False
     rising = steps[steps != 0] > 0
@@ -53,10 +59,8 @@ def is_smooth(values: Floats) -> bool:
     return bool(turns < 2 * count / 3 - 4.5 * np.sqrt(8 * count / 45))
 
 
-def grow_apart(first: Floats, second: Floats) -> bool:
+def grow_apart(steps: Floats) -> bool:
     """Whether two columns only rise or fall, as totals do, and neither sets the other's pace."""
-    steps = np.diff([first, second])
-    steps = steps[:, ~np.isnan(steps).any(axis=0)]
     if (
         steps.shape[1] < _FEWEST_STEPS
         or (np.abs(np.sign(steps).mean(axis=1)) < 1 - _MOST_TIES).any()
