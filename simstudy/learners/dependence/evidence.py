@@ -6,7 +6,7 @@ size of its own terms.
 """
 
 from dataclasses import dataclass
-from math import isqrt, log
+from math import log
 
 import numpy as np
 from scipy import fft
@@ -17,7 +17,6 @@ from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.filters import MOST_LAGS
 from simstudy.support.compiled import vector_kernel
 
-_NEAR_LAGS = 12
 _FEWEST_MOMENTS = 8
 _CHUNK = 1024
 _SMALLEST = 1e-300
@@ -95,15 +94,13 @@ def lagged_correlations(values: Floats, series: Integers, lags: int) -> tuple[Fl
 
 
 def _by_lags(values: Floats, series: Integers) -> list[Floats]:
-    """The first lag, the near ones together, and any one alone, which is a season."""
+    """The first lag, and any one alone, which is a season."""
     correlations, pairs = lagged_correlations(values, series, min(MOST_LAGS, values.shape[1] // 4))
     unevenness = lagged_correlations(values * values, series, len(pairs))[0]
     scores = correlations * np.sqrt(pairs / np.maximum(unevenness, 1))
     lags = max(int(np.count_nonzero(pairs)), 1)
-    near = min(_NEAR_LAGS, isqrt(values.shape[1]), lags)
     first = -log_ndtr(-np.abs(scores[:, :1])) - log(2)
-    together = _surprise(chdtrc(near, (scores[:, :near] ** 2).sum(axis=1, keepdims=True)))
-    return [first, together, -log_ndtr(-scores[:, :lags])]
+    return [first, -log_ndtr(-scores[:, :lags])]
 
 
 def _by_waves(values: Floats) -> list[Floats]:

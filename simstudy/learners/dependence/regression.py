@@ -2,7 +2,9 @@
 
 A filter takes noise away and leaves what the regression missed, so terms are chosen again at the
 lower level of noise. A number that is constant within clusters is worth only as many values as
-there are clusters: terms chosen for it on the rows would soon tell all clusters apart.
+there are clusters: terms chosen for it on the rows would soon tell all clusters apart. Terms
+chosen for a number that runs with time would follow every wander of the series, so it gets a low
+polynomial, and the rest is left to the filter.
 """
 
 from collections.abc import Iterator
@@ -14,17 +16,24 @@ from simstudy.core.data import Data, Floats
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z, simplest_fit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.adjustment import Adjustment
-from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.arrangement import Arrangement, in_order
 
 # Among more clusters than this, the terms that are fitted unseen cost little.
 _MANY_CLUSTERS = 200
 _VALUES_PER_DEGREE = 25
+_MOST_RESTARTS, _LONG_RUN = 8, 30
 _NOTABLY_LESS = 0.8
 _ROUNDING = 1e-14
 
 
 def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
-    """For rows in order: each fit, with the terms that were chosen on the clusters' means."""
+    """For rows in order: each fit, with the terms of the numbers that were fitted apart."""
+    if clocks := _clocks(data):
+        for fit in _sharpened(_given_all_but(data, clocks), outcome, signals):
+            extra = _polynomials_beyond(fit, data.z[clocks])
+            left = _without(extra, np.vstack([fit.y, fit.x]))
+            yield replace(fit, x=left[1:], y=left[0]), extra
+        return
     shared = _constant_in_clusters(data)
     if not shared:
         yield from ((fit, np.empty((0, data.n))) for fit in _sharpened(data, outcome, signals))
@@ -45,14 +54,14 @@ def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tup
 def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, Floats]:
     """One variable's residuals on the terms that it plainly shows, and each row's leverage.
 
-    A number that is constant in clusters gets a low polynomial. If `wary`, so does any number
-    whose values repeat as if there were clusters.
+    A number that is constant in clusters or runs with time gets a low polynomial. If `wary`, so
+    does any number whose values repeat as if there were clusters.
     """
-    shared = _repeating(data) if wary else _constant_in_clusters(data)
+    shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
     fit = simplest_fit(_given_all_but(data, shared), values)
     if not shared:
         return fit.y, fit.leverage
-    extra = _beyond(fit, np.vstack([_low_powers(data.z[i]) for i in shared]))
+    extra = _polynomials_beyond(fit, data.z[shared])
     return _without(extra, fit.y[None])[0], fit.leverage + (extra**2).sum(axis=0)
 
 
@@ -90,6 +99,26 @@ def _constant_in_clusters(data: Data) -> list[int]:
     if len(firsts) > _MANY_CLUSTERS:
         return []
     return [i for i in data.layout.continuous_z if (data.z[i] == data.z[i, firsts[codes]]).all()]
+
+
+def _clocks(data: Data) -> list[int]:
+    """The numbers that only rise or only fall along a series, but for a few fresh starts."""
+    if data.time is None or not data.layout.continuous_z:
+        return []
+    data = in_order(replace(data, x=data.x[:0]))
+    if Arrangement.of(data).clustered:
+        return []
+    steps = {i: np.diff(data.z[i]) for i in data.layout.continuous_z}
+    ways = {i: sorted([np.sum(step > 0), np.sum(step < 0)]) for i, step in steps.items()}
+    return [
+        i
+        for i, (back, on) in ways.items()
+        if back <= _MOST_RESTARTS and on > _LONG_RUN * (back + 1)
+    ]
+
+
+def _polynomials_beyond(fit: ZFit, numbers: Floats) -> Floats:
+    return _beyond(fit, np.vstack([*map(_low_powers, numbers)]))
 
 
 def _repeating(data: Data) -> list[int]:
