@@ -9,6 +9,7 @@ TOPICS = (
     "studies",
     "trials",
     "shapes",
+    "dependence",
     "forests",
     "learners",
     "model_methods",

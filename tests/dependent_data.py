@@ -92,14 +92,54 @@ def counts(rng, shape):
     return rng.poisson(2 * np.exp(0.5 * autoregression(0.9)(rng, shape))) / 2
 
 
+def integrated_walk(rng, shape):
+    return walk(rng, shape).cumsum(axis=-1) / 180
+
+
+def threshold_autoregression(rng, shape):
+    values = rng.normal(size=shape)
+    for i in range(1, shape[-1]):
+        values[..., i] += np.where(values[..., i - 1] > 0, 0.9, 0.3) * values[..., i - 1]
+    return values / 1.8
+
+
+def queue(rng, shape):
+    """The waits at a counter that is busy nine tenths of the time."""
+    totals = (0.9 * rng.exponential(size=shape) - rng.exponential(size=shape)).cumsum(axis=-1)
+    return (totals - np.minimum(np.minimum.accumulate(totals, axis=-1), 0)) / 6
+
+
+def sticky_sensor(rng, shape):
+    fresh = np.where(rng.random(shape) < 0.25, np.arange(shape[-1]), 0)
+    return np.take_along_axis(rng.normal(size=shape), np.maximum.accumulate(fresh, axis=-1), -1)
+
+
+def quickening_wave(rng, shape):
+    phase = rng.uniform(0, 2 * np.pi, (*shape[:-1], 1))
+    return 0.8 * np.sin((np.arange(shape[-1]) / 50) ** 2 + phase) + 0.8 * rng.normal(size=shape)
+
+
+def monthly_on_a_walk(rng, shape):
+    months = rng.normal(size=(*shape[:-1], 12))[..., np.arange(shape[-1]) % 12]
+    return 0.5 * (months + walk(rng, shape) + rng.normal(size=shape))
+
+
 FURTHER_SERIES = {
     "tool wear, reset every 45": tool_wear,
-    # The rest played no part in the choice of the filter, the variance or the detector.
     "long memory, d = 0.4": long_memory,
     "AR(2) cycle": autoregression(1.5, -0.8),
     "two regimes": two_regimes,
     "hourly, with a daily season": autoregression(0.5, *[0] * 22, 0.6, -0.3),
     "counts with a drifting rate": counts,
+    "integrated walk": integrated_walk,
+    "weak weekly wave": wave(7, 0.3),
+    "lots of 5": lots(5, 0.6),
+    # The rest played no part in the choice of the filter, the variance or the detector.
+    "threshold autoregression": threshold_autoregression,
+    "waits in a queue": queue,
+    "a sensor that sticks": sticky_sensor,
+    "a wave that quickens": quickening_wave,
+    "monthly season on a walk": monthly_on_a_walk,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
 TRIALS = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import methods
-from simstudy.core.method import Method, permutations_needed
+from simstudy.core.method import DEPENDENT_ROWS, Method, permutations_needed
 from simstudy.core.settings import as_list
 from simstudy.study.given import as_records
 from simstudy.support.errors import InputError
@@ -54,6 +54,7 @@ def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None
 
 def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Method:
     """A signal that the user named must be tested; one that "." swept up may be passed over."""
+    method = _despite_doubt(method, table, notes)
     fitted, refusals = fitted_to(method, table, alpha)
     for signal, refusal in refusals.items():
         if fitted is None or signal not in table.swept or method.signals:
@@ -61,6 +62,18 @@ def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Me
             raise InputError(f"{refusal} {table.finding}" if unasked else refusal)
         notes.append(f"Not tested: {refusal}")
     return fitted or method
+
+
+def _despite_doubt(method: Method, table: Table, notes: list[str]) -> Method:
+    """Dependence that may be chance does not bar a method that the user asked for by name."""
+    declared = table.formula.cluster or table.formula.time
+    if declared or not table.doubtful or method.takes_dependence(table.layout):
+        return method
+    notes.append(
+        f"{method.name} cannot allow for dependent rows. The signs of them here may be chance, so "
+        "it ran as if the rows were independent; if they are not, it finds links too readily."
+    )
+    return replace(method, takes=method.takes | DEPENDENT_ROWS, dependence="ignore")
 
 
 def _cci(table: Table, alpha: float) -> Method:

@@ -25,6 +25,8 @@ _KEPT_OF_A_REPEAT = 0.6
 _MOVED_TO_RANKS = 0.7
 # After a regression the probes are more, and overlap less, so their mean needs more correction.
 _MORE_VARIETY = 1.5
+# Once filtered, the other probes no longer see a straight link, and so do not help the slope.
+_KEPT_IF_FILTERED = 0.35
 
 
 @method_factory
@@ -93,6 +95,8 @@ def _weights(probed: Probed) -> Floats:
         groups = pairs.spent[..., None]
         in_one_group = (curved & ~two_valued) * _KEPT_OF_A_REPEAT
         shares *= np.where(grouped, np.where(groups > 1, share_by_group(groups), in_one_group), 1)
+    if pairs.adjustment:
+        shares *= np.where(straight, 1, _KEPT_IF_FILTERED)
     # With two values on either side, ranks say nothing that the slope does not.
     shares *= ~(straight & two_valued & (pairs.outcome_gaps > 0)[..., None])
     on_ranks = shares[..., straight].sum(axis=-1)

@@ -26,7 +26,7 @@ _TIME_NAME = re.compile(
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
 _UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
 _MOST_RATINGS = 11
-_MOST_GAPS = 0.2
+_MOST_GAPS = 0.5
 _MOST_CANDIDATES = 12
 _HEAD = 1000
 
@@ -75,7 +75,10 @@ def refuse_unfit_structure(cluster: pd.Series | None, time: pd.Series | None) ->
 
 
 def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Series]:
-    """Dates, running numbers, and whole numbers named like a time. A gap takes the time above."""
+    """Dates, running numbers, and whole numbers named like a time.
+
+    Where the table is in their order, a gap takes the time above. Otherwise it stays a gap.
+    """
     found = []
     for name in names:
         cells = sheet.cells[name]
@@ -87,7 +90,7 @@ def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Se
             # A measured duration may be named "time" too.
             fits = is_whole(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
             if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
-                found.append(time.ffill().bfill())
+                found.append(time.ffill().bfill() if _in_order(time.dropna()) else time)
     return found[:_MOST_CANDIDATES]
 
 
@@ -98,8 +101,11 @@ def _numbers_events(cells: pd.Series) -> bool:
     if cells.dtype.kind not in "fiu" and (cells := plain_numbers(cells.astype("str"), ".")) is None:
         return False
     numbers = cells.dropna()
-    in_order = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
-    return not in_order and is_whole(numbers) and counts_rows(numbers)
+    return not _in_order(numbers) and is_whole(numbers) and counts_rows(numbers)
+
+
+def _in_order(values: pd.Series) -> bool:
+    return values.is_monotonic_increasing or values.is_monotonic_decreasing
 
 
 def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | None:
@@ -115,7 +121,7 @@ def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | N
             runs = 1 + np.count_nonzero(np.diff(column.cat.codes))
             if 1 < runs == column.nunique() < _UNNAMED_CLUSTERS:
                 return column.cat.remove_unused_categories()
-        elif column.is_monotonic_increasing or column.is_monotonic_decreasing:
+        elif _in_order(column):
             steps = np.abs(np.diff(column))
             if steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
                 return column
@@ -123,12 +129,15 @@ def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | N
 
 
 def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> list[pd.Series]:
-    """Codes for the identifiers that repeat in the outcome's rows. A gap stands alone."""
+    """Codes for the identifiers that repeat in the outcome's rows.
+
+    Where each has one run of rows, a gap takes the code above. Otherwise it stays a gap.
+    """
     found = []
     for labels in _identifiers(sheet, sorted(names, key=lambda n: not names_units(n)), outcome):
-        codes = labels.cat.codes.to_numpy(np.int64, copy=True)
-        codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-        found.append(pd.Series(codes, labels.index, name=labels.name))
+        codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
+        in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
+        found.append(codes.ffill().bfill() if in_runs else codes)
         if len(found) == _MOST_CANDIDATES:
             break
     return found

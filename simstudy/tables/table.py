@@ -29,7 +29,7 @@ class Table:
     Every row has its outcome and conditions; signals may be missing. `swept` holds the signals
     that "." stood for, and `notes` says how anything doubtful was read. `cluster` and
     `time` say how rows depend on each other. `finding` is the note that tells of any such
-    dependence which the formula did not declare.
+    dependence which the formula did not declare; it is `doubtful` if chance may explain it.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -43,6 +43,7 @@ class Table:
     cluster: pd.Series | None = None
     time: pd.Series | None = None
     finding: str = ""
+    doubtful: bool = False
     counts: pd.Series | None = None
     name: str = "DataFrame"
 

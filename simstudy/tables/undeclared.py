@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import as_term
-from simstudy.core.wording import listed
+from simstudy.core.wording import counted, listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
-from simstudy.tables.table import Table
+from simstudy.tables.table import Table, without_unused_levels
+from simstudy.tables.text import named_rows
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -41,7 +42,8 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
             columns = {name: table.frame[name] for name in table.formula.conditions} | clusters
             cluster = columns[found.cluster] if found.cluster else None
             time = times[found.time] if found.time else None
-            return _allowing_for(table, cluster, time, [portion[j] for j in found.signals])
+            table = _allowing_for(table, cluster, time, [portion[j] for j in found.signals])
+            return replace(table, doubtful=not found.certain)
     return table
 
 
@@ -50,8 +52,8 @@ def _look(
 ) -> Found:
     return find_dependence(
         table.data(signals, np.ones(len(table.frame), bool)),
-        times={name: time.to_numpy() for name, time in times.items()},
-        clusters={name: codes.to_numpy() for name, codes in clusters.items()},
+        times={name: time.to_numpy(float) for name, time in times.items()},
+        clusters={name: codes.fillna(-1).to_numpy(np.int64) for name, codes in clusters.items()},
     )
 
 
@@ -90,17 +92,29 @@ def _allowing_for(
     table: Table, cluster: pd.Series | None, time: pd.Series | None, sharing: list[str]
 ) -> Table:
     used = [column.name for column in (cluster, time) if column is not None]
+    for column in (cluster, time):
+        table = table if column is None else _without_gaps(table, column)
     signals = tuple(name for name in table.formula.signals if name not in used)
     left_out = tuple(f"Left out column {name!r}:" for name in used)
     finding = _sentence(cluster, time, f"{table.formula.outcome} and in {listed(sharing, 4)}")
     return replace(
         table,
         formula=replace(table.formula, signals=signals or table.formula.signals),
-        cluster=table.cluster if cluster is None else cluster,
-        time=table.time if time is None else time,
+        cluster=table.cluster if cluster is None else cluster.loc[table.frame.index],
+        time=table.time if time is None else time.loc[table.frame.index],
         notes=(finding, *(note for note in table.notes if not note.startswith(left_out))),
         finding=finding,
     )
+
+
+def _without_gaps(table: Table, column: pd.Series) -> Table:
+    """A row that cannot be placed still depends on others, in a way that nothing can allow for."""
+    rows = table.frame.index
+    if not len(gaps := rows[column.loc[rows].isna()]):
+        return table
+    note = f"Left out {counted(len(gaps), 'row')} with no {column.name!r} ({named_rows(gaps)})."
+    frame = without_unused_levels(table.frame.drop(gaps))
+    return replace(table, frame=frame, notes=(*table.notes, note))
 
 
 def _sentence(cluster: pd.Series | None, time: pd.Series | None, variables: str) -> str:

@@ -191,3 +191,37 @@ def test_a_table_that_lists_its_zeros_last_is_not_taken_for_a_series():
     )
     assert found == declared
     assert found[0] < 0.001
+
+
+@pytest.mark.parametrize("share", [0.05, 0.35])
+@pytest.mark.parametrize(
+    ("make", "formula", "column", "term"),
+    [(orders, "y ~ x1 | z", "date", "time"), (trial, "y ~ arm | 1", "clinic_id", "cluster")],
+)
+def test_rows_that_a_found_column_cannot_place_are_left_out(make, formula, column, term, share):
+    table = shuffled(make())
+    table[column] = table[column].where(np.random.default_rng(1).random(400) > share)
+    found = analyze(table, formula)
+    assert f"add {term}({column})" in found.notes[0]
+    assert f"Left out {table[column].isna().sum()} rows with no '{column}'" in found.notes[-1]
+    assert same(found, analyze(table.dropna(), f"{formula} + {term}({column})"))
+
+
+def test_a_gap_in_a_column_that_is_in_order_costs_no_row():
+    table = trial()
+    gappy = table.assign(clinic_id=table.clinic_id.where(table.index % 20 != 7))
+    assert same(analyze(gappy, "y ~ arm | 1"), analyze(table, "y ~ arm + (1 | clinic_id)"))
+
+
+def test_dependence_that_may_be_chance_does_not_bar_a_named_method():
+    """A wave that is just strong enough to be found."""
+    wave = np.sin(np.arange(400))
+    noise = np.random.default_rng(1).normal(size=(2, 400))
+    noise -= np.outer(noise @ wave / (wave @ wave), wave)
+    table = pd.DataFrame(dict(zip("xy", noise + 0.29 * wave, strict=True)))
+    found = analyze(table, "y ~ x | 1", "correlation")
+    assert "follow each other" in found.notes[0] and "may be chance" in found.notes[-1]
+    assert (
+        found.pvalue[0]
+        == analyze(table, "y ~ x | 1", "correlation", dependence="declared").pvalue[0]
+    )

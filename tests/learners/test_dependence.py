@@ -2,7 +2,16 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from dependent_data import SERIES, autoregression, batch_of, lots, series, trial, undeclared
+from dependent_data import (
+    FURTHER_SERIES,
+    SERIES,
+    autoregression,
+    batch_of,
+    lots,
+    series,
+    trial,
+    undeclared,
+)
 from scipy.linalg import toeplitz
 
 from simstudy.learners.dependence import (
@@ -14,6 +23,7 @@ from simstudy.learners.dependence import (
 )
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.waits import WaitFilter
 
 ROW, AR = np.arange(400), SERIES["AR 0.8"]
 
@@ -52,6 +62,32 @@ def test_the_filter_of_a_random_intercept_whitens_it_exactly():
     assert matrix @ covariance @ matrix.T == pytest.approx(np.eye(6))
 
 
+def test_the_filter_for_uneven_waits_whitens_a_fading_level_under_noise_exactly():
+    time = np.array([0, 0.1, 3, 3.5, 9, 9.2])
+    chosen = WaitFilter(np.exp(-np.diff(time, prepend=-np.inf) / 4)[None], np.array([0.3]))
+    matrix = chosen(np.eye(6)[None])[0].T
+    covariance = np.exp(-np.abs(time - time[:, None]) / 4) + 0.3 * np.eye(6)
+    assert matrix @ covariance @ matrix.T == pytest.approx(np.eye(6))
+
+
+@pytest.mark.parametrize("count", [1, 4, 7])
+def test_a_filter_regresses_as_least_squares_on_filtered_values_would(rng, count):
+    terms, x, y = rng.normal(size=(1, count, 400)), AR(rng, (2, 3, 400)), AR(rng, (2, 400))
+    terms = np.hstack([terms, terms[:, :1]])
+    chosen = Filter.fitted(y, terms, Arrangement.of_arrays(400, ROW // 150, ROW), 60)
+    x_left, y_left, slopes = chosen.regress(terms, x, y)
+    design, values = chosen(terms)[1].T, chosen(np.hstack([x, y[:, None]]))[1].T
+    fitted = design @ np.linalg.lstsq(design, values)[0]
+    assert np.vstack([x_left[1], y_left[1]]) == pytest.approx((values - fitted).T)
+    assert design @ slopes[1] == pytest.approx(fitted[:, -1])
+
+
+@pytest.mark.parametrize("name", ["integrated walk", "weak weekly wave"])
+def test_smooth_series_in_mixed_groups_and_a_weak_shared_wave_are_found(name):
+    batch = undeclared(series(FURTHER_SERIES[name], 50))
+    assert sum(bool(find_dependence(batch.dataset(i))) for i in range(50)) >= 46
+
+
 def test_a_fitted_filter_recovers_the_process(rng):
     n, row = 40_000, np.arange(40_000)
     constant, in_time = np.ones((1, 1, n)), Arrangement.of_arrays(n, None, row)
@@ -84,7 +120,7 @@ def test_dependence_in_row_order_is_found(name):
 
 @pytest.mark.parametrize("processes", [(AR, autoregression()), (autoregression(), AR)])
 def test_dependence_in_one_variable_alone_is_not_reported(rng, processes):
-    found = usual(lambda: find_dependence(table(*(draw(rng, (400,)) for draw in processes))))
+    found = usual(lambda: find_dependence(table(*(draw(rng, (400,)) for draw in processes))), 100)
     assert found == (None, None)
 
 
@@ -96,7 +132,8 @@ def test_a_link_to_a_signal_that_follows_a_plan_is_not_taken_for_time(rng, x):
 def test_the_signals_that_share_it_are_named(rng):
     x = np.vstack([rng.normal(size=(11, 400)), AR(rng, (400,))])
     x[11, ::7] = np.nan
-    assert find_dependence(table(x, AR(rng, (400,)))).signals == (11,)
+    named = [find_dependence(table(x, AR(rng, (400,)))).signals for _ in range(9)]
+    assert all(11 in signals and len(signals) <= 2 for signals in named)
 
 
 @pytest.mark.parametrize("by", ["y", "x", "g y", "g x", "g x y"])

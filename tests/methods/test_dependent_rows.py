@@ -140,6 +140,30 @@ def test_auto_sees_a_curve_in_time_and_is_not_fooled_by_a_walk():
     assert_at_most(results(methods.auto(), walks)["pvalue"] <= 0.05, 0.05)
 
 
+def test_auto_is_close_to_gcm_on_a_straight_link():
+    ours, slope = (results(m, series(AR, 150, 0.15))["pvalue"] <= 0.05 for m in VALID[1::-1])
+    assert ours.mean() > slope.mean() - 0.07
+
+
+def test_rows_that_come_in_bursts_keep_their_power():
+    waits = np.where(np.random.default_rng(0).random(400) < 0.25, 50.0, 1.0)
+    time = waits.cumsum()
+    root = np.linalg.cholesky(np.exp(-np.abs(time - time[:, None]) / 60))
+
+    def rejected(effect):
+        batch = series(lambda rng, shape: rng.normal(size=shape) @ root.T, 400, effect, time=time)
+        return results(GCM, batch)["pvalue"] <= 0.05
+
+    assert_at_most(rejected(0), 0.05)
+    assert rejected(0.15).mean() > 0.75
+
+
+def test_intervals_cover_where_z_holds_the_time():
+    batch = series(AR, 100, 0.3)
+    rows = results(GCM, batch_of(batch.x, batch.y, batch.z[:, 0].astype(int), [ROW], time=ROW))
+    assert_at_most(~((rows["low"] <= 0.3) & (rows["high"] >= 0.3)), 0.05)
+
+
 def test_a_sharp_cycle_that_both_have_is_no_link():
     wear = FURTHER_SERIES["tool wear, reset every 45"]
     assert_at_most(results(GCM, series(wear, 1000, signals=2))["pvalue"] <= 0.05, 0.055)

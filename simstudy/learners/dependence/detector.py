@@ -75,7 +75,8 @@ def find_dependence(
 ) -> Found:
     """Look at row order, and at these candidate `times` and `clusters`, in a table as it was read.
 
-    A kind that `data` declares is not looked for. The candidates have no gaps.
+    A kind that `data` declares is not looked for. A candidate may have gaps: NaN in a time, and
+    a negative code in a cluster.
     """
     times, clusters = times or {}, clusters or {}
     found = _find(data, times, clusters)
@@ -144,7 +145,7 @@ def _search(
     time, overall = table.best_time(times, None, row_order)
     best, found = 0.0, Found(time, None, overall.signals, overall.certain)
     for name, codes in clusters.items():
-        count = len(np.unique(codes))
+        count = len(np.unique(codes[codes >= 0]))
         if not 1 < count < table.data.n:
             continue
         levels = table.between(codes, len(clusters)) if count >= _FEWEST_FOUND else _Shown()
@@ -203,13 +204,15 @@ class _Table:
 
     def is_cut_from_one_series(self, codes: Integers, time: Floats) -> bool:
         """Whether the clusters follow one another, each going on where the last left off."""
-        in_time = codes[np.lexsort((codes, time))]
+        order = np.lexsort((codes, time))
+        order = order[(codes[order] >= 0) & ~np.isnan(time[order])]
+        in_time = codes[order]
         starts = np.flatnonzero(np.diff(in_time, prepend=-1))
-        if len(starts) > len(np.unique(codes)):
+        if len(starts) > len(np.unique(in_time)):
             return False
         if len(starts) < FEWEST_CLUSTERS:
             return True
-        level = self.scores[0, np.lexsort((codes, time))]
+        level = self.scores[0, order]
         means = np.add.reduceat(level, starts) / np.diff(starts, append=len(level))
         means -= means.mean()
         by_means = (means[1:] @ means[:-1] / (means @ means) + 1 / len(means)) * np.sqrt(len(means))
@@ -225,7 +228,7 @@ class _Table:
         doubt: float,
     ) -> _Shown:
         order, where = _arranged(cluster, time)
-        if where.failure:
+        if len(order) < _FEWEST_ROWS or where.failure:
             return _Shown()
         return self._shown(where, scores, order, handicap, doubt)
 
@@ -335,7 +338,10 @@ def _shared(outcome: Patterns, signals: Patterns) -> np.ndarray:
 
 
 def _arranged(cluster: Integers | None, time: Floats | None) -> tuple[Integers, Arrangement]:
+    """The rows that have a place, in order."""
     order = np.lexsort([key for key in (time, cluster) if key is not None])
+    order = order if cluster is None else order[cluster[order] >= 0]
+    order = order if time is None else order[~np.isnan(time[order])]
     cluster = None if cluster is None else cluster[order]
     time = None if time is None else time[order]
     return order, Arrangement.of_arrays(len(order), cluster, time)

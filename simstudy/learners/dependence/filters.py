@@ -117,7 +117,7 @@ def _padded(count: int) -> int:
 @vector_kernel
 def _aligned_zeros(count: int, dtype: type) -> np.ndarray:
     """They begin where a line of the cache does, which halves the time to load them."""
-    room = np.zeros(count + _WHOLE_VECTORS, dtype)
+    room: np.ndarray = np.zeros(count + _WHOLE_VECTORS, dtype)
     first = -np.int64(room.ctypes.data) % _LINE_BYTES // room.itemsize
     return room[first : first + count]
 

@@ -46,7 +46,7 @@ def _runs_one_way(steps: Floats) -> bool:
 def steps_within(values: Floats, groups: Integers) -> Floats:
     """From each row to the next of its group, for (variables, n) values; a gap is stepped over."""
     order = np.argsort(groups, kind="stable")
-    order = order[~np.isnan(values).any(axis=0)[order]]
+    order = order[~np.isnan(values[:, order]).any(axis=0)]
     return np.diff(values[:, order])[:, np.diff(groups[order]) == 0]
 
 
