@@ -178,7 +178,8 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     numbers = labels.cat.categories.to_numpy(float)
     if named and len(numbers) > _MOST_RATINGS:
         return True
-    if not named and (numbers[0] not in (0, 1) or len(numbers) < 0.8 * numbers[-1]):
+    counting = numbers[0] in (0, 1) and len(numbers) >= 0.8 * numbers[-1]
+    if not (named or (counting and (numbers % 1 == 0).all())):
         return False
     values = outcome.cat.codes if outcome.dtype == "category" else outcome
     by_code = values.groupby(labels, observed=True)

@@ -28,13 +28,13 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     step = max(1, _VALUES_AT_ONCE // min(len(table.frame), _ROWS_SEARCHED))
     for portion in (signals[i : i + step] for i in range(0, len(signals), step)):
         found = look(table, portion)
-        if found.time == ROW_ORDER and (
-            given := _given_its_order(table, sheet, [*times, *clusters])
-        ):
+        taken = [*times, *(clusters if found.cluster else ())]
+        if found.time == ROW_ORDER and (given := _given_its_order(table, sheet, taken)):
             # Sorting makes neighbours alike in all that goes with the column that was sorted by.
+            # It may have gone on by further columns, so what is left must be beyond doubt.
             beyond = look(given, portion)
-            if not beyond.time:
-                found = beyond
+            if not (beyond.time and beyond.certain):
+                found = Found() if beyond.time else beyond
         if found:
             places = np.arange(1.0, len(table.frame) + 1)
             times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
