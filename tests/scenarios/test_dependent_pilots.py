@@ -69,6 +69,28 @@ def test_series_that_agree_by_chance_are_not_tied(series):
     assert pilot(series, "y ~ . | z").truth.linked == ["x1"]
 
 
+def test_tied_signals_each_keep_their_autocorrelation_and_their_true_slope(series):
+    table = series.assign(x2=series.x2 + 0.8 * series.x1, x3=np.exp((series.x3 - series.x2) / 3))
+    scenario = pilot(table, "y ~ x1 + x2 + x3 | z", signal="x2", effect=0.3)
+    drawn = scenario.sample(100_000).to_frame()
+    real, simulated = (
+        pd.DataFrame({name: within(rows, name, "z") for name in ("y", "x1", "x2", "x3")})
+        for rows in (table, drawn)
+    )
+    for name in ("x1", "x2", "x3"):
+        assert simulated[name].autocorr() == pytest.approx(real[name].autocorr(), abs=0.05)
+        drawn_tie, tie = (rows[name].corr(rows.x2, "spearman") for rows in (simulated, real))
+        assert drawn_tie == pytest.approx(tie, abs=0.06)  # the pilot is worth about 90 rows
+        slope = simulated.y.cov(simulated[name]) / simulated[name].std()
+        assert slope == pytest.approx(scenario.truth.value("beta", name), abs=0.012)
+
+
+def test_signals_that_are_tied_by_a_curve_keep_the_curve(series):
+    table = series.assign(x2=within(series, "x1", "z") ** 2 + 0.3 * series.x2)
+    drawn = pilot(table, "y ~ x1 + x2 | z").sample(4000).to_frame()
+    assert (within(drawn, "x1", "z") ** 2).corr(within(drawn, "x2", "z")) > 0.9
+
+
 def test_a_pilot_shows_what_ignoring_its_dependence_costs(series):
     scenario = pilot(series, "y ~ x1 | z", effect=0)
     ignored, allowed = (

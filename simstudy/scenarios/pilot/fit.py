@@ -57,7 +57,7 @@ class Fit:
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
         stock = np.where(smooth, stock, np.vstack([data.y, data.x])[:, pools.donors])
         spent = round(leverage[0].sum())
-        block = np.append(-1, _blocks(residuals[1:, : data.n], spent, inflation))
+        block = np.append(-1, tied_blocks(residuals[1:, : data.n], spent, inflation))
         return cls(data, pools, trend * smooth, stock, blur, block, spent, values[0] - trend[0])
 
     def with_signals(self, kept: list[int]) -> "Fit":
@@ -128,7 +128,7 @@ def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
     return trend, leverage
 
 
-def _blocks(residuals: Floats, spent: int, inflation: Floats) -> Integers:
+def tied_blocks(residuals: Floats, spent: int, inflation: Floats) -> Integers:
     """Number the sets of signals that the pilot shows to be tied to one another.
 
     Chance correlations are dropped: kept, they would link every signal to the outcome.

@@ -13,6 +13,7 @@ from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
+from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
 from simstudy.scenarios.truths import Cast, Role
 from simstudy.scenarios.units import Rng, Units
@@ -92,16 +93,20 @@ class BorrowedSignals:
     """The pilot's residuals. The driver is the linked one's, less `centres`, over `scale`.
 
     The signals at the positions `assigned` take one of the pilot's values for each whole cluster.
+    `mixing` ties the normal values by which dependent rows choose their donors.
     """
 
     fit: Fit
     linked: int
     centres: Floats
     scale: float
+    mixing: Floats | None = None
     assigned: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, fit: Fit, linked: int, straight: bool) -> tuple["BorrowedSignals", Cast]:
+    def of(
+        cls, fit: Fit, linked: int, straight: bool, mixing: Floats | None
+    ) -> tuple["BorrowedSignals", Cast]:
         """Signals that are tied to the linked one are linked through it."""
         pools, blocks, roles = fit.pools, fit.block[1:], {}
         units, scales = _units_and_scales(fit)
@@ -110,12 +115,18 @@ class BorrowedSignals:
             points = pools.centred(fit.stock[j + 1])[None] / units[j]
             follows = Role(law, points, {"median": None}, None, True, scales[j])
             roles[j] = follows if blocks[j] == blocks[linked] else Role(tied=True)
+        if mixing is not None:
+            for j in np.flatnonzero(np.count_nonzero(mixing @ mixing.T, axis=1) > 1).tolist():
+                roles[j] = Role(tied=True)
+                if correlation := mixing[j, linked]:
+                    points = pools.centred(mean_beside(fit, j, linked, correlation)) / units[j]
+                    roles[j] = Role(law, points[None], {"median": None}, None, True, scales[j])
         # Given the signals that it is tied to, a curve's covariance is no longer the same.
         tied = linked in roles
         unsure = ("covariance", "average_covariance") if tied and not straight else ()
         roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), tied, scales[linked])
         centres, per = pools.means(fit.stock[linked + 1]), np.where(_two_valued(fit), 1, units)
-        return cls(fit, linked, centres, units[linked]), Cast([law], roles, units=per)
+        return cls(fit, linked, centres, units[linked], mixing), Cast([law], roles, units=per)
 
     def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
         fit, pool, stock = self.fit, rows.stratum, self.fit.stock[1:]
@@ -126,6 +137,7 @@ class BorrowedSignals:
         if rows.units.dependent:
             leaders[block_of[self.linked]] = self.linked
             normal = rows.units.signal_normals(len(stock), rng)
+            normal = normal if self.mixing is None else self.mixing @ normal
             donors = np.stack([fit.pools.ranked(stock[j], pool, normal[:, j]) for j in leaders], 1)
         else:
             donors = fit.pools.pick(pool[:, None], (len(own), len(blocks)), rng)

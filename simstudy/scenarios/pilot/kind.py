@@ -24,6 +24,7 @@ from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSi
 from simstudy.scenarios.pilot.noise import without_own_link
 from simstudy.scenarios.pilot.outcomes import fitted_outcome, outcome_type
 from simstudy.scenarios.pilot.reading import PilotTable, cautions_about, read_pilot, tiny_effect
+from simstudy.scenarios.pilot.ties import loosened
 from simstudy.scenarios.presets import Build, described
 from simstudy.support.errors import InputError, unknown
 
@@ -118,9 +119,9 @@ def pilot(
     assigned = _assigned_to_clusters(fit.data, alike)
     fit = fit.unconfounded(assigned)
     shape = link_shape(link, at, steepness)
-    borrowed, cast = BorrowedSignals.of(
-        fit, linked, straight=shape.function is None and not shape.opposed
-    )
+    fit, mixing = loosened(fit, alike, linked) if data.dependent else (fit, None)
+    straight = shape.function is None and not shape.opposed
+    borrowed, cast = BorrowedSignals.of(fit, linked, straight, mixing)
     if shape.spread:
         shape = replace(shape, function=_within_reach)
     fitted, levels = fitted_outcome(fit, kind, noise)
