@@ -1,10 +1,13 @@
-"""Print the tables of docs/dependent-rows.md. Run with `tests` on the path."""
+"""Print the tables of docs/dependent-rows.md, or those named. Run with `tests` on the path."""
+
+import sys
 
 import numpy as np
 from dependent_data import (
     FURTHER_SERIES,
     SERIES,
     TRIALS,
+    lots,
     pvalues_by_default,
     results,
     series,
@@ -13,7 +16,8 @@ from dependent_data import (
 
 from simstudy import methods
 
-GCM, AUTO = methods.gcm(), methods.auto()
+GCM, AUTO, IGNORING = methods.gcm(), methods.auto(), methods.gcm(dependence="ignore")
+FITTING = (methods.pcm, methods.residual_model, methods.per_group_models, methods.model_comparison)
 
 
 def line(name: str, *hits: np.ndarray) -> None:
@@ -23,12 +27,15 @@ def line(name: str, *hits: np.ndarray) -> None:
 def in_time() -> None:
     for name, process in (SERIES | FURTHER_SERIES).items():
         null, linked = series(process, 1000, seed=3), series(process, 1000, 0.15, seed=4)
-        line(
-            name,
-            results(methods.gcm(dependence="ignore"), null)["pvalue"] <= 0.05,
-            *pvalues_by_default(null, GCM, AUTO) <= 0.05,
-            pvalues_by_default(linked, GCM) <= 0.05,
-        )
+        ignored, *sizes = results(IGNORING, null)["pvalue"], *pvalues_by_default(null, GCM, AUTO)
+        line(name, *(p <= 0.05 for p in (ignored, *sizes, pvalues_by_default(linked, GCM))))
+
+
+def loss_on_independent_rows() -> None:
+    linked = series(SERIES["independent"], 4000, 0.15, seed=6)
+    [looking], trusting = pvalues_by_default(linked, GCM), results(IGNORING, linked)["pvalue"]
+    print("results changed:", np.sum(looking != trusting), "of", len(linked))
+    print("rejections lost:", np.sum(trusting <= 0.05) - np.sum(looking <= 0.05))
 
 
 def in_clusters() -> None:
@@ -36,12 +43,12 @@ def in_clusters() -> None:
         hits = []
         for baseline in (None, 0.3):
             null, linked = (
-                trial(*design, 4000, 0, baseline, 3),
-                trial(*design, 4000, 0.2, baseline, 4),
+                trial(*design, 20_000, 0, baseline, 3),
+                trial(*design, 20_000, 0.2, baseline, 4),
             )
             rows = results(GCM, linked)
             hits += [results(GCM, null)["pvalue"] <= 0.05]
-            hits += [results(AUTO, null.sets(0, 1000))["pvalue"] <= 0.05]
+            hits += [results(AUTO, null.sets(0, 3000))["pvalue"] <= 0.05]
             hits += [(rows["low"] <= 0.2) & (rows["high"] >= 0.2)]
         line(name, *hits)
 
@@ -52,7 +59,20 @@ def twelve_signals() -> None:
     line("any of twelve", np.hstack(hits))
 
 
+def other_methods() -> None:
+    nulls = [
+        *(series(SERIES[name], 1000, seed=7) for name in ("AR 0.8", "random walk", "weekly wave")),
+        series(lots(20, 0.3), 1000, seed=7, cluster=np.arange(400) // 20, time=None),
+        *(trial(*TRIALS["12 uneven"], 1000, 0, baseline, 7) for baseline in (None, 0.3)),
+    ]
+    chosen = [methods.gcm_per_group(), methods.omnibus(), *(k(learner="linear") for k in FITTING)]
+    for method in chosen:
+        line(method.name, *(results(method, null)["pvalue"] <= 0.05 for null in nulls))
+
+
+TABLES = (in_time, loss_on_independent_rows, in_clusters, twelve_signals, other_methods)
+
 if __name__ == "__main__":
-    in_time()
-    in_clusters()
-    twelve_signals()
+    for table in TABLES:
+        if table.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            table()
