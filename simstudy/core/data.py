@@ -223,6 +223,11 @@ class GroupedRows:
     bounds: Integers
     counts: Floats | None = None
 
+    @property
+    def total(self) -> int:
+        """The number of rows in a set, each as often as it is counted."""
+        return self.y.shape[1] if self.counts is None else int(self.counts.sum())
+
 
 @dataclass(frozen=True)
 class Batch:

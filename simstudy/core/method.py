@@ -26,6 +26,7 @@ Capability = Literal[
     "counts",
 ]
 DEPENDENT_ROWS: frozenset[Capability] = frozenset({"clusters", "time"})
+COUNTS: frozenset[Capability] = frozenset({"counts"})
 # Every kind of column. Dependent rows are declared apart, since few methods can allow for them.
 EVERYTHING: frozenset[Capability] = frozenset(
     {"continuous_z", "categorical_signals", "categorical_outcome"}

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.data import Floats
 from simstudy.core.factories import method_factory
-from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, SLOPE, Context, Method
+from simstudy.core.method import COUNTS, DEPENDENT_ROWS, EVERYTHING, SLOPE, Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
 from simstudy.methods.categories import by_category
@@ -56,7 +56,7 @@ def auto() -> Method:
     ([False, False], [-0.02, 0.02])
     """
     test = partial(by_category, partial(judged_given_z, _judge))
-    takes = EVERYTHING | DEPENDENT_ROWS
+    takes = EVERYTHING | DEPENDENT_ROWS | COUNTS
     return Method(test, Null("distribution"), "beta", takes, unit=SLOPE, cost=100)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
 from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
-from simstudy.core.method import DEPENDENT_ROWS, SLOPE, Context, Method
+from simstudy.core.method import COUNTS, DEPENDENT_ROWS, SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
@@ -98,10 +98,10 @@ def gcm(
         test = each_signal(partial(_test_given_others, inference, regression))
         return method(test, Null("average_covariance", "given_others"), "partial_beta")
     if regression.learner is None:
-        test = partial(slopes_given_z, inference)
+        test, takes = partial(slopes_given_z, inference), takes | COUNTS
     else:
         test = shared_fit(partial(_test_residuals, inference, regression))
-    return method(test, Null("average_covariance"), "beta")
+    return method(test, Null("average_covariance"), "beta", takes=takes)
 
 
 def _regression(

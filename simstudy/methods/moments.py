@@ -45,14 +45,14 @@ class Moments:
 def moments(rows: GroupedRows, tested: tuple[int, ...], by_group: bool = False) -> Moments:
     slots = rows.bounds.shape[1] - 1 if by_group else 1
     sums: Any = np.zeros((7, len(rows.y), len(tested), slots))
-    _add_moments(rows.x, rows.y, rows.bounds, np.array(tested), sums)
+    _add_moments(rows.x, rows.y, rows.bounds, rows.counts, np.array(tested), sums)
     return Moments(*(sums if by_group else sums[..., 0]))
 
 
 def fourth_moments(rows: GroupedRows, tested: tuple[int, ...]) -> Floats:
     """The sums of x^3 y and of x^4, as (2, sets, signals)."""
     sums = np.zeros((2, len(rows.y), len(tested)))
-    _add_fourth_moments(rows.x, rows.y, rows.bounds, np.array(tested), sums)
+    _add_fourth_moments(rows.x, rows.y, rows.bounds, rows.counts, np.array(tested), sums)
     return sums
 
 
@@ -67,7 +67,9 @@ def arm_sums(
     third cumulant of the sum of x e when rows are shuffled within groups, and the sum of (x e)^3.
     """
     arms, shapes = np.zeros((5, 2, len(tests))), np.zeros((3, len(tests)))
-    _add_arm_sums(rows.x, rows.y, rows.bounds, raw.x, raw.y, tests, slopes, arms, shapes)
+    _add_arm_sums(
+        rows.x, rows.y, rows.bounds, rows.counts, raw.x, raw.y, tests, slopes, arms, shapes
+    )
     return arms, shapes
 
 
@@ -84,36 +86,50 @@ def as_one_group(x: Floats, y: Floats) -> GroupedRows:
 
 
 @vector_kernel
-def _mean(values: Floats) -> float:
-    """Exact for a constant, and precise far from zero."""
-    total, first = 0.0, values[0]
-    for i in range(len(values)):
-        total += values[i] - first
-    return first + total / len(values)
+def _weight(counts: Floats | None, row: int) -> float:
+    """How many rows this one stands for. Without `counts` it compiles to nothing."""
+    return 1.0 if counts is None else counts[0, row]
 
 
 @vector_kernel
-def _unbiased_cumulants(m: int, squares: float, cubes: float) -> tuple[float, float]:
+def _size(counts: Floats | None, start: int, stop: int) -> float:
+    return float(stop - start) if counts is None else counts[0, start:stop].sum()
+
+
+@vector_kernel
+def _mean(values: Floats, counts: Floats | None, start: int) -> float:
+    """Of the rows from `start` on. Exact for a constant, and precise far from zero."""
+    total, first = 0.0, values[0]
+    for i in range(len(values)):
+        total += _weight(counts, start + i) * (values[i] - first)
+    return first + total / _size(counts, start, start + len(values))
+
+
+@vector_kernel
+def _unbiased_cumulants(m: float, squares: float, cubes: float) -> tuple[float, float]:
     return squares / (m - 1), cubes * m / (m - 1) / (m - 2) if m > 2 else 0.0
 
 
 @vector_kernel
-def _add_moments(x: Floats, y: Floats, bounds: Integers, tested: Integers, sums: Floats) -> None:
+def _add_moments(
+    x: Floats, y: Floats, bounds: Integers, counts: Floats | None, tested: Integers, sums: Floats
+) -> None:
     centred = np.empty(y.shape[1])
     for s in range(len(y)):
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            m = stop - start
+            m = _size(counts, start, stop)
             if m < 2:
                 continue
             slot = group if sums.shape[3] > 1 else 0
             outcome = y[s, start:stop]
-            mean, rounding, yy, yyy = _mean(outcome), 0.0, 0.0, 0.0
+            mean, rounding, yy, yyy = _mean(outcome, counts, start), 0.0, 0.0, 0.0
             for i in range(len(outcome)):
                 centred[i] = outcome[i] - mean
-                rounding += centred[i]
-                yy += centred[i] * centred[i]
-                yyy += centred[i] * centred[i] * centred[i]
+                weighted = _weight(counts, start + i) * centred[i]
+                rounding += weighted
+                yy += weighted * centred[i]
+                yyy += weighted * centred[i] * centred[i]
             second, third = _unbiased_cumulants(m, yy, yyy)
             for j in range(len(tested)):
                 signal = x[s, tested[j], start:stop]
@@ -121,11 +137,12 @@ def _add_moments(x: Floats, y: Floats, bounds: Integers, tested: Integers, sums:
                 total = xy = xyy = xxyy = xx = xxx = 0.0
                 for i in range(len(signal)):
                     deviation = signal[i] - signal[0]
-                    product, square = deviation * centred[i], deviation * deviation
-                    total += deviation
+                    weighted = _weight(counts, start + i) * deviation
+                    product, square = weighted * centred[i], weighted * deviation
+                    total += weighted
                     xy += product
                     xyy += product * centred[i]
-                    xxyy += product * product
+                    xxyy += product * (deviation * centred[i])
                     xx += square
                     xxx += square * deviation
                 mean = total / m
@@ -144,21 +161,21 @@ def _add_moments(x: Floats, y: Floats, bounds: Integers, tested: Integers, sums:
 
 @vector_kernel
 def _add_fourth_moments(
-    x: Floats, y: Floats, bounds: Integers, tested: Integers, sums: Floats
+    x: Floats, y: Floats, bounds: Integers, counts: Floats | None, tested: Integers, sums: Floats
 ) -> None:
     for s in range(len(y)):
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            if stop - start < 2:
+            if _size(counts, start, stop) < 2:
                 continue
             outcome = y[s, start:stop]
-            y_mean = _mean(outcome)
+            y_mean = _mean(outcome, counts, start)
             for j in range(len(tested)):
                 signal = x[s, tested[j], start:stop]
-                x_mean, xxxy, xxxx = _mean(signal), 0.0, 0.0
+                x_mean, xxxy, xxxx = _mean(signal, counts, start), 0.0, 0.0
                 for i in range(len(signal)):
                     deviation = signal[i] - x_mean
-                    cube = deviation * deviation * deviation
+                    cube = _weight(counts, start + i) * deviation * deviation * deviation
                     xxxy += cube * (outcome[i] - y_mean)
                     xxxx += cube * deviation
                 sums[0, s, j] += xxxy
@@ -170,6 +187,7 @@ def _add_arm_sums(
     x: Floats,
     y: Floats,
     bounds: Integers,
+    counts: Floats | None,
     raw_x: Floats,
     raw_y: Floats,
     tests: Integers,
@@ -179,14 +197,14 @@ def _add_arm_sums(
 ) -> None:
     for t in range(len(tests)):
         s, j, slope = tests[t, 0], tests[t, 1], slopes[t]
-        middle, outcome_middle = _mean(raw_x[s, j]), _mean(raw_y[s])
+        middle, outcome_middle = _mean(raw_x[s, j], None, 0), _mean(raw_y[s], None, 0)
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            if stop - start < 2:
+            if _size(counts, start, stop) < 2:
                 continue
             signal, outcome = x[s, j, start:stop], y[s, start:stop]
             codes, events = raw_x[s, j, start:stop], raw_y[s, start:stop]
-            x_mean, y_mean = _mean(signal), _mean(outcome)
+            x_mean, y_mean = _mean(signal, counts, start), _mean(outcome, counts, start)
             xx = xxx = ee = eee = cubes = 0.0
             for arm in range(2):
                 total = squares = fourths = products = weighted_events = 0.0
@@ -194,20 +212,21 @@ def _add_arm_sums(
                     inside = 1.0 if (codes[i] > middle) == arm else 0.0
                     deviation = inside * (signal[i] - x_mean)
                     error = inside * (outcome[i] - y_mean) - slope * deviation
-                    square = deviation * deviation
-                    total += deviation
+                    weight = _weight(counts, start + i)
+                    square = weight * deviation * deviation
+                    total += weight * deviation
                     squares += square
-                    fourths += square * square
+                    fourths += square * (deviation * deviation)
                     products += square * error * error
-                    weighted_events += deviation if events[i] > outcome_middle else 0.0
+                    weighted_events += weight * deviation if events[i] > outcome_middle else 0.0
                     xxx += square * deviation
-                    ee += error * error
-                    eee += error * error * error
+                    ee += weight * error * error
+                    eee += weight * error * error * error
                     cubes += square * deviation * error * error * error
                 xx += squares
                 for k, value in enumerate((total, squares, fourths, products, weighted_events)):
                     arms[k, arm, t] += value
-            second, third = _unbiased_cumulants(stop - start, ee, eee)
+            second, third = _unbiased_cumulants(_size(counts, start, stop), ee, eee)
             shapes[0, t] += xx * second
             shapes[1, t] += xxx * third
             shapes[2, t] += cubes

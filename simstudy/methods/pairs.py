@@ -46,7 +46,7 @@ class Pairs:
     @classmethod
     def in_groups(cls, rows: GroupedRows, tested: tuple[int, ...]) -> "Pairs":
         spent = (rows.bounds[:, 1:] > rows.bounds[:, :-1]).sum(axis=1, keepdims=True)
-        return cls(rows, rows, tested, spent, rows.y.shape[1])
+        return cls(rows, rows, tested, spent, rows.total)
 
     @classmethod
     def regressed(cls, raw: Floats, residuals: Floats, spent: int, divisor: int) -> "Pairs":
@@ -56,7 +56,7 @@ class Pairs:
 
     @property
     def n(self) -> int:
-        return self.raw.y.shape[1]
+        return self.raw.total
 
     @property
     def exchangeable(self) -> bool:
@@ -174,9 +174,9 @@ Judge = Callable[[Pairs, Context], Rows]
 
 def judged_given_z(judge: Judge, batch: Batch, context: Context) -> Rows:
     """The whole batch at once where group means take Z out, and otherwise a data set at a time."""
-    if group_means_suffice(batch.layout, batch.n) and not batch.dependent:
+    if group_means_suffice(batch.layout, batch.total) and not batch.dependent:
         return judge(Pairs.in_groups(batch.grouped, context.tested), context)
-    return shared_fit(partial(_judge_one, judge))(batch, context)
+    return shared_fit(partial(_judge_one, judge))(batch.written_out(), context)
 
 
 def slopes_given_z(judge: Judge, batch: Batch, context: Context) -> Rows:

@@ -26,7 +26,7 @@ def saddlepoint_scores(rows: GroupedRows, tests: Integers, totals: Floats) -> tu
     Barndorff-Nielsen's r*, held between 0 and the furthest of the scores that it refines.
     """
     found = np.zeros((2, len(tests)))
-    _fill_scores(rows.x, rows.y, rows.bounds, tests, totals, found)
+    _fill_scores(rows.x, rows.y, rows.bounds, rows.counts, tests, totals, found)
     return found[0], found[1]
 
 
@@ -36,23 +36,32 @@ def exact_pvalues(rows: GroupedRows, tests: Integers) -> Floats:
     Totals as likely as the observed one count half (the mid-p value).
     """
     pvalues = np.ones(len(tests))
-    _fill_exact(rows.x, rows.y, rows.bounds, tests, pvalues)
+    _fill_exact(rows.x, rows.y, rows.bounds, rows.counts, tests, pvalues)
     return pvalues
 
 
 @kernel
-def _add_bins(values: Floats, work: Floats, bins: Floats, used: int) -> tuple[int, float]:
+def _weights(counts: Floats | None, start: int, stop: int) -> Floats:
+    """How many rows each of these stands for."""
+    return np.ones(stop - start) if counts is None else counts[0, start:stop]
+
+
+@kernel
+def _add_bins(
+    values: Floats, weights: Floats, work: Floats, bins: Floats, used: int
+) -> tuple[int, float]:
     """Append each occupied bin's centred mean and count. Returns their end and the variance."""
-    mean = values[0] + (values - values[0]).mean()
-    variance = ((values - mean) ** 2).mean()
+    rows = weights.sum()
+    mean = values[0] + (weights * (values - values[0])).sum() / rows
+    variance = (weights * (values - mean) ** 2).sum() / rows
     if variance == 0:
         return used, 0.0
     scale, lowest, highest = _STEPS**2 / sqrt(variance), _FARTHEST_BIN, _FARTHEST_BIN
-    for value in values:
+    for row, value in enumerate(values):
         distance = min(int(sqrt(abs(value - mean) * scale) + 0.5), _FARTHEST_BIN)
         place = _FARTHEST_BIN + (distance if value > mean else -distance)
-        work[0, place] += value - mean
-        work[1, place] += 1
+        work[0, place] += weights[row] * (value - mean)
+        work[1, place] += weights[row]
         lowest, highest = min(lowest, place), max(highest, place)
     for place in range(lowest, highest + 1):
         if work[1, place]:
@@ -105,7 +114,13 @@ def _score(total: float, blur: float, xs: Floats, ys: Floats, ends: Integers) ->
 
 @kernel
 def _fill_scores(
-    x: Floats, y: Floats, bounds: Integers, tests: Integers, totals: Floats, found: Floats
+    x: Floats,
+    y: Floats,
+    bounds: Integers,
+    counts: Floats | None,
+    tests: Integers,
+    totals: Floats,
+    found: Floats,
 ) -> None:
     xs, ys = np.empty((2, 2, y.shape[1]))
     work, ends = np.zeros((2, 2 * _FARTHEST_BIN + 1)), np.zeros((bounds.shape[1], 2), np.int64)
@@ -113,11 +128,14 @@ def _fill_scores(
         s, signal, groups, variance = tests[t, 0], tests[t, 1], 0, 0.0
         for group in range(tests[t, 2], tests[t, 3]):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            m = stop - start
+            weights = _weights(counts, start, stop)
+            m = weights.sum()
             if m < 2:
                 continue
-            x_end, x_variance = _add_bins(x[s, signal, start:stop], work, xs, ends[groups, 0])
-            y_end, y_variance = _add_bins(y[s, start:stop], work, ys, ends[groups, 1])
+            x_end, x_variance = _add_bins(
+                x[s, signal, start:stop], weights, work, xs, ends[groups, 0]
+            )
+            y_end, y_variance = _add_bins(y[s, start:stop], weights, work, ys, ends[groups, 1])
             if x_variance * y_variance > 0:
                 xs[0, ends[groups, 0] : x_end] *= sqrt(m / (m - 1))
                 variance += x_variance * y_variance * m * m / (m - 1)
@@ -137,14 +155,14 @@ def _fill_scores(
 def _hypergeometric(m: int, flagged: int, events: int) -> tuple[int, Floats]:
     """The fewest flagged rows that can have an event, and the chance of each count from there."""
     fewest, most = max(0, flagged + events - m), min(flagged, events)
-    mode = (flagged + 1) * (events + 1) // (m + 2)
+    mode = min(max(int((flagged + 1.0) * (events + 1) / (m + 2)), fewest), most)
     chances, spare = np.zeros(most - fewest + 1), m - flagged - events
     chances[mode - fewest] = 1.0
     for k in range(mode, most):
-        ratio = (flagged - k) * (events - k) / ((k + 1) * (spare + k + 1))
+        ratio = float(flagged - k) * (events - k) / ((k + 1.0) * (spare + k + 1))
         chances[k + 1 - fewest] = chances[k - fewest] * ratio
     for k in range(mode, fewest, -1):
-        ratio = k * (spare + k) / ((flagged - k + 1) * (events - k + 1))
+        ratio = float(k) * (spare + k) / ((flagged - k + 1.0) * (events - k + 1))
         chances[k - 1 - fewest] = chances[k - fewest] * ratio
     return _trimmed(fewest, chances / chances.sum())
 
@@ -170,27 +188,31 @@ def _convolved(first: Floats, second: Floats) -> Floats:
 
 
 @kernel
-def _table(signal: Floats, outcome: Floats) -> tuple[int, int, int]:
+def _table(signal: Floats, outcome: Floats, weights: Floats) -> tuple[int, int, int]:
     """The rows with the signal's higher value, with the outcome's, and with both."""
     x_low, y_low = signal.min(), outcome.min()
     flagged = events = both = 0
     for i in range(len(signal)):
-        flag, event = signal[i] > x_low, outcome[i] > y_low
-        flagged, events, both = flagged + flag, events + event, both + (flag & event)
+        flag, event = (signal[i] > x_low) * int(weights[i]), (outcome[i] > y_low) * int(weights[i])
+        flagged, events, both = flagged + flag, events + event, both + min(flag, event)
     return flagged, events, both
 
 
 @kernel
-def _fill_exact(x: Floats, y: Floats, bounds: Integers, tests: Integers, pvalues: Floats) -> None:
+def _fill_exact(
+    x: Floats, y: Floats, bounds: Integers, counts: Floats | None, tests: Integers, pvalues: Floats
+) -> None:
     for t in range(len(tests)):
         s, signal = tests[t, 0], tests[t, 1]
         place, chances = 0, np.ones(1)
         for group in range(tests[t, 2], tests[t, 3]):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            if stop - start < 2:
+            weights = _weights(counts, start, stop)
+            m = int(weights.sum())
+            if m < 2:
                 continue
-            flagged, events, both = _table(x[s, signal, start:stop], y[s, start:stop])
-            fewest, own = _hypergeometric(stop - start, flagged, events)
+            flagged, events, both = _table(x[s, signal, start:stop], y[s, start:stop], weights)
+            fewest, own = _hypergeometric(m, flagged, events)
             fewest, chances = _trimmed(fewest, _convolved(own, chances))
             place += both - fewest
         observed = chances[place] if 0 <= place < len(chances) else 0.0

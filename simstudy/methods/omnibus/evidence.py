@@ -37,9 +37,10 @@ class Probed:
             return cls(pairs, *_thinned_sums(*pairs.source))
         if pairs.source:
             return cls(pairs, *residual_sums(*pairs.source, rows.y[0], rows.x[0], pairs.adjustment))
-        cells = np.stack([rank_cells(rows.x[:, j], rows.bounds) for j in pairs.tested], axis=1)
-        scores = outcome_scores(rank_cells(rows.y, rows.bounds), rows.bounds)
-        return cls(pairs, PROBES, probe_sums(cells, scores, rows.bounds, PROBES))
+        bounds, counts = rows.bounds, rows.counts
+        cells = np.stack([rank_cells(rows.x[:, j], bounds, counts) for j in pairs.tested], axis=1)
+        scores = outcome_scores(rank_cells(rows.y, bounds, counts), bounds, counts)
+        return cls(pairs, PROBES, probe_sums(cells, scores, bounds, PROBES, counts))
 
     @cached_property
     def logs(self) -> Floats:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from simstudy.core.factories import method_factory
-from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method
+from simstudy.core.method import COUNTS, DEPENDENT_ROWS, EVERYTHING, Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
 from simstudy.methods.categories import by_category
@@ -39,7 +39,7 @@ def omnibus() -> Method:
     [False, False]
     """
     test = partial(by_category, partial(judged_given_z, _judge))
-    return Method(test, Null("distribution"), takes=EVERYTHING | DEPENDENT_ROWS, cost=80)
+    return Method(test, Null("distribution"), takes=EVERYTHING | DEPENDENT_ROWS | COUNTS, cost=80)
 
 
 def _judge(pairs: Pairs, context: Context) -> Rows:

@@ -69,19 +69,25 @@ def share_by_group(groups: Any) -> Any:
     return np.minimum(_FEW_GROUPS / groups, 1)
 
 
-def outcome_scores(cells: Cells, bounds: Integers) -> Floats:
+def outcome_scores(cells: Cells, bounds: Integers, counts: Floats | None = None) -> Floats:
     """(sets, scores, n): the normal score, then polynomials in the rank, which are bounded."""
     scores, level = (np.zeros((len(cells), k, cells.shape[1])) for k in (OUTCOME_SCORES, 1))
-    fill_scores(cells, bounds, ndtr(NORMAL_SCORES), scores)
-    fill_scores(cells, bounds, NORMAL_SCORES, level)
+    fill_scores(cells, bounds, ndtr(NORMAL_SCORES), scores, counts)
+    fill_scores(cells, bounds, NORMAL_SCORES, level, counts)
     scores[:, LEVEL] = level[:, 0]
     return scores
 
 
-def probe_sums(cells: Cells, scores: Floats, bounds: Integers, probes: tuple[Probe, ...]) -> Floats:
+def probe_sums(
+    cells: Cells,
+    scores: Floats,
+    bounds: Integers,
+    probes: tuple[Probe, ...],
+    counts: Floats | None = None,
+) -> Floats:
     """(sets, signals, probes, 4): each statistic, and its null mean, variance, third cumulant."""
     table = np.array([probe[:5] for probe in probes])
     degrees = np.array([max(p.highest for p in probes if p.family == f) for f in (POWERS, WAVES)])
     sums = np.zeros((*cells.shape[:2], len(probes), 4))
-    fill_sums(cells, scores, bounds, FAMILIES, degrees, table, sums)
+    fill_sums(cells, scores, bounds, counts, FAMILIES, degrees, table, sums)
     return sums

@@ -22,17 +22,22 @@ _DEPTHS = (np.arange(2**13) + 0.5) / 2**13
 _OFFSETS = np.minimum(np.rint(ndtri(0.5 + _DEPTHS / 2) / _STEP), _MIDDLE).astype(np.uint8)
 
 
-def rank_cells(values: Floats, bounds: Integers) -> Cells:
+def rank_cells(values: Floats, bounds: Integers, counts: Floats | None = None) -> Cells:
     """Each value's position in `NORMAL_SCORES`, by its mid-rank in its group, as (sets, n)."""
     values = np.ascontiguousarray(values)
     cells = np.empty(values.shape, np.uint8)
-    _fill_cells(values, values.argsort(axis=1), bounds, _OFFSETS, cells)
+    _fill_cells(values, values.argsort(axis=1), bounds, counts, _OFFSETS, cells)
     return cells
 
 
 @kernel
 def _fill_cells(
-    values: Floats, order: Integers, bounds: Integers, offsets: Cells, cells: Cells
+    values: Floats,
+    order: Integers,
+    bounds: Integers,
+    counts: Floats | None,
+    offsets: Cells,
+    cells: Cells,
 ) -> None:
     """One sort of all rows serves every group: numpy's is much faster than one in a kernel."""
     n, groups = values.shape[1], bounds.shape[1] - 1
@@ -48,14 +53,16 @@ def _fill_cells(
             free[group_of[row]] += 1
         for group in range(groups):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            scale = len(offsets) / (stop - start + 0.25)  # Blom's plotting positions
-            first = start
+            rows = stop - start if counts is None else int(counts[0, start:stop].sum())
+            scale = len(offsets) / (rows + 0.25)  # Blom's plotting positions
+            first, below = start, 0
             while first < stop:
                 end = first + 1
                 while end < stop and values[s, ranked[end]] == values[s, ranked[first]]:
                     end += 1
-                lean = first + end - start - stop
+                tied = end - first if counts is None else int(counts[0][ranked[first:end]].sum())
+                lean = 2 * below + tied - rows
                 offset = offsets[int(abs(lean) * scale)]
                 for place in range(first, end):
                     cells[s, ranked[place]] = _MIDDLE + offset if lean > 0 else _MIDDLE - offset
-                first = end
+                first, below = end, below + tied

@@ -261,7 +261,7 @@ def _cells(values: Floats) -> Cells:
 def _polynomials(cells: Cells, nodes: Floats, degree: int) -> Floats:
     """(degree, n), orthogonal over the rows; zero from the number of distinct values on."""
     scores = np.zeros((1, degree, cells.shape[1]))
-    fill_scores(cells, np.array([[0, cells.shape[1]]]), nodes, scores)
+    fill_scores(cells, np.array([[0, cells.shape[1]]]), nodes, scores, None)
     return scores[0]
 
 

@@ -28,12 +28,18 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 @vector_kernel
-def _count(cells: Cells, counts: Floats) -> tuple[int, bool]:
+def _weight(weights: Floats | None, row: int) -> float:
+    """How many rows this one stands for. Without `weights` it compiles to nothing."""
+    return 1.0 if weights is None else weights[0, row]
+
+
+@vector_kernel
+def _count(cells: Cells, weights: Floats | None, start: int, counts: Floats) -> tuple[int, bool]:
     """Count rows by cell into `counts[0]`. Returns how many cells hold rows, and if any changed."""
     for c in range(counts.shape[1]):
         counts[1, c], counts[0, c] = counts[0, c], 0
-    for cell in cells:
-        counts[0, cell] += 1
+    for row in range(len(cells)):
+        counts[0, cells[row]] += _weight(weights, start + row)
     used = changed = 0
     for c in range(counts.shape[1]):
         used += counts[0, c] > 0
@@ -79,7 +85,9 @@ def _polynomials(nodes: Floats, counts: Floats, degree: int, basis: Floats) -> f
 
 
 @vector_kernel
-def fill_scores(cells: Cells, bounds: Integers, nodes: Floats, scores: Floats) -> None:
+def fill_scores(
+    cells: Cells, bounds: Integers, nodes: Floats, scores: Floats, weights: Floats | None
+) -> None:
     """Fill (sets, degrees, n) zeros with each group's polynomials, at the spread of `nodes`."""
     counts, basis = np.zeros((2, len(nodes))), np.zeros((scores.shape[1] + 1, len(nodes)))
     length = 0.0
@@ -87,7 +95,7 @@ def fill_scores(cells: Cells, bounds: Integers, nodes: Floats, scores: Floats) -
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
             own = cells[s, start:stop]
-            used, changed = _count(own, counts)
+            used, changed = _count(own, weights, start, counts)
             degree = min(scores.shape[1], used - 1)
             if changed and used > 1:
                 length = np.sqrt(_polynomials(nodes, counts[0], degree, basis))
@@ -98,15 +106,16 @@ def fill_scores(cells: Cells, bounds: Integers, nodes: Floats, scores: Floats) -
 
 
 @vector_kernel
-def _describe(score: Floats, shape: Floats) -> None:
+def _describe(score: Floats, weights: Floats | None, start: int, shape: Floats) -> None:
     """A centred score's sum of squares, and its third, fourth and sixth powers at unit length."""
     second = third = fourth = sixth = 0.0
     for row in range(len(score)):
         square = score[row] * score[row]
-        second += square
-        third += square * score[row]
-        fourth += square * square
-        sixth += square * square * square
+        weighted = _weight(weights, start + row) * square
+        second += weighted
+        third += weighted * score[row]
+        fourth += weighted * square
+        sixth += weighted * square * square
     cube = second * second * second
     shape[0], shape[1] = second, third * third / cube
     shape[2], shape[3] = fourth / (second * second), sixth / cube
@@ -179,11 +188,13 @@ def _finish_pooled(products: Floats, variances: Floats, sums: Floats) -> None:
 
 
 @vector_kernel
-def _total_by_cell(cells: Cells, score: Floats, totals: Floats) -> None:
+def _total_by_cell(
+    cells: Cells, score: Floats, weights: Floats | None, start: int, totals: Floats
+) -> None:
     for c in range(len(totals)):
         totals[c] = 0
     for row in range(len(cells)):
-        totals[cells[row]] += score[row]
+        totals[cells[row]] += _weight(weights, start + row) * score[row]
 
 
 @vector_kernel
@@ -191,6 +202,7 @@ def fill_sums(
     cells: Cells,
     scores: Floats,
     bounds: Integers,
+    weights: Floats | None,
     families: Floats,
     degrees: Integers,
     probes: Integers,
@@ -210,19 +222,19 @@ def fill_sums(
         variances = np.zeros((cells.shape[1], len(probes), top))
         for group in range(bounds.shape[1] - 1):
             start, stop = bounds[s, group], bounds[s, group + 1]
-            m = float(stop - start)
+            m = float(stop - start) if weights is None else weights[0, start:stop].sum()
             for k in range(outcomes):
-                _describe(scores[s, k, start:stop], y_shape[k])
+                _describe(scores[s, k, start:stop], weights, start, y_shape[k])
             for signal in range(cells.shape[1]):
                 own = cells[s, signal, start:stop]
-                used, changed = _count(own, counts)
+                used, changed = _count(own, weights, start, counts)
                 if used < 2:
                     continue
                 for f in range(len(families) if changed else 0):
                     degree = min(degrees[f], used - 1)
                     spreads[f] = _polynomials(families[f], counts[0], degree, bases[f])
                 for k in range(outcomes):
-                    _total_by_cell(own, scores[s, k, start:stop], totals[k])
+                    _total_by_cell(own, scores[s, k, start:stop], weights, start, totals[k])
                 length = np.sqrt(spreads[0])
                 for p in range(len(probes)):
                     f, lowest, k, mode = probes[p, 0], probes[p, 1], probes[p, 3], probes[p, 4]
@@ -279,7 +291,7 @@ def fill_residual_sums(
         leverage = leverages[row] * weights[groups[row]]
         even, fourth, sixth = even + leverage, fourth + leverage**2, sixth + leverage**3
     x_shape, y_shape = np.zeros(2), np.zeros(4)
-    _describe(score, y_shape)
+    _describe(score, None, 0, y_shape)
     if mean > _TINY and y_shape[0] > _TINY:
         # As many orthonormal terms, each of variance w, have the same mean and variance.
         terms, w = mean * mean / squares, squares / mean
