@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from simstudy.support.errors import InputError, unknown
 
@@ -73,9 +73,11 @@ class Formula:
     def against(self, columns: Iterable[str]) -> "Formula":
         """This formula in a table's own spelling of the names, with "." written out."""
         columns = list(columns)
-        if (plain := f"time({self.time})") in columns and self.time not in columns:
-            # A column with its unit in its name, such as "time(s)".
-            return replace(self, conditions=(*self.conditions, plain), time=None).against(columns)
+        for role in ("time", "count"):
+            plain = f"{role}({getattr(self, role)})"  # may name a column, as "time(s)" does
+            if plain in columns and getattr(self, role) not in columns:
+                changed: dict[str, Any] = {role: None, "conditions": (*self.conditions, plain)}
+                return replace(self, **changed).against(columns)
         for name in self.signals:
             if _STRUCTURE.fullmatch(name) and name not in columns:
                 raise InputError(f"{name} is not a signal. Put it after the bar.")

@@ -16,11 +16,13 @@ _SUMMARY_WORDS = (
     r"|mittelwert|moyenne|st(?:d|andard)?\.? ?(?:dev|err)\w*|variance|minimum|maximum"
 )
 # These name states, quarters and people too, so they count only next to one of the words above.
-_SHORT_WORDS = r"n|count|s\.?d|s\.?e\.?m?|std|var|cv|min|max|range|iqr|mode|q[13]|skewness|kurtosis"
+_SHORT_WORDS = (
+    r"n|m|count|s\.?d|s\.?e\.?m?|std|var|cv|min|max|range|iqr|mode|q[13]|skewness|kurtosis"
+)
 _WORD = rf"(?:(?P<word>{_SUMMARY_WORDS})|{_SHORT_WORDS})"
 _LABELS = [re.compile(rf"{form}\W*", re.I) for form in (_WORD, rf"(?P<of>.+?)\W+{_WORD}")]
 _LABELS.append(re.compile(rf"{_WORD}\W+(?:(?:of|for) )?(?P<of>.+?)\W*", re.I))
-_ANY = rf"(?i)\b(?:{_SUMMARY_WORDS}|{_SHORT_WORDS})\b"
+_ANY = rf"(?im)\b(?:{_SUMMARY_WORDS})\b|^(?:\D.*)?\b(?:{_SHORT_WORDS})\b"  # but not "5 min"
 _OF_ALL = ("", "grand", "sub", "all", "overall", "total", "group", "column")
 _MOST_HEADINGS = 3
 _SAMPLE = 20
@@ -87,18 +89,19 @@ def _headings(body: pd.DataFrame) -> Rows:
 
 def _unlike_the_rest(body: pd.DataFrame) -> bool:
     """Whether the first row has words above numbers, or only labels that no other row has."""
-    above_numbers = above_labels = recurring = 0
+    above_numbers = above_labels = recurring = filled = 0
     for _, cells in body.items():
         first, *below = cells.head(_SAMPLE).tolist()
         if is_missing(first) or not (below := _filled(below)):
             continue
+        filled += 1
         if 2 * sum(map(is_number, below)) >= len(below):
             above_numbers += 1
         elif (cells == first).sum() > 1:
             recurring += 1
         else:
             above_labels += 3 * len(set(below)) <= len(below)
-    return above_numbers + (0 if recurring else above_labels) > 1
+    return above_numbers == filled or above_numbers + (0 if recurring else above_labels) > 1
 
 
 def _footnotes(body: pd.DataFrame) -> Rows:
@@ -153,7 +156,10 @@ def _summary_labels(cells: pd.Series, leading: bool) -> Iterator[tuple[Integers,
     hits, others = np.flatnonzero(hit), text[~hit]
     codes, spellings = pd.factorize(others)
     groups = {tidy(label) for label in spellings}
-    identifies = leading and (len(groups) == len(others) or all(map(is_number, spellings[:9])))
+    numbered = all(map(is_number, spellings[:9]))
+    identifies = leading and (numbered or len(groups) == len(others))
+    if numbered or len(groups) < (others != "").sum() - len(others) / 2:
+        yield _closing_block(text), True, True
     changes = np.r_[False, np.diff(codes) != 0, True]  # before each other row, and at the end
     in_blocks = 1 < changes.sum() <= len(others) / 2
     for label, places in text[hit].groupby(text[hit].to_numpy()).indices.items():
@@ -165,7 +171,17 @@ def _summary_labels(cells: pd.Series, leading: bool) -> Iterator[tuple[Integers,
         above = rows - places  # how many other rows come before each
         parting = identifies or (in_blocks and changes[above].all())
         named = (of not in _OF_ALL and len(rows) == 1) or label.startswith("sub")
-        yield rows, bool(match["word"]), named or (parting and (np.diff(above) > 1).all())
+        named |= rows.tolist() == [0] and "total" in label
+        yield rows, named or bool(match["word"]), named or (parting and (np.diff(above) > 1).all())
+
+
+def _closing_block(text: pd.Series) -> Integers:
+    """The last labels, if no other row has them: from "Mean" on, whatever follows it."""
+    own = ~(text.duplicated(keep=False) | text.str.fullmatch(r"[-\d.,]+")).to_numpy()
+    block = np.arange(len(text) - own[::-1][:_SAMPLE].cumprod().sum(), len(text))
+    words = {row: word for row in block if (word := re.match(rf"{_WORD}\b", text.iloc[row]))}
+    telling = len(words) > 1 or any(word["word"] for word in words.values())
+    return block[block >= min(words)] if telling else block[:0]
 
 
 def _unlabelled_total(body: pd.DataFrame, decimal: str) -> Rows:

@@ -12,22 +12,29 @@ from simstudy.support.limits import MAX_COUNTED_ROWS, refuse_above
 from simstudy.tables.columns import read_column
 from simstudy.tables.numbers import plain_numbers, refuse_cells
 from simstudy.tables.sheet import Sheet
+from simstudy.tables.text import named_rows
 
 _COUNT_NAME = re.compile(
     r"(.*[ _.])?(freq|frequency|counts?|n|num|number|weight|wt|total|size|anzahl)([ _.].*)?", re.I
 )
+_MARGIN = r"(?i)\s*\(?(sum|(grand )?total|all)\)?\s*"
 _MOST_CELLS, _MOST_COLUMNS = 100_000, 30  # that are searched for an undeclared count
 
 
 def read_counts(sheet: Sheet, name: str, notes: list[str]) -> pd.Series:
     """The counts above 0. A row without one is refused, since it may stand for any number."""
     counts = read_column(sheet.cells[name], sheet.decimal, notes)
-    whole = (counts % 1 == 0) & (counts >= 0) if counts.dtype.kind == "f" else False
+    counts = counts if counts.dtype.kind == "f" else pd.Series(np.nan, counts.index)
     refuse_cells(
-        sheet.cells[name].astype("str").fillna("")[~np.broadcast_to(whole, len(counts))],
+        sheet.cells[name].astype("str").fillna("")[(counts % 1 != 0) | (counts < 0)],
         f"is not a count of rows, which {as_term('count', name)} needs. Write a whole number from "
         "0 up; sampling weights and shares are not counts",
     )
+    for _, cells in sheet.cells.items():
+        margin = cells.astype("str").str.fullmatch(_MARGIN).loc[counts.index]
+        if margin.any() and counts[margin].sum() == counts[~margin].sum():
+            notes.append(f"Left out {named_rows(counts.index[margin])}: totals of other cells.")
+            counts = counts[~margin]
     refuse_above(MAX_COUNTED_ROWS, int(counts.sum()), f"The sum of {name!r}", "Check the column.")
     return counts[counts > 0]
 

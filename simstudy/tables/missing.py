@@ -145,20 +145,19 @@ def _far_codes(values: Floats) -> list[float]:
     # Nearest first, so that a scale may run through 7, 8 and 9.
     for i in np.argsort(np.maximum(low - codes, codes - high)):
         code, gap = codes[i], np.abs(known - codes[i]).min()
-        if (
-            low <= code <= high
-            or not _is_far(code, gap, step, low, high)
-            or (code in (7, 8) and 9 not in codes)
-        ):
+        if code < 0 <= known.min():
+            needed = (2 if counts[i] > max(3, len(values) / 100) else 5) * step
+        else:
+            needed = max(3 * step, _share_of_range(code, codes) * max(high - low, step))
+        if low <= code <= high or gap < needed:
             low, high, known = min(low, code), max(high, code), np.append(known, code)
         elif counts[i] > 1:
             far.append(float(code))
     return sorted(far)
 
 
-def _is_far(code: float, gap: float, step: float, low: float, high: float) -> bool:
+def _share_of_range(code: float, codes: Floats) -> float:
     """A code needs less of a gap the less it looks like a measurement."""
-    if code < 0 <= low:
-        return gap >= 2 * step
-    nines = np.isclose(abs(code), _NINES, rtol=1e-7).any()
-    return gap >= 3 * step and gap >= (0.25 if nines else 0.75) * (high - low)
+    if code in (7, 8) and 9 not in codes:
+        return np.inf
+    return 0.25 if np.isclose(abs(code), _NINES, rtol=1e-7).any() else 0.75

@@ -139,9 +139,13 @@ class _Reader:
         refuse_infinite(column)
         return self.declared.blanked(column, sheet.decimal)  # as in "-99 kg"
 
+    def _refuse_doubts(self, column: pd.Series) -> None:
+        if not holds_dates(self.sheet.cells[column.name]):  # nobody typed their days
+            self.declared.refuse_doubts(self._twice(column))
+
     def _settled(self, column: pd.Series) -> pd.Series:
         """With no doubt left about missing values, and with the file's own names for its codes."""
-        self.declared.refuse_doubts(self._twice(column))
+        self._refuse_doubts(column)
         return with_value_labels(column, self.sheet.value_labels.get(str(column.name)), self.notes)
 
     def _signals(self, swept: frozenset[str]) -> list[pd.Series]:
@@ -172,6 +176,8 @@ class _Reader:
         formula = self.formula
         needed = [frame[name] for name in (formula.outcome, *formula.conditions)]
         times = [read_time(self.sheet, formula.time, self.notes)] if formula.time else []
+        for column in times:
+            self._refuse_doubts(column)
         frame = self._usable_rows(frame, [*needed, *times])
         cluster, time = None, times[0].loc[frame.index] if times else None
         if formula.cluster:

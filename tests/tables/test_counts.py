@@ -128,3 +128,11 @@ def test_what_is_no_count_is_refused(count):
     cells.loc[3, "Freq"] = count
     with pytest.raises(InputError, match="Row 3, column 'Freq'"):
         read_table(cells, "y ~ x | count(Freq)")
+
+
+def test_margins_and_units_are_left_out(tmp_path):
+    cells = cells_of().query("z == 'a'")
+    wide = cells.pivot_table("Freq", "x", "y", "sum", margins=True, margins_name="Sum")
+    text = wide.stack().rename("Freq").to_csv().replace("\n", "\n,,persons\n", 1)
+    (tmp_path / "t.csv").write_text(text)
+    assert read_table(tmp_path / "t.csv", "y ~ x | count(Freq)").n == cells.Freq.sum()

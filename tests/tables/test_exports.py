@@ -180,7 +180,9 @@ def test_a_column_that_is_left_out_is_not_doubted(clean, read):
     assert read(remarks, "y ~ . | g").formula.signals == ("x",)
 
 
-@pytest.mark.parametrize("form", ["{} kg", "{}kg", "{} °C", "{} mg/dL", "{} m2", "{}V", "USD {}"])
+@pytest.mark.parametrize(
+    "form", ["{} kg", "{}kg", "{} °C", "{} mg/dL", "{} m2", "{}V", "{} min", "{} m", "USD {}"]
+)
 def test_numbers_with_one_unit(form, clean, read):
     assert_same(read(clean.assign(x=clean.x.map(form.format))), clean)
 
@@ -248,13 +250,21 @@ def with_subtotals(frame, label):
     return "g,x,y\n" + "".join(parts)
 
 
-@pytest.mark.parametrize("label", ["{} Total", "Total {}", "{} Average", "Subtotal", "Mean"])
+@pytest.mark.parametrize(
+    "label", ["{} Total", "Total {}", "{} Average", "{} Count", "Subtotal", "Mean"]
+)
 def test_summaries_between_groups(label, clean, read):
     assert_same(read(with_subtotals(clean, label) + "Grand Total,1,2\n"), clean)
 
 
 @pytest.mark.parametrize(
-    "labels", [["Mean", "SD"], ["N", "Mean", "Std. Deviation", "Min", "Max"], ["Median", "IQR"]]
+    "labels",
+    [
+        ["Mean", "SD"],
+        ["N", "Mean", "Std. Deviation", "Min", "Max"],
+        ["M", "SD"],
+        ["Mean (n = 200)", "25%", "Largest"],
+    ],
 )
 def test_summaries_at_the_end(labels, clean, read):
     closing = "\nSummary\n" + "".join(f"{label},1.5,2\n" for label in labels) + "Source: ours\n"
@@ -271,6 +281,11 @@ def test_categories_named_like_summaries_are_kept(labels, order, clean, read):
     frame = clean.assign(g=order(repeated(labels)))
     assert len(read(frame).frame) == N
     assert len(read(frame.to_csv(index=False) + "Mean,1,2\n").frame) == N
+
+
+def test_a_remark_in_the_last_row_is_no_summary(clean, read):
+    remarks = pd.Series({3: "late", 9: "ill", N - 1: "average of two readings"})
+    assert len(read(clean.assign(remark=remarks)).frame) == N
 
 
 QUESTIONS = '"Where do you live, roughly?",How old are you?,How content are you?\n'
@@ -346,6 +361,11 @@ def test_the_command_reads_standard_input(clean):
         check=True,
     )
     assert pd.read_json(io.BytesIO(done.stdout)).rows_used.tolist() == [N - 29]
+
+
+def test_days_since_the_first_date_are_no_codes(clean, read):
+    days = repeated(["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-10"])
+    assert read(clean.assign(x=days)).frame.x.max() == 9
 
 
 def test_durations(clean, read):
