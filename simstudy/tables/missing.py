@@ -134,10 +134,9 @@ def _belongs(mark: str, others: list[str]) -> bool:
 
 def _far_codes(values: Floats) -> list[float]:
     """The conventional codes that repeat, and lie far outside the other values."""
-    conventional = pd.Index(values).isin(_AS_STORED)
+    conventional = pd.Index(values, copy=False).isin(_AS_STORED)
     codes, counts = np.unique(values[conventional], return_counts=True)
-    others = values[~conventional & ~np.isnan(values)]
-    if not (counts > 1).any() or not len(others):
+    if not (counts > 1).any() or not len(others := values[~conventional & ~np.isnan(values)]):
         return []
     low, high = np.quantile(others, [0.01, 0.99], method="nearest")
     known, far = np.unique(others), []
