@@ -125,7 +125,7 @@ def _data(document: Document, evidence: Evidence) -> None:
     if table.counts is not None:
         table = table.in_rows()
         evidence = replace(evidence, table=table)
-        document.paragraph(f"{table.notes[-1]} That holds for this section's sizes and bars alone.")
+        document.paragraph(f"{table.notes[-1]} This section shows those; the tests used all.")
     if table.outcome_values:
         caption = f"The share of rows with {outcome} = {table.outcome_values[1]}{by}. {_BARS}"
     else:

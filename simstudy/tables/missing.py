@@ -145,7 +145,7 @@ def _far_codes(values: Floats) -> list[float]:
     for i in np.argsort(np.maximum(low - codes, codes - high)):
         code, gap = codes[i], np.abs(known - codes[i]).min()
         if code < 0 <= known.min():
-            needed = (2 if counts[i] > max(3, len(values) / 100) else 5) * step
+            needed: float = (2 if counts[i] > max(3, len(values) / 100) else 5) * step
         else:
             needed = max(3 * step, _share_of_range(code, codes) * max(high - low, step))
         if low <= code <= high or gap < needed:

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import io
 import lzma
 import sys
 import zlib
@@ -10,7 +11,7 @@ from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -83,15 +84,22 @@ def _open_file(path: Path, formula: Formula, encoding: str | None) -> Sheet:
 
 def _bytes_of(path: Path) -> bytes:
     if str(path) == STANDARD_INPUT:
-        content = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
-    elif path.stat().st_size <= MAX_TEXT_BYTES:
-        with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
-            content = file.read(MAX_TEXT_BYTES + 1)
-    else:
-        content = None
-    if content is None or len(content) > MAX_TEXT_BYTES:
+        return _up_to_the_limit(sys.stdin.buffer)
+    _refuse_long_text(path.stat().st_size)
+    with _COMPRESSED.get(path.suffix.lower(), open)(path, "rb") as file:
+        return _up_to_the_limit(file)
+
+
+def _up_to_the_limit(stream: BinaryIO) -> bytes:
+    content = io.BytesIO()
+    while content.write(stream.read(2**24)):
+        _refuse_long_text(content.tell())
+    return content.getvalue()
+
+
+def _refuse_long_text(size: int) -> None:
+    if size > MAX_TEXT_BYTES:
         raise InputError(f"The table is above the limit of {MAX_TEXT_BYTES:,} bytes. Export less.")
-    return content
 
 
 def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> Sheet:

@@ -92,6 +92,14 @@ def test_a_pilot_is_that_of_the_rows():
     pd.testing.assert_frame_equal(counted.sample(300).to_frame(), written.sample(300).to_frame())
 
 
+def test_the_report_is_that_of_the_rows(tmp_path):
+    cells = SHAPES["ratings"]
+    analyze(cells, "y ~ x | z + count(Freq)", out=tmp_path / "a")
+    analyze(rows_of(cells), "y ~ x | z", dependence="declared", out=tmp_path / "b")
+    counted, written = ((tmp_path / name / "report.md").read_text() for name in "ab")
+    assert counted.replace(" + count(Freq)", "") == written
+
+
 def test_the_report_of_a_large_table_says_what_it_scaled(tmp_path):
     cells = cells_of(most=10**8)
     analyze(cells, "y ~ x | z + count(Freq)", out=tmp_path)
