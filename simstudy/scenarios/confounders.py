@@ -176,6 +176,19 @@ class MadeUpConfounders:
         return signals + self.groups.places, self.unit * outcome + self.groups.levels
 
 
+class BaselineZ(MadeUpConfounders):
+    """Z that moves no signal, so that straight covariates give the outcome's level in one pass."""
+
+    def draw(self, units: Units, rng: Rng) -> Background:
+        groups, covariates = self.groups, self.covariates
+        if groups.recorded or self.factors or not covariates.count or covariates.shape != "linear":
+            return super().draw(units, rng)
+        z = normals(rng, units.sets, covariates.count, units.n)
+        level = np.full(covariates.count, covariates.weight * self.unit) @ z
+        level += groups.levels
+        return Background(units, z, np.zeros((1, units.n), np.int64), z[:, :0], level)
+
+
 def _beside(
     covariates: Covariates, factors: tuple[int, ...], sets: int, n: int, rng: Rng
 ) -> Indices:

@@ -10,6 +10,8 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from simstudy import InputError, Study, scenarios
+from simstudy.scenarios.confounders import MadeUpConfounders
+from simstudy.scenarios.units import Units
 
 ROWS = 300_000
 BINARY = {"outcome": "binary", "baseline": 0.3}
@@ -193,3 +195,10 @@ def test_counts_have_the_poisson_or_negative_binomial_law(mean, sd, clusters):
     law = stats.nbinom(mean**2 / (sd**2 - mean), mean / sd**2) if sd else stats.poisson(mean)
     cuts = law.ppf([0.01, 0.2, 0.5, 0.8, 0.99])
     assert [np.mean(y <= cut) for cut in cuts] == pytest.approx(law.cdf(cuts), abs=0.01)
+
+
+def test_straight_covariates_draw_what_the_general_confounders_do():
+    quick = scenarios.trial(covariates=3, r2=0.4, baseline=5).draw.confounders
+    general = MadeUpConfounders(**vars(quick))
+    first, second = (z.draw(Units(4, 51), np.random.default_rng(1)) for z in (quick, general))
+    assert (first.z == second.z).all() and first.level == pytest.approx(second.level, abs=1e-12)

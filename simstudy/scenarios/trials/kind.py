@@ -12,7 +12,13 @@ from simstudy.core.data import Floats
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Number, Positive
 from simstudy.core.shares import rows_for_two_each, sizes_by_share
-from simstudy.scenarios.confounders import Covariates, Groups, MadeUpConfounders, index_law
+from simstudy.scenarios.confounders import (
+    BaselineZ,
+    Covariates,
+    Groups,
+    MadeUpConfounders,
+    index_law,
+)
 from simstudy.scenarios.design import (
     Design,
     Style,
@@ -27,7 +33,7 @@ from simstudy.scenarios.links import LINKS, Strata
 from simstudy.scenarios.outcomes import Continuous, ShapedNoise
 from simstudy.scenarios.presets import preset
 from simstudy.scenarios.trials.arms import Arms
-from simstudy.scenarios.trials.outcomes import ControlArm, Rates, Shifted
+from simstudy.scenarios.trials.outcomes import ControlArm, Events, Rates, Shifted
 from simstudy.support.errors import InputError
 
 _RANDOM = (
@@ -186,7 +192,7 @@ def _baseline_z(design: Design, means: Floats) -> MadeUpConfounders:
     random = design.group_sizes == "random"
     groups = Groups(shares / shares.sum(), 0 * shares, means, None, random, len(means) > 1)
     covariates = Covariates(count, design.covariate_shape, weight=1 / sqrt(count or 1))
-    return MadeUpConfounders(groups, covariates, design.factors, np.zeros(0), 1.0)
+    return BaselineZ(groups, covariates, design.factors, np.zeros(0), 1.0)
 
 
 def _continuous(
@@ -210,6 +216,7 @@ def _discrete(
 ) -> tuple[Outcome, MadeUpConfounders, float]:
     """The outcome, Z as it acts on its line, and what treatment adds to that line."""
     family = design.family if isinstance(design.family, Ratings) else Rates()
+    family = Events((0, 1)) if design.outcome == "binary" else family
     if sd and isinstance(family, Ratings):
         raise InputError(
             f"The SD of {design.outcome} outcomes follows from their mean. Remove `sd`."

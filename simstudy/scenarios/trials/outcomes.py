@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import log, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,29 @@ from simstudy.scenarios.laws import Law, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
 from simstudy.scenarios.truths import Influence
 from simstudy.scenarios.units import Rng
+from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
 _WORST_GUESS = 5.0  # of `Family.line`
 _STEEPEST = 16.0
 _SMALL_MEAN = 100  # below which counting up from 0 is the quickest way to draw
+
+
+class Events(Ratings):
+    """0 or 1, drawn from 32 random bits a row in half the time that ratings take."""
+
+    def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
+        bits: Any = rng.bit_generator.random_raw(line.size // 2 + 1)
+        odds = np.exp(line).reshape(-1)
+        _decide(odds, bits.view(np.uint32))
+        return odds.reshape(line.shape)
+
+
+@kernel
+def _decide(odds: Floats, words: Any) -> None:
+    for i in range(len(odds)):
+        uniform = (words[i] + 0.5) * 2.0**-32
+        odds[i] = uniform < (1 - uniform) * odds[i]
 
 
 @dataclass(frozen=True)
