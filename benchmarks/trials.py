@@ -60,13 +60,13 @@ def with_mcpower(job: str, n: int, covariates: int, replicates: int) -> None:
 
 
 def each(study: Callable[[int], None], most: int) -> float:
-    """Seconds a data set, from runs of about `SECONDS`."""
+    """Seconds a data set, in the quickest of three runs of about `SECONDS`."""
     count = 200
     seconds = cpu_seconds(partial(study, count), budget=1e-9)
     while seconds < SECONDS / 2 and count < most:
         count = min(most, int(count * SECONDS / seconds))
         seconds = cpu_seconds(partial(study, count), budget=1e-9, warm_up=False)
-    return min(seconds, cpu_seconds(partial(study, count), 1e-9, warm_up=False)) / count
+    return min(seconds, cpu_seconds(partial(study, count), 1.5 * seconds, warm_up=False)) / count
 
 
 def rows() -> Iterator[Row]:
