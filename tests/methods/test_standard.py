@@ -193,6 +193,28 @@ def test_the_robust_joint_test_scales_walds_statistic_with_hc2_errors():
     assert rows["statistic"][0, 0] == pytest.approx(wald.statistic / 2 * df / (df + 1))
 
 
+def test_mixed_finds_the_better_of_two_optima():
+    """The slope is 0 within clusters and 30 between them."""
+    rng, site = np.random.default_rng(2), np.arange(60) // 10
+    level = rng.normal(size=6)[site]
+    x, y = level + rng.normal(size=60) / 20, 30 * level + rng.normal(size=60)
+    frame, design = pd.DataFrame({"y": y, "x": x, "site": site}), np.column_stack([x**0, x])
+    grid = [(a, b) for a in [0, *np.logspace(-2, 4, 40)] for b in np.linspace(0.6, 1.6, 11)]
+    _, slope, variance = min((reml(design, y, site, point) for point in grid), key=lambda r: r[0])
+    estimate = found(methods.mixed(), frame, "y ~ x | cluster(site)")[1]
+    assert abs(estimate - slope) < 0.2 * np.sqrt(variance)
+
+
+def test_cr2_beside_a_large_factor_that_crosses_the_clusters():
+    rng, row = np.random.default_rng(1), np.arange(16_000)
+    frame = pd.DataFrame({"firm": row // 20, "site": row % 20})
+    frame[["x", "y"]] = rng.normal(size=(len(row), 2)) + rng.normal(size=(20, 2))[frame.site]
+    centred = frame[["x", "y"]] - frame.groupby("firm")[["x", "y"]].transform("mean")
+    plain = found(methods.regression(), centred.assign(site=frame.site), "y ~ x | cluster(site)")
+    ours = found(methods.regression(), frame, "y ~ x | C(firm) + cluster(site)")
+    np.testing.assert_allclose(ours[1:3], plain[1:3], rtol=0.03)
+
+
 def test_mixed_on_balanced_clusters_is_the_analysis_of_their_means():
     rng, site = np.random.default_rng(1), np.arange(72) // 6
     y = rng.normal(size=72) + 2 * rng.normal(size=12)[site]

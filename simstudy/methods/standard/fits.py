@@ -39,6 +39,7 @@ _NEARLY_CONVERGED, _LEAVING = 1e-12, 1e-11
 _PREDICTABLE = 2e-5  # after a short step, so small a fall in deviance is known to about 1e-9
 _WELL_APART = 1e-4  # of a column's squares: with this much left, sums of products keep 12 digits
 _MOST_STEPS = 200
+_TRIAL_RATIOS = (0.0, 0.1, 1.0, 10.0, 100.0, 1e4, 1e7)
 _EXP_SERIES = tuple(1 / factorial(k) for k in reversed(range(12)))
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(15)))
 _LOG_TWO = log(2)
@@ -553,6 +554,23 @@ def _condense(sweep: Sweep, small: Sweep, ratio: float) -> None:
 
 
 @vector_kernel
+def _best_start(sweep: Sweep, small: Sweep, no_levels: Integers, rows: float) -> float:
+    """The criterion can have two minima, where slopes within and between clusters differ."""
+    best, lowest, last = 1.0, np.inf, len(small.columns) - 1
+    for ratio in _TRIAL_RATIOS:
+        _condense(sweep, small, ratio)
+        _orthogonalise(small, no_levels, 0)
+        criterion = -(rows - _positive(small.inverses, 0, last)) * np.log(small.inverses[last])
+        for inverse in small.inverses[:last]:
+            criterion -= np.log(inverse) if inverse else 0.0
+        for size in sweep.level_weights:
+            criterion += np.log(1 + ratio * size)
+        if criterion < lowest - 1e-6:
+            best, lowest = ratio, criterion
+    return best
+
+
+@vector_kernel
 def _reml(
     sweep: Sweep, small: Sweep, no_levels: Integers, first: int, rows: float
 ) -> tuple[float, float, int]:
@@ -561,7 +579,8 @@ def _reml(
     The criterion's slope is `expected - observed`. Their ratio is a straight line if clusters are
     alike, so Newton's method on that needs few steps. Each is kept inside a bracket.
     """
-    ratio, low, high, clusters = 1.0, -1.0, np.inf, len(sweep.level_weights)
+    ratio = _best_start(sweep, small, no_levels, rows)
+    low, high, clusters = -1.0, np.inf, len(sweep.level_weights)
     for _ in range(_MOST_STEPS):
         _condense(sweep, small, ratio)
         _orthogonalise(small, no_levels, 0)

@@ -1,7 +1,6 @@
 """Variances that trust no model: over clusters, and of a signal with several categories."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from simstudy.methods.cluster_variance import cr2
 from simstudy.methods.standard.designs import sorting
 
 _SINGULAR = 1e-9
+_MOST_WORK = 5 * 10**9  # beyond which a factor that crosses the clusters makes the exact CR2 slow
 
 
 @dataclass(frozen=True)
@@ -40,21 +40,19 @@ class Whitened:
             by_row = [np.take_along_axis(values, order, axis=1) for values in by_row]
         return cls(kept, first, *by_row)
 
-    @cached_property
-    def _terms(self) -> Floats:
-        """Z as orthonormal rows. Levels that lie within clusters have no bearing on CR2."""
-        starts = self.clusters[:, 1:] > self.clusters[:, :-1]
-        levels = np.arange(self.levels.max() + 1)
-        if len(levels) > starts.sum(axis=1).min() and _are_nested(self.levels, self.clusters):
-            return self.kept[:, : self.first]
-        members = (self.levels[:, None] == levels[:, None]) * self.kept[:, -1:]
-        members /= np.sqrt(np.maximum(np.vecdot(members, members), 1e-300))[..., None]
-        return np.hstack([members, self.kept[:, : self.first]])
-
     def variance(self) -> tuple[Floats, Floats]:
         """CR2 for a signal with one column, in place of the dispersion; and its df."""
-        x, residuals = self.kept[:, self.first : self.first + 1], self.kept[:, -3]
-        found = cr2(x, residuals, self._terms, group_bounds(self.clusters, len(self.clusters)))
+        terms, count = self.kept[:, : self.first], self.levels.max() + 1
+        bounds = group_bounds(self.clusters, len(self.clusters))
+        # Levels that lie within clusters have no bearing on CR2.
+        if count == 1 or not _are_nested(self.levels, self.clusters):
+            if count**2 * (self.levels.shape[1] + count * bounds.shape[1]) > _MOST_WORK:
+                _, df, variance = self._hotelling()
+                return variance, df
+            members = (self.levels[:, None] == np.arange(count)[:, None]) * self.kept[:, -1:]
+            members /= np.sqrt(np.maximum(np.vecdot(members, members), 1e-300))[..., None]
+            terms = np.hstack([members, terms])
+        found = cr2(self.kept[:, self.first : self.first + 1], self.kept[:, -3], terms, bounds)
         return np.where(found.unseen < 0.5, found.variance, np.nan), found.df
 
     def in_one_cluster(self, categories: int) -> NDArray[np.bool_]:
@@ -69,9 +67,13 @@ class Whitened:
 
     def joint_test(self) -> tuple[Floats, Floats]:
         """The F statistic of all the signal's columns, and the df of its denominator."""
+        f, df, _ = self._hotelling()
+        return f, df
+
+    def _hotelling(self) -> Floats:
         sets = zip(self.kept, self.levels, self.clusters, strict=True)
-        found = np.array([_hotelling(kept, self.first, *codes) for kept, *codes in sets])
-        return found[:, :1], found[:, 1:]
+        found = [_hotelling(kept, self.first, *codes) for kept, *codes in sets]
+        return np.array(found).T[..., None]
 
 
 def _are_nested(levels: Integers, clusters: Integers) -> bool:
@@ -81,10 +83,11 @@ def _are_nested(levels: Integers, clusters: Integers) -> bool:
 
 
 def _hotelling(kept: Floats, first: int, levels: Integers, clusters: Integers) -> Floats:
-    """Wald's statistic, referred to the Hotelling law whose variance is that of the sandwich.
+    """Wald's statistic as an F, its df, and the sandwich's smallest variance.
 
-    The usual F law is far too liberal where categories are small. Each cluster's part is enlarged
-    by one factor, to what the fit would leave of it (Pustejovsky and Tipton 2018).
+    It is referred to the Hotelling law that varies as much as the sandwich does (Pustejovsky and
+    Tipton 2018), since the usual F law is far too liberal where categories are small. Each
+    cluster's part is enlarged by one factor, for the share of it that the fit takes.
     """
     model, (residuals, response, roots) = kept[:-3], kept[-3:]
     x = model[first:][model[first:].any(axis=1)]
@@ -103,7 +106,7 @@ def _hotelling(kept: Floats, first: int, levels: Integers, clusters: Integers) -
     scores = np.add.reduceat(x * residuals, starts, axis=1)
     sizes, axes = np.linalg.eigh((scores * factors) @ scores.T)
     if not q or sizes[0] <= _SINGULAR * sizes[-1]:
-        return np.full(2, np.nan)
+        return np.full(3, np.nan)
     worth = q * (q + 1) / (factors @ (own**2 + scatter))
     df = worth - q + 1
-    return np.array([np.sum((x @ response @ axes) ** 2 / sizes) * df / (worth * q), df])
+    return np.array([np.sum((x @ response @ axes) ** 2 / sizes) * df / (worth * q), df, sizes[0]])
