@@ -157,7 +157,6 @@ def _summary_labels(cells: pd.Series, leading: bool) -> Iterator[tuple[Integers,
     codes, spellings = pd.factorize(others)
     groups = {tidy(label) for label in spellings}
     numbered = all(map(is_number, spellings[:9]))
-    identifies = leading and (numbered or len(groups) == len(others))
     if numbered or len(groups) < (others != "").sum() - len(others) / 2:
         yield _closing_block(text), True, True
     changes = np.r_[False, np.diff(codes) != 0, True]  # before each other row, and at the end
@@ -169,10 +168,11 @@ def _summary_labels(cells: pd.Series, leading: bool) -> Iterator[tuple[Integers,
         if not match or (of not in _OF_ALL and of not in groups) or (np.diff(rows) == 1).any():
             continue
         above = rows - places  # how many other rows come before each
-        parting = identifies or (in_blocks and changes[above].all())
-        named = (of not in _OF_ALL and len(rows) == 1) or label.startswith("sub")
-        named |= rows.tolist() == [0] and "total" in label
-        yield rows, named or bool(match["word"]), named or (parting and (np.diff(above) > 1).all())
+        breaking = leading and (numbered or (len(groups) == len(others) and len(rows) > 1))
+        parting = (breaking or (in_blocks and changes[above].all())) and (np.diff(above) > 1).all()
+        of_group, telling = of not in _OF_ALL, bool(match["word"])
+        alone = len(rows) == 1 and telling and (of_group or (rows[0] == 0 and "total" in label))
+        yield rows, telling or (of_group and parting), parting or alone
 
 
 def _closing_block(text: pd.Series) -> Integers:

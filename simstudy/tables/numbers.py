@@ -19,6 +19,7 @@ _SIGN = rf"%|{_CURRENCY}"
 _WITH_UNIT = (
     r"^(?P<number>[-+.,]*\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?)(?P<unit> ?[^-+ \d.,:_].{0,14})?$"
 )
+_CALENDAR = r"[qw]\d+|m\d\d|m[14-9]|nd|rd|th|jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec"
 _TICKS = r"[1-9]\d?(,[1-9]\d?)*"
 FEW_VALUES = 12
 
@@ -134,7 +135,7 @@ def _without_unit(bare: pd.Series, cells: pd.Series, notes: list[str]) -> pd.Ser
         measured = units.nunique() <= (4 if worded else 1)
     else:
         measured = worded and len(units) == len(bare) and units.nunique() == 1 < bare.nunique() - 1
-    if not measured:
+    if not measured or units.str.fullmatch(_CALENDAR).any():
         return bare
     counted = parts.number.str.contains("[1-9]").to_numpy(bool)  # 0 is the same in any unit
     _refuse_odd_units(cells, units.reindex(cells.index).fillna("")[counted])

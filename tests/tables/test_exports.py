@@ -195,7 +195,14 @@ def test_numbers_with_two_units_are_refused(form, odd, clean, read):
 
 @pytest.mark.parametrize(
     "labels",
-    [["5 mg", "10 mg", "placebo"], ["5 mg", "10 mg"], ["1st", "2nd", "3rd"], ["1A", "2A", "3A"]],
+    [
+        ["5 mg", "10 mg", "placebo"],
+        ["5 mg", "10 mg"],
+        ["1st", "2nd", "3rd"],
+        ["1A", "2A", "3A"],
+        [f"{1974 + i // 4}Q{1 + i % 4}" for i in range(60)],
+        [f"{1 + i % 20} {'May' if i < 20 else 'Jun'}" for i in range(40)],
+    ],
 )
 def test_labels_that_begin_with_a_number(labels, clean, read):
     assert set(read(clean.assign(x=repeated(labels))).frame.x) == set(labels)
@@ -281,6 +288,20 @@ def test_categories_named_like_summaries_are_kept(labels, order, clean, read):
     frame = clean.assign(g=order(repeated(labels)))
     assert len(read(frame).frame) == N
     assert len(read(frame.to_csv(index=False) + "Mean,1,2\n").frame) == N
+
+
+@pytest.mark.parametrize(
+    ("others", "rare", "rows"),
+    [
+        (["partial", "none"], "subtotal", [20, 90, 150]),
+        (["Pro", "Mini"], "Pro Max", [91]),
+        ([f"firm {i}" for i in range(N)], "Total", [90]),
+    ],
+)
+def test_a_rare_label_named_like_a_summary_is_kept(others, rare, rows, clean, read):
+    frame = clean.assign(g=repeated(others))
+    frame.loc[rows, "g"] = rare
+    assert len(read(frame).frame) == N
 
 
 def test_a_remark_in_the_last_row_is_no_summary(clean, read):
