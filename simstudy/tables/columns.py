@@ -1,5 +1,6 @@
 """Decide what a column holds: numbers, moments or labels."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -67,7 +68,7 @@ def holds_dates(cells: pd.Series) -> bool:
 
 
 def _has_digits(cells: pd.Series) -> bool:
-    return bool(cells.astype("str").str.contains("[0-9\uff10-\uff19]").any())
+    return any(re.search(r"\d", cell) for cell in map(str, cells.astype("str").unique()))
 
 
 def _numbers(text: pd.Series, decimal: str, notes: list[str]) -> pd.Series | None:

@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.core.formula import as_term
 from simstudy.core.wording import counted, listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
+from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
 from simstudy.tables.table import Table, without_unused_levels
@@ -81,7 +82,9 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     tested = set(formula.signals) - (table.swept if len(formula.signals) > 1 else set())
     free = _other_columns(sheet, {formula.outcome, *tested, *formula.structure})
     times = [] if formula.time else possible_times(sheet, free, table.frame.index)
-    free = [name for name in free if name not in formula.conditions]
+    numeric = (column for _, column in table.frame.items() if column.dtype.kind == "f")
+    measured = {column.name for column in numeric if not is_whole(column)}
+    free = [name for name in free if name not in formula.conditions and name not in measured]
     outcome = table.frame[formula.outcome]
     clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome)
     by_time = {str(time.name): time for time in times}
