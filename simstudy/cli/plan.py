@@ -15,13 +15,23 @@ def plan(
     ] = None,
     scenario: Annotated[list[str] | None, option("SPEC", "A scenario; may be repeated.")] = None,
     method: Annotated[
-        list[str] | None, option("SPEC", "A method; may be repeated. [default: gcm]")
+        list[str] | None, option("SPEC", "A method; may be repeated. [default: auto]")
     ] = None,
     solve: Annotated[
-        str | None, option("n|effect", "What to find. [default: n, or effect with --n]")
+        str | None,
+        option("NAME", "What to find: n, or a setting. [default: n, or effect with --n]"),
     ] = None,
     power: Annotated[float, option("P", "The target power.")] = 0.8,
     n: Annotated[int | None, option("N", "The rows that you have.", "--n")] = None,
+    cost: Annotated[
+        str | None, option("COSTS", 'As "row=20,cluster=500"; the keys treated and control too.')
+    ] = None,
+    vary: Annotated[
+        str | None, option("NAME", "Find the cheapest design over this setting. Needs --cost.")
+    ] = None,
+    effect_sd: Annotated[
+        float | None, option("S", "The effect is normal with this SD; plan for average power.")
+    ] = None,
     adjust: Annotated[
         str, option("NAME", "Correct over the signals: none, bonferroni, holm or bh.")
     ] = "none",
@@ -47,7 +57,7 @@ def plan(
     client: common.Scheduler = None,
     json: common.Json = False,
 ) -> None:
-    """Find the rows needed, the detectable effect, or the rows that rule an effect out."""
+    """Find the rows needed, the cheapest design, or the effect that your rows detect."""
     given = {name: value for name, value in locals().items() if name not in ("study", "json")}
     from simstudy import InputError, load_study, planning
 

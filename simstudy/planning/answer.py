@@ -1,10 +1,13 @@
 """What `plan` returns."""
 
 from collections.abc import Iterator, Sequence
+from math import isclose
 from typing import TYPE_CHECKING, Literal
 
 from simstudy.planning import overview
-from simstudy.planning.sentences import sentences, why_not
+from simstudy.planning.protocol import command
+from simstudy.planning.sentences import protocol, sentences, why_not
+from simstudy.planning.settings import CLUSTERING
 from simstudy.planning.solution import Estimate, Solution
 
 if TYPE_CHECKING:
@@ -33,8 +36,28 @@ class AnswerFields:
     adjust: str
     margin: float | None
     corrected: float | None
+    value: float | None
+    clusters: int | None
+    cluster_size: float | None
+    treated_rows: float | None
+    control_rows: float | None
+    rows_kept: int | None
+    cost: float | None
+    ceiling: float | None
+    effect_sd: float | None
+    pilot_low: float | None
+    pilot_high: float | None
     reason: str | None
     text: str
+    command: str | None
+    protocol: str | None
+
+
+_FIELDS = tuple(AnswerFields.__annotations__)
+
+
+def _plain(count: float) -> float:
+    return round(count) if isclose(count, round(count)) else round(count, 2)
 
 
 class Answer(AnswerFields):
@@ -49,15 +72,31 @@ class Answer(AnswerFields):
     reason : str or None
         Why there is none.
     solved_for : str
-        "n" or "effect".
+        "n", or the name of a setting. That setting, or one that was varied, is an attribute too.
+    value : float or None
+        What was solved for; None if not reached.
     n : int or None
-        The rows, as given or solved for. What was solved for is None if not reached.
-    effect : float or None
-        The effect, likewise.
+        The rows to recruit, as given or solved for.
+    effect, effect_sd : float or None
+        The effect, likewise, and the SD that it was given.
+    clusters, cluster_size : int, float or None
+        The number of clusters, and their mean size.
+    treated_rows, control_rows : float or None
+        The rows in each arm; their expected numbers, where chance decides.
+    rows_kept : int or None
+        The rows that are left after drop-out.
+    cost : float or None
+        What the design costs, if costs were given.
+    costs : dict
+        Roughly the cost at each value of the varied setting that was tried.
+    ceiling : float or None
+        The power at which a fixed number of clusters stops, if that is below 99%.
+    pilot_low, pilot_high : float or None
+        How far the answer could move because the pilot is small, as a 95% interval.
     low, high : float or None
         The 95% interval of what was solved for, which holds simulation error only.
     power : float or None
-        The power at the answer; if there is none, the best that was seen.
+        The power at the answer; if there is none, the ceiling or the best that was seen.
     size : float or None
         The rejection rate at that n with the link taken out.
     target, level : float
@@ -74,6 +113,8 @@ class Answer(AnswerFields):
         Replicates with no result. They count as misses, and are left out of the size.
     text : str
         The answer in sentences, cautions first.
+    command, protocol : str or None
+        The `simstudy analyze` command that has this power, and a paragraph for a study protocol.
 
     Examples
     --------
@@ -90,7 +131,11 @@ class Answer(AnswerFields):
         self.target, self.level = question.power, question.level
         self.adjust, self.margin, self._swept = question.adjust, question.margin, question.swept
         self.status = "reached" if solved else "not_reached"
-        self.n, self.effect = int(solution.setting("n") or 0) or None, solution.setting("effect")
+        self.n, self.value = int(solution.setting("n") or 0) or None, solved and solved.value
+        self.effect = solution.setting(question.scenario.effect_setting)
+        self.effect_sd = question.effect_sd
+        self.ceiling = solution.ceiling.value if solution.ceiling else None
+        self.pilot_low, self.pilot_high = solution.pilot_range or (None, None)
         self.low, self.high = (solved.low, solved.high) if solved else (None, None)
         self.power, self.size = solution.power, float(size.value) if size.count else None
         self.replicates, self.search_replicates = solution.replicates, solution.search_replicates
@@ -98,6 +143,28 @@ class Answer(AnswerFields):
         stricter = solved and solution.corrected
         self.corrected = stricter.value if isinstance(stricter, Estimate) else None
         self.reason, self.text = why_not(solution), " ".join(sentences(solution))
+        self.command = command(question.at(solved.value)) if solved else None
+        self.protocol = protocol(solution)
+        self._count(solution)
+        named = filter(None, [question.axis.setting, question.vary])
+        self._own = {
+            name: solution.setting(name)
+            for name in named
+            if name not in _FIELDS or name in CLUSTERING
+        }
+        vars(self).update(self._own)
+
+    def _count(self, solution: Solution) -> None:
+        count = solution.headcount if solution.solved else None
+        self.clusters, self.rows_kept = (count.clusters, count.kept) if count else (None, None)
+        self.cluster_size = self.treated_rows = self.control_rows = None
+        if count and count.clusters:
+            self.cluster_size = _plain(count.rows / count.clusters)
+        if count and count.treated is not None:
+            self.treated_rows = _plain(count.treated)
+            self.control_rows = _plain(count.rows - count.treated)
+        self.cost = solution.cost
+        self.costs = {value: quote.cost for value, quote in solution.quotes.items()}
 
     def __repr__(self) -> str:
         return self.text
@@ -108,7 +175,8 @@ class Answer(AnswerFields):
         Returns
         -------
         dict
-            It also has the settings that tell this scenario from others of its name.
+            It also has the setting that was solved for or varied, and those that tell this scenario
+            from others of its name.
 
         Examples
         --------
@@ -117,7 +185,7 @@ class Answer(AnswerFields):
         >>> answers[0].row()["status"]
         'reached'
         """
-        row = {name: getattr(self, name) for name in AnswerFields.__annotations__}
+        row = {name: getattr(self, name) for name in _FIELDS} | self._own
         return row | {key: value for key, value in self._swept.items() if key not in row}
 
 
@@ -157,7 +225,7 @@ class Plan(AnswerFields):
     if not TYPE_CHECKING:  # or a checker would accept any name
 
         def __getattr__(self, name: str) -> object:
-            if name not in AnswerFields.__annotations__:
+            if name.startswith("_") or name == "answers" or name not in vars(self[0]):
                 raise AttributeError(f"A plan has no attribute {name!r}.")
             if len(self) > 1:
                 raise AttributeError(f"This plan has {len(self)} answers. Use plan[0].{name}.")
@@ -188,7 +256,8 @@ class Plan(AnswerFields):
         """
         solutions = self._solutions
         if len(self) == 1:
-            return sentences(solutions[0]), [], []
+            analysis = [f"Analyse the data with: {self[0].command}"] * bool(self[0].command)
+            return [*sentences(solutions[0]), *analysis], [], []
         after = ["", *overview.conclusions(solutions), *overview.reasons(solutions)]
         return overview.warnings(solutions), overview.table(solutions), after
 

@@ -3,28 +3,41 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from simstudy.core.wording import listed, number, percent
-from simstudy.planning.sentences import cautions, interval, why_not
+from simstudy.planning.sentences import cautions, interval, opening, why_not
 from simstudy.planning.solution import Estimate, Solution
 
 
 def table(solutions: Sequence[Solution]) -> list[list[str]]:
     """Its first row is the header."""
-    settings = dict.fromkeys(["n", solutions[0].question.axis.setting])
-    header = ["scenario", "method", *settings, "95% interval", "Bonferroni", "power", "size"]
-    return [header, *map(_row, solutions)]
+    rows = [_row(solution) for solution in solutions]
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    header.sort(key=lambda key: key in ("power", "size"))
+    header = [key for key in header if key != "Bonferroni" or any(row[key] for row in rows)]
+    return [header, *([row.get(key, "") for key in header] for row in rows)]
 
 
-def _row(solution: Solution) -> list[str]:
+def _row(solution: Solution) -> dict[str, str]:
     question, found, corrected = solution.question, solution.solved, solution.corrected
-    scenario = question.label + (f", rule out ±{question.margin:g}" if question.margin else "")
-    shown = ["not reached", "", ""]
-    if found:
-        stricter = f"≈ {number(corrected.value)}" if isinstance(corrected, Estimate) else ""
-        shown = [number(found.value), interval(found), stricter]
-    given = [number(question.n)] if question.n else []
+    count, name = solution.headcount if found else None, question.axis.setting
+    row = {
+        "scenario": question.label
+        + (f", rule out ±{question.margin:g}" if question.margin else ""),
+        "method": question.method.name,
+        "n": number(question.n or 0),
+        name: found.words()[0] if found else "always passed" if solution.passed else "not reached",
+        "95% interval": interval(found) if found else "",
+        "Bonferroni": f"≈ {number(corrected.value)}"
+        if found and isinstance(corrected, Estimate)
+        else "",
+    }
+    design = {"clusters": count and count.clusters, "cost": solution.cost}
+    design |= {question.vary: solution.setting(question.vary)} if question.vary else {}
+    row |= {key: number(value) for key, value in design.items() if value}
     power = "" if solution.power is None else percent(solution.power)
-    size = percent(solution.size.value) if solution.size.count else ""
-    return [scenario, question.method.name, *given, *shown, power, size]
+    return row | {
+        "power": power,
+        "size": percent(solution.size.value) if solution.size.count else "",
+    }
 
 
 def covering(solutions: Sequence[Solution]) -> dict[str, int | None]:
@@ -66,16 +79,16 @@ def notes(solutions: Sequence[Solution]) -> list[str]:
 
 
 def warnings(solutions: Sequence[Solution]) -> list[str]:
-    return _once_each("", ((s, line) for s in solutions for line in cautions(s)))
+    return _once_each(("", s, line) for s in solutions for line in cautions(s))
 
 
 def reasons(solutions: Sequence[Solution]) -> list[str]:
-    return _once_each("Not reached for ", ((s, why) for s in solutions if (why := why_not(s))))
+    return _once_each((opening(s), s, why) for s in solutions if (why := why_not(s)))
 
 
-def _once_each(opening: str, lines: Iterable[tuple[Solution, str]]) -> list[str]:
-    """Each distinct line, after the questions that it concerns."""
-    concerned: dict[str, list[str]] = {}
-    for solution, line in lines:
-        concerned.setdefault(line, []).append(solution.question.title)
-    return [f"{opening}{listed(titles, 4)}: {line}" for line, titles in concerned.items()]
+def _once_each(lines: Iterable[tuple[str, Solution, str]]) -> list[str]:
+    """Each distinct line, after its opening and the questions that it concerns."""
+    concerned: dict[tuple[str, str], list[str]] = {}
+    for start, solution, line in lines:
+        concerned.setdefault((start, line), []).append(solution.question.title)
+    return [f"{start}{listed(titles, 4)}: {line}" for (start, line), titles in concerned.items()]

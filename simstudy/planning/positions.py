@@ -1,52 +1,74 @@
 """The cells along a question's axis."""
 
 from dataclasses import replace
-from math import sqrt
 
 from simstudy.planning.question import Question
+from simstudy.planning.uncertain import with_uncertain_effect
 from simstudy.study.cells import Cell
 from simstudy.support.errors import InputError
 
+_HALVINGS = 20
+_PLUGIN_HALVINGS = 5  # each value that a plug-in refuses costs a new process
 
-def cell_for(question: Question) -> Cell:
-    """Draws and tests only the signals on which the decision depends."""
+
+def cell_for(question: Question, stream: str) -> Cell:
+    """Draws and tests only the signals on which the decision depends.
+
+    The `stream` takes the place of the scenario's, which would change with the outcome's units.
+    """
     scenario, method, signals = question.scenario, question.method, (question.signal,)
     if not method.joint and not question.stepwise:
         method = replace(method, signals=signals)
         if method.null.scope == "each" and scenario.only is not None:
             scenario = scenario.only(signals) or scenario
+    if question.effect_sd:
+        scenario = with_uncertain_effect(scenario, question.effect_sd)
     alpha = question.alpha if question.margin is None else question.level
-    return Cell(scenario, question.n or 0, method, question.seed, alpha)
+    return Cell(
+        replace(scenario, stream_name=stream), question.n or 0, method, question.seed, alpha
+    )
 
 
 class Positions:
-    """Those that can be simulated. The axis narrows to them as its true bounds are met."""
+    """Those that can be simulated. The axis narrows to them as its true bounds are met.
+
+    `tests` holds how many tests are corrected for at each.
+    """
 
     def __init__(self, question: Question) -> None:
         """Raises `InputError` if there are none."""
         self.question, self.axis = question, question.axis
+        self.tests: dict[float, int] = {}
         self._cells: dict[float, Cell] = {}
-        self._own = cell_for(question)
-        starts = [self.axis.rounded(start) for start in self.axis.starts]
-        self.start = next(filter(self._fits, starts), starts[-1])
+        # Cutting a scenario down takes time, so cells that differ only in n share one.
+        self._shared = None if question.n else cell_for(question, "plan")
+        starts = list(dict.fromkeys(map(self.axis.rounded, self.axis.starts)))
+        self.start = next(filter(self._fits, starts), starts[-1 if self._shared else 0])
         self.cell(self.start)
 
     def cell(self, position: float) -> Cell:
         if position not in self._cells:
             there = self.question.at(self.axis.value(position))
-            # Cutting a scenario down takes time, so cells that can share one do.
-            shared = there.scenario is self.question.scenario
-            cell = replace(self._own, n=there.n or 0) if shared else cell_for(there)
+            if self._shared:
+                cell = replace(self._shared, n=there.n or 0)
+            else:
+                name = position if self.axis.surveyed else f"survey {len(self._cells)}"
+                cell = cell_for(there, f"plan {name}")
             cell.scenario.refuse_unfit(cell.n)
             cell.method.refuse_unfit(cell.scenario.layout, cell.rows_kept, there.alpha)
-            self._cells[position] = cell
+            self._cells[position], self.tests[position] = cell, there.tests
         return self._cells[position]
 
     def nearest(self, position: float) -> float:
-        good, bad = self.start, self.axis.rounded(position)
+        bad = self.axis.rounded(position)
         if self._fits(bad):
             return bad
-        while (middle := self.axis.rounded(sqrt(good * bad))) not in (good, bad):
+        good = min(self._cells, key=lambda known: abs(known - bad))
+        quick = self._shared or self.question.scenario.batched
+        # A bound near 0 is 0.
+        for _ in range((_HALVINGS if quick else _PLUGIN_HALVINGS) if good else 0):
+            if (middle := self.axis.rounded((good + bad) / 2)) in (good, bad):
+                break
             good, bad = (middle, bad) if self._fits(middle) else (good, middle)
         self.axis = replace(self.axis, low=good) if bad < good else replace(self.axis, high=good)
         return good

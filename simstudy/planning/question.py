@@ -13,6 +13,8 @@ from simstudy.core.wording import number
 from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Goal
 from simstudy.planning.effort import SearchEffort
+from simstudy.planning.headcount import Headcount, Prices
+from simstudy.planning.settings import changed
 from simstudy.study.labels import setting_text
 from simstudy.support.errors import InputError, unknown
 
@@ -33,7 +35,8 @@ class Question:
     """Where along `axis` is the `power` reached? With `margin`, that is to rule it out.
 
     `n` is None while it is what is solved for. `swept` holds the settings that tell this scenario
-    from others of its name.
+    from others of its name. The effect is uncertain if it has an `effect_sd`. With `vary`, that
+    setting is to take the value that is cheapest at these `prices`.
     """
 
     scenario: Scenario
@@ -48,6 +51,9 @@ class Question:
     axis: Axis
     effort: SearchEffort
     swept: Mapping[str, Any]
+    effect_sd: float | None = None
+    prices: Prices | None = None
+    vary: str | None = None
 
     def setting(self, name: str) -> float | None:
         """As it was given; None for the one that is solved for."""
@@ -57,17 +63,20 @@ class Question:
     def with_setting(self, name: str, value: Any) -> "Question":
         if name in _OWN_SETTINGS:
             return replace(self, **{name: value})
-        return replace(self, scenario=self.scenario.with_settings(**{name: value}))
+        return replace(self, scenario=changed(self.scenario, name, value))
 
     def at(self, value: float) -> "Question":
         """With this value for what is solved for."""
-        return self.with_setting(self.axis.setting, int(value) if self.axis.whole else value)
+        return self.with_setting(self.axis.setting, round(value) if self.axis.whole else value)
+
+    def cost(self, n: int) -> float:
+        return Headcount.of(self.scenario, n, self.signal).cost(self.prices or {})
 
     def effort_at(self, value: float) -> SearchEffort:
         return self.effort.at(self.n or value)
 
     def place(self, value: float) -> str:
-        return f"{self.axis.setting} = {number(value)}"
+        return f"{self.axis.setting} = {number(round(value) if self.axis.whole else value)}"
 
     @property
     def goal(self) -> Goal:
@@ -150,7 +159,6 @@ def obstacle(question: Question) -> str | None:
         return _obstacle_to_ruling_out(question, margin)
     if question.unlinked:
         mend = "Give it an effect, or give a margin to plan for ruling one out."
-        mend = "Use a scenario that has an `effect`." if question.n else mend
         return f"the scenario has no link to detect. {mend}"
     if method.smallest_pvalue is None:
         return lacks_output(question)

@@ -15,7 +15,7 @@ from simstudy.planning.solve import roughly
 from simstudy.planning.trials import Trials
 from simstudy.report.document import Document
 from simstudy.report.pilot import add_pilot
-from simstudy.report.plan_figures import plan_figure
+from simstudy.report.plan_figures import cost_figure, plan_figure
 from simstudy.study.pilot_comparison import compare_pilot
 from simstudy.support.errors import InputError
 
@@ -28,12 +28,15 @@ Variants = dict[float, Estimate]  # by the value of what was varied
 
 def plan_document(solutions: Sequence[Solution], engine: Engine, title: str | None) -> Document:
     first = solutions[0].question
-    kind = f"Detectable {first.axis.setting}" if first.n else "Sample size"
+    kind = "Cheapest design" if first.vary else "Sample size"
+    if first.n:
+        effect = first.axis.setting == first.scenario.effect_setting
+        kind = f"{'Detectable' if effect else 'Needed'} {first.axis.setting}"
     subtitle = f"Target {nominal(first.power)}, alpha {first.alpha:g}, seed {first.seed}"
     labels = listed(dict.fromkeys(solution.question.label for solution in solutions), 3)
     document = Document(f"{kind}: {title or labels}", subtitle)
     _add_summary(document, solutions)
-    shown = [solution for solution in solutions if solution.found or solution.best]
+    shown = [solution for solution in solutions if solution.power is not None or solution.quotes]
     works = [_simulated(engine, solution) for solution in shown]
     for parts in drive(engine, together(works, engine, "figures")):
         _add_solution(document, *parts)
@@ -65,28 +68,55 @@ def _add_solution(document: Document, solution: Solution, curve: Curve, variants
     question, found = solution.question, solution.solved
     solved, varied = question.axis.setting, _varied(question)
     document.heading(question.title)
+    if solution.quotes:
+        _add_costs(document, solution)
+    if not curve:
+        return
     caption = "The simulated rate with its pointwise 95% band; the dashed line is the target."
     if solution.found and not found:
         caption += " The size is inflated, so this is not power."
+    if solution.ceiling:
+        caption += " The dotted line is the ceiling that these clusters set."
     if variants:
         caption += f" On the right, how the {solved} that is needed changes with the {varied}."
     names = solved, "Power" if question.margin is None else "Ruled out", varied
-    document.figure("plan", plan_figure(names, curve, question.power, found, variants), caption)
+    top = solution.ceiling.value if solution.ceiling else None
+    document.figure(
+        "plan", plan_figure(names, curve, question.power, found, variants, top), caption
+    )
     if variants:
         rows = [[number(x), number(e.value), interval(e)] for x, e in variants.items()]
         document.table([varied, f"{solved} needed", "95% interval"], rows, text_columns=0)
-    if found:
+    if paragraph := protocol(solution):
         document.heading("For the study protocol", 3)
-        document.paragraph(protocol(solution, found), "quote")
+        document.paragraph(paragraph, "quote")
+
+
+def _add_costs(document: Document, solution: Solution) -> None:
+    name, quotes = solution.question.vary or "", solution.quotes
+    value, cost = solution.setting(name), solution.cost
+    caption = f"What the target power costs at each {name}, from rough searches, with 95% bands."
+    caption += " The diamond is the chosen design, which was solved precisely." * bool(cost)
+    document.figure(
+        "cost", cost_figure(name, quotes, (value, cost) if value and cost else None), caption
+    )
+    rows = [[number(x), number(quote.n), number(quote.cost)] for x, quote in quotes.items()]
+    document.table([name, "n, roughly", "Cost"], rows, text_columns=0)
 
 
 def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Curve, Variants]]:
     """The power curve, and the answer at other values of what was assumed."""
     question, found = solution.question, solution.solved
     trials = Trials(engine, question, Positions(question))
-    centre = (solution.found or solution.best or [0])[0]
-    changes = [change for change in _CURVE if solution.found or change <= 0]
-    positions = sorted(trials.near(question.axis.position(centre), changes))
+    if solution.ceiling and not solution.found:
+        positions = sorted({trials.positions.nearest(2**k) for k in range(1, 9)})
+        centre = question.axis.value(positions[-1])
+    elif solution.found or solution.best:
+        centre = (solution.found or solution.best or [0])[0]
+        changes = [change for change in _CURVE if solution.found or change <= 0]
+        positions = sorted(trials.near(question.axis.position(centre), changes))
+    else:
+        return solution, {}, {}
     effort = question.effort_at(centre)
     yield from trials.run(
         dict.fromkeys(positions, effort.checks if solution.found else effort.glimpse)
@@ -100,7 +130,7 @@ def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Cur
 
 
 def _varied(question: Question) -> str:
-    return "margin" if question.margin else "n" if question.n else "effect"
+    return "margin" if question.margin else "n" if question.n else question.scenario.effect_setting
 
 
 def _variant(
@@ -108,7 +138,9 @@ def _variant(
 ) -> Rounds[tuple[float, Estimate] | None]:
     """None where the changed setting is impossible, or the target out of reach."""
     name = _varied(question)
-    value = round(own * factor**2) if name == "n" else float(f"{own * factor:.3g}")
+    ratio = name == question.scenario.effect_setting and question.scenario.no_effect == 1
+    value = float(f"{own**factor if ratio else own * factor:.3g}")
+    value = round(own * factor**2) if name == "n" else value
     try:
         question = question.with_setting(name, value)
         trials = Trials(engine, question, Positions(question))

@@ -8,11 +8,14 @@ from math import ceil, floor
 import numpy as np
 from scipy.special import ndtri
 
+from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Crossing, Goal, Seen, bracket, crossing
+from simstudy.planning.effort import SearchEffort
 
 Round = dict[float, int]  # more replicates, by position
 
-_FEWEST = 20  # at one position: if all of them reject, power is above 80%
+_FEWEST = 20  # at one position
+_TELLING_MISSES = 4  # where the target would give so many, none shows that it is passed
 _OVERSHOOT = 0.6  # in probits: a walk aims past the target, so as to enclose it
 _WING = 0.5  # in probits: the distance of the positions that measure the slope
 _SLOPE_ERROR = 0.1
@@ -27,15 +30,27 @@ class Search:
     """
 
     goal: Goal
+    axis: Axis
     nearest: Callable[[float], float]
-    whole: bool
     start: float
-    precision: float
+    effort: SearchEffort
     budget: int
     spent: int = 0
     found: Crossing | None = None
     precise: bool = False
     smooth: bool = False
+
+    @property
+    def whole(self) -> bool:
+        return self.axis.whole
+
+    @property
+    def answer(self) -> float:
+        """Whole units are rounded up. If a coarse one is in doubt, it is the one shown to pass."""
+        assert self.found is not None
+        if not self.whole:
+            return self.found.value
+        return ceil(self.found.high if self._coarse(self.found) else self.found.value)
 
     def next_round(self, seen: Seen) -> Round:
         wanted = self._wanted(seen) if self.spent else [(self.start, _FEWEST)]
@@ -52,6 +67,8 @@ class Search:
         if curve is not None and self.smooth:
             return self._along_curve(curve)
         below, above = bracket(seen, self.goal)
+        if self.axis.encloses and (below or self.axis.low) < (above or self.axis.high):
+            below, above = below or self.axis.low, above or self.axis.high
         self.found, self.precise = None, False
         if above is None:
             return self._walk(seen, max(seen), 1)
@@ -70,7 +87,9 @@ class Search:
         width = max(curve.high - curve.value, curve.value - curve.low)
         excess = width / self._tolerance(curve.value)
         self.precise = excess <= 1
-        if self.precise:
+        if self._coarse(curve) and ceil(curve.low) < ceil(curve.high):  # worth settling
+            excess = max(excess, 2 * width / self._allowed(curve.value))
+        if excess <= 1:
             return []
         # Less than seems needed, since that guess is itself uncertain.
         count = max(_FEWEST, self.spent * float(np.clip(0.7 * (excess**2 - 1), 0.02, 1.0)))
@@ -83,7 +102,10 @@ class Search:
     def _walk(self, seen: Seen, edge: float, direction: int) -> list[tuple[float, float]]:
         """Step outwards as far as a z-test would need. At a bound, stay until the side is clear."""
         pvalues, goal = seen[edge], self.goal
-        rate = (np.count_nonzero(pvalues <= goal.level) + 0.5) / (len(pvalues) + 1)
+        hits = np.count_nonzero(pvalues <= goal.level)
+        if direction > 0 and hits == len(pvalues) < round(_TELLING_MISSES / (1 - goal.power)):
+            return [(edge, 2 * len(pvalues))]  # a high target may be passed here already
+        rate = (hits + 0.5) / (len(pvalues) + 1)
         strength = max(goal.usual_slope + ndtri(rate) - goal.probit, 0.1)
         factor = max(goal.usual_slope + direction * _OVERSHOOT, 0.1) / strength
         if rate * (len(pvalues) + 1) > len(pvalues) and direction < 0:
@@ -100,7 +122,16 @@ class Search:
         rounded = ceil(position) if self.whole else position
         return abs(self.nearest(rounded) / rounded - 1) < (1e-9 if self.whole else 1e-3)
 
+    def _allowed(self, position: float) -> float:
+        """Our own precision asks no more of a setting than it would of n."""
+        span = self.axis.span(position)
+        return self.effort.precision * (max(span, position / 2) if self.effort.ours else span)
+
+    def _coarse(self, found: Crossing) -> bool:
+        """Whether one whole unit is more than the precision allows, and the interval no wider."""
+        return self.whole and self._allowed(found.value) < 1 and found.high - found.low <= 1
+
     def _tolerance(self, position: float) -> float:
-        """In whole rows, so that rounding the answer up cannot cost the precision."""
-        allowed = self.precision * position
+        """In whole units, so that rounding the answer up cannot cost the precision."""
+        allowed = self._allowed(position)
         return max(floor(allowed), 0.5) if self.whole else allowed

@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 
 from simstudy.core.wording import counted, nominal, number, percent, rate_with_interval
+from simstudy.planning.protocol import command, design, effect_words
 from simstudy.planning.question import Question
-from simstudy.planning.solution import Estimate, Solution
+from simstudy.planning.solution import ALL_FAILED, Estimate, Solution
 from simstudy.scenarios.pilot.reading import TOO_SMALL
+
+_FLAT = 1.1
 
 
 def interval(found: Estimate) -> str:
-    return f"{number(found.low)} to {number(found.high)}"
+    return " to ".join(found.words()[1:])
 
 
 def sentences(solution: Solution) -> list[str]:
     """Whatever undermines the answer comes before it."""
     question, found, corrected = solution.question, solution.solved, solution.corrected
     if found is None:
-        return [f"Not reached for {question.title}: {why_not(solution)}", *cautions(solution)]
-    needs = f"needs {question.place(found.value)} (95% interval {interval(found)})"
-    lines = [*cautions(solution), f"{question.title} {needs} {_aim(question)}."]
+        return [f"{opening(solution)}{question.title}: {why_not(solution)}", *cautions(solution)]
+    needs = f"needs {question.axis.setting} = {found.words()[0]} (95% interval {interval(found)})"
+    lines = [*cautions(solution), f"{question.title} {needs} {_aim(question, _link(question))}."]
+    lines += [*_direction(question), *_design(solution), *_limits(solution)]
     after = f"After Bonferroni's correction over {question.family} signals"
     if isinstance(corrected, Estimate):
         place = question.place(corrected.value)
@@ -29,16 +33,67 @@ def sentences(solution: Solution) -> list[str]:
     return [*lines, *_sound_size(solution), spent]
 
 
-def _aim(question: Question) -> str:
+def opening(solution: Solution) -> str:
+    """Of the sentence that says why there is no answer."""
+    return "No answer for " if solution.passed or solution.quotes else "Not reached for "
+
+
+def _link(question: Question) -> str:
+    link, name = (
+        "the link" if question.method.joint else question.signal,
+        question.scenario.effect_setting,
+    )
+    return link + (f" ({name} {effect:g})" if (effect := question.setting(name)) else "")
+
+
+def _direction(question: Question) -> list[str]:
+    axis = question.axis
+    if axis.setting in ("n", question.scenario.effect_setting):
+        return []
+    return [f"Power {'rises' if axis.step > 0 else 'falls'} there as `{axis.setting}` rises."]
+
+
+def _design(solution: Solution) -> list[str]:
+    question, found, count = solution.question, solution.solved, solution.headcount
+    lines = design(question.at(found.value), count) if found and count else []
+    if name := question.vary:
+        value, cost = solution.setting(name) or 0, solution.cost or 0
+        alike = [value, *(v for v, quote in solution.quotes.items() if quote.cost < _FLAT * cost)]
+        lines.append(f"It is the cheapest design, with {name} = {number(value)}.")
+        if min(alike) < max(alike):
+            ends = f"{number(min(alike))} to {number(max(alike))}"
+            lines.append(f"Values from {ends} cost at most about {_FLAT - 1:.0%} more.")
+    return lines
+
+
+def _limits(solution: Solution) -> Iterator[str]:
+    """What no further simulation would change."""
+    if solution.ceiling:
+        yield f"However many rows these clusters have, power stops at {solution.ceiling}."
+    if (doubt := solution.doubt) is None:
+        return
+    size = counted(doubt.rows, "row") + f" in {doubt.clusters:,} clusters" * bool(doubt.clusters)
+    if doubt.icc:
+        icc, low, high = (f"{share:.2g}" for share in doubt.icc)
+        yield f"The pilot's ICC is {icc} (95% interval {low} to {high})."
+    moved = "the effect's variance could be {:.2g} to {:.2g} times as large".format(*doubt.factors)
+    if ends := solution.pilot_range:
+        name = solution.question.axis.setting
+        moved = f"{name} could be anywhere from {number(ends[0])} to {number(ends[1])}"
+    included = ", the ICC included" * bool(doubt.icc)
+    yield f"Because the pilot has only {size}, {moved} (95% interval{included})."
+
+
+def _aim(question: Question, link: str) -> str:
     target, signal = nominal(question.power), question.signal
     level = f"alpha = {question.alpha:g}"
     if question.tests > 1:
         level += f" after {question.correction}'s correction over {question.tests} signals"
     if question.margin is not None:
         return f"to rule out ±{question.margin:g} for {signal} {target} of the time, at {level}"
-    link = "the link" if question.method.joint else signal
-    if effect := question.setting("effect"):
-        link += f" (effect {effect:g})"
+    if question.effect_sd:
+        average = f"on average, if that effect is normal with SD {question.effect_sd:g}"
+        return f"to detect {link} with {target} power {average}, at {level}"
     return f"to detect {link} with {target} power, at {level}"
 
 
@@ -49,7 +104,7 @@ def why_not(solution: Solution) -> str | None:
             f"the size is inflated. Power passes the target at {place(solution.found.value)}, but "
             f"there {_null_rate(solution)}. Use a method that holds its level."
         )
-    if solution.best is None or solution.failures.total() == solution.replicates:
+    if solution.best is None or solution.reason == ALL_FAILED:
         return solution.reason
     value, rate = solution.best
     return (
@@ -74,8 +129,7 @@ def cautions(solution: Solution) -> Iterator[str]:
     if found is None:
         return
     if found.at_bound:
-        end = "smallest" if question.axis.direction > 0 else "largest"
-        yield f"The target is passed already at the {end} value that can be simulated."
+        yield "The target is passed already with the fewest rows that can be tested."
     elif not found.precise and question.effort.asked:
         wanted = question.effort_at(found.value).precision
         yield f"The budget ran out before the interval was within ±{100 * wanted:.2g}%."
@@ -86,20 +140,27 @@ def cautions(solution: Solution) -> Iterator[str]:
     yield from (note for note in question.scenario.notes if note.startswith(TOO_SMALL))
 
 
-def protocol(solution: Solution, found: Estimate) -> str:
-    """A paragraph for a study protocol."""
-    question = solution.question
-    value, spread = number(found.value), f"(95% Monte Carlo interval {interval(found)})"
-    needed = f"A sample of {value} observations {spread} is needed"
+def protocol(solution: Solution) -> str | None:
+    """A paragraph for a study protocol, if there is an answer."""
+    question, found, count = solution.question, solution.solved, solution.headcount
+    if found is None or count is None:
+        return None
+    there, spread = question.at(found.value), f"(95% Monte Carlo interval {interval(found)})"
+    needed = f"A sample of {number(found.value)} observations {spread} is needed"
     if question.n:
-        needed = f"With {question.n:,} observations, the {question.axis.setting} must be "
-        needed += f"{value} {spread}"
-    opening = (
+        solved = f"{question.axis.setting} = {found.words()[0]}"
+        needed = f"With {question.n:,} observations, {solved} {spread} is needed"
+    lines = [
         f"The study was planned by simulation with simstudy ({solution.replicates:,} data sets, "
-        f"seed {question.seed}), from the scenario {question.scenario.spec}, analysed with "
-        f"{question.method.spec}. {needed} {_aim(question)}."
-    )
-    return " ".join([opening, *_sound_size(solution), *cautions(solution)])
+        f"seed {question.seed}), from the scenario {question.scenario.spec}.",
+        f"{needed} {_aim(question, effect_words(there, count))}.",
+        *_design(solution),
+        *_sound_size(solution),
+        *_limits(solution),
+        *cautions(solution),
+        f"The data will be analysed by {question.method.spec}, with the command: {command(there)}",
+    ]
+    return " ".join(lines)
 
 
 def _null_rate(solution: Solution) -> str:

@@ -1,41 +1,51 @@
 """Answer one question: search, check the size there, and see what a correction would cost."""
 
+from collections import Counter
 from dataclasses import replace
 from math import ceil
 
 from scipy.special import ndtr
 
 from simstudy.core.rates import Rate, covers, rejects, size_word
-from simstudy.core.wording import counted, nominal, number
+from simstudy.core.wording import counted, nominal, number, percent
 from simstudy.engine.driving import Rounds, together
 from simstudy.engine.runner import Engine
+from simstudy.planning.ceiling import Ceiling, ceiling
 from simstudy.planning.effort import SearchEffort
+from simstudy.planning.headcount import Headcount
 from simstudy.planning.positions import Positions, cell_for
 from simstudy.planning.question import Question, blind_spot, lacks_output, obstacle
 from simstudy.planning.search import Search
-from simstudy.planning.solution import Estimate, Solution
+from simstudy.planning.solution import ALL_FAILED, Estimate, Solution
+from simstudy.planning.survey import survey
 from simstudy.planning.trials import Trials
 
 
-def solve(trials: Trials) -> Rounds[Solution]:
-    question, start = trials.question, trials.positions.start
+def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
+    """`start` is a position near the answer, if one is known."""
+    question = trials.question
     if reason := obstacle(question):
         return Solution(question, reason=reason)
     if question.blind and question.margin is None:
-        yield from trials.run(dict.fromkeys(trials.near(start, (0, 1, 3)), question.effort.glimpse))
+        near = trials.near(trials.positions.start, (0, 1, 3))
+        yield from trials.run(dict.fromkeys(near, question.effort.glimpse))
         return _not_reached(trials, blind_spot(question))
-    search = yield from _search(trials, question.effort.searching, start)
+    if not question.axis.surveyed:
+        return (yield from _after_survey(trials))
+    search, top = yield from _search(trials, question.effort.searching, start)
     if trials.mute:
         return Solution(question, reason=lacks_output(question), replicates=trials.spent)
-    if (found := _estimate(search, question)) is None:
-        edge = max(trials.rows)
-        if (lacking := question.effort.glimpse - len(trials.rows[edge])) > 0:
-            yield from trials.run({edge: lacking})
-        return _not_reached(trials, _out_of_reach(trials, edge))
-    power = _power_at(trials, search, question.axis.position(found.value))
-    solution = _from_search(trials, Solution(question, found, power=power))
+    if search is None and top:
+        reason = _levels_off(question, top)
+        return _from_search(trials, Solution(question, None, reason, top.value, ceiling=top))
+    if search is None or (found := _estimate(search, question)) is None:
+        return replace((yield from _unsolved(trials, search)), ceiling=top)
+    there, power = question.at(found.value), _power_at(trials, search, found.value)
+    count = Headcount.of(there.scenario, there.n or 0, there.signal)
+    answered = replace(question, scenario=there.scenario)
+    solution = _from_search(trials, Solution(answered, found, None, power, None, top, count))
     checked, stricter = yield from together(
-        [_size(trials.engine, question.at(found.value)), _corrected(trials, found)]
+        [_size(trials.engine, there), _corrected(trials, found)]
     )
     return replace(
         solution,
@@ -46,35 +56,65 @@ def solve(trials: Trials) -> Rounds[Solution]:
     )
 
 
-def roughly(trials: Trials, near: Estimate, change: float) -> Rounds[Estimate | None]:
+def roughly(trials: Trials, near: Estimate | None, change: float) -> Rounds[Estimate | None]:
     """An answer on the side, which is expected at this `change` from the one that is `near`."""
     question = trials.question
-    start = question.goal.moved(question.axis.position(near.value), change)
-    return _estimate((yield from _search(trials, question.effort.rough, start)), question)
+    start = near and question.goal.moved(question.axis.position(near.value), change)
+    search, _ = yield from _search(trials, question.effort.rough, start)
+    return _estimate(search, question) if search else None
 
 
-def _search(trials: Trials, effort: SearchEffort, start: float) -> Rounds[Search]:
-    question, nearest = trials.question, trials.positions.nearest
-    whole = question.axis.whole
-    search = Search(question.goal, nearest, whole, start, effort.precision, effort.budget)
+def _after_survey(trials: Trials) -> Rounds[Solution]:
+    axis, question = (yield from survey(trials)), trials.question
+    if isinstance(axis, Solution):
+        solution = _from_search(trials, axis)
+        # Failures at far-fetched values alone are no fault of the scenario.
+        sound = not trials.rows[trials.positions.start].failed.any()
+        return replace(solution, failures=Counter()) if sound else solution
+    budget = max(question.effort.budget - trials.spent, question.effort.budget // 2)
+    question = replace(question, axis=axis, effort=replace(question.effort, budget=budget))
+    solution = yield from solve(Trials(trials.engine, question, Positions(question)))
+    return replace(solution, replicates=solution.replicates + trials.spent)
+
+
+def _search(
+    trials: Trials, effort: SearchEffort, start: float | None
+) -> Rounds[tuple[Search | None, Ceiling | None]]:
+    """There is no search under a ceiling that is not shown to be above the target."""
+    question, positions, top, before = trials.question, trials.positions, None, trials.spent
+    if question.axis.may_level:
+        top = yield from ceiling(trials, min(effort.precision, 0.05), effort.budget // 2)
+        if top and top.low <= question.power:
+            return None, top
+    budget = effort.budget - (trials.spent - before)
+    search = Search(
+        question.goal, question.axis, positions.nearest, start or positions.start, effort, budget
+    )
     while not trials.mute and (more := search.next_round(trials.seen())):
         yield from trials.run(more)
-        search.precision = effort.at(trials.positions.cell(next(iter(more))).n).precision
-    return search
+        search.effort = effort.at(positions.cell(next(iter(more))).n)
+    return search, top
 
 
 def _estimate(search: Search, question: Question) -> Estimate | None:
-    """Whole units are rounded up: the answer is the first that reaches the target."""
+    """The fewest rows that can be tested are an answer, but no other setting's bound is."""
     if (found := search.found) is None:
         return None
-    at, low, high = (ceil(x) if search.whole else x for x in (found.value, found.low, found.high))
-    low, high = sorted(map(question.axis.value, (max(low, search.nearest(low)), high)))
-    return Estimate(question.axis.value(at), low, high, search.precise, at == search.nearest(0))
+    at, low, high, axis = search.answer, found.low, found.high, question.axis
+    at_bound = at == search.nearest(0)
+    if at_bound and question.n:
+        return None
+    if axis.whole:
+        low, high = ceil(low), ceil(high)
+    values = [axis.value(position) for position in (at, max(low, search.nearest(low)), high)]
+    value, *ends = (round(v) if axis.whole else float(f"{v:.7g}") for v in values)
+    return Estimate(value, min(ends), max(ends), search.precise, at_bound, found.value)
 
 
-def _power_at(trials: Trials, search: Search, position: float) -> float:
+def _power_at(trials: Trials, search: Search, value: float) -> float:
+    position = trials.question.axis.position(value)
     if search.found is None or not search.smooth:
-        return float(trials.rate(trials.positions.nearest(position)).value)
+        return float(trials.rate(min(trials.rows, key=lambda at: abs(at - position))).value)
     change = (position / search.found.value) ** search.goal.exponent - 1
     return float(ndtr(search.goal.probit + search.found.slope * change))
 
@@ -85,7 +125,7 @@ def _size(engine: Engine, question: Question) -> Rounds[Solution]:
         return Solution(question)
     # With no link anywhere, a stepwise correction starts at Bonferroni's level.
     adjust = "bonferroni" if question.stepwise else question.adjust
-    cell = cell_for(replace(question, scenario=null, adjust=adjust))
+    cell = cell_for(replace(question, scenario=null, adjust=adjust, effect_sd=None), "plan null")
     count = question.effort.at(cell.n).checks
     while True:
         yield {cell: count}
@@ -117,17 +157,40 @@ def _corrected(trials: Trials, found: Estimate) -> Rounds[Solution]:
     return Solution(question, rough, reason, replicates=stricter.spent - before)
 
 
+def _unsolved(trials: Trials, search: Search | None) -> Rounds[Solution]:
+    question, passed = trials.question, bool(search and search.found)
+    edge = min(trials.rows) if passed else max(trials.rows)
+    if (lacking := question.effort.glimpse - len(trials.rows[edge])) > 0:
+        yield from trials.run({edge: lacking})
+    if not passed:
+        return _not_reached(trials, _out_of_reach(trials, edge))
+    power = float(trials.rate(edge).value)
+    reason = (
+        f"the target of {nominal(question.power)} is passed at every value, as far as "
+        f"{question.place(question.axis.value(edge))}, where the power is {percent(power, 0)}. "
+        "Lower n."
+    )
+    return _from_search(trials, Solution(question, None, reason, power, passed=True))
+
+
+def _levels_off(question: Question, top: Ceiling) -> str:
+    side = "below" if top.high < question.power else "too close to"
+    return (
+        f"with {counted(int(question.axis.step), 'cluster')}, power stops at {top}, however many "
+        f"rows each has. That is {side} the target of {nominal(question.power)}. Add clusters."
+    )
+
+
 def _out_of_reach(trials: Trials, edge: float) -> str:
     question, axis = trials.question, trials.question.axis
     if trials.failures().total() == trials.spent:
-        return "every replicate failed."
+        return ALL_FAILED
     target, value = f"the target of {nominal(question.power)}", number(axis.value(edge))
-    if trials.positions.nearest(2 * edge) > edge:
+    if trials.positions.nearest(2 * edge) > edge * 1.0001:
         spent = counted(trials.spent, "replicate")
         return f"{spent} did not show that {target} is ever passed. Raise the budget."
     if question.n:
-        end = "largest" if axis.direction > 0 else "smallest"
-        return f"{target} is not passed at the {end} {axis.setting}, {value}. Raise n."
+        return f"{target} is not passed as far as {axis.setting} = {value}. Raise n."
     if edge < axis.high:
         return f"{target} is not passed by n = {value}, the most that can be simulated here."
     mend = "Raise --max-n (`max_n`) if power is still rising."

@@ -52,10 +52,10 @@ class Trials:
             self.rows[at] = self.engine.rows(self.positions.cell(at), 0, count)
 
     def seen(self) -> Seen:
-        return {at: np.sort(self._pvalues(at)) for at in self.rows}
+        return {at: np.sort(self.pvalues(at)) for at in self.rows}
 
     def rate(self, position: float) -> Rate:
-        return Rate.of(rejects(self._pvalues(position), self.question.level))
+        return Rate.of(rejects(self.pvalues(position), self.question.level))
 
     def failures(self) -> Counter[str]:
         """The replicates that gave nothing to decide on, by message."""
@@ -71,10 +71,12 @@ class Trials:
     def _column(self, position: float) -> int:
         return self.positions.cell(position).outputs.index(self.question.signal)
 
-    def _pvalues(self, position: float) -> Floats:
+    def pvalues(self, position: float) -> Floats:
         """Where only the decision means anything, it stands as 0 or infinity."""
         question, rows, column = self.question, self.rows[position], self._column(position)
         pvalues = rows["pvalue"][:, column]
+        if self.positions.question.tests == question.tests:  # the setting may add signals
+            pvalues = pvalues * (self.positions.tests[position] / question.tests)
         if question.margin is not None:
             hits = rules_out(rows, question.margin)[:, column]
         elif question.stepwise:

@@ -166,7 +166,9 @@ def test_the_detectable_effect_follows_the_pilots_units(reference):
 
     frame = pd.read_csv(reference / "factory.csv").eval("scrap = scrap / 1000")
     pilot = scenarios.pilot(frame, "scrap ~ x1 | ball_type", effect=0)
-    assert plan(pilot, n=400, precision=0.05).effect == pytest.approx(0.0844 / 1000, rel=0.15)
+    assert plan(pilot, "gcm", n=400, precision=0.05).effect == pytest.approx(
+        0.0844 / 1000, rel=0.15
+    )
 
 
 @pytest.mark.parametrize(
@@ -222,8 +224,9 @@ def test_bad_input(keys, message):
 
 def test_the_command_prints_json_without_the_slow_imports():
     command = ["-X", "importtime", "-m", "simstudy", "plan", "--scenario", "linear", "--json"]
+    command += ["--precision", "0.1"]
     done = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout) == plan("linear", "gcm").rows()
+    assert json.loads(done.stdout) == plan("linear", "auto", precision=0.1).rows()
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"pandas", "scipy.stats", "seaborn", "distributed"}

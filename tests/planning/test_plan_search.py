@@ -8,10 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, norm
 
+from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Goal, bracket
+from simstudy.planning.effort import SearchEffort
 from simstudy.planning.search import Search
 
 GOAL = Goal(0.8, 0.05, 0.5)
+ROWS = Axis("n", (100,), 8, 10**6, whole=True, exponent=0.5)
 NEEDED = norm.ppf(0.8) + norm.ppf(0.975)
 
 
@@ -25,7 +28,7 @@ def plateau(top):
 
 def searched(draw, seed, precision=0.05, budget=20_000):
     rng, seen = np.random.default_rng(seed), {}
-    search = Search(GOAL, lambda n: min(max(round(n), 8), 10**6), True, 100, precision, budget)
+    search = Search(GOAL, ROWS, ROWS.rounded, 100, SearchEffort(precision, budget, 0, 0), budget)
     while more := search.next_round(seen):
         for n, count in more.items():
             seen[n] = np.sort(np.append(seen.get(n, []), draw(n, rng, count)))

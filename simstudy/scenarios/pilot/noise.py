@@ -7,8 +7,10 @@ import numpy as np
 from scipy.special import chdtri, fdtri
 
 from simstudy.core.data import Column, Data, Floats
+from simstudy.core.scenario import Scenario
 from simstudy.scenarios.pilot.dependence import Resemblance, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.ingredients import BorrowedSignals
 
 _TAILS = np.array([0.025, 0.975])
 
@@ -76,9 +78,19 @@ class PilotDoubt:
         if len(np.unique(data.x[linked])) == 2:  # the share that is exposed is an estimate too
             wobble += _wobble(data.x[linked], clusters if weight == 1 else data.n)
         low, high = 2 / wobble / chdtri(2 / wobble, _TAILS)
+        if weight:  # no ICC is below 0
+            low = max(low, within_df / chdtri(within_df, _TAILS[0]) / (between + within))
         told = clusters and size > 1 and data.layout.cluster not in _condition_names(data)
         ends = _icc_interval(icc, size, between_df, within_df) if told else None
         return cls(data.n, clusters, (float(low), float(high)), ends)
+
+
+def doubt_about(scenario: Scenario) -> PilotDoubt | None:
+    """None for a scenario that is not a pilot."""
+    signals = getattr(scenario.draw, "signals", None)
+    return (
+        PilotDoubt.of(signals.fit, signals.linked) if isinstance(signals, BorrowedSignals) else None
+    )
 
 
 def _wobble(values: Floats, count: int) -> float:

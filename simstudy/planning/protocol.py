@@ -1,0 +1,118 @@
+"""What a study protocol must state: the effect with its unit, the design, and the analysis."""
+
+import re
+import shlex
+from math import isclose
+from os.path import relpath
+
+from simstudy.core.data import Column
+from simstudy.core.formula import as_categories, as_term
+from simstudy.core.method import Method
+from simstudy.core.wording import counted, nominal, number
+from simstudy.planning.headcount import Headcount
+from simstudy.planning.question import Question
+
+_NAMED_EFFECTS = {
+    "cohens_d": "a difference of {:g} SDs of {outcome} between the arms (Cohen's d)",
+    "odds_ratio": "an odds ratio of {:g} for {outcome}, treated against control",
+    "risk_ratio": "a ratio of {:g} in the mean of {outcome}, treated against control",
+}
+
+
+def effect_words(question: Question, count: Headcount) -> str:
+    """Of a question whose every setting has its value."""
+    scenario, signal = question.scenario, question.signal
+    effect, layout, truth = scenario.effect, scenario.layout, scenario.truth
+    if question.method.joint:
+        signal = next(iter(truth.linked), "")
+    if effect is None or effect == scenario.no_effect or signal not in truth.signals:
+        return "the link of that scenario"
+    outcome, given = layout.outcome.name, " given Z" * bool(layout.conditions)
+    risk = layout.outcome.classes == 2 or scenario.settings.get("outcome") == "binary"
+    change = f"{effect:g} in the {'risk' if risk else 'mean'} of {outcome}"
+    change += f" ({100 * effect:g} percentage points)" if risk else ", in its own units,"
+    straight = isclose(truth.value("beta", signal) or 0, effect, rel_tol=1e-6)
+    if scenario.effect_setting in _NAMED_EFFECTS:
+        return _NAMED_EFFECTS[scenario.effect_setting].format(effect, outcome=outcome)
+    if count.treated is not None and (straight or scenario.effect_setting == "difference"):
+        return f"a difference of {change} between the two values of {signal}"
+    if straight:
+        return f"a change of {change} for each SD of {signal}{given}"
+    if scenario.batched and truth.signals[signal].alone.mean:
+        return f"a link to {signal} that accounts for an SD of {change}".rstrip(",")
+    return f"a link to {signal} of effect = {effect:g}, as that scenario defines it"
+
+
+def design(question: Question, count: Headcount) -> list[str]:
+    """Sentences on what is to be recruited, where that is more than a number of rows."""
+    lines, (least, most) = [], count.sizes
+    if count.clusters:
+        each = counted(most, "row") if least == most else f"{least:,} to {most:,} rows"
+        lines.append(f"That is {counted(count.clusters, 'cluster')} of {each}.")
+    treated, total, unit = count.treated_clusters, count.clusters, "cluster"
+    if treated is None and count.fixed:
+        treated, total, unit = round(count.treated or 0), count.rows, "row"
+    if treated and total:
+        arms = f"{counted(treated, unit)} treated and {total - treated:,} control"
+        if unit == "cluster" and count.fixed:
+            rows = round(count.treated or 0)
+            arms += f", with {rows:,} and {count.rows - rows:,} rows"
+        odd = total % 2 and question.scenario.settings.get("treated") == 0.5
+        lines.append(f"The arms have {arms}{f'; equal arms take {total + 1:,}' * odd}.")
+    if count.kept < count.rows:
+        lines.append(
+            f"The {count.rows:,} rows are those to recruit: {count.kept:,} are left after "
+            f"{nominal(question.scenario.dropout)} drop out."
+        )
+    if question.prices:
+        prices = ", ".join(f"{key} = {number(v)}" for key, v in question.prices.items())
+        lines.append(f"It costs {number(count.cost(question.prices))}, at {prices}.")
+    return lines
+
+
+def command(question: Question) -> str:
+    """The `analyze` command that makes the very decision that was simulated."""
+    method, layout = question.method, question.scenario.layout
+    alone = method.null.scope == "each" and question.tests == 1 and not method.signals
+    signals = [s for s in layout.signals if not alone or s.name == question.signal]
+    structure = {"cluster": layout.cluster, "time": layout.time}
+    given = [*map(_term, layout.conditions), *(as_term(*t) for t in structure.items() if t[1])]
+    formula = f"{_term(layout.outcome)} ~ {' + '.join(map(_term, signals))} | "
+    options = {"--method": _spec(method), "--dependence": "declared"}
+    if len(signals) > 1:
+        options["--adjust"] = (
+            "bonferroni" if question.tests > 1 and question.margin else question.adjust
+        )
+    if question.alpha != 0.05:
+        options["--alpha"] = repr(question.alpha)
+    if question.margin:
+        options["--margin"] = repr(question.margin)
+    words = ["data.csv", formula + (" + ".join(given) or "1"), *sum(options.items(), ())]
+    return "simstudy analyze " + " ".join(map(_quoted, words))
+
+
+def _term(column: Column) -> str:
+    """Numbers that are codes of categories must be marked, since a file does not say so."""
+    coded = column.classes > 2 and not column.quantity
+    if coded and not all(
+        isinstance(level, str) and not level.isdigit() for level in column.levels or ()
+    ):
+        return as_categories(column.name)
+    return f"`{column.name}`" if re.search(r"[()+|~]", column.name) else column.name
+
+
+def _spec(method: Method) -> str:
+    """A plug-in goes by its file too."""
+    code = (
+        getattr(getattr(method.test, "args", [None])[0], "__code__", None)
+        if method.is_plugin
+        else None
+    )
+    file = relpath(code.co_filename) if code and code.co_filename.endswith(".py") else "FILE.py"
+    return f"{file}:{method.spec}" if method.is_plugin else method.spec
+
+
+def _quoted(word: str) -> str:
+    """Double quotes suit every shell, unless it would expand something within them."""
+    quoted = shlex.quote(word)
+    return word if quoted == word else quoted if re.search(r'[`$"\\!]', word) else f'"{word}"'
