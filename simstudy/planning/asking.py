@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import product
+from math import inf
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -32,6 +33,7 @@ from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_REPLICATES, MAX_ROWS
 
 _PRICED_ROWS = 840
+_LEAST_BUDGET = 2000
 # A scenario, the settings that tell it from others, its n, and its axis unless that is n.
 _Case = tuple[Scenario, dict[str, Any], int | None, Axis | None]
 
@@ -126,6 +128,12 @@ def questions(
         )
         # Several searches, a flatter curve and a survey each take more replicates.
         more = request.vary or request.effect_sd or (axis and not axis.surveyed)
+        if (request.vary or (axis and not axis.surveyed)) and (
+            request.budget or inf
+        ) < _LEAST_BUDGET:
+            raise InputError(
+                f"Many values must be tried. Give a budget of {_LEAST_BUDGET} or more."
+            )
         if more and not request.budget:
             effort = replace(effort, budget=3 * effort.budget)
         unlinked = scenario.truth.joint.distribution is False

@@ -15,7 +15,8 @@ from simstudy.core.wording import percent
 from simstudy.engine.driving import Rounds
 from simstudy.planning.trials import Trials
 
-_FAR = 12  # times h: the mean is then within 4% of its limit
+_FAR = 20  # times h: the mean is then within 2.5% of its limit
+_TOO_CLOSE = 0.015  # to the target, for any n to be of use
 _NO_CEILING = 0.99
 _MEANS = np.linspace(0, 1, 401)[:, None]  # at the largest n, as shares of a mean that never misses
 
@@ -52,7 +53,8 @@ def ceiling(trials: Trials, precision: float, budget: int) -> Rounds[Ceiling | N
             continue
         if half > far / 2:
             return None
-        allowed = precision * (3 if found.low > question.power else 1)
+        allowed = precision if found.high < question.power else min(precision, _TOO_CLOSE)
+        allowed = 3 * precision if found.low > question.power else allowed
         if found.high - found.low <= 2 * allowed or trials.spent + 3 * count > budget:
             return found
         count = max(count, len(trials.rows[far]) * 2 // 3)
@@ -67,9 +69,9 @@ def _fitted(trials: Trials) -> tuple[Ceiling, float]:
             return np.clip(2 * ndtr(mean - critical) - 1, 1e-4, 1 - 1e-9)
         return np.minimum(ndtr(mean - critical) + ndtr(-mean - critical), 1 - 1e-9)
 
-    halves = np.geomspace(0.01, 1000 * edge, 80)
+    halves = edge * np.geomspace(1e-3, 1e3, 120)
     limits, logs = _MEANS * (critical + 4) * np.sqrt(1 + halves / edge), np.zeros(1)
-    for at in trials.rows:
+    for at in (at for at in trials.rows if at > edge / 10):  # further off, it is only roughly so
         rate, expected = trials.rate(at), power(limits / np.sqrt(1 + halves / at))
         logs = logs + xlogy(rate.hits, expected) + xlogy(rate.count - rate.hits, 1 - expected)
     weights = softmax(logs)

@@ -43,7 +43,7 @@ class Positions:
         # Cutting a scenario down takes time, so cells that differ only in n share one.
         self._shared = None if question.n else cell_for(question, "plan")
         starts = list(dict.fromkeys(map(self.axis.rounded, self.axis.starts)))
-        self.start = next(filter(self._fits, starts), starts[-1 if self._shared else 0])
+        self.start = next(filter(self.fits, starts), starts[-1 if self._shared else 0])
         self.cell(self.start)
 
     def cell(self, position: float) -> Cell:
@@ -61,7 +61,7 @@ class Positions:
 
     def nearest(self, position: float) -> float:
         bad = self.axis.rounded(position)
-        if self._fits(bad):
+        if self.fits(bad):
             return bad
         good = min(self._cells, key=lambda known: abs(known - bad))
         quick = self._shared or self.question.scenario.batched
@@ -69,11 +69,11 @@ class Positions:
         for _ in range((_HALVINGS if quick else _PLUGIN_HALVINGS) if good else 0):
             if (middle := self.axis.rounded((good + bad) / 2)) in (good, bad):
                 break
-            good, bad = (middle, bad) if self._fits(middle) else (good, middle)
+            good, bad = (middle, bad) if self.fits(middle) else (good, middle)
         self.axis = replace(self.axis, low=good) if bad < good else replace(self.axis, high=good)
         return good
 
-    def _fits(self, position: float) -> bool:
+    def fits(self, position: float) -> bool:
         try:
             self.cell(position)
         except InputError:

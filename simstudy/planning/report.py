@@ -1,6 +1,7 @@
 """The report of a plan. Its extra simulations leave the answers as they were."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from simstudy.core.rates import Rate
 from simstudy.core.wording import listed, nominal, number
@@ -67,7 +68,8 @@ def _add_summary(document: Document, solutions: Sequence[Solution]) -> None:
 def _add_solution(document: Document, solution: Solution, curve: Curve, variants: Variants) -> None:
     question, found = solution.question, solution.solved
     solved, varied = question.axis.setting, _varied(question)
-    document.heading(question.title)
+    if curve or solution.quotes:
+        document.heading(question.title)
     if solution.quotes:
         _add_costs(document, solution)
     if not curve:
@@ -107,6 +109,10 @@ def _add_costs(document: Document, solution: Solution) -> None:
 def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Curve, Variants]]:
     """The power curve, and the answer at other values of what was assumed."""
     question, found = solution.question, solution.solved
+    if not (axis := question.axis).surveyed:
+        return solution, {}, {}
+    if axis.encloses:  # the curve may go beyond what the search needed
+        question = replace(question, axis=replace(axis, low=min(axis.low, 1), high=2 * axis.high))
     trials = Trials(engine, question, Positions(question))
     if solution.ceiling and not solution.found:
         positions = sorted({trials.positions.nearest(2**k) for k in range(1, 9)})
@@ -119,7 +125,9 @@ def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Cur
         return solution, {}, {}
     effort = question.effort_at(centre)
     yield from trials.run(
-        dict.fromkeys(positions, effort.checks if solution.found else effort.glimpse)
+        dict.fromkeys(
+            positions, effort.checks if solution.found or solution.ceiling else effort.glimpse
+        )
     )
     curve = {question.axis.value(at): trials.rate(at) for at in positions}
     if not (own := question.setting(_varied(question))) or found is None:

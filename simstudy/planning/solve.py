@@ -10,6 +10,7 @@ from simstudy.core.rates import Rate, covers, rejects, size_word
 from simstudy.core.wording import counted, nominal, number, percent
 from simstudy.engine.driving import Rounds, together
 from simstudy.engine.runner import Engine
+from simstudy.planning.axis import Axis
 from simstudy.planning.ceiling import Ceiling, ceiling
 from simstudy.planning.effort import SearchEffort
 from simstudy.planning.headcount import Headcount
@@ -19,6 +20,8 @@ from simstudy.planning.search import Search
 from simstudy.planning.solution import ALL_FAILED, Estimate, Solution
 from simstudy.planning.survey import survey
 from simstudy.planning.trials import Trials
+
+_LEAST_BUDGET = 10  # if a survey has taken it all
 
 
 def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
@@ -30,9 +33,18 @@ def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
         near = trials.near(trials.positions.start, (0, 1, 3))
         yield from trials.run(dict.fromkeys(near, question.effort.glimpse))
         return _not_reached(trials, blind_spot(question))
-    if not question.axis.surveyed:
-        return (yield from _after_survey(trials))
-    search, top = yield from _search(trials, question.effort.searching, start)
+    effort = question.effort.searching
+    if not question.axis.surveyed and (none := (yield from survey(trials, effort.budget))):
+        # Failures at far-fetched values alone are no fault of the scenario.
+        sound, none = (
+            not trials.rows[trials.positions.start].failed.any(),
+            _from_search(trials, none),
+        )
+        return replace(none, failures=Counter()) if sound else none
+    question = trials.question
+    search, top = yield from _search(
+        trials, replace(effort, budget=effort.budget - trials.spent), start
+    )
     if trials.mute:
         return Solution(question, reason=lacks_output(question), replicates=trials.spent)
     if search is None and top:
@@ -58,23 +70,15 @@ def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
 
 def roughly(trials: Trials, near: Estimate | None, change: float) -> Rounds[Estimate | None]:
     """An answer on the side, which is expected at this `change` from the one that is `near`."""
-    question = trials.question
-    start = near and question.goal.moved(question.axis.position(near.value), change)
-    search, _ = yield from _search(trials, question.effort.rough, start)
-    return _estimate(search, question) if search else None
-
-
-def _after_survey(trials: Trials) -> Rounds[Solution]:
-    axis, question = (yield from survey(trials)), trials.question
-    if isinstance(axis, Solution):
-        solution = _from_search(trials, axis)
-        # Failures at far-fetched values alone are no fault of the scenario.
-        sound = not trials.rows[trials.positions.start].failed.any()
-        return replace(solution, failures=Counter()) if sound else solution
-    budget = max(question.effort.budget - trials.spent, question.effort.budget // 2)
-    question = replace(question, axis=axis, effort=replace(question.effort, budget=budget))
-    solution = yield from solve(Trials(trials.engine, question, Positions(question)))
-    return replace(solution, replicates=solution.replicates + trials.spent)
+    question, axis, effort = trials.question, trials.question.axis, trials.question.effort.rough
+    start = near and question.goal.moved(axis.position(near.value), change)
+    if near and axis.setting not in ("n", question.scenario.effect_setting):
+        start = None  # a survey holds only for the question that it was made for
+        trials.start_along(Axis.unknown(axis.setting, near.value, axis.whole))
+        if (yield from survey(trials, effort.budget)):
+            return None
+    search, _ = yield from _search(trials, effort, start)
+    return _estimate(search, trials.question) if search else None
 
 
 def _search(
@@ -86,7 +90,7 @@ def _search(
         top = yield from ceiling(trials, min(effort.precision, 0.05), effort.budget // 2)
         if top and top.low <= question.power:
             return None, top
-    budget = effort.budget - (trials.spent - before)
+    budget = max(effort.budget - (trials.spent - before), _LEAST_BUDGET)
     search = Search(
         question.goal, question.axis, positions.nearest, start or positions.start, effort, budget
     )
@@ -174,7 +178,7 @@ def _unsolved(trials: Trials, search: Search | None) -> Rounds[Solution]:
 
 
 def _levels_off(question: Question, top: Ceiling) -> str:
-    side = "below" if top.high < question.power else "too close to"
+    side = "below" if top.high < question.power else "not clearly above"
     return (
         f"with {counted(int(question.axis.step), 'cluster')}, power stops at {top}, however many "
         f"rows each has. That is {side} the target of {nominal(question.power)}. Add clusters."

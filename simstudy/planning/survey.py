@@ -30,10 +30,10 @@ _LOOKS_FOR_A_PEAK, _CONTENDERS = 3, 4
 _MILD = 0.1, 0.95  # targets that a few replicates can enclose
 
 
-def survey(trials: Trials) -> Rounds[Axis | Solution]:
-    """The axis, or why there is no answer."""
+def survey(trials: Trials, budget: int) -> Rounds[Solution | None]:
+    """Starts the trials along the axis that it finds, or says why there is no answer."""
     question, own = trials.question, trials.positions.start
-    count = max(20, min(question.effort.glimpse // 2, question.effort.budget // 100))
+    count = max(20, min(question.effort.glimpse // 2, budget // 100))
     yield from trials.run({own: count})
     for rungs in zip_longest(_ladder(trials, 1), _ladder(trials, -1)):
         if trials.mute or all(_sides(trials)):
@@ -45,7 +45,7 @@ def survey(trials: Trials) -> Rounds[Axis | Solution]:
         yield from trials.run(dict.fromkeys(_extremes(trials), 4 * count))
         if not _moves_power(trials):
             return _unmoved(trials)
-        yield from _look_closer(trials, count)
+        yield from _look_closer(trials, count, budget // 2)
     if not all(_sides(trials)):
         return _one_sided(trials)
     for _ in range(_MOST_NARROWINGS):
@@ -54,7 +54,8 @@ def survey(trials: Trials) -> Rounds[Axis | Solution]:
             yield from trials.run(dict.fromkeys(_thirds(trials, less, more), count))
         if _pair(trials) == (less, more):
             break
-    return _axis(trials, *_pair(trials))
+    trials.start_along(_axis(trials, *_pair(trials)))
+    return None
 
 
 def _ladder(trials: Trials, direction: int) -> Iterator[float]:
@@ -64,7 +65,8 @@ def _ladder(trials: Trials, direction: int) -> Iterator[float]:
     if not own:
         values = [direction * value for value in _FROM_ZERO]
     elif direction * own < 0:
-        values = [*(own / f for f in _FACTORS[:-1]), 0, *(-own * value for value in _FROM_ZERO)]
+        factors = _FACTORS[: 5 if trials.positions.fits(0) else -1]
+        values = [*(own / f for f in factors), 0, *(-own * value for value in _FROM_ZERO)]
     for value in values:
         if (nearest := trials.positions.nearest(value)) != last:
             yield (last := nearest)
@@ -102,9 +104,9 @@ def _moves_power(trials: Trials) -> bool:
     return trials.rate(worst).interval(_DOUBT)[1] < trials.rate(best).interval(_DOUBT)[0]
 
 
-def _look_closer(trials: Trials, count: int) -> Rounds[None]:
+def _look_closer(trials: Trials, count: int, room: int) -> Rounds[None]:
     """Seek the missing side: beside the value that comes nearest, and among the doubtful."""
-    side, room = 0 if _sides(trials)[1] else 1, trials.question.effort.budget / 2
+    side = 0 if _sides(trials)[1] else 1
     for look in range(_MOST_NARROWINGS):
         values, nearest = _working(trials), _extremes(trials)[side]
         decided = [at for own in _sides(trials) for at in own]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from simstudy.core.rates import Rate, adjusted, rejects, rules_out
 from simstudy.core.result import Rows
 from simstudy.engine.driving import Rounds
 from simstudy.engine.runner import Engine
+from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Seen
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question
@@ -19,16 +20,24 @@ from simstudy.planning.search import Round
 
 @dataclass
 class Trials:
-    """The replicates run along one axis. A copy with another question reads the same rows."""
+    """The replicates run along one axis. A copy with another question reads the same rows.
+
+    `earlier` counts those along the axes before it.
+    """
 
     engine: Engine
     question: Question
     positions: Positions
     rows: dict[float, Rows] = field(default_factory=dict)
+    earlier: int = 0
 
     @property
     def spent(self) -> int:
-        return sum(map(len, self.rows.values()))
+        return self.earlier + sum(map(len, self.rows.values()))
+
+    def start_along(self, axis: Axis) -> None:
+        self.question, self.earlier, self.rows = replace(self.question, axis=axis), self.spent, {}
+        self.positions = Positions(self.question)
 
     @property
     def mute(self) -> bool:

@@ -127,6 +127,13 @@ def test_any_numeric_setting_is_solved_for(scenario, method, n, name, truth):
     assert row["low"] <= row[name] <= row["high"] and (row["n"], row["solved_for"]) == (n, name)
 
 
+def test_the_corrected_answer_is_sought_beyond_the_first_ones_range():
+    """Only effect / sd counts. 400 rows detect 0.0844 at an SD of 0.6, and 619 corrected 0.09."""
+    answer = plan("linear", "gcm", n=619, solve="sd", precision=0.03)
+    assert answer.sd == pytest.approx(0.6 * (619 / 352) ** 0.5, rel=0.04)
+    assert answer.corrected == pytest.approx(0.6, rel=0.1)
+
+
 def two_means(n, rng, mean=100.0, sd=2, every: int = 2):
     x = np.arange(n) % every == 0
     return pd.DataFrame({"x": x, "y": np.where(x, mean, 103) + rng.normal(0, sd, n)})
@@ -184,6 +191,7 @@ def test_a_setting_that_moves_no_cost_has_no_cheapest_value():
         ("linear", {"solve": "sdd", "n": 100}, "Did you mean 'sd'"),
         ("linear", {"solve": "noise", "n": 100}, "not a number"),
         ("linear", {"solve": "sd"}, "give n"),
+        ("linear", {"solve": "sd", "n": 100, "budget": 100}, "budget of 2000"),
         ("trial", {"solve": "odds_ratio", "n": 100}, "is for binary"),
         ("trial(outcome=binary, difference=0.1)", {"effect_sd": 1}, "Lower --effect-sd"),
     ],
