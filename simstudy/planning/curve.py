@@ -161,7 +161,7 @@ def _fit(near: Seen, goal: Goal, centre: float, scale: float, levels: Floats) ->
     terms = np.broadcast_arrays(1.0, distance, distance**2, np.arange(len(levels)) - middle)
     design = np.stack(terms, axis=-1)
     penalty = np.diag(np.array([100, 10 * scale, _BEND * scale**2, 100]) ** -2.0)
-    coefficients = np.array([goal.probit, 0, 0, 0])
+    coefficients = np.array([goal.probit, scale, 0, 0])
     for _ in range(25):
         probits = np.clip(design @ coefficients, -5, 5)
         rates, density = ndtr(probits), np.exp(-(probits**2) / 2) / np.sqrt(2 * np.pi)
