@@ -43,12 +43,12 @@ def in_clusters() -> None:
         hits = []
         for baseline in (None, 0.3):
             null, linked = (
-                trial(*design, 20_000, 0, baseline, 3),
-                trial(*design, 20_000, 0.2, baseline, 4),
+                trial(*design, 8000, 0, baseline, 3),
+                trial(*design, 8000, 0.2, baseline, 4),
             )
             rows = results(GCM, linked)
             hits += [results(GCM, null)["pvalue"] <= 0.05]
-            hits += [results(AUTO, null.sets(0, 3000))["pvalue"] <= 0.05]
+            hits += [results(AUTO, null.sets(0, 2000))["pvalue"] <= 0.05]
             hits += [(rows["low"] <= 0.2) & (rows["high"] >= 0.2)]
         line(name, *hits)
 

@@ -27,6 +27,7 @@ LONE_CLUSTER = (
 )
 _MOST_UNSEEN = 0.25
 _STRETCHES = 5
+_LONG_FILTER = 30
 
 
 def covariances(pairs: Pairs, correction: bool = True) -> "Covariances | DependentCovariances":
@@ -75,10 +76,15 @@ class DependentCovariances:
         return rows.failing(np.isnan(pvalue), TOO_FEW_ROWS)
 
     def upper_tails(self) -> tuple[Floats, Floats]:
-        """The one-sided p-values for a positive covariance, and the statistics."""
+        """The one-sided p-values for a positive covariance, and the statistics.
+
+        A direction that was learnt from earlier rows is not free of a cycle that lasts. A long
+        filter is the sign of one, and moves the p-value toward the two-sided one.
+        """
         rows = self.rows(0.05)
         half, statistics = rows["pvalue"] / 2, np.nan_to_num(rows["statistic"])
-        return np.nan_to_num(np.where(statistics > 0, half, 1 - half), nan=1.0), statistics
+        sides = 1 + np.minimum(self._weighted.lags / _LONG_FILTER, 1)
+        return np.nan_to_num(np.where(statistics > 0, sides * half, 1 - half), nan=1.0), statistics
 
     @cached_property
     def _weighted(self) -> Weighted:
@@ -88,7 +94,8 @@ class DependentCovariances:
     def _filtered(self) -> Pairs:
         plain = self.pairs.residuals
         rows = as_one_group(*self._weighted.pairs(plain.x, plain.y))
-        return _FilteredPairs(rows, rows, self.pairs.tested, self.pairs.spent, 1)
+        trend = self._weighted.terms.shape[1] - self.adjustment.terms.shape[1]
+        return _FilteredPairs(rows, rows, self.pairs.tested, self.pairs.spent + trend, 1)
 
     @cached_property
     def _sandwich(self) -> Sandwich | None:

@@ -114,14 +114,18 @@ class Weighted:
         return None
 
     @property
+    def lags(self) -> Floats:
+        """(sets, 1): how many lags the filters use."""
+        used = (one.reflections != 0 for one in self.filters if isinstance(one, Filter))
+        return sum((each.sum(axis=1, keepdims=True) for each in used), np.zeros((1, 1)))
+
+    @property
     def kept(self) -> Floats:
         """(sets, 1): the share of a slope that is left, as the filters were fitted to the outcome.
 
         They play down whatever is large in the outcome, and so a little of the signal's part too.
         """
-        used = (one.reflections != 0 for one in self.filters if isinstance(one, Filter))
-        lags = sum((each.sum(axis=1, keepdims=True) for each in used), np.zeros((1, 1)))
-        return 1 - 2 * lags / self.terms.shape[2]
+        return 1 - 2 * self.lags / self.terms.shape[2]
 
     def slopes(self, y: Floats) -> Floats:
         """(sets, terms), for (sets, n) values."""

@@ -1,43 +1,16 @@
-"""Which dependence between rows the outcome and a signal both show.
-
-Dependence in only one of them leaves a test valid, so it is not reported. Each variable is judged
-by two scores of its ranks given Z: its level, and its distance from the middle.
-"""
+"""Which of some candidate times and clusters the rows of a table depend on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from math import log
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers
-from simstudy.learners.dependence import evidence
-from simstudy.learners.dependence.arrangement import Arrangement
-from simstudy.learners.dependence.evidence import Patterns
-from simstudy.learners.dependence.filters import MOST_LAGS, Filter
-from simstudy.learners.dependence.measures import available_residuals
-from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
-from simstudy.learners.dependence.sorting import (
-    grow_apart,
-    is_smooth,
-    is_sorted,
-    sorting_key,
-    steps_within,
-)
+from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
 
-ROW_ORDER = "row order"
-# Evidence is -log p. Both sides are clear in any pattern; or faint in the same, and plain together.
-_CLEAR, _FAINT, _PLAIN = -log(0.04), -log(0.1), -log(1e-3)
-# Spreads that move together mislead only some probes, and slightly, so they need more evidence.
-_SPREAD_HANDICAP = log(20)
-_SERIES_DOUBT = log(10)
 _FEWEST_FOUND = 6
-_FEWEST_ROWS = 16
 _MOST_ROWS = 100_000
-_FEW_VALUES = 10
 _LONGEST_TURN = 7
-_FAIR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,18 +22,6 @@ class Found:
 
     time: str | None = None
     cluster: str | None = None
-    signals: tuple[int, ...] = ()
-    certain: bool = False
-
-    def __bool__(self) -> bool:
-        return bool(self.signals)
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """The outcome's evidence, and the signals that share the dependence with it."""
-
-    strength: float = 0.0
     signals: tuple[int, ...] = ()
     certain: bool = False
 
@@ -117,12 +78,12 @@ def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Intege
     usable &= _examined(usable)
     times = {name: values[usable] for name, values in times.items()}
     clusters = {name: codes[usable] for name, codes in clusters.items()}
-    if usable.sum() < _FEWEST_ROWS or (data.cluster is not None and data.time is not None):
+    if usable.sum() < FEWEST_EXAMINED or (data.cluster is not None and data.time is not None):
         return Found()
     # The levels of a factor in Z have their own means already, but each may be its own series.
     factors = {data.layout.conditions[i].name: data.z[i, usable] for i in data.layout.categorical_z}
     groupings = {name: codes.astype(np.int64) for name, codes in factors.items()} | clusters
-    table = _Table(data if usable.all() else data.rows(usable), list(groupings.values()))
+    table = Examination(data if usable.all() else data.rows(usable), list(groupings.values()))
     if data.cluster is not None:
         name, shown = table.best_time(times, table.data.cluster)
         return Found(name, None, shown.signals, shown.certain)
@@ -140,7 +101,10 @@ def _examined(usable: np.ndarray) -> np.ndarray:
 
 
 def _search(
-    table: "_Table", times: Mapping[str, Floats], clusters: Mapping[str, Integers], row_order: bool
+    table: Examination,
+    times: Mapping[str, Floats],
+    clusters: Mapping[str, Integers],
+    row_order: bool,
 ) -> Found:
     time, overall = table.best_time(times, None, row_order)
     best, found = 0.0, Found(time, None, overall.signals, overall.certain)
@@ -148,7 +112,7 @@ def _search(
         count = len(np.unique(codes[codes >= 0]))
         if not 1 < count < table.data.n:
             continue
-        levels = table.between(codes, len(clusters)) if count >= _FEWEST_FOUND else _Shown()
+        levels = table.between(codes, len(clusters)) if count >= _FEWEST_FOUND else Shown()
         inner, within = table.best_time(times, codes, row_order)
         if time is not None:
             along = times.get(time, np.arange(table.data.n, dtype=float))
@@ -162,186 +126,3 @@ def _search(
             signals = tuple(sorted({*levels.signals, *within.signals}))
             found = Found(inner, name, signals, levels.certain or within.certain)
     return found
-
-
-class _Table:
-    """The scores of the outcome and the signals, as (2 * variables, n): level, then spread."""
-
-    def __init__(self, data: Data, groupings: list[Integers]) -> None:
-        self.data, self.groupings = data, groupings
-        self._variables = [data.y, *data.x]
-        columns = zip((data.layout.outcome, *data.layout.signals), self._variables, strict=True)
-        parts = [(j, part) for j, (c, v) in enumerate(columns) for part in parts_of(v, c.classes)]
-        self.owners = np.array([j for j, _ in parts]).repeat(2)
-        residuals = [available_residuals(data, part) for _, part in parts]
-        scores = np.vstack([*map(rank_scores, residuals, (part for _, part in parts))])
-        self.residuals = np.nan_to_num(residuals)
-        self.residuals /= self.residuals.std(axis=1, keepdims=True) + 1e-300
-        self.scores = without_levels(scores, data.groups)
-
-    def between(self, codes: Integers, candidates: int) -> _Shown:
-        order, where = _arranged(codes, None)
-        return self._shown(where, self.scores, order, log(candidates) / 2, 0)
-
-    def best_time(
-        self, times: Mapping[str, Floats], cluster: Integers | None, row_order: bool = True
-    ) -> tuple[str | None, _Shown]:
-        """A date that does about as well as the order of the rows is preferred to it."""
-        scores = self.scores if cluster is None else without_levels(self.scores, cluster)
-        handicap = log(len(times) + row_order)
-        doubt = 0.0 if cluster is None else _SERIES_DOUBT
-        options = {
-            name: self._along(scores, cluster, t, handicap, doubt) for name, t in times.items()
-        }
-        if row_order:
-            options[ROW_ORDER] = self._in_row_order(scores, cluster, handicap, doubt)
-        name = max(
-            options,
-            key=lambda n: options[n].strength * (0.3 if n == ROW_ORDER else 1),
-            default=None,
-        )
-        return (name, options[name]) if name is not None and options[name] else (None, _Shown())
-
-    def is_cut_from_one_series(self, codes: Integers, time: Floats) -> bool:
-        """Whether the clusters follow one another, each going on where the last left off."""
-        order = np.lexsort((codes, time))
-        order = order[(codes[order] >= 0) & ~np.isnan(time[order])]
-        in_time = codes[order]
-        starts = np.flatnonzero(np.diff(in_time, prepend=-1))
-        if len(starts) > len(np.unique(in_time)):
-            return False
-        if len(starts) < FEWEST_CLUSTERS:
-            return True
-        level = self.scores[0, order]
-        means = np.add.reduceat(level, starts) / np.diff(starts, append=len(level))
-        means -= means.mean()
-        by_means = (means[1:] @ means[:-1] / (means @ means) + 1 / len(means)) * np.sqrt(len(means))
-        across = level[starts[1:] - 1] * level[starts[1:]]
-        return bool(by_means > 1.8 or across.sum() > 1.8 * np.sqrt(across @ across))
-
-    def _along(
-        self,
-        scores: Floats,
-        cluster: Integers | None,
-        time: Floats,
-        handicap: float,
-        doubt: float,
-    ) -> _Shown:
-        order, where = _arranged(cluster, time)
-        if len(order) < _FEWEST_ROWS or where.failure:
-            return _Shown()
-        return self._shown(where, scores, order, handicap, doubt)
-
-    def _shown(
-        self, where: Arrangement, scores: Floats, order: Integers, handicap: float, doubt: float
-    ) -> _Shown:
-        """The outcome must show more than a link would hand it, as from arms that take turns.
-
-        That is not asked where the signal plainly depends on its past and yet has moves of its
-        own, since a test that allows for time can tell from those whether there is a link.
-        """
-        judge = partial(evidence.along_time if where.timed else evidence.between, where=where)
-        scores, outcome = scores.take(order, axis=1), self.owners == 0
-        patterns = _by_variable(judge(scores), self.owners, doubt)
-        own = Patterns(patterns.found[:1], patterns.costs + handicap)
-        signals = Patterns(patterns.found[1:] - log(len(patterns.found) - 1), patterns.costs)
-        shared, certain = [], False
-        for j in np.flatnonzero(_shared(own, signals)).tolist():
-            theirs, signal = self.owners == j + 1, Patterns(signals.found[[j]], signals.costs)
-            terms = np.vstack([scores[theirs], self.residuals[theirs[::2]][:, order]]).T
-            left = scores[outcome].T - terms @ np.linalg.lstsq(terms, scores[outcome].T, 1e-6)[0]
-            beyond = _by_variable(judge(left.T), self.owners[outcome], doubt).found
-            # Where a link would explain most of the evidence, a faint remainder is not enough.
-            beyond *= beyond > np.minimum(own.found / 2, own.costs + _CLEAR + 1)
-            unexplained = Patterns(np.minimum(own.found, beyond), own.costs)
-            plain = where.timed and signal.overall.item() > 2 * _PLAIN
-            if _shared(unexplained, signal).item() or (plain and _moves(scores[theirs], where)):
-                shared.append(j)
-                certain |= min(unexplained.overall.item(), signal.overall.item()) > _PLAIN
-        return _Shown(patterns.overall[0], tuple(shared), certain) if shared else _Shown()
-
-    def _in_row_order(
-        self, scores: Floats, cluster: Integers | None, handicap: float, doubt: float
-    ) -> _Shown:
-        """Sorting by a variable makes a trend of whatever is linked to it.
-
-        A variable with few values may also have changed once, as a setting does. What counts then
-        is whether the others depend on their neighbours while it stays the same.
-        """
-        rows = np.arange(self.data.n, dtype=float)
-        shown = self._along(scores, cluster, rows, handicap, doubt)
-        if shown and any(is_sorted(values, [self.data.groups]) for values in self.data.continuous):
-            # Spreads may follow Z, and so may a little of what its regression misses.
-            scores = scores * np.tile([[1], [0]], (len(scores) // 2, 1))
-            shown = self._along(scores, cluster, rows, handicap, doubt + _CLEAR)
-        if not shown or not self._sorted:
-            return shown
-        values = np.nan_to_num(np.vstack([self._keys[j] for j in self._sorted]), nan=np.inf)
-        kinds = np.unique(values, axis=1, return_inverse=True)[1].ravel()
-        if kinds.max() >= _FEW_VALUES:
-            signals = tuple(filter(self._moves_beyond_sorting, shown.signals))
-            return replace(shown, signals=signals) if signals else _Shown()
-        cells = kinds + _FEW_VALUES * self.data.groups
-        whole = [j for j in self._sorted if self._keys[j] is self._variables[j]]
-        steady = np.isin(self.owners, whole)[:, None]
-        scores = np.where(steady, scores, without_levels(scores, cells))
-        return self._along(scores, cluster, rows, handicap, doubt + _PLAIN - _FAINT)
-
-    def _moves_beyond_sorting(self, signal: int) -> bool:
-        """Groups that are mixed through the table make even a smooth series jump."""
-        pair = np.vstack([self.data.y, self.data.x[signal]])
-        unsorted = [i for i, j in enumerate((0, signal + 1)) if j not in self._sorted]
-        for groups in (np.zeros(self.data.n, np.int64), self.data.groups):
-            steps = steps_within(pair, groups)
-            if all(map(is_smooth, steps[unsorted])) if unsorted else grow_apart(steps):
-                return True
-        return False
-
-    @cached_property
-    def _keys(self) -> list[Floats]:
-        return [sorting_key(values) for values in self._variables]
-
-    @cached_property
-    def _sorted(self) -> list[int]:
-        data = self.data
-        factors = list(data.z[data.layout.categorical_z].astype(np.int64))
-        declared = [] if data.cluster is None else [data.cluster]
-        groupings = [data.groups, *factors, *declared, *self.groupings]
-        # A table sorted by two columns has the second in order where the first is tied.
-        keys = [values for values in self._keys if is_sorted(values, groupings)]
-        ties = [np.unique(values, return_inverse=True)[1] for values in keys]
-        groupings += [*ties, *(codes + data.n * data.groups for codes in ties)]
-        return [j for j, v in enumerate(self._keys) if keys and is_sorted(v, groupings)]
-
-
-def _moves(scores: Floats, where: Arrangement) -> bool:
-    """Whether a fair share of a variable's level cannot be foretold from its past."""
-    level = scores[:1]
-    reflections = Filter.fitted(level, level[:, None][:, :0], where, MOST_LAGS).reflections
-    return bool(np.prod(1 - reflections**2) > _FAIR_SHARE)
-
-
-def _by_variable(scores: Patterns, owners: Integers, doubt: float) -> Patterns:
-    found = scores.found - np.tile([[doubt], [doubt + _SPREAD_HANDICAP]], (len(owners) // 2, 1))
-    firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-    best = np.array([own.max(axis=0) for own in np.split(found, firsts[1:])])
-    return Patterns(best - np.log(np.bincount(owners) / 2)[:, None], scores.costs)
-
-
-def _shared(outcome: Patterns, signals: Patterns) -> np.ndarray:
-    """For each signal. A pattern that one side shows needs no search on the other."""
-    together = outcome.found + signals.found - outcome.costs
-    rows, best = np.arange(len(together)), together.argmax(axis=1)
-    same = np.minimum(outcome.found[0, best], signals.found[rows, best]) > _FAINT
-    same &= together[rows, best] > _PLAIN
-    return same | (np.minimum(outcome.overall, signals.overall) > _CLEAR)
-
-
-def _arranged(cluster: Integers | None, time: Floats | None) -> tuple[Integers, Arrangement]:
-    """The rows that have a place, in order."""
-    order = np.lexsort([key for key in (time, cluster) if key is not None])
-    order = order if cluster is None else order[cluster[order] >= 0]
-    order = order if time is None else order[~np.isnan(time[order])]
-    cluster = None if cluster is None else cluster[order]
-    time = None if time is None else time[order]
-    return order, Arrangement.of_arrays(len(order), cluster, time)

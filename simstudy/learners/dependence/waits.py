@@ -41,7 +41,7 @@ class WaitFilter:
 
 @kernel
 def _surprises(values: Floats, kept: Floats, noise: float, out: Floats) -> float:
-    """Fill `out` with the standardised errors of prediction, and return their deviance."""
+    """Fill `out` with errors of prediction, all scaled to their typical size; give the deviance."""
     level = doubt = squares = logs = 0.0
     product = 1.0
     for i in range(len(values)):
@@ -52,7 +52,9 @@ def _surprises(values: Floats, kept: Floats, noise: float, out: Floats) -> float
         squares, product = squares + out[i] ** 2, product * variance
         if i % 16 == 15:  # logarithms are slow
             logs, product = logs + log(product), 1.0
-    return len(values) * np.log(squares) + logs + log(product)
+    logs += log(product)
+    out *= np.exp(logs / (2 * len(values)))
+    return len(values) * np.log(squares) + logs
 
 
 @kernel
