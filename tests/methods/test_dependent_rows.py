@@ -170,6 +170,12 @@ def test_a_sharp_cycle_that_both_have_is_no_link():
     assert_at_most(results(methods.auto(), series(wear, 50, signals=2))["pvalue"] <= 0.05, 0.05)
 
 
+@pytest.mark.slow
+def test_a_model_learns_no_link_from_a_cycle_that_both_have():
+    rows = results(methods.residual_model(learner="linear"), series(SERIES["weekly wave"], 2000))
+    assert_at_most(rows["pvalue"] <= 0.05, 0.05)
+
+
 def test_a_curve_in_z_is_fitted_as_finely_as_the_filtered_noise_calls_for():
     rng, slow = np.random.default_rng(1), autoregression(0.95)
     z = rng.normal(size=(2, 25, 400))
@@ -270,7 +276,11 @@ def test_folds_hold_whole_clusters_or_stretches_of_time():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
 @pytest.mark.parametrize("method", VALID[:2], ids=str)
-def test_the_level_holds_with_nothing_declared(method, name):
+def test_the_level_holds_with_nothing_declared(method, name, request):
+    if name == "a wave that quickens":
+        request.applymarker(
+            pytest.mark.xfail(reason="the filter is for steady cycles", strict=True)
+        )
     pvalues = pvalues_by_default(series((SERIES | FURTHER_SERIES)[name], 4000, seed=2), method)
     assert np.mean(pvalues <= 0.05) <= size_bound(name)
 

@@ -26,7 +26,7 @@ def loosened(fit: Fit, alike: Resemblance, linked: int) -> tuple[Fit, Floats | N
         # Normal values understate the ties of a signal with few values, which has no blur.
         if alike.whole[members + 1].any() or not fit.blur[members + 1].any(axis=1).all():
             continue
-        scores = np.array([_normal_scores(fit, j) for j in members])[:, : fit.data.n]
+        scores = np.array([_normal_scores(fit, j) for j in members.tolist()])[:, : fit.data.n]
         correlations = np.corrcoef(scores)
         if np.linalg.eigvalsh(correlations)[0] < _LEAST_OWN:
             continue
