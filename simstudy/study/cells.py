@@ -25,9 +25,10 @@ class Cell:
 
     def refuse_unfit(self) -> None:
         self.scenario.refuse_unfit(self.n)
-        self._refuse_method()
+        self.refuse_method()
 
-    def _refuse_method(self) -> None:
+    def refuse_method(self) -> None:
+        """Raise `InputError` unless the method can test this scenario's data."""
         method, scenario = self.method, self.scenario
         method.refuse_unfit(scenario.layout, self.rows_kept, self.alpha)
         needed, drawn = method.suited_by.get("outcome"), scenario.settings.get("outcome")
@@ -41,7 +42,7 @@ class Cell:
     @property
     def suits_method(self) -> bool:
         try:
-            self._refuse_method()
+            self.refuse_method()
         except InputError:
             return False
         return True

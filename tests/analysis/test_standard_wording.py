@@ -70,3 +70,10 @@ def test_a_number_with_few_values_has_one_slope_and_a_note_says_so(trial):
     result = analyze(trial.assign(stage=trial.age % 4), "score ~ arm | stage", "regression")
     assert result.details["regression", "arm"]["df"] == len(trial) - 3
     assert any("write C(stage)" in note for note in result.notes)
+
+
+def test_logistic_warns_of_matched_pairs(trial):
+    pairs = trial.assign(pair=trial.index // 2)
+    for z, warned in [("C(pair)", True), ("clinic", False)]:
+        notes = analyze(pairs, f"recovered ~ arm | {z}", "logistic", dependence="declared").notes
+        assert any("overstates links" in note for note in notes) == warned

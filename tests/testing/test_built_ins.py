@@ -4,7 +4,7 @@ import pytest
 
 from simstudy import load_study, methods
 from simstudy.study.specs import kinds
-from simstudy.testing import assert_calibrated, check_method, check_study
+from simstudy.testing import CheckFailed, assert_calibrated, check_method, check_study
 
 LEAN = {method.kind: method for method in load_study("calibration").methods}
 CLOSED_FORM = [
@@ -17,6 +17,8 @@ CLOSED_FORM = [
     "cmh",
     "mixed",
 ]
+# The case of the battery that lies outside what each of these assumes.
+BEYOND = {"logistic": "groups of two rows", "cmh": "groups of two rows", "mixed": "unequal spreads"}
 
 
 def test_the_calibration_study_holds_every_method_that_can_pass():
@@ -38,8 +40,14 @@ def test_the_quick_part_of_the_calibration_study():
     [
         pytest.param(kind, marks=() if kind == "gcm" else pytest.mark.slow)
         for kind, method in LEAN.items()
-        if method.smallest_pvalue is not None
+        if method.smallest_pvalue is not None and kind not in BEYOND
     ],
 )
 def test_every_test_passes_the_battery(kind):
     assert assert_calibrated(LEAN[kind]).verdict == "pass"
+
+
+@pytest.mark.parametrize(("kind", "case"), BEYOND.items())
+def test_the_battery_finds_the_limits_of_standard_tests(kind, case):
+    with pytest.raises(CheckFailed, match=f"on {case}"):
+        assert_calibrated(kind)

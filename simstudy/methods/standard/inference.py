@@ -40,6 +40,7 @@ _REASONS = {
     kernels.NO_SPARE_CLUSTERS: "the model fits every cluster's mean, so the variance between "
     "clusters cannot be estimated. Add clusters, or condition on less",
 }
+_ROWS_PER_TERM = 10
 _LONE_CLUSTER = (
     "the signal's effect rests on a single cluster, whose error cannot be estimated. Add "
     "clusters, or merge rare categories"
@@ -171,7 +172,11 @@ class _Fitted:
             yield f"{name!r} has one slope here; write {as_categories(name)} to fit each value"
         if self.model == "mixed" and not self.fits.ratio[s, j]:
             yield "no variance is left between clusters, so this is least squares"
-        if lost := round(float(self.fits.lost[s, j])):
+        lost = round(float(self.fits.lost[s, j]))
+        used = self.design.counts.sum() - lost
+        if self.model == "logistic" and (used - self.fits.df[s, j]) * _ROWS_PER_TERM > used:
+            yield "with so few rows for each term it overstates links; cmh and auto do not"
+        if lost:
             rows = counted(lost, "row")
             yield f"the outcome of {rows} is predicted perfectly, so the result rests on the others"
 

@@ -1,7 +1,6 @@
 """The Cochran-Mantel-Haenszel test, from each stratum's table of counts."""
 
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -49,15 +48,16 @@ def _test_tables(tables: Floats, context: Context) -> Rows:
     squares = np.einsum("si,sik->sk", excess, axes) ** 2 / variances
     statistic, df = squares.sum(axis=1, where=seen)[:, None], seen.sum(axis=1)[:, None]
     values, details = {"pvalue": chdtrc(df, statistic), "statistic": statistic}, {}
-    twofold: Any = across[..., 2:].sum(axis=(1, 2)) + down[..., 2:].sum(axis=(1, 2)) == 0
+    beyond = across[..., 2:].sum(axis=2) + down[..., 2:].sum(axis=2)
+    twofold = beyond.sum(axis=1, keepdims=True) == 0
     ratios = _common_log_odds_ratio(tables[..., :2, :2], sizes, normal_quantile(context.level))
-    values |= {name: np.where(twofold[:, None], own, np.nan) for name, own in ratios.items()}
+    values |= {name: np.where(twofold, own, np.nan) for name, own in ratios.items()}
     for s in range(len(tables) * context.detailed):
-        infinite = twofold[s] and np.isnan(values["estimate"][s, 0])
+        infinite = np.isinf(values["high"][s, 0] - values["low"][s, 0])
         details[s, 0] = {"df": float(df[s, 0]), "notes": [_INFINITE] if infinite else []}
     rows = Rows((len(tables), 1), values, None, details)
     for spread, reason in zip(spreads, (CONSTANT_SIGNAL, CONSTANT_OUTCOME), strict=True):
-        rows = rows.failing(~spread.any(axis=(1, 2, 3))[:, None], reason)
+        rows = rows.failing(~spread.reshape(len(rows), -1).any(axis=1, keepdims=True), reason)
     return rows.failing(df == 0, _NEVER_BOTH)
 
 
