@@ -135,7 +135,7 @@ def pairs_given_z(data: Data, outcome: Floats, signals: Floats) -> Iterator[Port
 
 def _fitted_pairs(fit: ZFit, data: Data, outcome: Floats, signals: Floats) -> Pairs:
     raw, residuals = np.vstack([outcome, signals[fit.signals]]), np.vstack([fit.y, fit.x])
-    pairs = Pairs.regressed(raw, residuals, fit.spent, max(data.n - fit.spent, 1))
+    pairs = Pairs.regressed(raw, residuals, fit.spent, max(data.n - fit.parameters, 1))
     return replace(pairs, source=(fit, data))
 
 

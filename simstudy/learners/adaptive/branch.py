@@ -6,10 +6,10 @@ from math import log
 import numpy as np
 
 from simstudy.core.data import Data, Floats
-from simstudy.learners.adaptive import cuts, directions
+from simstudy.learners.adaptive import cuts, directions, rules
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
-from simstudy.learners.adaptive.evidence import of_terms
+from simstudy.learners.adaptive.evidence import clearest, of_terms
 from simstudy.learners.adaptive.ladders import LadderName
 from simstudy.learners.adaptive.moves import Climb, Cut, Move, OutOfReach, Round
 from simstudy.learners.adaptive.noise import trimmed
@@ -26,8 +26,8 @@ _MOST_EXTRA_STEPS = 5
 _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not simple
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
 _WARY_OF_LADDERS = 4.0
-_WARY_OF_STEPS = 7.0
-_AFTER_A_STEP = 3.0
+_WARY_OF_STEPS = 6.0
+_BORNE_OUT = 5.0  # squared standard errors, summed over two trees
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Branch:
         return self.moves >= _MOST_MOVES
 
     @property
+    def numeric(self) -> bool:
+        """Whether Z has a numeric column. Factors alone can be fitted exactly."""
+        return any(variable.outline.curve for variable in self.first.variables)
+
+    @property
     def _plain_steps(self) -> int:
         return sum(
             isinstance(v, Shapes) and v.outline.role == "extra" for v in self.basis.variables
@@ -98,17 +103,20 @@ class Branch:
         found = Round(self.basis, variables, unit, irregular)
         if self.climbing:
             found.try_ladders(bar - _WARY_OF_LADDERS * wary, self.barred)
-        found.try_steps(bar - (_WARY_OF_STEPS + _AFTER_A_STEP * bool(self._plain_steps)) * wary)
+        found.try_steps(bar - _WARY_OF_STEPS * wary)
         return found
 
-    def after(self, found: Round, move: Move, values: Floats, residual: Floats) -> "Branch":
-        """Once this move is made. An index is first turned to suit the variable given here."""
+    def after(self, found: Round, move: Move, values: Floats, residuals: Floats) -> "Branch":
+        """Once this move is made. `values` is the last of the variables that have `residuals`.
+
+        An index is first turned to suit that variable, and an edge to suit them all.
+        """
         if isinstance(move, OutOfReach):
             return replace(self, barred=self.barred | {move.ladder}, moves=self.moves + 1)
         if isinstance(move, Cut):
-            basis = self._cut(found, move, residual)
+            basis = self._cut(found, move, residuals)
         else:
-            basis = self._climb(found, move, residual)
+            basis = self._climb(found, move, residuals[-1])
         # Terms that turn out to add nothing would be proposed again and again.
         moves = self.moves + 1 if basis.rank > self.basis.rank else _MOST_MOVES
         proposed: tuple[Polynomials, ...] = ()
@@ -116,6 +124,23 @@ class Branch:
             proposed = directions.curved_index(self.white, self._within_groups(values))
         climbing = not (isinstance(move, Cut) and move.minor)
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
+
+    def with_rules(self, pair: Floats, residuals: Floats) -> "Branch | None":
+        """With the leaves of each variable's own tree, if the other bears one of them out.
+
+        A tree that was chosen by both would fit the noise that they happen to share.
+        """
+        grown = (rules.tree(self.first.variables, row) for row in self.additive.without(pair))
+        trees = {row: tree for row, tree in enumerate(grown) if tree}
+        if not trees:
+            return None
+        unit = residuals / np.linalg.norm(residuals, axis=1, keepdims=True)
+        others = (unit[::-1] - (unit[0] @ unit[1]) * unit)[[*trees]]
+        products = others * self.basis.without(np.array([tree.fitted for tree in trees.values()]))
+        scores = products.sum(axis=1) ** 2 / (np.vecdot(products, products) + 1e-300)
+        if scores.sum() < _BORNE_OUT:
+            return None
+        return replace(self, basis=self._with([tree.leaves for tree in trees.values()]))
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
         variables, last = self.basis.variables + self.proposed, move.ladder.positions[-1]
@@ -127,9 +152,11 @@ class Branch:
         turned, tangents = directions.along_a_curve(index, self.basis, residual)
         return self._with([tangents], turned, len(move.terms))
 
-    def _cut(self, found: Round, move: Cut, residual: Floats) -> Basis:
+    def _cut(self, found: Round, move: Cut, residuals: Floats) -> Basis:
         position, place, plain = move.jumps[0]
         if plain and (index := found.curve_at(position)).direction is not None:
+            jumps = residuals @ cuts.jump_at(index, place)
+            residual = clearest(np.outer(jumps, jumps), residuals) @ residuals
             turned, edge = directions.along_an_edge(index, place, self.basis, residual)
             return self._with([edge], turned)
         room, steps = self._plain_steps < _MOST_EXTRA_STEPS, []
@@ -140,7 +167,7 @@ class Branch:
         return self._with(steps)
 
     def _with(
-        self, shapes: list[Shapes], index: Polynomials | None = None, degree: int = 0
+        self, shapes: list[Variable], index: Polynomials | None = None, degree: int = 0
     ) -> Basis:
         """The basis with all the pieces of these shapes, and an index up to some degree."""
         variables, terms = self.basis.variables + self.proposed, list[Term]()

@@ -42,7 +42,10 @@ def fixed_views(white: Floats, columns: Floats) -> tuple[Polynomials, ...]:
     """The distance from Z's centre, and what related columns have in common."""
     if len(white) < 2:
         return ()
-    radius = _view(np.sqrt((white**2).sum(axis=0)))
+    squares, space = (white**2).sum(axis=0), _quadratics(white)
+    weights = space @ squares
+    turning = Direction(weights / np.linalg.norm(weights), space) if weights.any() else None
+    radius = _view(np.sqrt(squares), direction=turning)
     loadings = columns @ white.T
     loadings /= np.sqrt(np.vecdot(loadings, loadings))[:, None]
     variances, axes = np.linalg.eigh(loadings.T @ loadings)
@@ -71,12 +74,17 @@ def indices(white: Floats, values: Floats) -> list[Polynomials]:
 
 def curved_index(white: Floats, values: Floats) -> tuple[Polynomials, ...]:
     """The quadratic that centred `values` follow best, along which a step has a curved edge."""
-    if not 1 < len(white) <= _MOST_FOR_CURVED_EDGES:
-        return ()
-    first, second = np.triu_indices(len(white))
-    space = whitened(np.vstack([white, white[first] * white[second]]))
+    space = _quadratics(white)
     slopes = space @ values
     return (_index(slopes, space, 0.0, "steps"),) if slopes.any() else ()
+
+
+def _quadratics(white: Floats) -> Floats:
+    """Uncorrelated lines, squares and products; none if the columns are too many."""
+    if len(white) > _MOST_FOR_CURVED_EDGES:
+        return white[:0]
+    first, second = np.triu_indices(len(white))
+    return whitened(np.vstack([white, white[first] * white[second]]))
 
 
 def along_a_curve(index: Polynomials, basis: Basis, residual: Floats) -> tuple[Polynomials, Shapes]:

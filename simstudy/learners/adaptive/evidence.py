@@ -12,6 +12,7 @@ shrunk by the terms that are chosen.
 from math import log, sqrt
 
 import numpy as np
+from scipy.linalg import eigh
 
 from simstudy.core.data import Floats, Integers
 from simstudy.support.compiled import vector_kernel
@@ -61,12 +62,17 @@ def rungs_needed(ranks: Floats, profile: int, free: int, most: int) -> int:
     return most if most and left[most - 1] <= _BEARABLE else 0
 
 
-def shown_alone(ranks: Floats, squares: Floats, profile: int, free: int) -> Floats:
-    """How many standard errors each variable, taken alone, leans toward this profile."""
+def leanings(ranks: Floats, sums: Floats, correlation: float, profile: int, free: int) -> Floats:
+    """In standard errors: how far two variables lean toward a profile, alone and then together.
+
+    `sums` has each rung's two squares and their product. Together, they lean as far as the
+    profile's part of their covariance differs from the rest of it (Hausman 1978).
+    """
     weights = _WEIGHTS[profile, _steps(ranks)]
     mean = ranks @ weights / free
-    variance = 2 * (ranks @ weights**2 / free - mean**2) / (free + 2)
-    return (weights @ squares - mean) / sqrt(max(variance, 1e-12))
+    variance = max((ranks @ weights**2 / free - mean**2) / (free + 2), 1e-12)
+    expected = np.array([1, 1, correlation])
+    return (weights @ sums - mean * expected) / np.sqrt(variance * (1 + expected**2))
 
 
 def of_terms(shares: Floats, terms: int, free: int) -> Floats:
@@ -90,6 +96,16 @@ def partners(unit: Floats) -> Floats:
     return np.stack([np.ones(len(unit)), -correlations]) / np.sqrt(
         np.where(apart > 1e-6, apart, np.inf)
     )
+
+
+def clearest(pattern: Floats, residuals: Floats) -> Floats:
+    """The weights of some variables in which a pattern stands out most from their `residuals`.
+
+    `pattern` holds its cross-products.
+    """
+    noise = residuals @ residuals.T
+    noise += np.diag(1e-9 * noise.diagonal() + 1e-300)
+    return eigh(pattern, noise, check_finite=False)[1][:, -1]
 
 
 def robust_shares(terms: Floats, pair: Floats, leverage: Floats | float) -> Floats:

@@ -27,7 +27,9 @@ _LONGEST_OWN_LADDER = 50
 _MOST_OWN_PARAMETERS = 200_000
 _MOST_PRODUCTS = 600
 _VYING_RUNGS = 6  # the depths of a long ladder vie like about so many independent ones
-_FACTORS_ALLOWANCE = 3.5  # crossed factors are fitted exactly, so a doubtful crossing is worth it
+_FACTORS_ALLOWANCE = (
+    5.5  # two factors crossed are fitted exactly, so a doubtful crossing is worth it
+)
 _OF_Z: tuple[Role, ...] = ("column", "grouping")
 
 
@@ -171,7 +173,7 @@ class _Shelf:
         self, sets: list[Members], form: Form, depth: int, most: int = _MOST_PRODUCTS
     ) -> list[Ladder]:
         """A ladder for each set, the shortest first, until they hold `most` terms."""
-        ladders = [self._ladder(members, form, depth, 2 * log(len(sets))) for members in sets]
+        ladders = [self._ladder(members, form, depth, len(sets)) for members in sets]
         ladders.sort(key=lambda ladder: sum(map(len, ladder.rungs)))
         kept, terms = [], set[Term]()
         for ladder in ladders:
@@ -180,7 +182,7 @@ class _Shelf:
                 terms.update(chain(*ladder.rungs))
         return kept
 
-    def _ladder(self, members: Members, form: Form, depth: int, toll: float) -> Ladder:
+    def _ladder(self, members: Members, form: Form, depth: int, rivals: int) -> Ladder:
         positions = tuple(v for v, _ in members)
         if (reached := self._reached(positions, form)) > len(members):
             depth = max(depth, reached + _LOOK_AHEAD)
@@ -192,10 +194,11 @@ class _Shelf:
             if whole is None or room < 0:
                 break
             rungs += [rung] if rung else []
-        toll += 2 * log(min(max(len(rungs), 1), _VYING_RUNGS))
+        toll = 2 * log(rivals * min(max(len(rungs), 1), _VYING_RUNGS))
         toll += sum(outline.toll for v, outline in members if v not in self.used)
-        if all(outline.role in _OF_Z and not outline.curve for _, outline in members):
-            toll -= _FACTORS_ALLOWANCE
+        factors = all(outline.role in _OF_Z and not outline.curve for _, outline in members)
+        if factors and len(members) + self.by_group == 2:
+            toll -= _FACTORS_ALLOWANCE - 2 * log(rivals)
         return Ladder(LadderName(positions, form, self.by_group), tuple(rungs), toll)
 
     def _reached(self, positions: tuple[int, ...], form: Form) -> int:

@@ -28,6 +28,7 @@ _MOST_SHARED_TERMS = 400
 _MOST_CHECKED = 3
 _AGREED, _AGREED_IN_GROUPS = 3.0, 0.5  # own terms weigh the rows evenly, so they mislead less
 _LEANING = 0.8  # standard errors; lower than for a finding, since a miss here is a false link
+_LEANING_TOGETHER = 1.3
 
 
 @dataclass(frozen=True)
@@ -169,14 +170,14 @@ class Round:
             ranked = np.argsort(-leads[:, j].astype(np.float32), kind="stable")[:_MOST_CHECKED]
             for best in ranked[leads[ranked, j] > self.leads[j] + 1e-6]:
                 rungs = slice(*offer.first_rungs[best : best + 2])
-                pair, profile = squares[rungs][:, [0, j]], profiles[best, j]
-                plain = leads[best, j] > PLAIN_LEAD
-                if move := self._along(offer.ladders[best], ranks[rungs], pair, profile, j, plain):
+                pair = np.column_stack([squares[rungs, 0], squares[rungs, j], products[rungs, j]])
+                found = profiles[best, j], j, leads[best, j] > PLAIN_LEAD
+                if move := self._along(offer.ladders[best], ranks[rungs], pair, *found):
                     self.leads[j], self.moves[j] = leads[best, j], move
                     break
 
     def _along(
-        self, ladder: Ladder, ranks: Floats, squares: Floats, profile: int, j: int, plain: bool
+        self, ladder: Ladder, ranks: Floats, sums: Floats, profile: int, j: int, plain: bool
     ) -> Move | None:
         """How far to climb, or None if the ladder is not worth it after all."""
         within = self._affords(ranks.cumsum())
@@ -184,10 +185,15 @@ class Round:
             lengths = np.cumsum([len(rung) for rung in ladder.rungs])
             within &= self.basis.products + lengths <= _MOST_SHARED_TERMS
         needed = evidence.rungs_needed(ranks, profile, self._free, within.sum())
-        leaning = evidence.shown_alone(ranks, squares, profile, self._free)[squares.any(axis=0)]
-        both = bool(leaning.min() > _LEANING)
+        correlation = self._unit[0] @ self._unit[j]
+        leanings = evidence.leanings(ranks, sums, correlation, profile, self._free)
+        both = bool(leanings[:2][sums[:, :2].any(axis=0)].min() > _LEANING)
         # Only what is in both variables biases a test, and one odd row must not stop it.
-        if not plain and not (both and (needed or ladder.name.by_group or not self._irregular[j])):
+        if needed:
+            wanted = abs(leanings[2]) > _LEANING_TOGETHER if j and sums[:, 0].any() else both
+        else:
+            wanted = both and (ladder.name.by_group or not self._irregular[j])
+        if not wanted and not plain:
             return None
         climb = Climb(ladder.name, tuple(chain(*ladder.rungs[: needed or max(within.sum(), 1)])))
         if self._irregular[j]:

@@ -26,6 +26,8 @@ INSEPARABLE = (
 _MOST_DOUBTFUL_MOVES = (8, 2)  # where Z's effect is seen to be tangled, and where it is not
 _COST_OF_A_CHOICE = 6.0  # degrees of freedom
 _COST_OF_A_CHOSEN_TERM = 0.2
+_LEFT_BY_A_TERM = 0.5  # rows' worth of shared residual
+_MOST_LEFT = 0.3  # standard errors
 _GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
 
 
@@ -52,10 +54,13 @@ class ZFit:
     _searched: float = 0.0
 
     @property
+    def parameters(self) -> int:
+        return self._branch.basis.rank
+
+    @property
     def spent(self) -> int:
-        """The degrees of freedom spent: the parameters, and an allowance for choosing them."""
-        basis = self._branch.basis
-        return basis.rank + round(min(self._searched, (basis.n - basis.rank) / 2))
+        """The degrees of freedom spent: the parameters, and an allowance for the search."""
+        return self.parameters + round(min(self._searched, (len(self.y) - self.parameters) / 2))
 
     @property
     def leverage(self) -> Floats:
@@ -130,6 +135,15 @@ class _Party:
         cost = _COST_OF_A_CHOICE + _COST_OF_A_CHOSEN_TERM * terms if terms else 0
         return replace(self, doubtful=self.doubtful + 1, searched=self.searched + cost)
 
+    def short_of(self, branch: Branch) -> "_Party":
+        """Allowing for what no search finds, which grows with the terms that were needed.
+
+        A bias of b standard errors is covered by a variance that is larger by b squared.
+        """
+        terms, free = branch.basis.rank - branch.first.rank, branch.basis.n - branch.basis.rank
+        left = min((_LEFT_BY_A_TERM * terms) ** 2, _MOST_LEFT**2 * free) * branch.numeric
+        return replace(self, searched=self.searched + left)
+
     def fit(self, branch: Branch, residuals: Floats, failure: str = "") -> ZFit:
         left = zero_if_determined(branch.basis, self.values, residuals)
         testable = left[0].any() and left[1:].any()
@@ -148,19 +162,38 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
     own = found.moves.pop(0, None)
     if found.leads[0] > PLAIN_LEAD and not (isinstance(own, OutOfReach) or branch.exhausted):
         assert own is not None
-        yield branch.after(found, own, values[0], residuals[0]), party
+        yield branch.after(found, own, values[0], residuals[:1]), party
         return
     for (move, leader), rows in _ways(found, tangled, branch.exhausted).items():
-        if move is None or (isinstance(move, OutOfReach) and move.both):
-            failure = "" if move is None else INSEPARABLE
-            yield party.of_rows(rows).fit(branch, residuals[[0, *rows]], failure)
+        if move is None:
+            yield from _finished(branch, party.of_rows(rows), residuals[[0, *rows]], tangled[rows])
+            continue
+        if isinstance(move, OutOfReach) and move.both:
+            yield party.of_rows(rows).fit(branch, residuals[[0, *rows]], INSEPARABLE)
             continue
         guide = leader or party.guide
-        further = branch.after(found, move, values[guide], residuals[guide])
+        further = branch.after(found, move, values[guide], residuals[sorted({0, guide})])
         if leader and not party.guide:
             further = further.looking_along(values[leader])
         going = replace(party.of_rows(rows), guide=min(guide, 1))
         yield further, going if leader else going.in_doubt(further.basis.rank - branch.basis.rank)
+
+
+def _finished(
+    branch: Branch, party: _Party, residuals: Floats, tangled: np.ndarray
+) -> Iterator[ZFit]:
+    """Signals that are tangled with the outcome are tried with rules, and allow for what is left."""
+    endings: dict[bool, list[int]] = {}
+    for row, intricate in enumerate(tangled.tolist(), 1):
+        pair = [0, row]
+        if intricate and (ruled := branch.with_rules(party.values[pair], residuals[pair])):
+            alone = party.of_rows([row]).short_of(ruled)
+            yield alone.fit(ruled, residuals_or_zeros(ruled.basis, alone.values))
+        else:
+            endings.setdefault(intricate, []).append(row)
+    for intricate, rows in endings.items() if len(tangled) else [(False, [])]:
+        rest = party.of_rows(rows)
+        yield (rest.short_of(branch) if intricate else rest).fit(branch, residuals[[0, *rows]])
 
 
 def _ways(
@@ -191,5 +224,5 @@ def _grown(branch: Branch, values: Floats, raised: float) -> Branch:
         if not found.moves:
             break
         best = int(found.leads.argmax())
-        branch = branch.after(found, found.moves[best], values[best], residuals[best])
+        branch = branch.after(found, found.moves[best], values[best], residuals[[best]])
     return branch

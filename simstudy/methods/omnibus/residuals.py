@@ -39,12 +39,13 @@ _DISCRETE_SHARE = 0.1
 _DEGREES = {POWERS: 4, WAVES: 12}
 _MOST_COLUMNS_WITH_CURVES = 4
 _LEAST_SPREAD = 0.05
+_EVEN_SPREAD = 0.2  # added to each row's, so that chance cannot give a few rows all the weight
 _MOST_TREND_DEGREE = 10
 _RANKS = ndtr(NORMAL_SCORES)
 _LOWEST_FREQUENCY, _HARMONICS = 0.75, 5  # in radians per SD of the signal, and its multiples
 
 # Further families of features, and further scores of the outcome: see `_Signal`.
-AS_RECORDED, SINES, ALONG_Z, ALONG_CURVES = range(2, 6)
+AS_RECORDED, SINES, ALONG_Z, ALONG_CURVES, WHERE_PRECISE = range(2, 7)
 RECORDED_LEVEL, RECORDED_SPREAD = SKEW + 1, SKEW + 2
 
 _FOR_ANY_Z = (
@@ -57,6 +58,7 @@ _FOR_ANY_Z = (
     Probe(WAVES, 1, 1, RECORDED_SPREAD, POOLED, 0.04, 0.04, "spread"),
 )
 _FOR_CONTINUOUS_Z = (
+    Probe(WHERE_PRECISE, 1, 1, LEVEL, POOLED, 0.04, 0.04, STRAIGHT),
     Probe(ALONG_Z, 1, 1, LEVEL, POOLED, 0.12, 0.05, "changes with Z"),
     Probe(ALONG_CURVES, 1, 1, LEVEL, POOLED, 0.08, 0.05, "changes with Z"),
     Probe(ALONG_CURVES, 1, 2, LEVEL, POOLED, 0.04, 0.04, "curved, changes with Z"),
@@ -77,7 +79,8 @@ def residual_sums(
     for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
         if residuals.any() and fit.y.any():
             signal = _Ranked.of(values, residuals)
-            guides = np.vstack([signal.guides, outcome.guides])
+            # A pattern that the two spreads share may be too faint to see in either.
+            guides = np.vstack([signal.guides, outcome.guides, (signal.guides + outcome.guides)[1]])
             wider = fit.widened(guides[guides.any(axis=1)])
             probed = _Signal(values, residuals, signal, z, wider)
             _fill(plan, probed, scores, own, filtered and filtered.given(wider))
@@ -130,7 +133,7 @@ def _fill(
     scores /= np.sqrt(np.where(variances > 1e-12, variances, np.inf))
     for (probe, groups), own in zip(plan, sums, strict=True):
         score, spread = scores[probe.outcome], spreads[probe.outcome]
-        features, excess = signal.features(probe), 1.0
+        features, excess = signal.features(probe, spread), 1.0
         if filtered:
             features, excess = filtered.alike(features, probe.outcome)
         fill_residual_sums(features, score, spread, groups, probe.groups, own)
@@ -202,8 +205,13 @@ class _Signal:
     z: _Conditions
     fit: ZFit
 
-    def features(self, probe: Probe) -> Floats:
-        """The functions of the signal and Z that a probe sets against the outcome, given Z."""
+    def features(self, probe: Probe, spread: Floats) -> Floats:
+        """The functions of the signal and Z that a probe sets against the outcome, given Z.
+
+        `spread` is the variance of the outcome's score in each row, which averages about 1.
+        """
+        if probe.family == WHERE_PRECISE:
+            return self.fit.without_z(self._families[WAVES][0] / (spread + _EVEN_SPREAD))
         chosen = self._families[probe.family][probe.lowest - 1 : probe.highest]
         return chosen.reshape(-1, len(self.values))
 
