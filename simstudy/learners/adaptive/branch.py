@@ -27,7 +27,7 @@ _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
 _WARY_OF_LADDERS = 4.0
 _WARY_OF_STEPS = 6.0
-_BORNE_OUT = 5.0  # squared standard errors, summed over two trees
+_BORNE_OUT = 1.7  # standard errors
 
 
 @dataclass(frozen=True)
@@ -126,29 +126,29 @@ class Branch:
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 
     def with_rules(self, pair: Floats, residuals: Floats) -> "Branch | None":
-        """With the leaves of each variable's own tree, if the other bears one of them out.
+        """With the leaves of each variable's own tree, if the second bears out the first's.
 
         A tree that was chosen by both would fit the noise that they happen to share.
         """
-        grown = (rules.tree(self.first.variables, row) for row in self.additive.without(pair))
-        trees = {row: tree for row, tree in enumerate(grown) if tree}
-        if not trees:
+        (first, second), (left, other) = self.additive.without(pair), residuals
+        if (tree := rules.tree(self.first.variables, first)) is None:
             return None
-        unit = residuals / np.linalg.norm(residuals, axis=1, keepdims=True)
-        others = (unit[::-1] - (unit[0] @ unit[1]) * unit)[[*trees]]
-        products = others * self.basis.without(np.array([tree.fitted for tree in trees.values()]))
-        scores = products.sum(axis=1) ** 2 / (np.vecdot(products, products) + 1e-300)
-        if scores.sum() < _BORNE_OUT:
+        other = other - left * (left @ other) / (left @ left)
+        products = other * self.basis.without(tree.fitted[None])[0]
+        if products.sum() ** 2 <= _BORNE_OUT**2 * (products @ products):
             return None
-        return replace(self, basis=self._with([tree.leaves for tree in trees.values()]))
+        trees = (tree, rules.tree(self.first.variables, second))
+        return replace(self, basis=self._with([found.leaves for found in trees if found]))
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
         variables, last = self.basis.variables + self.proposed, move.ladder.positions[-1]
         if last >= len(variables):  # the step that was on trial
             variables = found.variables
         index, begun = variables[last], any(term[0][0] == last for term in self.basis.shared)
-        if not isinstance(index, Polynomials) or index.direction is None or begun:
+        direction = index.direction if isinstance(index, Polynomials) else None
+        if direction is None or direction.space is not self.white or begun:
             return self.basis.with_terms(variables, move.terms, move.ladder.by_group)
+        assert isinstance(index, Polynomials)
         turned, tangents = directions.along_a_curve(index, self.basis, residual)
         return self._with([tangents], turned, len(move.terms))
 

@@ -144,7 +144,10 @@ def _pursued(
             continue
         slope = weights @ (link(along + 1e-6) - link(along - 1e-6)) / 2e-6
         across = np.linalg.svd(line[None, :-1])[2][1:]
+        settled = len(residual) * (best[2] - left) < left
         best = (line, np.vstack([(across @ white) * slope, slope]), left)
+        if settled:  # the last step gained less than one row's noise
+            break
         move = _least_squares(np.vstack([basis.without(best[1]), shapes]), residual)
         line = line + np.append(move[: len(across)] @ across, move[len(across)] * bool(line[-1]))
     return best

@@ -153,19 +153,23 @@ def _move_cut(
     under = np.zeros(len(nodes), np.bool_)
     for other in range(left, len(nodes)):
         under[other] = nodes[other, _PARENT] == node or under[nodes[other, _PARENT]]
-    loss, least, last, moved = 0.0, np.inf, np.inf, False
+    rows, count = np.empty(len(leaf) + 1, np.int64), 0
     for i in order:
-        if under[leaf[i]]:
-            if loss < least and values[i] > last + 1e-12:
-                least, cuts[node] = loss, (values[i] + last) / 2
-            level, last = residuals[i] + means[leaf[i]], values[i]
-            loss += (level - means[_leaf_of(table, i, left, nodes, cuts)]) ** 2
-            loss -= (level - means[_leaf_of(table, i, left + 1, nodes, cuts)]) ** 2
-    for i in range(len(leaf)):
-        if under[leaf[i]]:
-            old, leaf[i] = leaf[i], _leaf_of(table, i, node, nodes, cuts)
-            residuals[i] += means[old] - means[leaf[i]]
-            moved |= old != leaf[i]
+        rows[count] = i
+        count += under[leaf[i]]
+    loss, least, last, old = 0.0, np.inf, np.inf, cuts[node]
+    for i in rows[:count]:
+        if loss < least and values[i] > last + 1e-12:
+            least, cuts[node] = loss, (values[i] + last) / 2
+        across = _leaf_of(table, i, left + (values[i] <= old), nodes, cuts)
+        gain = residuals[i] ** 2 - (residuals[i] + means[leaf[i]] - means[across]) ** 2
+        loss, last = loss + (gain if values[i] <= old else -gain), values[i]
+    moved = False
+    for i in rows[:count]:
+        if (values[i] <= old) != (values[i] <= cuts[node]):
+            across = _leaf_of(table, i, node, nodes, cuts)
+            residuals[i] += means[leaf[i]] - means[across]
+            leaf[i], moved = across, True
     return moved
 
 

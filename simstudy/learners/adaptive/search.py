@@ -182,7 +182,7 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
 def _finished(
     branch: Branch, party: _Party, residuals: Floats, tangled: np.ndarray
 ) -> Iterator[ZFit]:
-    """Signals that are tangled with the outcome are tried with rules, and allow for what is left."""
+    """Signals that are tangled with the outcome try rules, and allow for what is left."""
     endings: dict[bool, list[int]] = {}
     for row, intricate in enumerate(tangled.tolist(), 1):
         pair = [0, row]
