@@ -119,17 +119,10 @@ def test_too_few_rows_fail_only_where_z_moves_the_signal_too():
     assert np.mean([bool(only_fit(case.trial(rng, 100, 0)).failure) for _ in range(40)]) < 0.3
 
 
-@pytest.mark.xfail(reason="rounding changes about one intricate fit in twenty, as in this example")
 @example(107, 2500, 3, 4)
-@given(st.integers(0, 999), st.sampled_from([60, 400, 2500]), st.integers(1, 3), st.integers(1, 4))
-def test_units_order_and_labels_never_matter(seed, n, columns, count):
-    test_units_order_and_labels_do_not_matter(seed, n, columns, count)
-
-
-@pytest.mark.parametrize(
-    ("seed", "n", "columns", "count"),
-    [(0, 60, 1, 1), (1, 400, 2, 1), (6, 400, 1, 3), (8, 60, 3, 3)],
-)
+@example(19, 2500, 1, 2)
+@example(121, 400, 1, 4)
+@given(st.integers(0, 999), st.sampled_from([60, 400]), st.integers(1, 3), st.integers(1, 4))
 def test_units_order_and_labels_do_not_matter(seed, n, columns, count):
     def mean(z, g):
         return np.sin(2 * z[0]) * (1 + g[0]) + g[1] * (z[-1] > 0.5)

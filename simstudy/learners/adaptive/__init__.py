@@ -2,6 +2,7 @@
 
 `start` builds the first basis out of `variables`. In each round of the `search`, `moves` weighs
 the `evidence` for the `ladders` of polynomials and for `cuts`, and a `branch` takes the best.
+The search ends by trying `rules`.
 """
 
 from simstudy.learners.adaptive.search import ZFit, regress_on_z, simplest_fit

@@ -11,6 +11,8 @@ from simstudy.core.data import Floats, Integers
 from simstudy.support.compiled import vector_kernel
 
 _REDUNDANT = 1e-8
+# A term on offer has had the basis taken out, which leaves errors as large as the above.
+_REDUNDANT_ON_OFFER = 1e-5
 
 
 @vector_kernel
@@ -19,7 +21,7 @@ def whitening(gram: Floats, sizes: Floats) -> Floats:
     terms = np.arange(gram.shape[1])
     matrices = np.zeros(gram.shape)
     for group in range(len(gram)):
-        _whiten(gram[group], sizes[group], terms, matrices[group])
+        _whiten(gram[group], sizes[group], terms, _REDUNDANT, matrices[group])
     return matrices
 
 
@@ -39,7 +41,7 @@ def rung_sums(
         terms = members[starts[ladder] : starts[ladder + 1]]
         matrix, effect = np.empty((len(terms), len(terms))), np.empty(width)
         for group in range(len(gram)):
-            _whiten(gram[group], sizes[group], terms, matrix)
+            _whiten(gram[group], sizes[group], terms, _REDUNDANT_ON_OFFER, matrix)
             for k in range(len(terms)):
                 if matrix[k, k]:
                     effect[:], rung = 0.0, rungs[starts[ladder] + k]
@@ -55,10 +57,10 @@ def rung_sums(
 
 
 @vector_kernel
-def _whiten(gram: Floats, sizes: Floats, terms: Integers, matrix: Floats) -> None:
+def _whiten(gram: Floats, sizes: Floats, terms: Integers, tiny: float, matrix: Floats) -> None:
     """Write the inverse of these terms' Cholesky factor into the lower triangle of `matrix`.
 
-    A term is redundant if what it adds is tiny beside the terms that must cancel to show it.
+    A term is redundant if what it adds is `tiny` beside the terms that must cancel to show it.
     """
     products, lengths = np.empty(len(terms)), sizes[terms]
     for k in range(len(terms)):
@@ -76,6 +78,6 @@ def _whiten(gram: Floats, sizes: Floats, terms: Integers, matrix: Floats) -> Non
         row[k], cancelled = 1.0, 0.0
         for j in range(k + 1):
             cancelled += row[j] * row[j] * lengths[j]
-        scale = 1 / sqrt(left) if left > _REDUNDANT * cancelled else 0.0
+        scale = 1 / sqrt(left) if left > tiny * cancelled else 0.0
         for j in range(k + 1):
             row[j] *= scale

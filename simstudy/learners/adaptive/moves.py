@@ -206,7 +206,7 @@ class Round:
         return climb if needed else OutOfReach(ladder.name, both)
 
     def _consider_steps(self, j: int, leads: dict[tuple[int, int], float]) -> None:
-        best = max(leads, key=lambda step: leads[step])
+        best = max(leads, key=lambda step: np.float32(leads[step]))  # like steps must tie
         together = [s for s in leads if leads[s] > 0 and self.curve_at(s[0]).direction is None]
         steps = together if best in together and self._affords(2 * len(together)) else [best]
         # Steps along related columns overlap, so only the best counts in full.

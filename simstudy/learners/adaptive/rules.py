@@ -12,7 +12,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.cuts import PLACES
-from simstudy.learners.adaptive.variables import Levels, Polynomials, Variable
+from simstudy.learners.adaptive.variables import Levels, Polynomials, Variable, relabelled
 from simstudy.support.compiled import vector_kernel
 
 _MOST_SPLITS = 24
@@ -48,7 +48,7 @@ def tree(variables: Sequence[Variable], residual: Floats) -> Tree | None:
     orders = np.array([*(curve.order for curve in curves), *map(np.argsort, flags)])
     most = min(len(residual) // _ROWS_PER_SPLIT, _MOST_SPLITS)
     nodes, fitted = _grow(table, orders, most, 2 * log(PLACES * len(orders)) + 2)
-    codes = np.cumsum(np.bincount(nodes) > 0)[nodes] - 1
+    codes = relabelled(np.cumsum(np.bincount(nodes) > 0)[nodes] - 1, residual)
     return Tree(Levels.of(codes, "inert"), fitted) if codes.max() > 1 else None
 
 
@@ -128,9 +128,10 @@ def _best_split(
                 novelty = below * above / counts[node]
                 for k in range(lines):
                     novelty -= sums[node, k] ** 2
-                if novelty > 1e-6 and sums[node, lines] ** 2 > best * novelty * (1 + 1e-9):
-                    best = sums[node, lines] ** 2 / novelty
-                    found = (node, column, (value + last[node]) / 2)
+                # Of two splits that are as good, rounding must not choose: the larger leaf wins.
+                gain = sums[node, lines] ** 2 * (1 + 1e-4 * counts[node] / n)
+                if novelty > 1e-6 and gain > best * novelty * (1 + 1e-9):
+                    best, found = gain / novelty, (node, column, (value + last[node]) / 2)
             for k in range(lines + 1):
                 sums[node, k] += fit[k, i]
             seen[node], last[node] = below + 1, value

@@ -15,6 +15,7 @@ from simstudy.learners.adaptive.variables import (
     Term,
     Variable,
     lone_terms,
+    relabelled,
     standardised_and_tamed,
 )
 from simstudy.learners.features import standardised
@@ -88,7 +89,7 @@ def starting_bases(
     numbers: Floats, factors: list[Integers], outcome: Floats, spare: int
 ) -> tuple[Basis, Basis]:
     """The basis with the spare terms, and the one without."""
-    factors = [_relabelled(codes, outcome) for codes in factors]
+    factors = [relabelled(codes, outcome) for codes in factors]
     groups, variables, spare = _grouping(factors, len(outcome), spare)
     fitted, implied = _main_effects(variables, "column"), _main_effects(variables, "grouping")
     for rank, values in enumerate(numbers):
@@ -101,12 +102,6 @@ def starting_bases(
     columns = members_of(outlines, "column", "grouping")
     unseen += simplest_terms(columns, (*fitted, *implied), spare - len(unseen))
     return additive.with_terms(additive.variables, unseen, by_group=False), additive
-
-
-def _relabelled(codes: Integers, outcome: Floats) -> Integers:
-    """Levels in an order of the data's own, since it decides which of two like terms is kept."""
-    scatter = np.bincount(codes, (outcome - outcome.mean()) ** 2)
-    return np.argsort(np.lexsort((scatter, np.bincount(codes))))[codes]
 
 
 def _main_effects(factors: list[Variable], role: Role) -> list[Term]:

@@ -122,6 +122,12 @@ class Shapes:
 Variable = Polynomials | Levels | Shapes
 
 
+def relabelled(codes: Integers, values: Floats) -> Integers:
+    """Levels in an order of the data's own, since it decides which of two like terms is kept."""
+    scatter = np.bincount(codes, (values - values.mean()) ** 2)
+    return np.argsort(np.lexsort((scatter, np.bincount(codes))))[codes]
+
+
 def lone_terms(position: int, variable: Variable) -> Terms:
     return tuple(((position, piece),) for piece in range(variable.outline.pieces))
 

@@ -1,0 +1,74 @@
+"""The tree that finds rules in Z."""
+
+import numpy as np
+import pytest
+from confounding import Confounding
+from hypothesis import given
+from hypothesis import strategies as st
+
+from simstudy.learners.adaptive import regress_on_z, rules
+from simstudy.learners.adaptive.variables import Levels, Polynomials
+
+
+def tree_of(z, values, factors=()):
+    columns = [Polynomials.of(column, "column") for column in z]
+    variables = columns + [Levels.of(codes, "column") for codes in factors]
+    return rules.tree(variables, values - values.mean())
+
+
+def squares_left(z, leaves, values):
+    design = np.vstack([z, leaves == np.unique(leaves)[:, None]]).T
+    return np.sum((values - design @ np.linalg.lstsq(design, values)[0]) ** 2)
+
+
+@given(st.integers(0, 999))
+def test_a_split_is_the_best_of_all_that_least_squares_could_try(seed):
+    rng = np.random.default_rng(seed)
+    table, leaf = rng.normal(size=(3, 40)), np.arange(40) % 2
+    z, values = table[:2], table[2]
+    fit = np.empty((3, 45))
+    assert rules._refit(table, leaf, fit) == pytest.approx(squares_left(z, leaf, values))
+    node, column, cut = rules._best_split(table, np.argsort(z), leaf, fit)
+    tried = [
+        squares_left(z, np.where((leaf == k) & (row > place), 2, leaf), values)
+        for k in (0, 1)
+        for row in z
+        for place in np.sort(row[leaf == k])[3:-4]
+    ]
+    chosen = np.where((leaf == node) & (z[column] > cut), 2, leaf)
+    assert squares_left(z, chosen, values) == pytest.approx(min(tried))
+
+
+RULES = {
+    "chessboard": lambda z, g: np.floor(z).sum(axis=0) % 2,
+    "staircase": lambda z, g: np.floor(3 * z[0]),
+    "rule and line": lambda z, g: 5 * z[1] + (z[0] > 1) * (z[1] < 2) * (g == 1),
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_a_clear_rule_is_found_exactly(name):
+    rng = np.random.default_rng(1)
+    z, g = rng.uniform(0, 3, (2, 600)), rng.integers(3, size=600)
+    mean = RULES[name](z, g)
+    tree = tree_of(z, mean + 0.05 * rng.normal(size=600), [g])
+    assert squares_left(z, tree.leaves.codes, mean) < 1e-12
+
+
+def test_noise_seldom_gives_a_tree():
+    rng = np.random.default_rng(2)
+    trees = [tree_of(rng.normal(size=(2, 300)), rng.normal(size=300)) for _ in range(100)]
+    assert sum(tree is not None for tree in trees) < 30
+
+
+def test_a_chessboard_leaves_no_covariance():
+    def board(z, g):
+        return 1.5 * (np.floor(z).sum(axis=0) % 2)
+
+    design = Confounding(board, 2, (), lambda rng, shape: rng.uniform(0, 3, shape))
+    rng, scores = np.random.default_rng(3), []
+    for _ in range(60):
+        data = design.draw(rng, 400)
+        [fit] = regress_on_z(data, data.y, data.x)
+        scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(400 - fit.spent))
+    assert abs(np.mean(scores)) < 0.5  # polynomials and single steps leave 1.5
