@@ -1,5 +1,6 @@
 """A basis on its way: what it may try next, how high its bars stand, and how it grows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import log
 
@@ -167,7 +168,7 @@ class Branch:
         return self._with(steps)
 
     def _with(
-        self, shapes: list[Variable], index: Polynomials | None = None, degree: int = 0
+        self, shapes: Sequence[Variable], index: Polynomials | None = None, degree: int = 0
     ) -> Basis:
         """The basis with all the pieces of these shapes, and an index up to some degree."""
         variables, terms = self.basis.variables + self.proposed, list[Term]()
