@@ -26,6 +26,7 @@ COMMON = {
     "signals": "str | _List[str] | None",
     "replicates": "int | None",
     "skip": "str | _List[str]",
+    "only": "str | _List[str]",
     "max_n": "int | None",
     "dependence": "Literal['allow', 'ignore']",
 }
@@ -80,7 +81,8 @@ def plugin(function: Callable[..., Any] | str, /, **keys: object) -> {record} | 
 """
 PLUGIN_LISTS = {
     "Scenario": "linked: str | _List[str] = ...",
-    "Method": "signals: str | _List[str] | None = None, skip: str | _List[str] = ()",
+    "Method": "signals: str | _List[str] | None = None, skip: str | _List[str] = (), "
+    "only: str | _List[str] = ()",
 }
 
 

@@ -181,6 +181,13 @@ def chessboard(n, rng, effect):
     return table(*both_follow(rng, 1.5 * (np.floor(z).sum(axis=0) % 2), effect), z)
 
 
+@given(numbered(3))
+def decision_tree(n, rng, effect):
+    z = rng.normal(size=(3, n))
+    mean = np.where(z[0] > 0, np.where(z[1] > 0.5, 2, -1), np.where(z[2] > -0.4, 1, -1))
+    return table(*both_follow(rng, mean, effect), z)
+
+
 @given("z1")
 def precise_instruments(n, rng, effect):
     """With so little noise, a fit must be very close."""
@@ -320,3 +327,22 @@ def parity_of_three_flags(n, rng, effect):
 def slopes_by_group(n, rng, effect):
     z, g = rng.normal(size=n), rng.integers(25, size=n)
     return table(*both_follow(rng, rng.normal(1, 0.6, 25)[g] * z, effect), z, g=g)
+
+
+# Clusters.
+
+
+@given("cluster(clinic)")
+def trial_of_clinics(n, rng, effect):
+    clinic = np.arange(n) % 16
+    x = clinic % 2
+    y = rng.normal(0, 0.4, 16)[clinic] + effect * x + rng.normal(size=n)
+    return table(x, y, clinic=clinic)
+
+
+@given("cluster(subject)")
+def subjects_who_drift(n, rng, effect):
+    """Each of eight visits is most like the next, which no random intercept describes."""
+    alike = 0.8 ** np.abs(np.subtract.outer(range(8), range(8)))
+    u, e = rng.multivariate_normal(np.zeros(8), alike, (2, n // 8)).reshape(2, -1)
+    return table(u, effect * u + e, subject=np.arange(len(u)) // 8)

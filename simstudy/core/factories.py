@@ -39,6 +39,7 @@ METHOD_KEYS = {
     "signals": None,
     "replicates": None,
     "skip": (),
+    "only": (),
     "max_n": None,
     "dependence": "allow",
 }
@@ -62,6 +63,8 @@ def method_factory(build: Callable[..., Method]) -> Callable[..., Any]:
         How many data sets it tests in a study, in place of the study's count.
     skip : str or list of str, optional
         Names of a study's scenarios not to run it on.
+    only : str or list of str, optional
+        Names of the only scenarios of a study to run it on.
     max_n : int, optional
         The largest n of a study at which to run it.
     dependence : {"allow", "ignore"}
@@ -150,6 +153,7 @@ def finish_method(
     signals: Any = None,
     replicates: int | None = None,
     skip: Any = (),
+    only: Any = (),
     max_n: int | None = None,
     dependence: str = "allow",
 ) -> Method:
@@ -170,6 +174,7 @@ def finish_method(
         signals=signals,
         replicates=None if replicates is None else checked("replicates", replicates, Replicates),
         skip=checked("skip", skip, Names),
+        only=checked("only", only, Names),
         max_n=checked("max_n", max_n, Count | None),
     )
 

@@ -150,8 +150,8 @@ class Method:
         The signals to test, if not all.
     replicates : int or None
         Its own number of replicates in a study.
-    skip : tuple of str
-        The scenarios of a study on which it does not run.
+    skip, only : tuple of str
+        The scenarios of a study on which it does not run; and those on which it does, if not all.
     max_n : int or None
         The largest n of a study at which it runs.
     dependence : str
@@ -188,6 +188,7 @@ class Method:
     signals: tuple[str, ...] | None = None
     replicates: int | None = None
     skip: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
     max_n: int | None = None
     dependence: Dependence = "allow"
 
@@ -198,6 +199,10 @@ class Method:
     def joint(self) -> bool:
         """Whether it gives one result for all signals together."""
         return self.null.scope == "joint"
+
+    def skips(self, scenario: str) -> bool:
+        """Whether `skip` or `only` keeps it from the scenario of this name."""
+        return scenario in self.skip or scenario not in (self.only or (scenario,))
 
     def tested(self, layout: Layout) -> tuple[int, ...]:
         """The positions of the signals that this method tests."""

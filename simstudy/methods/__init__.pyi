@@ -18,6 +18,7 @@ class _Settings1(TypedDict, total=False):
     signals: str | _List[str] | None
     replicates: int | None
     skip: str | _List[str]
+    only: str | _List[str]
     max_n: int | None
     dependence: Literal['allow', 'ignore']
 
@@ -138,7 +139,7 @@ def shap_importance(learner: _Sweep[_Learner] = 'xgboost',
 
 @overload
 def plugin(function: Callable[..., Any] | str, /, *,
-    signals: str | _List[str] | None = None, skip: str | _List[str] = (),
+    signals: str | _List[str] | None = None, skip: str | _List[str] = (), only: str | _List[str] = (),
     **keys: str | float | Mapping[str, object] | Callable[..., object] | None) -> Method: ...
 @overload
 def plugin(function: Callable[..., Any] | str, /, **keys: object) -> Method | list[Method]: ...

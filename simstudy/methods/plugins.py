@@ -35,8 +35,8 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
         default "each"; with "joint", x is an (n, signals) array). `estimand` names the true value
         that its estimate is compared with (by default "beta"), and `unit` says in words what that
         estimate is. `continuous_z=False` says that it needs groups. `name`, `signals`,
-        `replicates`, `skip` and `max_n` are as for any method. Other keys reach the function as
-        keywords.
+        `replicates`, `skip`, `only` and `max_n` are as for any method. Other keys reach the
+        function as keywords.
 
     Returns
     -------

@@ -260,7 +260,7 @@ class Study:
             for scenario in scenarios
             for n in self._sizes(scenario)
             for method in self.methods
-            if n <= (method.max_n or n) and (not method.skip or self._runs_on(scenario, method))
+            if n <= (method.max_n or n) and self._runs_on(scenario, method)
         )
         return [cell for cell in cells if not self.skip_unfit or cell.suits_method]
 
@@ -272,14 +272,18 @@ class Study:
 
     def _runs_on(self, scenario: Scenario, method: Method) -> bool:
         """An added null is skipped along with all the scenarios that it serves."""
+        if not method.skip + method.only:
+            return True
         names = [own.name for own in self.scenarios]
-        for name in method.skip:
+        for name in method.skip + method.only:
             if name not in names:
-                raise unknown("scenario in `skip`", name, names)
+                raise unknown(
+                    f"scenario in `{'skip' if name in method.skip else 'only'}`", name, names
+                )
         if self._holds(scenario):
-            return scenario.name not in method.skip
+            return not method.skips(scenario.name)
         served = zip(names, self.nulls, strict=True)
-        return any(null is scenario and name not in method.skip for name, null in served)
+        return any(null is scenario and not method.skips(name) for name, null in served)
 
     def _refuse_oversized(self) -> None:
         cells = sum(len(self._sizes(scenario)) for scenario in self.scenarios) * len(self.methods)

@@ -107,7 +107,7 @@ def _strongly_linked(method: Any, sizes: Any, options: Options) -> list[Case]:
 def _methods(given: Any, options: Options) -> list[Method]:
     """A study of each refuses one that can never reject."""
     found = with_distinct_names(as_records(given, method_registry, Method))
-    found = tuple(replace(method, skip=()) for method in found)
+    found = tuple(replace(method, skip=(), only=()) for method in found)
     for method in found:
         Study([suited(scenarios.null(), method)], [method], [_USUAL_N], alpha=options.alpha)
     return list(found)

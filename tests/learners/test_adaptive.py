@@ -120,6 +120,8 @@ def test_too_few_rows_fail_only_where_z_moves_the_signal_too():
 
 
 @example(107, 2500, 3, 4)
+@example(269, 60, 2, 4)
+@example(318, 60, 2, 4)
 @example(19, 2500, 1, 2)
 @example(121, 400, 1, 4)
 @given(st.integers(0, 999), st.sampled_from([60, 400]), st.integers(1, 3), st.integers(1, 4))
@@ -182,5 +184,19 @@ def test_ten_thousand_groups_have_their_own_slopes_in_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     for fit in fits:
-        assert (fit.x**2).sum(axis=1) / (n - fit.spent) == pytest.approx(1, abs=0.03)
+        assert (fit.x**2).sum(axis=1) / (n - fit.parameters) == pytest.approx(1, abs=0.03)
     assert peak < 12 * data.x.nbytes
+
+
+def test_a_pattern_that_no_search_finds_is_taken_out_where_rows_share_their_z():
+    rng = np.random.default_rng(16)
+    table = 10 * rng.normal(size=(6, 6, 6, 6))
+    design = Confounding(
+        lambda z, g: table[tuple(z.astype(int))], 4, (), lambda r, shape: r.integers(6, size=shape)
+    )
+    data = design.draw(rng, 2500)
+    fit = only_fit(data)
+    cells = np.unique(data.z, axis=1, return_inverse=True)[1].ravel()
+    assert not fit.failure
+    means = np.bincount(cells, data.y) / np.bincount(cells)
+    np.testing.assert_allclose(fit.y, data.y - means[cells], atol=1e-9)

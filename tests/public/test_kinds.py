@@ -38,7 +38,7 @@ def toy(flips: Count = 199, *, exact: bool = False) -> Method:
 
 def test_the_signature_has_every_keyword_and_its_default():
     assert str(inspect.signature(toy)) == (
-        "(flips=199, *, exact=False, name=None, signals=None, replicates=None, skip=(), "
+        "(flips=199, *, exact=False, name=None, signals=None, replicates=None, skip=(), only=(), "
         "max_n=None, dependence='allow') -> 'Method | list[Method]'"
     )
 

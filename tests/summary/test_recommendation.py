@@ -76,6 +76,15 @@ def test_claims_are_judged_by_their_intervals(tmp_path):
         run_here(link("linear"), "gcm", 100, claims=claims)
 
 
+def test_only_is_the_complement_of_skip():
+    both = [link("linear", 0.4), scenarios.three_classes(effect=1)]
+    results = run_here(both, [methods.omnibus(only="three_classes"), methods.auto()], 100, 20)
+    seen = results.summary().groupby("method")["scenario"].unique()
+    assert (list(seen["omnibus"]), len(seen["auto"])) == (["three_classes"], 2)
+    with pytest.raises(InputError, match="scenario in `only`"):
+        run_here(both, methods.auto(only="three classes"))
+
+
 def test_a_skipped_scenario_counts_as_missed():
     tests = [methods.gcm(skip="three_classes"), methods.omnibus()]
     results = run_here([link("linear", 0.4), scenarios.three_classes(effect=1)], tests, 100, 20)

@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats
+from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.adaptive import cuts, directions, rules
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
@@ -49,10 +49,14 @@ class Branch:
     climbing: bool = True
 
     @classmethod
+    def of_means(cls, groups: Integers) -> "Branch":
+        means = Basis((), groups, ((),), ())
+        return cls(means, means, means, np.empty((0, len(groups))))
+
+    @classmethod
     def start(cls, data: Data, outcome: Floats, spare: int) -> "Branch":
         if group_means_suffice(data.layout, data.n):
-            means = Basis((), data.groups, ((),), ())
-            return cls(means, means, means, np.empty((0, data.n)))
+            return cls.of_means(data.groups)
         numbers, factors = numbers_and_factors(data)
         white = directions.whitened(numbers)
         first, additive = starting_bases(

@@ -133,6 +133,7 @@ def _pursued(
     Returns the best line met, the fit's derivatives with respect to it, and the squares it leaves.
     """
     best: tuple[Floats, Floats, float] = (line, white, np.inf)
+    residual = residual / (residual.std() or 1)
     for _ in range(steps + 1):
         line = line / np.linalg.norm(line[:-1])
         along = line[:-1] @ white + line[-1]

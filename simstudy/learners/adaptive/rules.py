@@ -116,8 +116,12 @@ def _best_split(
     """The leaf, column and cut whose step explains most, with the lines fitted again."""
     n, lines = len(leaf), len(orders)
     counts, best, found = np.zeros(fit.shape[1] - n), 0.0, (-1, 0, 0.0)
+    squares = np.zeros(len(counts))
     for i in range(n):
         counts[leaf[i]] += 1
+        squares[leaf[i]] += fit[lines, i] ** 2
+    # Of two splits that are as good, rounding must not choose: the noisier leaf wins.
+    favour = 1 + 1e-3 * squares / squares.sum()
     for column in range(lines):
         sums, last = np.zeros((len(counts), lines + 1)), np.zeros(len(counts))
         seen = np.zeros(len(counts))
@@ -128,8 +132,7 @@ def _best_split(
                 novelty = below * above / counts[node]
                 for k in range(lines):
                     novelty -= sums[node, k] ** 2
-                # Of two splits that are as good, rounding must not choose: the larger leaf wins.
-                gain = sums[node, lines] ** 2 * (1 + 1e-4 * counts[node] / n)
+                gain = sums[node, lines] ** 2 * favour[node]
                 if novelty > 1e-6 and gain > best * novelty * (1 + 1e-9):
                     best, found = gain / novelty, (node, column, (value + last[node]) / 2)
             for k in range(lines + 1):

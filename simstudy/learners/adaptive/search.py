@@ -28,6 +28,7 @@ _COST_OF_A_CHOICE = 6.0  # degrees of freedom
 _COST_OF_A_CHOSEN_TERM = 0.2
 _LEFT_BY_A_TERM = 0.5  # rows' worth of shared residual
 _MOST_LEFT = 0.3  # standard errors
+_MOST_CELLS = 0.7  # for each row
 _GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
 
 
@@ -102,7 +103,16 @@ def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]
                 fits.append(result)
             else:
                 pending.append(result)
-    return fits
+    return [_in_cells(fit, data, values) if fit.failure else fit for fit in fits]
+
+
+def _in_cells(failed: ZFit, data: Data, values: Floats) -> ZFit:
+    """Where enough rows share their Z exactly, a mean for each takes out any pattern."""
+    cells = np.unique(data.z, axis=1, return_inverse=True)[1].ravel()
+    if cells.max() >= _MOST_CELLS * data.n:
+        return failed
+    branch, party = Branch.of_means(cells), _Party(values[[0, *failed.signals + 1]], failed.signals)
+    return party.fit(branch, residuals_or_zeros(branch.basis, party.values))
 
 
 def simplest_fit(data: Data, values: Floats) -> ZFit:
