@@ -117,7 +117,7 @@ def questions(
     )
     null_margin = study.margin if study and request.solved == "n" else None
     for (scenario, own, n, axis), method in product(list(cases), methods):
-        if scenario.name in method.skip:
+        if method.skips(scenario.name):
             continue
         if request.effect_sd and scenario.effect is None:
             raise InputError(f"Scenario {scenario.name!r} has no `effect` that could be uncertain.")

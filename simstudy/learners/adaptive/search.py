@@ -176,7 +176,9 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         return
     for (move, leader), rows in _ways(found, tangled, branch.exhausted).items():
         if move is None:
-            yield from _finished(branch, party.of_rows(rows), residuals[[0, *rows]], tangled[rows])
+            yield from _with_rules(branch, party, residuals, [row for row in rows if tangled[row]])
+            if (simple := [row for row in rows if not tangled[row]]) or not rows:
+                yield party.of_rows(simple).fit(branch, residuals[[0, *simple]])
             continue
         if isinstance(move, OutOfReach) and move.both:
             yield party.of_rows(rows).fit(branch, residuals[[0, *rows]], INSEPARABLE)
@@ -189,21 +191,19 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         yield further, going if leader else going.in_doubt(further.basis.rank - branch.basis.rank)
 
 
-def _finished(
-    branch: Branch, party: _Party, residuals: Floats, tangled: np.ndarray
+def _with_rules(
+    branch: Branch, party: _Party, residuals: Floats, rows: list[int]
 ) -> Iterator[ZFit]:
-    """Signals that are tangled with the outcome try rules, and allow for what is left."""
-    endings: dict[bool, list[int]] = {}
-    for row, intricate in enumerate(tangled.tolist(), 1):
-        pair = [0, row]
-        if intricate and (ruled := branch.with_rules(party.values[pair], residuals[pair])):
+    """The fits of signals that are tangled with the outcome. Each tries rules first."""
+    rest = []
+    for row in rows:
+        if ruled := branch.with_rules(party.values[[0, row]], residuals[[0, row]]):
             alone = party.of_rows([row]).short_of(ruled)
             yield alone.fit(ruled, residuals_or_zeros(ruled.basis, alone.values))
         else:
-            endings.setdefault(intricate, []).append(row)
-    for intricate, rows in endings.items() if len(tangled) else [(False, [])]:
-        rest = party.of_rows(rows)
-        yield (rest.short_of(branch) if intricate else rest).fit(branch, residuals[[0, *rows]])
+            rest.append(row)
+    if rest:
+        yield party.of_rows(rest).short_of(branch).fit(branch, residuals[[0, *rest]])
 
 
 def _ways(
