@@ -55,7 +55,7 @@ class Positions:
                 name = position if self.axis.surveyed else f"survey {len(self._cells)}"
                 cell = cell_for(there, f"plan {name}")
             cell.scenario.refuse_unfit(cell.n)
-            cell.method.refuse_unfit(cell.scenario.layout, cell.rows_kept, there.alpha)
+            cell.refuse_method()
             self._cells[position], self.tests[position] = cell, there.tests
         return self._cells[position]
 
