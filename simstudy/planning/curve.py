@@ -23,6 +23,7 @@ _CREDITED = 1.4  # times the slope to expect; anything steeper earns no narrower
 _MISFIT = 0.001
 _DISAGREEMENT = 2.5  # standard errors
 _UNLIKE_Z = 0.15  # a z-test's power moves one probit for each unit of its critical value
+_BAND = normal_quantile(0.03)  # to keep 95%, though the search stops at will and curves are jagged
 _EVIDENCE = normal_quantile(0.01)  # strict, since many runs of positions are looked at
 
 
@@ -191,7 +192,7 @@ def _changes_at_target(fit: _Fit, goal: Goal, reach: float) -> list[float]:
     grid = np.linspace(-reach, reach, 501)
     terms = np.vander(grid, 3, increasing=True)
     se = np.sqrt(np.einsum("ia,ab,ib->i", terms, fit.covariance, terms))
-    curve, band = terms @ fit.coefficients, normal_quantile(0.05) * se
+    curve, band = terms @ fit.coefficients, _BAND * se
     rising = np.maximum.accumulate(curve)
     # The band flares far out, where the bend is unknown. Power cannot fall, so that does not count.
     upper = np.minimum.accumulate((rising + band)[::-1])[::-1]

@@ -82,8 +82,8 @@ def effort_for(
     most = _MOST_EFFORT_IF_CHEAP if method.cost <= _CHEAP else _MOST_EFFORT
     usual = min(usual * sqrt(max(1, harder / most)), _ROUGHEST)
     precision = precision or (_UNBOUNDED if budget else usual)
-    # A z-test needs about 4 / precision^2 replicates; a flat curve needs several times as many.
-    budget = budget or max(ceil(32 * sqrt(harder) / precision**2), 8 * checks)
+    # A z-test needs about 5 / precision^2 replicates; a flat curve needs several times as many.
+    budget = budget or max(ceil(40 * sqrt(harder) / precision**2), 8 * checks)
     return SearchEffort(precision, budget, min(checks, budget // 8), max_n or largest, ours, eases)
 
 

@@ -79,6 +79,12 @@ class Search:
         self.found = Crossing(above, below + self.whole, above)
         self.precise = above - self.found.low <= self._tolerance(above)
         thirds = np.geomspace(below, above, 4)[1:3].clip(below + self.whole, above - self.whole)
+        # An end that rests on a few lucky replicates would draw the whole bracket to itself.
+        enough = max(self.spent / 32, 3 * _FEWEST * self.precise)
+        if ends := [
+            (at, max(enough, _FEWEST)) for at in (below, above) if len(seen.get(at, ())) < enough
+        ]:
+            return ends
         return [] if self.precise else [(at, max(_FEWEST, self.spent / 4)) for at in thirds]
 
     def _along_curve(self, curve: Crossing) -> list[tuple[float, float]]:

@@ -66,6 +66,13 @@ def test_a_jump_does_not_pass_for_a_steep_curve():
     assert sum(entry.low <= 500 <= entry.high for entry in found) >= 24
 
 
+def test_a_lucky_start_is_no_answer():
+    def draw(n, rng, count):
+        return np.zeros(count) if (n, count) == (100, 20) else z_test(n, rng, count, 160)
+
+    assert all(searched(draw, seed).answer == pytest.approx(160, rel=0.1) for seed in range(5))
+
+
 def test_a_plateau_below_the_target_has_no_answer():
     assert all(searched(plateau(0.7), seed).found is None for seed in range(5))
 
