@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -36,10 +37,10 @@ def read_column(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series:
         return read_column(cells.infer_objects(), decimal, notes)
     if cells.dtype == object:
         cells = cells.map(lambda cell: _written(cell, decimal), na_action="ignore")
-    if (numbers := plain_numbers(cells.astype("str"), decimal)) is not None:
-        return numbers
     if not _has_digits(cells):
         return read_labels(cells, notes)
+    if (numbers := plain_numbers(cells.astype("str"), decimal)) is not None:
+        return numbers
     text = without_missing(_filled(cells))
     if text.empty:
         return read_labels(cells, notes)
@@ -61,14 +62,16 @@ def _written(cell: object, decimal: str) -> str:
 def holds_dates(cells: pd.Series) -> bool:
     if cells.dtype.kind in "fiubm":
         return False
-    if cells.dtype.kind == "M" or any(map(is_number, cells.array[:5])) or not _has_digits(cells):
+    if cells.dtype.kind == "M" or not _has_digits(cells) or any(map(is_number, cells.array[:5])):
         return cells.dtype.kind == "M"
     text = without_missing(_filled(cells.head(1000)))
     return look_like_dates(text) and not look_like_durations(text)
 
 
 def _has_digits(cells: pd.Series) -> bool:
-    return any(re.search(r"\d", cell) for cell in map(str, cells.astype("str").unique()))
+    if len(cells) and re.search(r"\d", str(cells.array[0])):
+        return True
+    return any(re.search(r"\d", str(cell)) for cell in cells.unique().tolist())
 
 
 def _numbers(text: pd.Series, decimal: str, notes: list[str]) -> pd.Series | None:
@@ -125,7 +128,7 @@ def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
         cells = cells.infer_objects()
     if cells.dtype == object:
         cells = cells.map(lambda cell: _written(cell, "."), na_action="ignore")
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    if has_order := isinstance(cells.dtype, pd.CategoricalDtype):
         if not pd.api.types.is_string_dtype(cells.cat.categories):
             return cells.cat.remove_unused_categories()
     elif cells.dtype.kind in "biuf":
@@ -136,12 +139,13 @@ def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
         )
         return (cells.astype("Int64") if whole else cells).astype("category")
     codes, spellings = pd.factorize(cells.astype("str"))
-    labels = _merged(list(spellings), codes, cells, notes)
-    order = map(tidy, cells.cat.categories) if cells.dtype == "category" else _sorted(labels)
+    labels = _merged(spellings.tolist(), codes, cells, notes)
+    order = map(tidy, cells.cat.categories) if has_order else _sorted(labels)
     gone = certainly_missing({*labels} - {""})
     used = {*labels} - {"", *gone}
-    levels = pd.Index([label for label in dict.fromkeys(order) if label in used], dtype="str")
-    recoded = np.append(levels.get_indexer(labels), -1)[codes]
+    levels = [label for label in dict.fromkeys(order) if label in used]
+    places = {label: i for i, label in enumerate(levels)}
+    recoded = np.array([*(places.get(label, -1) for label in labels), -1])[codes]
     if gone:
         notes.append(f"In column {cells.name!r}, {quoted(sorted(gone))} is read as missing.")
     if nameless := [label for label in levels if label.isalpha() and is_missing(label)]:
@@ -149,7 +153,14 @@ def read_labels(cells: pd.Series, notes: list[str]) -> pd.Series:
             f"In column {cells.name!r}, {quoted(nameless)} is a category like any other. Name it "
             "with --missing if it is not."
         )
-    return pd.Series(pd.Categorical.from_codes(recoded, levels), cells.index, name=cells.name)
+    values = pd.Categorical.from_codes(recoded, dtype=_dtype_of(tuple(levels)), validate=False)
+    return pd.Series(values, cells.index, name=cells.name, copy=False)
+
+
+@lru_cache(maxsize=4)
+def _dtype_of(levels: tuple[str, ...]) -> pd.CategoricalDtype:
+    """Slow to make, and the same for the many columns of a questionnaire."""
+    return pd.CategoricalDtype(pd.Index(levels, dtype="str"))
 
 
 def with_value_labels(

@@ -38,7 +38,8 @@ def with_contrasts(frame: pd.DataFrame, formula: Formula) -> pd.DataFrame:
             first = _usual_reference(levels)
         else:
             continue
-        changed[name] = column.cat.reorder_categories(sorted(levels, key=lambda v: v != first))
+        if first != levels[0]:
+            changed[name] = column.cat.reorder_categories(sorted(levels, key=lambda v: v != first))
     if not changed:
         return frame
     return pd.DataFrame({name: changed.get(name, frame[name]) for name in frame}, copy=False)

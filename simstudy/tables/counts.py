@@ -10,7 +10,7 @@ from simstudy.core.formula import Formula, as_term
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_COUNTED_ROWS, refuse_above
 from simstudy.tables.columns import read_column
-from simstudy.tables.numbers import plain_numbers, refuse_cells
+from simstudy.tables.numbers import refuse_cells
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.text import named_rows
 
@@ -50,16 +50,29 @@ def refuse_undeclared_counts(sheet: Sheet, formula: Formula) -> None:
         return
     spare = [name for name in cells if name and name not in formula.names]
     for name in sorted(spare, key=lambda name: not _COUNT_NAME.fullmatch(name)):
-        numbers = plain_numbers(cells[name].astype("str"), sheet.decimal)
-        if numbers is None or not ((numbers % 1 == 0) & (numbers >= 0)).all():
-            continue
         factors = [other for other in repeating if other != name and levels[other] > 1]
         crossed, rows = prod(int(levels[other]) for other in factors), len(cells)
         # Among many more combinations than rows, none would repeat by chance either.
         most = max(2 * rows, rows**2 / 10) if _COUNT_NAME.fullmatch(name) else rows
-        if rows <= crossed <= most and numbers.max() > 1 and not cells.duplicated(factors).any():
+        if (
+            rows <= crossed <= most
+            and not cells.duplicated(factors).any()
+            and _may_count(cells[name], sheet.decimal)
+        ):
             raise InputError(
                 f"The table has one row for each combination of its categories, so {name!r} may "
                 f"count them. If it does, add {as_term('count', name)} after the formula's bar; "
                 "if each row is one observation, add count(1)."
             )
+
+
+def _may_count(cells: pd.Series, decimal: str) -> bool:
+    """Under a telling name, an empty cell may stand for a count of 0."""
+    try:
+        numbers = read_column(cells, decimal, [])
+    except InputError:
+        return False
+    if _COUNT_NAME.fullmatch(str(cells.name)):
+        numbers = numbers.dropna()
+    whole = numbers.dtype.kind == "f" and ((numbers % 1 == 0) & (numbers >= 0)).all()
+    return bool(whole and numbers.max() > 1)

@@ -7,6 +7,7 @@ from simstudy.tables.numbers import refuse_cells
 _DAY = (
     r"\d{4}-\d\d(-\d\d?)?|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](\d{4}|\d\d)|[A-Za-z]{3,9} (\d\d?,? )?(19|20)\d\d"
+    r"|\d\d?(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(\d\d){1,2}(:\d\d){0,3}"  # Stata, SAS
 )
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _MOMENT = rf"({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
@@ -43,7 +44,10 @@ def read_dates(cells: pd.Series) -> pd.Series:
     else:
         readings = _day_or_month_first(cells)
     best = max(readings, key=pd.Series.count)
-    refuse_cells(cells[best.isna()], "is not a date like the others. Write it as 2024-01-31")
+    refuse_cells(
+        cells[best.isna()],
+        "is not a date like the others. Write it as 2024-01-31, or name it with --missing",
+    )
     for other in readings:
         if other.count() == len(cells):
             refuse_cells(
@@ -67,4 +71,6 @@ def _day_or_month_first(cells: pd.Series) -> list[pd.Series]:
 
 
 def _parsed(cells: pd.Series, layout: str) -> pd.Series:
-    return pd.to_datetime(cells, format=layout, errors="coerce", utc=True)
+    plain = cells.str.replace(r"([A-Za-z]{3}\d+):| ?UTC$", r"\1 ", regex=True).str.strip()
+    plain = plain.mask(plain.str.fullmatch(r"-\d+|9+"))  # or -99 would be the year 1999
+    return pd.to_datetime(plain, format=layout, errors="coerce", utc=True)

@@ -20,14 +20,21 @@ _NO_OTHERS = "none"
 _NINES = [10**digits - 1 + part for digits in range(2, 10) for part in (0, 0.25, 0.9, 0.99)]
 _SHORT_OF_NINES = [10**digits - less for digits in range(2, 10) for less in (2, 3, 4)]
 _REPEATED_DIGITS = [10**digits // 9 * digit for digits in range(2, 10) for digit in (6, 7, 8)]
-_POSITIVE = [7, 8, 9, *_NINES, *_SHORT_OF_NINES, *_REPEATED_DIGITS]
+_POSITIVE = [7, 8, 9, 2**15 - 1, 2**15, *_NINES, *_SHORT_OF_NINES, *_REPEATED_DIGITS]
 _CONVENTIONAL = np.array([*range(-6, 0), -9.9, -9.99, *_POSITIVE, *(-code for code in _POSITIVE)])
 _AS_STORED = np.union1d(_CONVENTIONAL, _CONVENTIONAL.astype(np.float32))
 
 _ANSWER = re.compile(r"true|false|[tfyn]|yes|no|ja|nein|oui|non|wahr|falsch", re.I)
 _NEVER_A_LABEL = re.compile(r"\.|<na>|#.*", re.I)
 _CODE = re.compile(r"-9+|99+")
-_PLACE = re.compile(r"(?![ABCGT]{2})[A-Z]{2}|(?i:apac|asia|emea|europe|latam)")  # no genotypes
+# Most pairs of capitals name diagnoses, genotypes or states, among which NA is missing.
+_KINDRED = {
+    "NA": re.compile(
+        r"EU|A[FPS]|OC|U[KS]|GB|FR|JP|CN|Z[AW]|B[RW]|(?i:apac|asia|emea|europe|latam)"
+    ),
+    "Na": re.compile(r"K|Ca|Cl|Mg|Li"),
+}
+_YEARS_APART = 20 * 365
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class Declared:
         """A number is matched however many zeros end it, and a word in any letter case."""
         codes = [code for code in self._of(cells.name) if code != _NO_OTHERS]
         numbers = [number for code in codes for number in _as_number(code)]
-        if not codes or cells.dtype.kind in "bmM":
+        if not codes or cells.dtype.kind in "bm":
             return cells
         if cells.dtype.kind in "fiu":
             found = cells.isin([*numbers, *map(float, np.array(numbers, np.float32))])
@@ -66,11 +73,18 @@ class Declared:
             return cells
         return (cells.convert_dtypes() if cells.dtype.kind in "iu" else cells).mask(found)
 
-    def refuse_doubts(self, column: pd.Series) -> None:
-        """Raise `InputError` if the column has what may or may not stand for a missing value."""
-        if _NO_OTHERS in self._of(column.name) or not (doubts := _doubts(column)):
+    def refuse_doubts(self, column: pd.Series, dates: pd.Series | None = None) -> None:
+        """Raise `InputError` if the column has what may or may not stand for a missing value.
+
+        `dates` are the cells as they were typed, if the column holds their days.
+        """
+        if _NO_OTHERS in self._of(column.name):
+            return
+        if not (doubts := _doubts(column) if dates is None else _far_days(column)):
             return
         written = [code if isinstance(code, str) else _shown(code) for code in doubts]
+        if dates is not None:
+            written = [dates.astype("str")[column.eq(day).idxmax()].strip() for day in doubts]
         options = " ".join(f"--missing {shlex.quote(code)}" for code in written)
         where = "among its labels" if isinstance(doubts[0], str) else "far from its other values"
         raise InputError(
@@ -112,7 +126,7 @@ def _doubts(column: pd.Series) -> list[Any]:
     levels = column.cat.categories
     if levels.dtype.kind in "fiu":
         return _far_codes(column.to_numpy(float, na_value=np.nan))
-    labels = [label for label in levels if isinstance(label, str)]
+    labels = [label for label in levels.tolist() if isinstance(label, str)]
     if all(map(_as_number, labels)) and labels:
         numbers = np.array([*(_as_number(label)[0] for label in labels), np.nan])
         far = _far_codes(numbers[column.cat.codes])
@@ -125,18 +139,27 @@ def _doubts(column: pd.Series) -> list[Any]:
 
 def _belongs(mark: str, others: list[str]) -> bool:
     """Whether it is a label of the same sort as others: NA beside EU, or - beside +."""
-    if mark == "NA":
-        return any(map(_PLACE.fullmatch, others))
+    if mark in _KINDRED:
+        return any(map(_KINDRED[mark].fullmatch, others))
     if not re.search(r"\w", mark):
         return any(not re.search(r"\w", label) for label in others)
     return mark.casefold() == "none"
 
 
+def _far_days(days: pd.Series) -> list[float]:
+    """A first or last date that repeats decades from the next, as 1900-01-01 or 9999-12-31 may."""
+    found, counts = np.unique(days.dropna(), return_counts=True)
+    if len(found) < 4:
+        return []
+    needed = max(_YEARS_APART, (found[-2] - found[1]) / 4)
+    return [found[i] for i in (0, -1) if counts[i] > 1 and np.diff(found)[i] > needed]
+
+
 def _far_codes(values: Floats) -> list[float]:
-    """The conventional codes that repeat, and lie far outside the other values."""
+    """The conventional codes that lie far outside the other values, if in more than one row."""
     conventional = pd.Index(values, copy=False).isin(_AS_STORED)
     codes, counts = np.unique(values[conventional], return_counts=True)
-    if not (counts > 1).any() or not len(others := values[~conventional & ~np.isnan(values)]):
+    if counts.sum() < 2 or not len(others := values[~conventional & ~np.isnan(values)]):
         return []
     low, high = np.quantile(others, [0.01, 0.99], method="nearest")
     known, far = np.unique(others), []
@@ -150,9 +173,9 @@ def _far_codes(values: Floats) -> list[float]:
             needed = max(3 * step, _share_of_range(code, codes) * max(high - low, step))
         if low <= code <= high or gap < needed:
             low, high, known = min(low, code), max(high, code), np.append(known, code)
-        elif counts[i] > 1:
+        elif counts[i] > 1 or abs(code) > 10:
             far.append(float(code))
-    return sorted(far)
+    return sorted(far) if counts[np.isin(codes, far)].sum() > 1 else []
 
 
 def _share_of_range(code: float, codes: Floats) -> float:

@@ -12,9 +12,12 @@ from simstudy.core.formula import as_categories
 from simstudy.support.errors import InputError
 
 # These stand for a missing number or date. Among labels, `missing.py` decides.
-_MISSING = r"(?i)|n[./]?a\.?|<na>|nan|nat|null|none|missing|[-–—.?]+|\*|#(n/a|nv|[a-z/0]+[!?])"
+_MISSING = (
+    r"(?i)|n[./]?a\.?|<na>|nan|nat|null|none|missing|[-–—.?]+|\*|#(n/a|nv|[a-z/0]+[!?])"
+    r"|\.[a-z_]|\\n"  # Stata's and SAS's further missing values, and a database's
+)
 _USUAL_MISSING = ("", "NA", ".")
-_CURRENCY = r"[$€£¥]|USD|EUR|GBP|CHF"
+_CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF"
 _SIGN = rf"%|{_CURRENCY}"
 _WITH_UNIT = (
     r"^(?P<number>[-+.,]*\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?)(?P<unit> ?[^-+ \d.,:_].{0,14})?$"
@@ -95,11 +98,14 @@ def read_numbers(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series 
         return None
     bare = cells.str.replace(_SIGN, "", regex=True).str.replace("−", "-").str.strip()
     bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write a loss
-    bare = _without_unit(bare, cells, notes)
+    bare = bare.str.replace(r"^(.*\d[.,]\d+)-$", r"-\1", regex=True)
+    unit_notes: list[str] = []
+    bare = _without_unit(bare, cells, unit_notes)
     fits = {mark: bare.str.fullmatch(_NUMBER[mark]) for mark in (decimal, _OTHER_MARK[decimal])}
     numeric = fits["."] | fits[","] | bare.str.fullmatch(r"(?i)[-+]?inf(inity)?")
     if numeric.mean() < 0.5 and bare[numeric].nunique() <= max(10, bare.nunique() / 2):
         return None
+    notes += unit_notes
     mark = max(fits, key=lambda mark: fits[mark].sum())
     refuse_cells(
         cells[~numeric],

@@ -26,7 +26,12 @@ from simstudy.tables.contrasts import with_contrasts
 from simstudy.tables.counts import read_counts, refuse_undeclared_counts
 from simstudy.tables.missing import Declared
 from simstudy.tables.numbers import FEW_VALUES, refuse_infinite
-from simstudy.tables.roles import ROWS_PER_GROUP, as_conditions, why_not_a_signal
+from simstudy.tables.roles import (
+    ROWS_PER_GROUP,
+    as_conditions,
+    refuse_unread_numbers,
+    why_not_a_signal,
+)
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.sources import STANDARD_INPUT, open_sheet
 from simstudy.tables.structure import read_time, refuse_unfit_structure
@@ -114,7 +119,9 @@ class _Reader:
 
     def _twice(self, column: pd.Series) -> pd.Series:
         """With a counted row repeated, which is enough to tell which values repeat."""
-        return column if self.counts is None else column.repeat(self.counts.clip(upper=2))
+        if self.counts is None:
+            return column
+        return column.repeat(self.counts.loc[column.index].clip(upper=2))
 
     def _read(self, name: str, notes: list[str]) -> pd.Series:
         sheet, cells, in_z = self.sheet, self.sheet.cells[name], name in self.formula.conditions
@@ -140,12 +147,15 @@ class _Reader:
         return self.declared.blanked(column, sheet.decimal)  # as in "-99 kg"
 
     def _refuse_doubts(self, column: pd.Series) -> None:
-        if not holds_dates(self.sheet.cells[column.name]):  # nobody typed their days
-            self.declared.refuse_doubts(self._twice(column))
+        cells = self.sheet.cells[column.name]
+        dated = column.dtype.kind == "f" and holds_dates(cells)
+        self.declared.refuse_doubts(self._twice(column), cells if dated else None)
 
     def _settled(self, column: pd.Series) -> pd.Series:
         """With no doubt left about missing values, and with the file's own names for its codes."""
         self._refuse_doubts(column)
+        if column.name not in self.formula.categorical:
+            refuse_unread_numbers(self._twice(column), column.name in self.formula.conditions)
         return with_value_labels(column, self.sheet.value_labels.get(str(column.name)), self.notes)
 
     def _signals(self, swept: frozenset[str]) -> list[pd.Series]:
@@ -182,6 +192,7 @@ class _Reader:
         cluster, time = None, times[0].loc[frame.index] if times else None
         if formula.cluster:
             cluster = self._read(formula.cluster, self.notes).loc[frame.index]
+            self._refuse_doubts(cluster)
         refuse_unfit_structure(cluster, time)
         return frame, cluster, time
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from simstudy.core.formula import as_categories
 from simstudy.core.wording import counted
+from simstudy.support.errors import InputError
 from simstudy.tables.columns import read_labels
 from simstudy.tables.numbers import FEW_VALUES
 
@@ -22,6 +23,7 @@ _UNIT_NAME = re.compile(
 )
 DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|timestamp)([ _.-].*)?", re.I)
 _SERIAL_DAYS = (25_000, 75_000)  # a spreadsheet's numbers for the years 1968 to 2105
+_TWO_UNITS = r"(?i)\d+ ?(['’]|ft|st|lbs?|days?|h|hrs?|hours?|m|mins?|y|yrs?|years?),? ?\d.*"
 ROWS_PER_GROUP = 5
 
 
@@ -49,6 +51,23 @@ def why_not_a_signal(column: pd.Series) -> str | None:
     if is_whole(column) and (_ID_NAME.fullmatch(name) or counts_rows(column.dropna())):
         return "it looks like an identifier"
     return None
+
+
+def refuse_unread_numbers(column: pd.Series, in_z: bool) -> None:
+    """Raise `InputError` for measurements or dates in a form that would make each a category."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    labels = column.dtype.categories
+    if len(labels) <= FEW_VALUES or labels.dtype.kind not in "OU":
+        return
+    labels = labels.astype("str")
+    single = len(labels) > column.count() * (0.9 if in_z else 0.5)  # pairs make a good Z
+    if labels.str.fullmatch(r".*\d\D+\d.*" if single else _TWO_UNITS).mean() > 0.8:
+        raise InputError(
+            f"Column {column.name!r} has {len(labels):,} different values such as {labels[-1]!r}, "
+            "which cannot be read as numbers or dates. Write them as 52.3 or 2024-01-31, or write "
+            f"{as_categories(column.name)} if they are categories."
+        )
 
 
 def is_whole(column: pd.Series) -> bool:

@@ -7,18 +7,22 @@ import io
 import lzma
 import sys
 import zlib
+from collections.abc import Hashable
 from dataclasses import replace
+from datetime import time
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from simstudy.core.formula import Formula
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_TEXT_BYTES
+from simstudy.tables.asides import without_asides
 from simstudy.tables.delimited import read_delimited
 from simstudy.tables.numbers import decimal_mark
 from simstudy.tables.sheet import (
@@ -110,6 +114,14 @@ def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> She
     try:
         with path.open("rb") as file:
             frame, about = read(file, encoding=encoding, dates_as_pandas_datetime=True)
+            # The library turns a duration into a time of day, and so 25 hours into one.
+            if timed := [
+                name for name in frame.select_dtypes("object", "str") if _timed(frame[name])
+            ]:
+                file.seek(0)
+                frame[timed] = read(file, encoding=encoding, disable_datetime_conversion=True)[0][
+                    timed
+                ]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise OSError(str(error)) from None
     labels = {
@@ -118,6 +130,10 @@ def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> She
         if about.variable_measure.get(name) not in ("scale", "ordinal") or frame[name].nunique() < 3
     }
     return replace(_from_frame(frame, formula, first_row=1), value_labels=labels)
+
+
+def _timed(cells: pd.Series) -> bool:
+    return any(isinstance(cell, time) for cell in cells.dropna().head(1))
 
 
 def _read_workbook(path: Path, formula: Formula) -> Sheet:
@@ -166,5 +182,13 @@ def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = N
     if first_row or not frame.index.is_unique or frame.index.nlevels > 1:
         frame = frame.set_axis(pd.RangeIndex(len(frame)) + (first_row or 0))
     frame = frame.set_axis([tidy(name) for name in frame.columns], axis=1)
+    for i, dtype in enumerate(frame.dtypes):
+        if dtype == np.dtype(object) and pd.api.types.infer_dtype(frame.iloc[:, i]) == "mixed":
+            frame.isetitem(
+                i, frame.iloc[:, i].map(lambda c: c if isinstance(c, Hashable) else str(c))
+            )
     text = frame.head(HEAD_ROWS).select_dtypes(["object", "str"])
-    return Sheet(frame, decimal_mark(text.to_numpy().ravel()[:5000]), typed=True)
+    decimal, notes = decimal_mark(text.to_numpy().ravel()[:5000]), list[str]()
+    body = without_asides(frame, decimal, notes, typed=True)
+    # Headings among the rows made text of every column, so its type tells nothing.
+    return Sheet(body, decimal, body.index[:1].equals(frame.index[:1]), notes)

@@ -143,7 +143,14 @@ def _at(rows: pd.Index, column: pd.Series | None) -> pd.Series | None:
 
 
 def without_unused_levels(frame: pd.DataFrame) -> pd.DataFrame:
-    levelled = frame.select_dtypes("category")
+    levelled = {
+        name: c.array for name, c in frame.items() if isinstance(c.dtype, pd.CategoricalDtype)
+    }
     return frame.assign(
-        **{name: levelled[name].cat.remove_unused_categories() for name in levelled}
+        **{
+            name: values.remove_unused_categories()
+            for name, values in levelled.items()
+            if np.count_nonzero(np.bincount(values.codes[values.codes >= 0]))
+            < len(values.categories)
+        }
     )

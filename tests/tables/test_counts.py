@@ -124,6 +124,14 @@ def test_undeclared_counts_are_refused(name, formula, tmp_path):
     assert read_table(tmp_path / "t.csv", f"{formula} + count(1)").n == 12
 
 
+@pytest.mark.parametrize("cell", ["1,200", ""])
+def test_undeclared_counts_in_other_spellings(cell):
+    cells = cells_of().astype({"Freq": "str"})
+    cells.loc[3, "Freq"] = cell
+    with pytest.raises(InputError, match=r"count\(Freq\)"):
+        read_table(cells, "y ~ x | z")
+
+
 def test_a_count_that_is_measured_is_not_doubted():
     assert read_table(cells_of(), "Freq ~ x | z").n == 12
     people = rows_of(cells_of())

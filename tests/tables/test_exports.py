@@ -147,6 +147,8 @@ def test_analyze_and_pilot_take_codes(clean):
         (["drug", "placebo"], "."),
         (["drug", "placebo"], "#N/A"),
         ([1.5, 2.5, 4.0], "*"),
+        ([1.5, 2.5, 4.0], ".a"),
+        (["yes", "no"], "\\N"),
     ],
 )
 def test_a_mark_that_can_only_be_missing(labels, mark, clean, read):
@@ -156,7 +158,8 @@ def test_a_mark_that_can_only_be_missing(labels, mark, clean, read):
 
 
 @pytest.mark.parametrize(
-    ("labels", "mark"), [(["EU", "APAC"], "NA"), (["+", "++"], "-"), (["Mild", "Bad"], "None")]
+    ("labels", "mark"),
+    [(["EU", "APAC"], "NA"), (["+", "++"], "-"), (["Mild", "Bad"], "None"), (["K", "Ca"], "Na")],
 )
 def test_a_mark_beside_its_like_is_a_label(labels, mark, clean, read):
     assert (read(coded(clean.assign(x=repeated(labels)), "x", mark)).frame.x == mark).sum() == 29
@@ -181,7 +184,8 @@ def test_a_column_that_is_left_out_is_not_doubted(clean, read):
 
 
 @pytest.mark.parametrize(
-    "form", ["{} kg", "{}kg", "{} °C", "{} mg/dL", "{} m2", "{}V", "{} min", "{} m", "USD {}"]
+    "form",
+    ["{} kg", "{}kg", "{} °C", "{} mg/dL", "{} m2", "{}V", "{} min", "{} m", "USD {}", "R$ {}"],
 )
 def test_numbers_with_one_unit(form, clean, read):
     assert_same(read(clean.assign(x=clean.x.map(form.format))), clean)
@@ -392,6 +396,94 @@ def test_days_since_the_first_date_are_no_codes(clean, read):
 def test_durations(clean, read):
     table = read(clean.assign(x=repeated(["42:37", "9:05", "1:02:03", "NA"])), "y ~ . | g")
     np.testing.assert_array_equal(table.frame.x[:4], [2557, 545, 3723, np.nan])
+
+
+def test_a_frame_read_from_an_export_loses_its_headings_and_summaries(clean):
+    clean = clean.assign(x=clean.x.round())
+    text = clean.to_csv(index=False).replace("\n", "\n" + QUESTIONS + IMPORT_IDS, 1)
+    frame = pd.read_csv(io.StringIO(text + "Mean,50,6\nSD,5,1\n"))
+    assert_same(read_table(frame, "y ~ g | x"), clean, "y ~ g | x")
+
+
+def test_a_survey_heading_may_name_an_option_by_a_number(clean, read):
+    text = clean.to_csv(index=False).replace("\n", "\nResponse,Open-Ended Response,1\n", 1)
+    assert_same(read(text), clean)
+
+
+@pytest.mark.parametrize("name", ["Total", "Mean", "Sum"])
+def test_the_last_person_may_be_named_like_a_summary(name, clean, read):
+    people = clean.assign(name=[*map("p{}".format, range(N - 1)), name])[["name", *clean]]
+    people.loc[N - 1, ["x", "y"]] = 57.0, 7.5
+    assert len(read(people).frame) == len(read_table(people, FORMULA).frame) == N
+    people.loc[N - 1, ["x", "y"]] = clean[["x", "y"]].agg("mean" if name == "Mean" else "sum")
+    assert len(read(people).frame) == N - 1
+
+
+@pytest.mark.parametrize("label", ["", "Keskiarvo"])
+def test_a_closing_mean_is_known_by_its_numbers(label, clean, read):
+    closing = clean[["x", "y"]].agg(["mean", "std"]).round(2).set_axis([label, ""])
+    text = clean[["x", "y"]].to_csv() + closing.to_csv(header=False)
+    assert len(read(text, "y ~ x | 1").frame) == N
+
+
+def test_subtotals_are_known_by_their_numbers(clean, read):
+    parts = [
+        part.assign(kind=np.resize(["a", "b"], len(part))).to_csv(index=False, header=False)
+        + f"{g},{part.x.sum()},{part.y.sum()},Total\n"
+        for g, part in clean.groupby("g")
+    ]
+    assert_same(read("g,x,y,kind\n" + "".join(parts)), clean)
+
+
+def test_cells_may_hold_lists(clean):
+    assert_same(read_table(clean.assign(tags=[["a"]] * N), "y ~ . | g", "auto"), clean)
+
+
+def test_rare_codes_are_doubted_together(clean, read):
+    clean.loc[[3, 9], "x"] = -98, -99
+    with pytest.raises(InputError, match="--missing -99 --missing -98"):
+        read(clean)
+
+
+@pytest.mark.parametrize(("sites", "code"), [(range(1, 11), -99), (list("abcdef"), "NA")])
+def test_codes_are_doubted_among_clusters(sites, code, clean, read):
+    with pytest.raises(InputError, match=f"'g' has {code} "):
+        read(coded(clean.assign(g=repeated(list(sites))), "g", code), "y ~ x | cluster(g)")
+
+
+def test_na_is_doubted_beside_capitals_that_name_no_place(clean, read):
+    with pytest.raises(InputError, match="--missing NA"):
+        read(coded(clean.assign(x=repeated(["HC", "PD"])), "x", "NA"))
+
+
+DAYS = pd.date_range("2024-01-01", periods=N)
+
+
+@pytest.mark.parametrize("form", ["%d%b%Y", "%d%b%y", "%d%b%Y:%H:%M:%S", "%Y-%m-%d %H:%M:%S UTC"])
+def test_dates_of_statistics_programs(form, clean, read):
+    assert read(clean.assign(x=DAYS.strftime(form).str.upper())).frame.x.tolist() == [*range(N)]
+
+
+@pytest.mark.parametrize("code", ["1900-01-01", "9999-12-31", "-99"])
+def test_codes_among_dates(code, clean, read):
+    frame = coded(clean.assign(day=DAYS.strftime("%Y-%m-%d")), "day", code)
+    with pytest.raises(InputError, match=f"'day'.*{code}.*--missing"):
+        read(frame, "y ~ x | time(day)")
+    assert len(read(frame, "y ~ x | time(day)", missing=[code]).frame) == N - 29
+
+
+@pytest.mark.parametrize("form", ["{0}'{1}\"", "{0}h {1}m", "{0} days {1}:00:00", "pH {2}.{1}"])
+def test_measurements_that_cannot_be_read_are_no_categories(form, clean, read):
+    frame = clean.assign(x=[form.format(4 + i % 3, 10 + i % 7, i) for i in range(N)])
+    with pytest.raises(InputError, match=r"'x' has .* cannot be read as numbers.*C\(x\)"):
+        read(frame)
+    assert read(frame, "y ~ C(x) | g").frame.x.tolist() == frame.x.tolist()
+
+
+def test_spss_durations_may_pass_a_day(clean, tmp_path):
+    timed = clean.assign(x=3600.0 * clean.index)
+    pyreadstat.write_sav(timed, tmp_path / "t.sav", variable_format={"x": "TIME8"})
+    assert_same(read_table(tmp_path / "t.sav", FORMULA), timed)
 
 
 STUDY = 'n = 100\nmethod = "gcm"\nscenario = "linear"\n'
