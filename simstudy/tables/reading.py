@@ -199,7 +199,10 @@ class _Reader:
     def _usable_rows(self, frame: pd.DataFrame, needed: list[pd.Series]) -> pd.DataFrame:
         for column in needed:
             name, missing = column.name, column.reindex(frame.index).isna().to_numpy()
-            if self._rows(frame.index[~missing]) < _FEWEST_ROWS:
+            rows = self._rows(frame.index[~missing])
+            # Merged cells, saved as text, name each group in its first row only.
+            headed = column.dtype == "category" and rows == column.nunique() < missing.sum()
+            if headed or rows < _FEWEST_ROWS:
                 raise InputError(
                     f"Column {name!r} is empty in nearly every row. Fill it, or use another."
                 )

@@ -7,7 +7,6 @@ import io
 import lzma
 import sys
 import zlib
-from collections.abc import Hashable
 from dataclasses import replace
 from datetime import time
 from itertools import chain
@@ -47,6 +46,7 @@ _STATISTICAL = {
 }
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNREADABLE = (OSError, EOFError, csv.Error, pa.ArrowException, zlib.error, lzma.LZMAError)
+_CONTAINERS = frozenset({list, tuple, set, dict, np.ndarray})
 _FORMATS = "Save the table as CSV (UTF-8), Excel or Parquet, with a row of column names."
 
 
@@ -183,12 +183,17 @@ def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = N
         frame = frame.set_axis(pd.RangeIndex(len(frame)) + (first_row or 0))
     frame = frame.set_axis([tidy(name) for name in frame.columns], axis=1)
     for i, dtype in enumerate(frame.dtypes):
-        if dtype == np.dtype(object) and pd.api.types.infer_dtype(frame.iloc[:, i]) == "mixed":
-            frame.isetitem(
-                i, frame.iloc[:, i].map(lambda c: c if isinstance(c, Hashable) else str(c))
-            )
+        if dtype.kind == "O" and _holds_lists(cells := frame.iloc[:, i]):
+            frame.isetitem(i, cells.astype(object).map(str, na_action="ignore"))
     text = frame.head(HEAD_ROWS).select_dtypes(["object", "str"])
     decimal, notes = decimal_mark(text.to_numpy().ravel()[:5000]), list[str]()
     body = without_asides(frame, decimal, notes, typed=True)
     # Headings among the rows made text of every column, so its type tells nothing.
     return Sheet(body, decimal, body.index[:1].equals(frame.index[:1]), notes)
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    """Or other containers, which can be neither counted nor compared until they are text."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_nested(cells.dtype.pyarrow_dtype))
+    return cells.dtype == object and bool(_CONTAINERS & {*map(type, cells.to_numpy())})

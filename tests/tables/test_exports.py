@@ -436,7 +436,12 @@ def test_subtotals_are_known_by_their_numbers(clean, read):
 
 
 def test_cells_may_hold_lists(clean):
-    assert_same(read_table(clean.assign(tags=[["a"]] * N), "y ~ . | g", "auto"), clean)
+    assert_same(read_table(clean.assign(tags=[["a"], 2] * (N // 2)), FORMULA, "auto"), clean)
+
+
+def test_groups_named_in_their_first_rows_only_are_refused(clean, read):
+    with pytest.raises(InputError, match="'g' is empty in nearly every row"):
+        read(clean.assign(g=clean.g.mask(clean.g.duplicated())))
 
 
 def test_rare_codes_are_doubted_together(clean, read):
