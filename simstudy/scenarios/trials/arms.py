@@ -16,7 +16,7 @@ from simstudy.support.compiled import kernel
 
 
 @dataclass(frozen=True)
-class Arms:
+class Assignment:
     """One signal, which is 1 for the share `treated` of the rows, or of `whole` clusters.
 
     Rows are assigned within each cell of cluster, group and, if `factored`, factors.

@@ -32,7 +32,7 @@ from simstudy.scenarios.generator import Outcome, Recipe, generate
 from simstudy.scenarios.links import LINKS, Strata
 from simstudy.scenarios.outcomes import Continuous, ShapedNoise
 from simstudy.scenarios.presets import preset
-from simstudy.scenarios.trials.arms import Arms
+from simstudy.scenarios.trials.arms import Assignment
 from simstudy.scenarios.trials.outcomes import ControlArm, Events, Rates, Shifted
 from simstudy.support.errors import InputError
 
@@ -137,7 +137,7 @@ def trial(
 
     whole = design.clustered and assigned != "row"
     layout = layout_of(design, Style(), names, z)
-    arms = Arms(layout, design.treated, whole, bool(design.factors))
+    arms = Assignment(layout, design.treated, whole, bool(design.factors))
     recipe = Recipe(layout, z, arms, outcome, design.dropout, dependence_of(design, Style()))
     levels = z.typical(_TYPICAL if design.family and r2 and design.icc else 1, False)[1]
     strata = Strata(z.groups.shares, levels, np.zeros(len(names)))
