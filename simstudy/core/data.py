@@ -307,8 +307,11 @@ def _take_rows(values: NDArray[Any], positions: Integers) -> Any:
     """`values` and `positions` have a first axis of sets, or of 1 where all sets share them."""
     if len(positions) == 1:
         return values.take(positions[0], axis=-1)
-    each = np.broadcast_to(values, (len(positions), *values.shape[1:]))
-    return np.stack([one.take(rows, axis=-1) for one, rows in zip(each, positions, strict=True)])
+    from simstudy.core.gather import gather
+
+    columns = values.reshape(len(values), -1, values.shape[-1])
+    taken = gather(*(np.require(array, None, ["C", "W"]) for array in (columns, positions)))
+    return taken.reshape(len(positions), *values.shape[1:-1], positions.shape[1])
 
 
 def cell_codes(layout: Layout, z: Floats) -> Integers:

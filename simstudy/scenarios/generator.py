@@ -7,7 +7,7 @@ is a set of rows that share a link's constants: a group, or a pool of a pilot's 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from simstudy.scenarios.links import LinkShape, Strata
 from simstudy.scenarios.processes import normal_correlation
 from simstudy.scenarios.truths import Cast, Hidden, Influence, derive_truth
 from simstudy.scenarios.units import DependenceModel, Rng, Units
+from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
 
@@ -131,6 +132,18 @@ def _on_the_outcomes_scale(
 
 def _after_loss(batch: Batch, dropout: float, rng: Rng) -> Batch:
     """Each set loses other rows, but as many, so that the batch stays one array."""
-    kept = np.arange(batch.n) < round(batch.n * (1 - dropout))
-    chosen = rng.permuted(np.tile(kept, (len(batch), 1)), axis=1)
-    return batch.rows(np.flatnonzero(chosen).reshape(len(batch), -1) % batch.n)
+    bits: Any = rng.bit_generator.random_raw((len(batch), batch.n // 2 + 1))
+    return batch.rows(_remaining(batch.n, round(batch.n * (1 - dropout)), bits.view(np.uint32)))
+
+
+@kernel
+def _remaining(n: int, kept: int, words: Any) -> Integers:
+    """Each row in turn stays with the chance that the number still wanted has among those left."""
+    positions = np.empty((len(words), kept), np.int64)
+    for s in range(len(words)):
+        found = i = 0
+        while found < kept:
+            positions[s, found] = i
+            found += words[s, i] * (n - i) >> 32 < kept - found
+            i += 1
+    return positions

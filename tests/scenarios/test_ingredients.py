@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import run_here, simulate
+from scipy import stats
 
 from simstudy import InputError, methods, scenarios
 from simstudy.core.settings import parameters
@@ -64,6 +65,17 @@ def test_each_data_set_loses_other_rows():
     assert footballs.mean() == pytest.approx(135, abs=1)
     hypergeometric = 300 * 0.45 * 0.55 * 100 / 399
     assert footballs.var() == pytest.approx(hypergeometric, rel=0.25)
+
+
+def test_every_choice_of_lost_rows_is_equally_likely_and_keeps_rows_whole():
+    scenario = scenarios.linear(signals=2, groups=1, covariates=1, autocorrelation=0.5)
+    whole = scenario.draw(8, 28_000, np.random.default_rng(1))
+    left = scenario.with_settings(dropout=0.25).draw(8, 28_000, np.random.default_rng(1))
+    rows = np.searchsorted(whole.time[0], left.time)
+    tallies = np.unique(rows, axis=0, return_counts=True)[1]
+    assert len(tallies) == 28 and stats.chisquare(tallies).pvalue > 0.001
+    assert (left.y == np.take_along_axis(whole.y, rows, axis=1)).all()
+    assert (left.x == np.take_along_axis(whole.x, rows[:, None], axis=2)).all()
 
 
 def test_dropout_costs_the_power_of_the_lost_rows():
