@@ -13,9 +13,10 @@ from simstudy import scenarios
 # Rows and covariates. The random intercept has one covariate in the first.
 SHAPES = ((400, 2), (50, 1), (50, 10), (5000, 1), (5000, 10))
 SECONDS = 0.6  # of one timed run
-# Our method, our trial, and mcpower's family. Its least squares has classical errors.
+# Our method, our trial, and mcpower's family. Its least squares has classical errors only.
 JOBS = {
     "least squares": ("regression(errors='classical')", {"cohens_d": 0.3}, "ols"),
+    "least squares with robust errors": ("regression", {"cohens_d": 0.3}, "ols"),
     "logistic": ("logistic", {"outcome": "binary", "odds_ratio": 1.5}, "logit"),
     "Poisson": ("poisson", {"outcome": "count", "risk_ratio": 1.2}, "poisson"),
     "random intercept": ("mixed", {"cohens_d": 0.3, "icc": 0.1}, "lme"),

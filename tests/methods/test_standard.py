@@ -391,6 +391,18 @@ def test_rows_that_z_separates_leave_the_fit(kind, outcome, z):
     assert any("predicted perfectly" in note for note in result.notes)
 
 
+@given(seeds, st.floats(1, 4))
+@settings(deadline=None, derandomize=True)
+def test_hc3_keeps_its_digits_and_sees_a_lone_row_beside_nearly_collinear_z(seed, digits):
+    frame = table(seed)
+    near = frame.assign(w=frame.z + frame.w / 10**digits, once=frame.index == 3)
+    plain = found(methods.regression(), frame, "y ~ x | z + w + f")
+    assert found(methods.regression(), near, "y ~ x | z + w + f") == pytest.approx(plain, rel=1e-8)
+    assert (
+        "a single row" in on_frame(methods.regression(), near, "y ~ once | z + w + f").errors[0, 0]
+    )
+
+
 def test_a_far_outlier_is_not_taken_for_separation():
     frame = table(8, 100)
     usual = found(methods.logistic(), frame[1:], "event ~ x | z")

@@ -198,15 +198,34 @@ def _factor(sweep: Sweep, bounds: Integers, needed: int) -> bool:
 
 
 @vector_kernel
-def _orthogonalise(sweep: Sweep, bounds: Integers, first: int) -> None:
-    """From `first` on, take out of each column its fit on the levels and all earlier columns."""
-    columns, weights = sweep.columns, sweep.weights
-    _level_means(sweep, bounds, first)
+def _subtract_means(sweep: Sweep, bounds: Integers, first: int) -> None:
+    columns = sweep.columns
     for g in range(len(bounds) - 1):
         for k in range(first, len(columns)):
             mean = sweep.means[k, g]
             for i in range(np.uint64(bounds[g]), np.uint64(bounds[g + 1])):
                 columns[k, i] -= mean
+
+
+@vector_kernel
+def _subtract_fits(sweep: Sweep, bounds: Integers) -> None:
+    """After `_factor`, leave the columns as `_orthogonalise` would. Two go in each pass."""
+    columns = sweep.columns
+    _subtract_means(sweep, bounds, 0)
+    for k in range(len(columns)):
+        for a in range(0, k, 2):
+            b = min(a + 1, k - 1)
+            u, v = sweep.parts[k, a], sweep.parts[k, b] * (b > a)
+            for i in range(columns.shape[1]):
+                columns[k, i] -= u * columns[a, i] + v * columns[b, i]
+
+
+@vector_kernel
+def _orthogonalise(sweep: Sweep, bounds: Integers, first: int) -> None:
+    """From `first` on, take out of each column its fit on the levels and all earlier columns."""
+    columns, weights = sweep.columns, sweep.weights
+    _level_means(sweep, bounds, first)
+    _subtract_means(sweep, bounds, first)
     for k in range(first, len(columns)):
         for j in range(k):
             sweep.parts[k, j] = part = _product(weights, columns, k, j) * sweep.inverses[j]
@@ -281,7 +300,7 @@ def _keep(sweep: Sweep, response: Floats, kept: Floats) -> None:
 def least_squares(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, robust: bool) -> None:
     """Fit each signal beside Z. `kept` is filled for each set that it has room for."""
     first, last = design.terms.shape[1], len(sweep.columns) - 1
-    quick = design.x.shape[1] == 1 and not robust and len(kept) == 0
+    quick = design.x.shape[1] == 1 and len(kept) == 0
     for s in range(len(design.y)):
         bounds, rows = design.bounds[s % len(design.bounds)], _start(sweep, design, s)
         for j in range(design.x.shape[1]):
@@ -291,6 +310,8 @@ def least_squares(design: Stacked, sweep: Sweep, fits: Fits, kept: Floats, robus
                 sweep.spare[1, i] = sweep.columns[last, i]
             if not (quick and _factor(sweep, bounds, last + 1)):
                 _orthogonalise(sweep, bounds, first if j else 0)
+            elif robust:
+                _subtract_fits(sweep, bounds)
             levels = _positive(sweep.level_weights, 0, len(bounds) - 1)
             _record(sweep, first, rows - levels, fits, s, j)
             if robust and fits.status[s, j] == FITTED:
