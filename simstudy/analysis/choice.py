@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import methods
+from simstudy.core.formula import as_categories
 from simstudy.core.method import DEPENDENT_ROWS, Method, permutations_needed
 from simstudy.core.settings import as_list
 from simstudy.study.given import as_records
@@ -44,12 +45,23 @@ def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None
         single = method if method.joint else replace(method, signals=(name,))
         try:
             single.refuse_unfit(layout, rows, alpha)
+            _refuse_many_values(method, table, name)
         except InputError as error:
             refusals[name] = str(error)
     if len(refusals) == len(outputs):
         return None, refusals
     kept = tuple(name for name in outputs if name not in refusals)
     return (replace(method, signals=kept) if refusals else method), refusals
+
+
+def _refuse_many_values(method: Method, table: Table, signal: str) -> None:
+    if not method.most_values or table.frame[signal].dtype == "category":
+        return
+    if (values := table.frame[signal].nunique()) > method.most_values:
+        raise InputError(
+            f"Method {method.name!r} needs categories, but {signal!r} is a number with {values:,} "
+            f"values. Use auto, or write {as_categories(signal)} if it holds categories."
+        )
 
 
 def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Method:

@@ -36,6 +36,8 @@ def quantity(method: Method, table: Table) -> str:
     if method.unit is None:
         return f"estimate of {method.name} (in its own unit)"
     words = {"{outcome}": outcome_in_words(table), "{event}": event_in_words(table)}
+    flagged = table.layout.outcome.categorical or list(table.outcome_values) == [0, 1]
+    words["{count}"] = words["{event}"] if flagged else table.formula.outcome
     return re.sub("|".join(words), lambda found: words[found[0]], method.unit.quantity)
 
 

@@ -85,7 +85,8 @@ class Unit:
     """What an estimate is, in words: a `quantity`, `per` so much of the signal.
 
     "{outcome}" in `quantity` stands for the outcome. `per` is empty where the signal's scale
-    plays no part. A `ratio` is the log of one, and has "{event}" for the outcome or its event.
+    plays no part. A `ratio` is the log of one. It has "{event}" for the outcome or its event, or
+    "{count}" if two numbers other than 0 and 1 keep their own scale.
     """
 
     quantity: str
@@ -138,6 +139,10 @@ class Method:
         The family of the learner that it fits, if any.
     suited_by : mapping
         The settings that make a built-in scenario draw the type of data that it needs.
+    outcomes : tuple of str
+        The types of outcome that it takes, as scenarios name them, if not all.
+    most_values : int or None
+        The most values that a numeric signal may have.
     additive_z : bool
         Whether a continuous Z enters as it stands, so that it is as quick with one as with groups.
     is_plugin : bool
@@ -178,6 +183,8 @@ class Method:
     exhibit: Exhibit | None = None
     fits: ModelFamily | None = None
     suited_by: Mapping[str, Any] = field(default_factory=dict)
+    outcomes: tuple[str, ...] = ()
+    most_values: int | None = None
     additive_z: bool = False
     is_plugin: bool = False
     kind: str = ""

@@ -40,6 +40,8 @@ class Scenario:
         The setting that holds the size of its link, such as "effect" or "odds_ratio".
     no_effect : float
         That setting's value where there is no link: 0, or 1 for a ratio.
+    outcome_type : str or None
+        "continuous", "binary", "count" or "ordinal", if that is known before anything is drawn.
     batched : bool
         If False, `draw` is asked for one data set at a time.
     without_link : callable or None
@@ -94,6 +96,7 @@ class Scenario:
     dropout: float = 0.0
     effect_setting: str = "effect"
     no_effect: float = 0.0
+    outcome_type: str | None = None
 
     def __repr__(self) -> str:
         return self.spec

@@ -79,7 +79,7 @@ class Design:
         if self.levels != Design.levels and self.outcome != "ordinal":
             raise InputError(
                 f"`levels` counts the ratings of an ordinal outcome, but this is {self.outcome}. "
-                'Remove it, or use a kind such as `linear` with outcome="ordinal".'
+                'Remove it, or use a kind such as `linear` or `trial` with outcome="ordinal".'
             )
         if self.family and (self.sd not in (None, Design.sd) or self.noise != Design.noise):
             raise InputError(
@@ -174,7 +174,10 @@ def compose(design: Design, link: LinkShape, effect: float, style: Style) -> Sce
     outcome, dependence = _outcome(design, style, means), dependence_of(design, style)
     recipe = Recipe(layout, confounders, signals, outcome, design.dropout, dependence)
     hidden = _hidden(design, link, style, confounders) if confounders.covariates.omitted else None
-    return generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
+    scenario = generate(recipe, link, effect, cast, Strata(shares, levels, sides), hidden)
+    return replace(
+        scenario, outcome_type="ordinal" if layout.outcome.classes > 2 else design.outcome
+    )
 
 
 def dependence_of(design: Design, style: Style) -> DependenceModel | None:

@@ -31,12 +31,18 @@ class Cell:
         """Raise `InputError` unless the method can test this scenario's data."""
         method, scenario = self.method, self.scenario
         method.refuse_unfit(scenario.layout, self.rows_kept, self.alpha)
-        needed, drawn = method.suited_by.get("outcome"), scenario.settings.get("outcome")
-        # Any other scenario shows its type only in its data, on which the method then fails.
-        if needed and drawn == "continuous" and not scenario.layout.outcome.categorical:
+        # A plug-in shows its types only in its data, on which the method then fails.
+        drawn = scenario.outcome_type
+        if drawn and drawn not in (method.outcomes or [drawn]):
             raise InputError(
-                f"Method {method.name!r} needs a {needed} outcome, but that of {scenario.name!r} "
-                f'is {drawn}. Set outcome="{needed}", or use regression.'
+                f"Method {method.name!r} cannot take the {drawn} outcome of {scenario.name!r}. Use "
+                f'regression, or a scenario with outcome="{method.suited_by["outcome"]}".'
+            )
+        shape = scenario.settings.get("signal_shape", "binary") if drawn else "binary"
+        if method.most_values and shape != "binary":
+            raise InputError(
+                f"Method {method.name!r} needs categories, but the signals of {scenario.name!r} "
+                'are continuous. Use logistic or regression, or set signal_shape="binary".'
             )
 
     @property

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy import InputError, Study, analyze, methods
+from simstudy import InputError, Study, analyze, methods, scenarios
 
 
 @pytest.fixture
@@ -34,6 +34,7 @@ def test_the_margin_is_in_the_estimates_unit(trial, margin, verdict):
         ("logistic", "clinic ~ arm | age", "Use cmh or auto"),
         ("poisson", "score ~ arm | age", "Use regression"),
         ("cmh", "score ~ arm | clinic", "Use regression"),
+        ("cmh", "recovered ~ age | clinic", "'age' is a number with 51 values"),
         ("cmh", "recovered ~ arm | age", "'age' is continuous"),
         ("cmh", "recovered ~ arm | cluster(clinic)", "Use auto or gcm"),
         ("mixed", "score ~ arm | age", "Add cluster"),
@@ -46,9 +47,50 @@ def test_refusals_name_the_mend(trial, kind, formula, mend):
         analyze(trial, formula, kind, dependence="declared")
 
 
-def test_a_study_refuses_a_continuous_outcome_before_it_runs():
-    with pytest.raises(InputError, match='Set outcome="binary"'):
-        Study("trial(cohens_d=0.5)", "logistic", n=100)
+@pytest.mark.parametrize(
+    ("scenario", "kind", "fault"),
+    [
+        ("trial(cohens_d=0.5)", "logistic", 'continuous outcome.*outcome="binary"'),
+        ("trial(outcome='count')", "logistic", "count outcome"),
+        ("linear(outcome='ordinal')", "logistic", "ordinal outcome"),
+        ("u_shaped", "poisson", 'continuous outcome.*outcome="count"'),
+        ("trial", "cmh", "continuous outcome"),
+        ("linear(outcome='binary')", "cmh", 'set signal_shape="binary"'),
+    ],
+)
+def test_a_study_refuses_data_of_the_wrong_type_before_it_runs(scenario, kind, fault):
+    with pytest.raises(InputError, match=fault):
+        Study(scenario, kind, n=100)
+
+
+def test_a_pilot_is_refused_by_the_type_that_its_outcome_is_found_to_have(trial):
+    with pytest.raises(InputError, match="continuous outcome of 'pilot'"):
+        Study(scenarios.pilot(trial, "score ~ arm | clinic"), "poisson", n=100)
+    suited = [scenarios.pilot(trial, "recovered ~ arm | clinic"), "trial(outcome='binary')"]
+    assert len(Study(suited, ["logistic", "poisson", "cmh"], n=100).cells) == 6
+
+
+def test_cmh_passes_over_continuous_signals_that_were_swept_up(trial):
+    some = trial[["recovered", "arm", "age", "score", "clinic"]]
+    result = analyze(some, "recovered ~ . | clinic", "cmh")
+    assert result.signal.tolist() == ["arm"] and result.verdict[0] == "linked"
+    assert sum(note.startswith("Not tested") for note in result.notes) == 2
+
+
+@pytest.mark.parametrize(("values", "named"), [((0, 1), "k = 1"), ((1, 2), "k"), ((0, 3), "k")])
+def test_a_rate_ratio_is_that_of_an_event_only_for_0_and_1(values, named):
+    frame = pd.DataFrame({"k": np.take(values, [0, 0, 0, 1, 0, 1, 1, 1]), "x": [0] * 4 + [1] * 4})
+    result = analyze(frame, "k ~ x | 1", "poisson", dependence="declared")
+    assert result.estimate[0] == pytest.approx(np.log(frame.k[4:].sum() / frame.k[:4].sum()))
+    assert result.unit[0] == f"log rate ratio of {named}, 1 against 0"
+
+
+@pytest.mark.parametrize("events", [0, 1])
+def test_robust_errors_warn_of_an_arm_with_no_events(events):
+    frame = pd.DataFrame({"y": [1] * events + [0] * (191 - events) + [1] * 9})
+    frame["x"] = frame.index < 20
+    notes = analyze(frame, "y ~ x | 1", "regression", dependence="declared").notes
+    assert any("robust errors overstate" in note for note in notes) == (events == 0)
 
 
 def test_cr2_covers_time_within_clusters(trial):

@@ -172,6 +172,12 @@ class _Fitted:
             yield f"{name!r} has one slope here; write {as_categories(name)} to fit each value"
         if self.model == "mixed" and not self.fits.ratio[s, j]:
             yield "no variance is left between clusters, so this is least squares"
+        x, y = self.design.x[s, j], self.design.y[s]
+        if self.model == "robust" and any(_has_flat_arm(column, y) for column in x):
+            yield (
+                "the outcome never varies at one value of the signal, so robust errors overstate "
+                "links; auto and cmh do not"
+            )
         lost = round(float(self.fits.lost[s, j]))
         used = self.design.counts.sum() - lost
         if self.model == "logistic" and (used - self.fits.df[s, j]) * _ROWS_PER_TERM > used:
@@ -179,6 +185,12 @@ class _Fitted:
         if lost:
             rows = counted(lost, "row")
             yield f"the outcome of {rows} is predicted perfectly, so the result rests on the others"
+
+
+def _has_flat_arm(x: Floats, y: Floats) -> bool:
+    """Whether `x` has two values, and one of them has several rows that all have one outcome."""
+    arms = y[x == x.min()], y[x == x.max()]
+    return sum(map(len, arms)) == len(y) and any(len(arm) > 1 and not np.ptp(arm) for arm in arms)
 
 
 def with_interval(estimate: Floats, se: Floats, quantile: Any) -> dict[str, Floats]:

@@ -29,6 +29,7 @@ _MOST_WORK = 10**11  # rows times columns squared: about half a minute of least 
 _FEW_COLUMNS = 200  # always allowed, since n may be the total of a few counted cells
 _MOST_CELLS = 2000
 _FEW_VALUES = 10
+_DISCRETE = ("binary", "count", "ordinal")
 
 
 @method_factory
@@ -83,7 +84,7 @@ def logistic() -> Method:
     [[0.7, 0.27]]
     """
     method = _model(_test_logistic, "log_odds_ratio", _CLUSTERED, _LOG_ODDS_RATIO)
-    return replace(method, suited_by={"outcome": "binary"})
+    return replace(method, suited_by={"outcome": "binary"}, outcomes=("binary",))
 
 
 @method_factory
@@ -106,9 +107,9 @@ def poisson() -> Method:
     >>> result[["estimate", "se"]].round(2).values.tolist()
     [[-0.28, 0.09]]
     """
-    unit = Unit("log rate ratio of {event}", per="unit", ratio=True)
+    unit = Unit("log rate ratio of {count}", per="unit", ratio=True)
     method = _model(_test_poisson, "log_rate_ratio", _CLUSTERED, unit)
-    return replace(method, suited_by={"outcome": "count"})
+    return replace(method, suited_by={"outcome": "count"}, outcomes=_DISCRETE)
 
 
 @method_factory
@@ -167,6 +168,8 @@ def cmh() -> Method:
         unit=replace(_LOG_ODDS_RATIO, quantity="common log odds ratio of {event}"),
         cost=2,
         suited_by={"outcome": "binary", "signal_shape": "binary"},
+        outcomes=_DISCRETE,
+        most_values=_FEW_VALUES,
     )
 
 

@@ -135,6 +135,7 @@ def pilot(
         generate(recipe, shape, effect, cast, confounders.strata(pooled=not shape.opposed)),
         only=partial(_only, settings | {"table": read}),
         notes=tuple(notes),
+        outcome_type=kind,
         stream_name=f"pilot {data.n} {len(fit.data.x)} {linked} {name} {effect}",
     )
 

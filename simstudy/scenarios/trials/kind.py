@@ -146,6 +146,7 @@ def trial(
     others = {key: value for key, value in asdict(design).items() if key not in _FIXED}
     return replace(
         scenario,
+        outcome_type=design.outcome,
         effect_setting=effect.setting,
         no_effect=_EFFECTS[effect.setting][0],
         min_rows=max(scenario.min_rows, _rows_for_both_arms(design, whole)),
