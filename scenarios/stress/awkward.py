@@ -175,6 +175,20 @@ def weekends(n, rng, effect):
     return table(*both_follow(rng, 1.5 * (day % 7 > 4), effect), 1.0 * day)
 
 
+@given("z1")
+def store_numbers(n, rng, effect):
+    """Z is one of 120 codes, which are taken for numbers."""
+    store = rng.integers(120, size=n)
+    return table(*both_follow(rng, rng.normal(size=120)[store], effect), 1.0 * store)
+
+
+@given("z1")
+def gauges(n, rng, effect, noise):
+    """Both measure Z, and are read in whole units."""
+    z = rng.normal(20, 5, n)
+    return table(*np.round(both_follow(rng, z, effect, noise)), z)
+
+
 @given("z1 + z2")
 def chessboard(n, rng, effect):
     z = rng.uniform(0, 3, (2, n))

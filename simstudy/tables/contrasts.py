@@ -15,7 +15,7 @@ from simstudy.tables.text import label_key, tidy
 
 # Where each of two labels has one of these words, the earlier word marks the reference.
 _REFERENCE_WORDS = """
-    0 false no n none placebo sham vehicle control controls ctrl reference untreated not non
+    placebo sham vehicle control controls ctrl reference 0 false no n none untreated not non
     without never baseline usual standard absent negative neg off before pre old wild wildtype wt
     normal healthy ok alive low
 """.split()  # noqa: SIM905
@@ -80,4 +80,11 @@ def _usual_reference(levels: Sequence[Any]) -> Any:
     words = {level: set(re.findall(r"[^\W_]+", str(level).casefold())) for level in levels}
     telling = words[levels[0]] ^ words[levels[1]]
     marks = (word for word in _REFERENCE_WORDS if word in telling)
-    return next((level for word in marks for level in levels if word in words[level]), levels[0])
+    marked = (level for word in marks for level in levels if word in words[level])
+    return next(marked, min(levels, key=_amount) if all(map(_amount, levels)) else levels[0])
+
+
+def _amount(level: Any) -> tuple[float, bool] | tuple[()]:
+    """Orders labels such as "5 mg" and "10 mg", or "<65" and "65+"; empty if there is no number."""
+    found = re.search(r"\d+(\.\d+)?", str(level))
+    return (float(found[0]), not re.match("[<≤]", str(level))) if found else ()

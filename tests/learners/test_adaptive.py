@@ -200,3 +200,28 @@ def test_a_pattern_that_no_search_finds_is_taken_out_where_rows_share_their_z():
     assert not fit.failure
     means = np.bincount(cells, data.y) / np.bincount(cells)
     np.testing.assert_allclose(fit.y, data.y - means[cells], atol=1e-9)
+
+
+def test_codes_with_means_of_their_own_become_a_factor_for_the_signals_that_share_them():
+    rng = np.random.default_rng(17)
+    means = rng.normal(size=150)
+    design = Confounding(
+        lambda z, g: means[z[0].astype(int)], 1, (), lambda r, shape: r.integers(150, size=shape)
+    )
+    data = design.draw(rng, 600, signals=7)
+    data.x[:6] = rng.normal(size=(6, 600))
+    fits = regress_on_z(data, data.y, data.x)
+    found = {
+        j: (fit.parameters, x) for fit in fits for j, x in zip(fit.signals, fit.x, strict=True)
+    }
+    assert min(count for count, _ in found.values()) < found[6][0] == len(np.unique(data.z))
+    for signal in range(7):
+        np.testing.assert_allclose(found[signal][1], only_fit(data, signal).x[0], atol=1e-7)
+
+
+def test_the_error_of_rounding_is_taken_out():
+    data = Confounding(lambda z, g: 0 * z[0], 1, ()).draw(np.random.default_rng(18), 4000)
+    x, y = (np.round(5 * data.z[0] + 0.2 * noise) for noise in (data.x[0], data.y))
+    assert np.corrcoef(x - 5 * data.z[0], y - 5 * data.z[0])[0, 1] > 0.06
+    fit = only_fit(replace(data, x=x[None], y=y))
+    assert abs(np.corrcoef(fit.x[0], fit.y)[0, 1]) < 0.03

@@ -20,6 +20,7 @@ def table_of(first, second, formula="y ~ x | 1"):
         *[("none", "aspirin"), ("Placebo arm", "Low dose arm"), ("usual care", "exercise")],
         *[("not recovered", "improved"), ("nonsmoker", "Smoker"), ("inactive", "active")],
         *[("before", "after"), ("low", "high"), ("ok", "defect"), ("female", "male")],
+        *[("5 mg", "10 mg"), ("<65", "65+"), ("Control", "No-till")],
     ],
 )
 def test_the_reference_comes_first(reference, other):

@@ -2,7 +2,7 @@
 
 `start` builds the first basis out of `variables`. In each round of the `search`, `moves` weighs
 the `evidence` for the `ladders` of polynomials and for `cuts`, and a `branch` takes the best.
-The search ends by trying `rules`.
+The search ends by trying `rules`, and by looking at `ties`.
 """
 
 from simstudy.learners.adaptive.search import ZFit, regress_on_z, simplest_fit

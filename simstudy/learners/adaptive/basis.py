@@ -102,6 +102,14 @@ class Basis:
         """The sum of squares that the basis explains of each of `count` variables."""
         return (np.vstack(self._coordinates(values_at, count)) ** 2).sum(axis=0)
 
+    def held_by(self, codes: Integers) -> float:
+        """How many of the shared terms a mean for each code would replace."""
+        sums = np.zeros((codes.max() + 1, 1, len(self._whitening)))
+        for chunk in self._chunks():
+            ones = np.ones((1, len(chunk.groups)))
+            _add_by_group(codes[chunk.rows], ones, self._orthonormal(chunk), sums)
+        return float((sums[:, 0] ** 2).sum(axis=1) @ (1 / np.bincount(codes)))
+
     def as_shared(
         self, variables: tuple[Variable, ...], terms: Terms, residuals: Floats
     ) -> CrossProducts:

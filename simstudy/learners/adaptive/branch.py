@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.learners.adaptive import cuts, directions, rules
+from simstudy.learners.adaptive import cuts, directions, rules, ties
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
 from simstudy.learners.adaptive.evidence import clearest, of_terms
@@ -62,6 +62,9 @@ class Branch:
         first, additive = starting_bases(
             by_promise(numbers, white, outcome), factors, outcome, spare
         )
+        if spare and len(numbers) and (waves := ties.rounding_waves(outcome, additive, first)):
+            terms = lone_terms(len(first.variables), waves)
+            first = first.with_terms((*first.variables, waves), terms, by_group=False)
         views = (*directions.fixed_views(white, numbers), *cuts.parts(first.variables))
         return cls(first, first, additive, white, views).looking_along(outcome)
 

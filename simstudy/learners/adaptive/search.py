@@ -13,6 +13,7 @@ from math import log
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.learners.adaptive import ties
 from simstudy.learners.adaptive.branch import Branch
 from simstudy.learners.adaptive.determined import residuals_or_zeros, zero_if_determined
 from simstudy.learners.adaptive.ladders import LadderName
@@ -28,7 +29,6 @@ _COST_OF_A_CHOICE = 6.0  # degrees of freedom
 _COST_OF_A_CHOSEN_TERM = 0.2
 _LEFT_BY_A_TERM = 0.5  # rows' worth of shared residual
 _MOST_LEFT = 0.3  # standard errors
-_MOST_CELLS = 0.7  # for each row
 _GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
 
 
@@ -103,16 +103,31 @@ def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]
                 fits.append(result)
             else:
                 pending.append(result)
-    return [_in_cells(fit, data, values) if fit.failure else fit for fit in fits]
+    return [mended for fit in fits for mended in _with_ties(fit, data, values)]
 
 
-def _in_cells(failed: ZFit, data: Data, values: Floats) -> ZFit:
-    """Where enough rows share their Z exactly, a mean for each takes out any pattern."""
-    cells = np.unique(data.z, axis=1, return_inverse=True)[1].ravel()
-    if cells.max() >= _MOST_CELLS * data.n:
-        return failed
-    branch, party = Branch.of_means(cells), _Party(values[[0, *failed.signals + 1]], failed.signals)
-    return party.fit(branch, residuals_or_zeros(branch.basis, party.values))
+def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
+    """Rows that share a value of Z can show what a search missed, or stand in for one."""
+    party = _Party(values, np.arange(len(values) - 1))
+    if fit.failure and (cells := ties.cells(data.z)) is not None:
+        branch, party = Branch.of_means(cells), party.of_rows([*fit.signals + 1])
+        yield party.fit(branch, residuals_or_zeros(branch.basis, party.values))
+        return
+    kept = np.ones(len(fit.signals), bool)
+    for position in data.layout.continuous_z:
+        if (codes := ties.cells(data.z[[position]])) is None:
+            continue
+        missed = kept & ties.share_a_pattern(codes, fit._branch.basis, fit.y, fit.x)
+        if missed.any():
+            signals, kept = fit.signals[missed], kept & ~missed
+            again = regress_on_z(
+                ties.as_factor(data, position, codes), values[0], values[signals + 1]
+            )
+            yield from (replace(found, signals=signals[found.signals]) for found in again)
+    if kept.all():
+        yield fit
+    elif kept.any():
+        yield replace(fit, signals=fit.signals[kept], x=fit.x[kept])
 
 
 def simplest_fit(data: Data, values: Floats) -> ZFit:

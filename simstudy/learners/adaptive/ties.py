@@ -1,0 +1,70 @@
+"""Patterns that only repeated values reveal, since they are far too fine for a curve or a step."""
+
+from dataclasses import replace
+from math import sqrt
+
+import numpy as np
+
+from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.learners.adaptive.basis import Basis
+from simstudy.learners.adaptive.evidence import leanings
+from simstudy.learners.adaptive.variables import Shapes
+
+_MOST_VALUES = 0.8  # for each row
+_BOTH_LEAN, _PAIR_LEANS = 0.3, 2.5  # standard errors
+_HARMONICS = np.array([[1], [2]])
+
+
+def cells(columns: Floats) -> Integers | None:
+    """A code for each distinct row of these columns, if enough rows share theirs."""
+    codes = np.zeros(columns.shape[1], np.int64)
+    for column in columns:
+        distinct, own = np.unique(column, return_inverse=True)
+        if len(distinct) > _MOST_VALUES * len(codes):
+            return None
+        codes = np.unique(codes * len(distinct) + own, return_inverse=True)[1]
+    return codes if codes.max() < _MOST_VALUES * len(codes) else None
+
+
+def as_factor(data: Data, position: int, codes: Integers) -> Data:
+    """The data with one condition taken as categories."""
+    conditions, z = list(data.layout.conditions), data.z.copy()
+    conditions[position] = Column(conditions[position].name, tuple(range(codes.max() + 1)))
+    z[position] = codes
+    return replace(data, layout=replace(data.layout, conditions=tuple(conditions)), z=z)
+
+
+def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.ndarray:
+    """Which signals' residuals have a mean for each value, as the outcome's do."""
+    counts, shared = np.bincount(codes), np.zeros(len(x), bool)
+    rank, free = len(counts) - 1 - basis.held_by(codes), basis.n - basis.rank
+    if not (1 < rank < free and y.any()):
+        return shared
+    y = y / np.linalg.norm(y)
+    a = np.bincount(codes, y) / np.sqrt(counts)
+    for signal in np.flatnonzero(x.any(axis=1)):
+        unit = x[signal] / np.linalg.norm(x[signal])
+        b = np.bincount(codes, unit) / np.sqrt(counts)
+        sums = np.array([[a @ a, b @ b, a @ b]])
+        *alone, together = leanings(np.array([rank]), sums, y @ unit, -1, free)
+        lean = (sum(alone) + sqrt(2) * abs(together)) / 2
+        shared[signal] = min(alone) > _BOTH_LEAN and lean > _PAIR_LEANS
+    return shared
+
+
+def rounding_waves(values: Floats, lean: Basis, rich: Basis) -> Shapes | None:
+    """Where a variable is read in steps that are wider than its noise: its place between them.
+
+    Its error then rises and falls with each step, and so may that of any variable read alike.
+    """
+    gaps = np.sort(np.diff(np.unique(values)))
+    step, spread = gaps[len(gaps) // 10] if len(gaps) else 0, values.std()
+    if not 1e-3 * spread < step < spread:
+        return None
+    errors = [basis.without(values[None])[0] for basis in (lean, rich)]
+    noises = [e @ e / max(b.n - b.rank, 1) for e, b in zip(errors, (lean, rich), strict=True)]
+    fitted = values - errors[int(noises[0] > 1.1 * noises[1])]
+    if min(noises) > step**2 or fitted.std() < step:
+        return None
+    angles = 2 * np.pi * _HARMONICS * fitted / step
+    return Shapes.of(np.vstack([np.sin(angles), np.cos(angles)]), "inert")
