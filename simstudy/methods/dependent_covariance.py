@@ -110,7 +110,9 @@ class DependentCovariances:
     def _stretch(self) -> Floats | float:
         """The factor by which what is left of time lengthens the standard error."""
         where, rows = self.adjustment.arrangement, self._filtered.raw
-        return 1.0 if where.clustered else np.sqrt(serial_inflation(rows.x, rows.y, where))
+        if where.clustered:
+            return 1.0
+        return np.sqrt(serial_inflation(rows.x, rows.y, where, self._weighted.reflections))
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:
         """The total's standard error, the interval's reach below and above it, and the p-value."""
@@ -144,7 +146,7 @@ class DependentCovariances:
         """The signal's SD given Z, with its relative error; or the gap between its two values."""
         pairs, bounds = self.pairs, self.adjustment.arrangement.stretches(_STRETCHES)
         squares, errors = _spreads(pairs.residuals.x, bounds)
-        spread, two = np.sqrt(squares / (pairs.n - pairs.spent + 1)), pairs.signal_gaps > 0
+        spread, two = np.sqrt(squares / (pairs.divisor + 1)), pairs.signal_gaps > 0
         return np.where(two, pairs.signal_gaps, spread), np.where(two, 0, errors)
 
 

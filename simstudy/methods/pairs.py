@@ -39,7 +39,7 @@ class Pairs:
     residuals: GroupedRows
     tested: tuple[int, ...]
     spent: Integers
-    divisor: int
+    divisor: int | Integers
     source: tuple[ZFit, Data] | None = None
     adjustment: Adjustment | None = None
 
@@ -148,7 +148,8 @@ def _dependent_portions(data: Data) -> Iterator[Portion]:
             _fitted_pairs(fit, data, data.y, data.x),
             Adjustment.of(fit, arrangement, extra),
         )
-        pairs = replace(pairs, spent=pairs.spent + len(extra), adjustment=adjustment)
+        spent, divisor = pairs.spent + len(extra), np.maximum(pairs.divisor - len(extra), 1)
+        pairs = replace(pairs, spent=spent, divisor=divisor, adjustment=adjustment)
         yield Portion(fit.signals, pairs, fit.failure)
 
 
@@ -166,7 +167,7 @@ def _dependent_in_groups(batch: Batch, tested: tuple[int, ...]) -> Pairs | None:
     raw = as_one_group(batch.x if len(tested) == batch.x.shape[1] else batch.x[:, tested], batch.y)
     spent = np.broadcast_to(members.any(axis=2).sum(axis=1, keepdims=True), (len(y), 1))
     adjustment, positions = Adjustment(arrangement, members), tuple(range(len(tested)))
-    return Pairs(raw, as_one_group(x, y), positions, spent, batch.n, adjustment=adjustment)
+    return Pairs(raw, as_one_group(x, y), positions, spent, batch.n - spent, adjustment=adjustment)
 
 
 Judge = Callable[[Pairs, Context], Rows]

@@ -3,7 +3,8 @@
 A filter misses a faint trend or cycle, and one that signal and outcome both have moves the total.
 A series' coordinates along cosines are nearly independent however it depends on its past, so the
 squared products of those coordinates give the variance. Lots that change at the same rows in both
-series escape that, but make neighbouring products alike.
+series escape that, but make neighbouring products alike. So does a wave whose period changes, which
+spreads over many cosines, but gives them another slope than the rest.
 """
 
 from math import sqrt
@@ -13,6 +14,7 @@ from scipy import fft
 
 from simstudy.core.data import Floats
 from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.filters import MOST_LAGS
 from simstudy.support.compiled import vector_kernel
 
 # A product of two standard normal coordinates is this large once in 10,000.
@@ -23,26 +25,37 @@ _PIECES_PER_ROOT = 20
 # Likeness between products is noisy, so it counts by its number of standard errors, up to a limit.
 # It counts more than once where it is plain, since the weights leave out part of it.
 _TRUST, _MOST_ERRORS = 0.75, 3
+# Cosines are loud where the filter shrinks their variance by more than this factor.
+_LOUD, _BANDS = 1.5, 64
+_TURNS = np.exp(-1j * np.pi * np.outer(np.arange(MOST_LAGS) + 1, np.arange(_BANDS) + 0.5) / _BANDS)
+# The least that lags after the first must add to Akaike's criterion, for there to be any wave.
+_PLAIN_LAGS = 8.0
+# Two slopes may differ by so many standard errors. Each further one adds to the variance, up to a
+# limit, since a real link may also hold for slow changes alone.
+_AGREEMENT, _PER_ERROR, _MOST_ADDED = 2.0, 1.25, 3.0
 
 
-def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
+def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement, reflections: Floats) -> Floats:
     """The variance of x @ y, as a multiple of the one that takes moments to be independent.
 
-    `x` is (sets, signals, n) and `y` is (sets, n). Only a single set may have tied times.
+    `x` is (sets, signals, n) and `y` is (sets, n), and both have passed through the filter with
+    these (sets, lags) `reflections`. Only a single set may have tied times.
     """
     count = arrangement.moments.shape[1] - 1
     span = max(round(sqrt(count) / _PIECES_PER_ROOT), 1)
     excess = np.maximum(_neighbourly_excess(x, y, arrangement.moments[0], span), 0)
     error = 2 * sqrt(sum(weight**2 for weight in _WEIGHTS) * span / count)
     trust = _TRUST * np.minimum(excess / error, _MOST_ERRORS)
-    return cosine_ratios(x, y, arrangement) * (1 + trust * excess)
+    return cosine_ratios(x, y, arrangement, reflections) * (1 + trust * excess)
 
 
-def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement) -> Floats:
+def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement, reflections: Floats) -> Floats:
     """Only the moments' means form a series. What rows have apart from those counts as it is."""
     y = y[:, None]
     series = [arrangement.moment_scores(values) for values in (x, y)]
-    ratios = _product_spreads(*(fft.dct(_unit(v), norm="ortho", overwrite_x=True) for v in series))
+    cosines = [fft.dct(_unit(values), norm="ortho", overwrite_x=True) for values in series]
+    added = _PER_ERROR * (_discord(*cosines, reflections) - _AGREEMENT)
+    ratios = _product_spreads(*cosines) * (1 + added.clip(0, _MOST_ADDED))
     if not arrangement.tied:
         return ratios
     count = series[0].shape[2]
@@ -96,6 +109,45 @@ def _product_spreads(x: np.ndarray, y: np.ndarray) -> Floats:
             spilt = _leakage(signal * outcome) if peaks else 0.0
             spreads[s, j] = (n * (squares + spilt) - total * total) / (1 + total * total)
     return spreads
+
+
+@vector_kernel
+def _loudness(reflections: Floats, out: np.ndarray) -> None:
+    """For each cosine, from 0 to 1: how far the filter turns it down."""
+    response = np.ones(_BANDS, np.complex128)
+    for lag in range(len(reflections)):
+        for band in range(_BANDS if reflections[lag] else 0):
+            response[band] -= reflections[lag] * _TURNS[lag, band] * response[band].conjugate()
+    for band in range(_BANDS):
+        loudness = max(1 - _LOUD * (response[band].real ** 2 + response[band].imag ** 2), 0)
+        for i in range(band * len(out) // _BANDS, (band + 1) * len(out) // _BANDS):
+            out[i] = loudness
+
+
+@vector_kernel
+def _discord(x: np.ndarray, y: np.ndarray, reflections: Floats) -> Floats:
+    """By how many standard errors the slope along the loud cosines differs from the rest."""
+    discord, n = np.zeros(x.shape[:2]), x.shape[2]
+    loudness = np.empty(n, np.float32)
+    for s in range(len(reflections)):
+        gain = 0.0
+        for lag in range(1, reflections.shape[1]):
+            gain += n * reflections[s, lag] ** 2 - 2 * (reflections[s, lag] != 0)
+        if gain < _PLAIN_LAGS:
+            continue
+        _loudness(reflections[s], loudness)
+        for j in range(x.shape[1]):
+            signal, outcome = x[s, j], y[s, 0]
+            slope = usual = total = squares = np.float32(0)
+            for i in range(n):
+                slope += signal[i] * outcome[i]
+                usual += loudness[i] * signal[i] * signal[i]
+            for i in range(n):
+                part = (loudness[i] - usual) * signal[i] * (outcome[i] - slope * signal[i])
+                total += part
+                squares += part * part
+            discord[s, j] = abs(total) / np.sqrt(squares) if squares > 0 else 0
+    return discord
 
 
 @vector_kernel

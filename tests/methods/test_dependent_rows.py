@@ -22,7 +22,8 @@ from dependent_data import (
 from simstudy import Study, methods, scenarios
 from simstudy.core.adapters import CONSTANT_SIGNAL
 from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS, TOO_FEW_TIMES
-from simstudy.methods.dependent_covariance import LONE_CLUSTER
+from simstudy.methods.dependent_covariance import LONE_CLUSTER, covariances
+from simstudy.methods.pairs import pairs_given_z
 from simstudy.methods.splitting import folds_for
 from simstudy.support.errors import InputError
 
@@ -170,6 +171,27 @@ def test_a_sharp_cycle_that_both_have_is_no_link():
     assert_at_most(results(methods.auto(), series(wear, 50, signals=2))["pvalue"] <= 0.05, 0.05)
 
 
+def test_a_wave_whose_period_changes_in_both_is_no_link():
+    wave = FURTHER_SERIES["a wave that quickens"]
+    assert_at_most(results(GCM, series(wave, 1000))["pvalue"] <= 0.05, 0.055)
+    assert_at_most(results(methods.auto(), series(wave, 100))["pvalue"] <= 0.05, 0.05)
+
+
+def test_a_link_that_holds_for_slow_changes_alone_is_still_seen():
+    rng = np.random.default_rng(1)
+    x, y = autoregression(0.95)(rng, (20, 2000)) + rng.normal(size=(2, 20, 2000))
+    assert (results(GCM, batch_of(x[:, None], y, time=np.arange(2000)))["pvalue"] < 0.05).all()
+
+
+def test_the_signals_sd_is_not_raised_by_the_allowance_for_a_search():
+    batch, z = series(AR, 1, 0.5), np.random.default_rng(1).normal(size=(1, 400))
+    data = batch_of(batch.x, batch.y, None, [z], time=ROW).dataset(0)
+    [(_, pairs, _)] = pairs_given_z(data, data.y, data.x)
+    searched = replace(pairs, spent=pairs.spent + 100)
+    first, second = (covariances(one).rows(0.05)["estimate"] for one in (pairs, searched))
+    assert first == pytest.approx(second)
+
+
 @pytest.mark.slow
 def test_a_model_learns_no_link_from_a_cycle_that_both_have():
     rows = results(methods.residual_model(learner="linear"), series(SERIES["weekly wave"], 2000))
@@ -276,11 +298,7 @@ def test_folds_hold_whole_clusters_or_stretches_of_time():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
 @pytest.mark.parametrize("method", VALID[:2], ids=str)
-def test_the_level_holds_with_nothing_declared(method, name, request):
-    if name == "a wave that quickens":
-        request.applymarker(
-            pytest.mark.xfail(reason="the filter is for steady cycles", strict=True)
-        )
+def test_the_level_holds_with_nothing_declared(method, name):
     pvalues = pvalues_by_default(series((SERIES | FURTHER_SERIES)[name], 4000, seed=2), method)
     assert np.mean(pvalues <= 0.05) <= size_bound(name)
 

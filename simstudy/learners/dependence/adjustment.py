@@ -114,10 +114,15 @@ class Weighted:
         return None
 
     @property
+    def reflections(self) -> Floats:
+        """(sets, lags): those of the autoregression, of which there may be none."""
+        fitted = (one.reflections for one in self.filters if isinstance(one, Filter))
+        return next(fitted, np.zeros((1, 0)))
+
+    @property
     def lags(self) -> Floats:
         """(sets, 1): how many lags the filters use."""
-        used = (one.reflections != 0 for one in self.filters if isinstance(one, Filter))
-        return sum((each.sum(axis=1, keepdims=True) for each in used), np.zeros((1, 1)))
+        return np.count_nonzero(self.reflections, axis=1, keepdims=True).astype(float)
 
     @property
     def kept(self) -> Floats:

@@ -76,8 +76,8 @@ class FilteredScores:
         excess = max(found.variance.sum() / expected, 1.0)
         if not where.clustered:
             with np.errstate(invalid="ignore"):
-                ratios = np.nan_to_num(cosine_ratios(filtered, outcome[None], where))
-            excess = max(excess, _worst_case(ratios[0], found.squares[0]))
+                ratios = cosine_ratios(filtered, outcome[None], where, weighted.reflections)
+            excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 
 
