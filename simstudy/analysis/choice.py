@@ -67,6 +67,11 @@ def _refuse_many_values(method: Method, table: Table, signal: str) -> None:
 def _checked(method: Method, table: Table, alpha: float, notes: list[str]) -> Method:
     """A signal that the user named must be tested; one that "." swept up may be passed over."""
     method = _despite_doubt(method, table, notes)
+    if table.finding and method.is_plugin and method.dependence != "ignore":
+        notes.append(
+            f"{method.name} is your own function, so it allows for the dependent rows only if it "
+            "takes `cluster` or `time` and makes use of them."
+        )
     fitted, refusals = fitted_to(method, table, alpha)
     for signal, refusal in refusals.items():
         if fitted is None or signal not in table.swept or method.signals:

@@ -60,7 +60,8 @@ class Layout:
     """What the arrays of a data set mean.
 
     `cluster` and `time` name the columns by which rows depend on each other. Each is set exactly
-    when the data have that array. The same column may be a condition too.
+    when the data have that array. The same column may be a condition too. The dependence is
+    `doubtful` if chance may explain it, and then bars no method.
     """
 
     outcome: Column
@@ -68,6 +69,7 @@ class Layout:
     conditions: tuple[Column, ...]
     cluster: str | None = None
     time: str | None = None
+    doubtful: bool = False
 
     @cached_property
     def signal_names(self) -> tuple[str, ...]:

@@ -23,7 +23,8 @@ TOO_FEW_ROWS = "fewer than three rows have a value"
 
 def test_available(method: Method, batch: Batch, context: Context) -> Rows:
     """`method.test` on the rows that it can use. A test that is left too few is a failed row."""
-    if method.dependence == "ignore" and batch.dependent:
+    excused = batch.layout.doubtful and not method.takes_dependence(batch.layout)
+    if (method.dependence == "ignore" or excused) and batch.dependent:
         layout = replace(batch.layout, cluster=None, time=None)
         batch = replace(batch, layout=layout, cluster=None, time=None)
     if "counts" not in method.takes:

@@ -290,7 +290,7 @@ def _dependence_demands(layout: Layout, method: Method) -> list[tuple[Capability
 
 def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     """What the data ask of a method, each with the complaint if the method cannot do it."""
-    demands = _dependence_demands(layout, method)
+    demands = [] if layout.doubtful else _dependence_demands(layout, method)
     for i in layout.continuous_z:
         name = layout.conditions[i].name
         mend = f"Use gcm, which takes that, or write {as_categories(name)} if it holds categories."

@@ -7,10 +7,12 @@ from simstudy.tables.numbers import refuse_cells
 _DAY = (
     r"\d{4}-\d\d(-\d\d?)?|\d{4}[/.]\d\d?[/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}[ -](\d{4}|\d\d)|[A-Za-z]{3,9} (\d\d?,? )?(19|20)\d\d"
+    r"|\d\d?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(19|20)\d\d"
     r"|\d\d?(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(\d\d){1,2}(:\d\d){0,3}"  # Stata, SAS
 )
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
-_MOMENT = rf"({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
+_WEEKDAY = r"(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
+_MOMENT = rf"({_WEEKDAY})?({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
 _DURATION = r"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?"
 
 
@@ -39,6 +41,7 @@ def look_like_dates(cells: pd.Series) -> bool:
 
 def read_dates(cells: pd.Series) -> pd.Series:
     """Non-empty text cells as moments. Day and month are never swapped from row to row."""
+    cells = cells.str.replace(f"^{_WEEKDAY}", "", regex=True)
     if cells.str.match(r"\d\d?[-/.]\d\d?[-/.]").mean() <= 0.5:
         readings = [_parsed(cells, "ISO8601" if cells.str.match(r"\d{4}").all() else "mixed")]
     else:

@@ -13,26 +13,29 @@ from simstudy.core.frames import as_days
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import holds_dates, read_column, read_marked_labels
-from simstudy.tables.numbers import plain_numbers, refuse_infinite
+from simstudy.tables.numbers import refuse_infinite
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.text import named_rows
 
 _TIME_NAME = re.compile(
     r"(.*[ _.-])?(t|time|datetime|day|week|month|quarter|year|hour|period|wave|visit|session)"
-    r"([ _.-]?(no|nr|num|number|index))?",
+    r"([ _.-]?(no|nr|num|number|index)|[ _.-](m?s|sec|min|h))?|.*ed_(at|on)",
     re.I,
 )
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
+_NUMBERED = r"^(\D*)(\d+)(?:(\D+)(\d+))?$"
+_FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
 _UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
 _MOST_RATINGS = 11
+_TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
 _MOST_CANDIDATES = 12
 _HEAD = 1000
 
 
 def read_time(sheet: Sheet, name: str, notes: list[str]) -> pd.Series:
-    """Numbers as they are, dates in days, and ordered categories by their places."""
+    """Numbers as they are, dates in days, and ordered or numbered labels by their places."""
     cells = sheet.cells[name]
     if cells.dtype == "category" and cells.cat.ordered:
         return cells.cat.codes.astype(float).where(cells.notna()).rename(name)
@@ -46,10 +49,26 @@ def read_time(sheet: Sheet, name: str, notes: list[str]) -> pd.Series:
         return column
     if not column.count():
         return pd.Series(np.nan, column.index, name=name)
+    if (places := _numbered_places(column.cat.categories)) is not None:
+        return pd.Series(places[column.cat.codes], column.index, name=name).where(column.notna())
     raise InputError(
         f"{as_term('time', name)} needs dates or numbers, but {name!r} holds labels such as "
         f"{column.dropna().iloc[0]!r}. Write them as dates such as 2024-01-31, or number them."
     )
+
+
+def _numbered_places(labels: pd.Index) -> np.ndarray | None:
+    """Of labels that differ in one number, as "week 3" does, or in a year too, as "2019Q3" does."""
+    parts = labels.astype("str").str.extract(_NUMBERED)
+    if parts[1].hasnans or (parts[[0, 2]].nunique(dropna=False) > 1).any():
+        return None
+    first, second = parts[1].astype(float), parts[3].astype(float)
+    if second.hasnans:
+        return first.to_numpy()
+    for year, within in ((first, second), (second, first)):
+        if year.between(1000, 2999).all():
+            return (year * within.max() + within).to_numpy()
+    return None
 
 
 def refuse_unfit_structure(cluster: pd.Series | None, time: pd.Series | None) -> None:
@@ -75,7 +94,7 @@ def refuse_unfit_structure(cluster: pd.Series | None, time: pd.Series | None) ->
 
 
 def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Series]:
-    """Dates, running numbers, and whole numbers named like a time.
+    """Dates, running numbers, and whole or evenly spaced numbers named like a time.
 
     Where the table is in their order, a gap takes the time above. Otherwise it stays a gap.
     """
@@ -83,24 +102,31 @@ def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Se
     for name in names:
         cells = sheet.cells[name]
         named = _TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)
-        if not (named or _numbers_events(cells) or holds_dates(cells)):
+        if not (named or _numbers_events(sheet, name) or holds_dates(cells)):
             continue
         with suppress(InputError):  # nobody asked for this column, so it may hold anything
             time = read_time(sheet, name, []).loc[rows]
             # A measured duration may be named "time" too.
-            fits = is_whole(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
+            fits = is_whole(time) or _ticks(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
             if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
                 found.append(time.ffill().bfill() if _in_order(time.dropna()) else time)
     return found[:_MOST_CANDIDATES]
 
 
-def _numbers_events(cells: pd.Series) -> bool:
+def _ticks(time: pd.Series) -> bool:
+    """Whether the values are distinct and evenly spaced. Rounded measurements tie."""
+    steps = np.diff(np.sort(time.dropna()))
+    return bool(len(steps) and 0 < steps.max() < 1.1 * steps.min())
+
+
+def _numbers_events(sheet: Sheet, name: str) -> bool:
     """Running numbers that are in the table's order say no more than it: it may just be sorted."""
-    if not _SEQUENCE_NAME.search(str(cells.name)):
+    if not _SEQUENCE_NAME.search(name):
         return False
-    if cells.dtype.kind not in "fiu" and (cells := plain_numbers(cells.astype("str"), ".")) is None:
+    try:
+        numbers = read_time(sheet, name, []).dropna()
+    except InputError:
         return False
-    numbers = cells.dropna()
     return not _in_order(numbers) and is_whole(numbers) and counts_rows(numbers)
 
 
@@ -128,13 +154,16 @@ def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | N
     return None
 
 
-def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> list[pd.Series]:
+def possible_clusters(
+    sheet: Sheet, names: list[str], outcome: pd.Series, times: list[pd.Series]
+) -> list[pd.Series]:
     """Codes for the identifiers that repeat in the outcome's rows.
 
     Where each has one run of rows, a gap takes the code above. Otherwise it stays a gap.
     """
-    found = []
-    for labels in _identifiers(sheet, sorted(names, key=lambda n: not names_units(n)), outcome):
+    found, tied = [], [time for time in times if not time.head(_HEAD).is_unique]
+    named = {n for n in names if names_units(n) or any(_is_panel(sheet.cells[n], t) for t in tied)}
+    for labels in _identifiers(sheet, sorted(names, key=lambda n: n not in named), named, outcome):
         codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
         in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
         found.append(codes.ffill().bfill() if in_runs else codes)
@@ -143,16 +172,26 @@ def possible_clusters(sheet: Sheet, names: list[str], outcome: pd.Series) -> lis
     return found
 
 
-def _identifiers(sheet: Sheet, names: list[str], outcome: pd.Series) -> Iterator[pd.Series]:
+def _is_panel(cells: pd.Series, time: pd.Series) -> bool:
+    """Whether each value is there at most times, and never twice at one."""
+    pairs = pd.DataFrame({"unit": cells.loc[time.index[:_HEAD]], "time": time.head(_HEAD)})
+    if pairs.dropna().duplicated().any():
+        return False
+    return bool(cells.nunique() * time.nunique() <= 2 * len(time))
+
+
+def _identifiers(
+    sheet: Sheet, names: list[str], units: set[str], outcome: pd.Series
+) -> Iterator[pd.Series]:
     for name in names:
-        cells, named = sheet.cells[name], names_units(name)
+        cells, named = sheet.cells[name], name in units
         if not named and (
             len(cells.unique()) < _UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
         ):
             continue
         labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
         labels = labels.cat.remove_unused_categories()
-        count, fewest = len(labels.cat.categories), FEWEST_CLUSTERS if named else _UNNAMED_CLUSTERS
+        count, fewest = len(labels.cat.categories), 2 if named else _UNNAMED_CLUSTERS
         if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
             continue
         if labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, named, outcome):
@@ -172,11 +211,12 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     """Numbers that are `named` so or count up from 0 or 1, along which the outcome has no trend.
 
     Rows that share a rating or an age are alike too, but then so are those that are near in it.
+    Unnamed numbers that are as few as ratings must also differ plainly beyond any trend.
     """
-    from scipy.special import fdtrc
+    from scipy.special import betainc, fdtrc
 
     numbers = labels.cat.categories.to_numpy(float)
-    if named and len(numbers) > _MOST_RATINGS:
+    if named and not _FEWEST_JUDGED <= len(numbers) <= _MOST_RATINGS:
         return True
     counting = numbers[0] in (0, 1) and len(numbers) >= 0.8 * numbers[-1]
     if not (named or (counting and (numbers % 1 == 0).all())):
@@ -187,4 +227,13 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     fits = (np.polynomial.Polynomial.fit(numbers, means, degree, w=weights) for degree in (0, 2))
     flat, curved = (np.sum((weights * (means - fit(numbers))) ** 2) for fit in fits)
     free = len(means) - 3
-    return bool(curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > 0.002)
+    if not (curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > _TREND):
+        return False
+    # A trend that levels off at its ends is no parabola, but it keeps the means in order.
+    straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
+    if betainc(len(means) / 2 - 1, 0.5, max(1 - straight.max(), 0)) < _TREND:
+        return False
+    if named or len(numbers) > _MOST_RATINGS:
+        return True
+    within, left = (by_code.var(ddof=0) * weights**2).sum(), labels.count() - len(means)
+    return bool(betainc(left / 2, free / 2, within / (within + curved)) < _BEYOND_TREND)

@@ -86,7 +86,8 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     measured = {column.name for column in numeric if not is_whole(column)}
     free = [name for name in free if name not in formula.conditions and name not in measured]
     outcome = table.frame[formula.outcome]
-    clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome)
+    clocks = times if table.time is None else [table.time]
+    clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome, clocks)
     by_time = {str(time.name): time for time in times}
     return by_time, {str(c.name): c for c in clusters if c.name not in by_time}
 

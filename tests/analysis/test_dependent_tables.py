@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
-from simstudy import InputError, analyze, scenarios
+from simstudy import InputError, Study, analyze, run, scenarios
 
 NUMBERS = ["pvalue", "estimate", "low", "high"]
 
@@ -213,15 +214,97 @@ def test_a_gap_in_a_column_that_is_in_order_costs_no_row():
     assert same(analyze(gappy, "y ~ arm | 1"), analyze(table, "y ~ arm + (1 | clinic_id)"))
 
 
-def test_dependence_that_may_be_chance_does_not_bar_a_named_method():
+def faint_wave():
     """A wave that is just strong enough to be found."""
     wave = np.sin(np.arange(400))
     noise = np.random.default_rng(1).normal(size=(2, 400))
     noise -= np.outer(noise @ wave / (wave @ wave), wave)
-    table = pd.DataFrame(dict(zip("xy", noise + 0.29 * wave, strict=True)))
+    return pd.DataFrame(dict(zip("xy", noise + 0.29 * wave, strict=True)))
+
+
+def test_dependence_that_may_be_chance_does_not_bar_a_named_method():
+    table = faint_wave()
     found = analyze(table, "y ~ x | 1", "correlation")
     assert "follow each other" in found.notes[0] and "may be chance" in found.notes[-1]
     assert (
         found.pvalue[0]
         == analyze(table, "y ~ x | 1", "correlation", dependence="declared").pvalue[0]
     )
+
+
+def panel(firms, years, seed=1):
+    """Each firm has its own level and its own series, and there is no link."""
+    rng = np.random.default_rng(seed)
+    values = lfilter([1], [1, -0.8], rng.normal(size=(2, firms, years)))
+    x, y = (values + 2 * rng.normal(size=(2, firms, 1))).reshape(2, -1)
+    firm, year = np.divmod(np.arange(firms * years), years)
+    return pd.DataFrame({"y": y, "x": x, "firm": firm + 1, "year": year + 1900})
+
+
+def test_a_panel_is_found_though_z_has_a_cell_for_each_row():
+    found = analyze(shuffled(panel(20, 20)), "y ~ x | firm + C(year)")
+    assert "add cluster(firm) and time(year)" in found.notes[0]
+
+
+@pytest.mark.parametrize(("name", "count"), [("firm", 2), ("oven", 3), ("oven", 5)])
+def test_a_few_series_at_the_same_times_are_told_apart(name, count):
+    table = panel(count, 100).assign(firm=lambda rows: 17 * rows.firm)
+    table = shuffled(table).rename(columns={"firm": name})
+    declared = analyze(table, f"y ~ x | cluster({name}) + time(year)")
+    assert same(analyze(table, "y ~ x | 1"), declared)
+
+
+STEPS = np.arange(400)
+DAYS = pd.date_range("2023-01-01", periods=400)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("taken", DAYS.strftime("%d%b%Y").str.upper()),
+        ("taken", DAYS.strftime("%a, %d %b %Y")),
+        ("taken", DAYS.strftime("%A %d.%m.%Y")),
+        ("quarter", [f"{1920 + i // 4}Q{i % 4 + 1}" for i in STEPS]),
+        ("quarter", [f"Q{i % 4 + 1} {1920 + i // 4}" for i in STEPS]),
+        ("date", [f"{1990 + i // 12}m{i % 12 + 1}" for i in STEPS]),
+        ("visit", [f"V{i}" for i in STEPS]),
+        ("order_id", [f"ORD-{i:05}" for i in STEPS]),
+        ("created_at", 1672531200 + 3600 * STEPS),
+        ("time_s", STEPS / 10),
+    ],
+)
+def test_other_ways_to_write_a_time_are_found_in_shuffled_rows(name, values):
+    table = orders().assign(date=STEPS)
+    found = analyze(shuffled(table.drop(columns="date").assign(**{name: values})), "y ~ x1 | z")
+    assert f"add time({name})" in found.notes[0]
+    assert same(found, analyze(table, "y ~ x1 | z + time(date)"))
+
+
+@pytest.mark.parametrize(
+    "formula", ["vote ~ selfLR | age + educ", "selfLR ~ ClinLR + DoleLR | age"]
+)
+def test_the_ratings_of_a_real_survey_are_not_taken_for_clusters(formula):
+    table = pytest.importorskip("statsmodels.datasets.anes96").load_pandas().data
+    table = shuffled(table)
+    assert same(analyze(table, formula), analyze(table, formula, dependence="declared"))
+
+
+def test_a_plug_in_is_not_said_to_allow_for_what_was_found():
+    def blind(x, y, z):
+        return 0.5
+
+    assert (
+        "only if it takes `cluster` or `time`" in analyze(orders(), "y ~ x1 | z", blind).notes[-1]
+    )
+
+
+@pytest.mark.parametrize("method", ["correlation", "regression"])
+def test_dependence_that_may_be_chance_bars_no_method_from_a_pilot(method):
+    pilot = scenarios.pilot(faint_wave(), "y ~ x | 1", effect=0.3)
+    assert pilot.layout.time and any("may be chance" in note for note in pilot.notes)
+    both = [method, f"{method}(dependence='ignore', name='ignoring')"]
+    rows = run(Study(pilot, both, n=100, replicates=5), workers=0, progress=False).replicates()
+    assert rows.pvalue.notna().all()
+    assert sorted(rows.pvalue[rows.method == method]) == sorted(rows.pvalue[rows.method != method])
+    with pytest.raises(InputError, match="needs independent rows"):
+        Study(scenarios.pilot(orders(), "y ~ x1 | z"), method, n=100)

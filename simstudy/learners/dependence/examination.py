@@ -6,7 +6,7 @@ by two scores of its ranks given Z: its level, and its distance from the middle.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from math import log
 
 import numpy as np
@@ -35,6 +35,7 @@ _SERIES_DOUBT = log(10)
 FEWEST_EXAMINED = 16
 _FEW_VALUES = 10
 _FAIR_SHARE = 0.1
+_FEWEST_IN_A_CELL = 3
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,10 @@ class Examination:
         scores = np.vstack([*map(rank_scores, residuals, (part for _, part in parts))])
         self.residuals = np.nan_to_num(residuals)
         self.residuals /= self.residuals.std(axis=1, keepdims=True) + 1e-300
-        self.scores = without_levels(scores, data.groups)
+        # Crossed factors may leave each row a group to itself, as firms and years do.
+        crossed = data.groups.max() < data.n / _FEWEST_IN_A_CELL
+        factors = [data.groups] if crossed else data.z[data.layout.categorical_z]
+        self.scores = reduce(without_levels, factors, scores)
 
     def between(self, codes: Integers, candidates: int) -> Shown:
         order, where = _arranged(codes, None)

@@ -68,6 +68,12 @@ def read_pilot(
         )
     if data.layout.time == ROW_ORDER and "time" not in table.formula.names:
         data = replace(data, layout=replace(data.layout, time="time"))
+    if table.doubtful and not (table.formula.cluster or table.formula.time):
+        data = replace(data, layout=replace(data.layout, doubtful=True))
+        notes.append(
+            "The signs of dependent rows may be chance, so a method that cannot allow for them "
+            "runs as if the rows were independent."
+        )
     growing = _growing(data, dependence, notes)
     return PilotTable(data, growing, tuple(notes))
 
