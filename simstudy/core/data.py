@@ -309,10 +309,10 @@ def _take_rows(values: NDArray[Any], positions: Integers) -> Any:
     """`values` and `positions` have a first axis of sets, or of 1 where all sets share them."""
     if len(positions) == 1:
         return values.take(positions[0], axis=-1)
-    from simstudy.core.gather import gather
+    from simstudy.core.picking import pick_rows
 
     columns = values.reshape(len(values), -1, values.shape[-1])
-    taken = gather(*(np.require(array, None, ["C", "W"]) for array in (columns, positions)))
+    taken = pick_rows(*(np.require(array, None, ["C", "W"]) for array in (columns, positions)))
     return taken.reshape(len(positions), *values.shape[1:-1], positions.shape[1])
 
 

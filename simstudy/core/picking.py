@@ -9,7 +9,7 @@ from simstudy.support.compiled import kernel
 
 
 @kernel
-def gather(values: NDArray[Any], positions: NDArray[np.int64]) -> NDArray[Any]:
+def pick_rows(values: NDArray[Any], positions: NDArray[np.int64]) -> NDArray[Any]:
     """From (1 or sets, columns, n) to (sets, columns, rows). Positions are not checked."""
     taken = np.empty((len(positions), values.shape[1], positions.shape[1]), values.dtype)
     for s in range(len(positions)):
