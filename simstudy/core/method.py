@@ -208,7 +208,23 @@ class Method:
         return self.null.scope == "joint"
 
     def skips(self, scenario: str) -> bool:
-        """Whether `skip` or `only` keeps it from the scenario of this name."""
+        """Whether `skip` or `only` keeps it from a scenario.
+
+        Parameters
+        ----------
+        scenario : str
+            The scenario's name.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> from simstudy import methods
+        >>> methods.gcm(skip=["sine"]).skips("sine")
+        True
+        """
         return scenario in self.skip or scenario not in (self.only or (scenario,))
 
     def tested(self, layout: Layout) -> tuple[int, ...]:
