@@ -107,7 +107,7 @@ class Design:
     def refuse_impossible(self, means: Iterable[float], opening: str = "The") -> None:
         low, high = self.family.ends if self.family else (-np.inf, np.inf)
         if not all(low < mean < high for mean in means):
-            allowed = f"between {low:g} and {high:g}" if high < np.inf else f"above {low:g}"
+            allowed = f"between {low:g} and {high:g}"
             raise InputError(f"{opening} means of {self.outcome} outcomes must be {allowed}.")
 
     @property

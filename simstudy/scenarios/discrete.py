@@ -96,7 +96,7 @@ def _logistic(line: Floats) -> Floats:
 class Counts:
     """Poisson, with a softplus mean: unlike the exponential, it has a variance under any signal."""
 
-    ends = (0.0, np.inf)
+    ends = (0.0, 1e12)  # well short of where whole numbers lose their last digits
     usual_means = USUAL_MEANS
 
     def mean(self, line: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 from simstudy import InputError, Study, analyze, methods, scenarios
 
@@ -86,11 +87,14 @@ def test_a_rate_ratio_is_that_of_an_event_only_for_0_and_1(values, named):
 
 
 @pytest.mark.parametrize("events", [0, 1])
-def test_robust_errors_warn_of_an_arm_with_no_events(events):
+def test_an_arm_with_no_events_is_not_taken_to_be_exact(events):
     frame = pd.DataFrame({"y": [1] * events + [0] * (191 - events) + [1] * 9})
     frame["x"] = frame.index < 20
-    notes = analyze(frame, "y ~ x | 1", "regression", dependence="declared").notes
-    assert any("robust errors overstate" in note for note in notes) == (events == 0)
+    found = analyze(frame, "y ~ x | 1", "regression", dependence="declared")
+    fit = smf.ols("y ~ x", frame).fit(cov_type="HC3" if events else "nonrobust")
+    assert found.se[0] == pytest.approx(fit.bse.iloc[1])
+    assert found.pvalue[0] > 0.05
+    assert any("at least the classical" in note for note in found.notes) == (events == 0)
 
 
 def test_cr2_covers_time_within_clusters(trial):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -16,10 +16,12 @@ from simstudy.core.rates import normal_quantile
 from simstudy.core.result import Rows, join_rows
 from simstudy.core.wording import counted
 from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS
+from simstudy.methods.pairs import Mask
 from simstudy.methods.standard import fits as kernels
 from simstudy.methods.standard.designs import Arranged, portions, sorting, width
 from simstudy.methods.standard.fits import Fits, Stacked, Sweep
 from simstudy.methods.standard.sandwiches import Whitened
+from simstudy.support.compiled import kernel
 
 Model = Literal["classical", "robust", "logistic", "poisson", "mixed"]
 
@@ -142,9 +144,16 @@ class _Fitted:
             return values | {"pvalue": erfc(np.sqrt(statistic / 2)), "statistic": statistic}, df
         else:
             variance = fits.robust if self.model == "robust" else fits.dispersion
+        if self.model == "robust":
+            variance = np.where(self._flat, np.maximum(variance, fits.dispersion), variance)
         se = fits.spread * np.sqrt(variance)
         t, values = fits.estimate / se, with_interval(fits.estimate, se, _t_quantile(df, level))
         return values | {"pvalue": 2 * stdtr(df, -np.abs(t)), "statistic": t}, df
+
+    @cached_property
+    def _flat(self) -> Mask:
+        """An arm with no events shows no error, which a robust variance would take at its word."""
+        return _with_flat_arms(self.design.x, self.design.y)
 
     def _joint(self) -> tuple[dict[str, Floats], Floats]:
         fits, gain = self.fits, np.maximum(self.fits.gain, 0)
@@ -172,12 +181,8 @@ class _Fitted:
             yield f"{name!r} has one slope here; write {as_categories(name)} to fit each value"
         if self.model == "mixed" and not self.fits.ratio[s, j]:
             yield "no variance is left between clusters, so this is least squares"
-        x, y = self.design.x[s, j], self.design.y[s]
-        if self.model == "robust" and any(_has_flat_arm(column, y) for column in x):
-            yield (
-                "the outcome never varies at one value of the signal, so robust errors overstate "
-                "links; auto and cmh do not"
-            )
+        if self.model == "robust" and self.design.x.shape[2] == 1 and self._flat[s, j]:
+            yield "the outcome never varies in one arm, so the error is at least the classical one"
         lost = round(float(self.fits.lost[s, j]))
         used = self.design.counts.sum() - lost
         if self.model == "logistic" and (used - self.fits.df[s, j]) * _ROWS_PER_TERM > used:
@@ -187,10 +192,22 @@ class _Fitted:
             yield f"the outcome of {rows} is predicted perfectly, so the result rests on the others"
 
 
-def _has_flat_arm(x: Floats, y: Floats) -> bool:
-    """Whether `x` has two values, and one of them has several rows that all have one outcome."""
-    arms = y[x == x.min()], y[x == x.max()]
-    return sum(map(len, arms)) == len(y) and any(len(arm) > 1 and not np.ptp(arm) for arm in arms)
+@kernel
+def _with_flat_arms(x: Floats, y: Floats) -> Mask:
+    """Which signals have two values, at one of which the outcome never varies."""
+    flat = np.zeros(x.shape[:2], np.bool_)
+    for s, j in np.ndindex(flat.shape):
+        arms, first, varies = np.full(2, np.nan), np.zeros(2), np.zeros(2, np.bool_)
+        for value, outcome in zip(x[s, j, 0], y[s]):  # noqa: B905 (numba has no `strict`)
+            arm = int(value != x[s, j, 0, 0])
+            if np.isnan(arms[arm]):
+                arms[arm], first[arm] = value, outcome
+            varies[arm] |= outcome != first[arm]
+            if value != arms[arm] or (varies[0] and varies[1]):
+                break
+        else:
+            flat[s, j] = True
+    return flat
 
 
 def with_interval(estimate: Floats, se: Floats, quantile: Any) -> dict[str, Floats]:
