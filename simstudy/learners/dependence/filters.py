@@ -30,7 +30,6 @@ _LINE_BYTES = 64
 _REDUNDANT = 1e-8
 _ROUNDING = 1e-14
 
-Pair = tuple[float, float]
 # Single precision is twice as fast, and ample unless a lag leaves next to nothing.
 Errors = NDArray[np.float32]
 
@@ -62,6 +61,7 @@ class Filter:
         """Filtered `x` and `y` less their fits on the filtered `terms`, and the slopes of `y`.
 
         Each set is finished while it is in the cache, which is quickest for a few short terms.
+        With no signals in `x`, only the slopes are found.
         """
         where, slopes = self.arrangement, np.empty((len(y), terms.shape[1]))
         x_left, y_left = np.empty(x.shape), np.empty(y.shape)
@@ -250,9 +250,10 @@ def _innovations(values: Floats, starts: Integers, table: Floats, out: Floats) -
     for start in range(order, count, _CHUNK):
         stop = min(start + _CHUNK, count)
         filtered, now = out[start:stop], values[start:stop]
+        before, weight = (values[start - 1 :], table[order, 1]) if order else (now, 0.0)
         for i in range(len(filtered)):
-            filtered[i] = now[i]
-        for lag in range(1, order + 1, 2):  # two at a time, which spares loads
+            filtered[i] = now[i] + weight * before[i]
+        for lag in range(2, order + 1, 2):  # two at a time, which spares loads
             other = min(lag + 1, order)
             first, second = table[order, lag], table[order, other] if other > lag else 0.0
             near, far = values[start - lag :], values[start - other :]
@@ -297,26 +298,38 @@ def _apply(
 
 
 @vector_kernel
-def _take_out(values: Floats, basis: Floats, sizes: Floats, count: int, slopes: Floats) -> Pair:
-    """Subtract the fit on `count` orthogonal terms, and give the squares taken and left.
+def _project(values: Floats, basis: Floats, steps: Floats, weights: Floats, count: int) -> float:
+    """Put in `steps[count]` the slopes on the first terms, as if those had been made orthogonal.
 
-    Terms go four at a time, which spares loads. One of infinite size counts for nothing.
+    Returns the squares that they take. Terms go four at a time, which spares loads.
     """
-    taken = left = 0.0
-    for k in range(0, max(count, 1), 4):
-        a = b = c = d = left = 0.0
+    own, taken = steps[count], 0.0
+    for k in range(0, count, 4):
+        a = b = c = d = 0.0
         for i in range(len(values)):
             a, b = a + basis[k, i] * values[i], b + basis[k + 1, i] * values[i]
             c, d = c + basis[k + 2, i] * values[i], d + basis[k + 3, i] * values[i]
-        for term, overlap in enumerate((a, b, c, d), k):
-            slopes[term] = overlap / sizes[term]
-            taken += slopes[term] * overlap
-        a, b, c, d = slopes[k], slopes[k + 1], slopes[k + 2], slopes[k + 3]
+        own[k], own[k + 1], own[k + 2], own[k + 3] = a, b, c, d
+    for k in range(count):
+        for earlier in range(k):
+            own[k] -= steps[k, earlier] * own[earlier]
+    for k in range(count):
+        taken += weights[k] * own[k] ** 2
+        own[k] *= weights[k]
+    return taken
+
+
+@vector_kernel
+def _take_out(values: Floats, basis: Floats, slopes: Floats) -> float:
+    """Subtract the fit, and give the squares that are left."""
+    left = 0.0
+    for k in range(0, len(basis), 4):
+        a, b, c, d, left = slopes[k], slopes[k + 1], slopes[k + 2], slopes[k + 3], 0.0
         for i in range(len(values)):
             fit = a * basis[k, i] + b * basis[k + 1, i] + c * basis[k + 2, i] + d * basis[k + 3, i]
             values[i] -= fit
             left += values[i] * values[i]
-    return taken, left
+    return left
 
 
 @vector_kernel
@@ -333,22 +346,26 @@ def _regress(
     count, n = terms.shape[1:]
     room, work = count + -count % 4, _aligned_zeros(_padded(n), np.float64)
     basis = _aligned_zeros(room * len(work), np.float64).reshape(room, len(work))
-    sizes, steps = np.empty(room), np.empty((count + 1, room))
+    weights, steps = np.empty(count), np.zeros((count + 1, room))
+    own = steps[count]
     for s in range(len(y)):
-        starts, table, sizes[:] = series[s % len(series)], _predictors(reflections[s]), np.inf
+        starts, table = series[s % len(series)], _predictors(reflections[s])
         for k in range(count):
-            _innovations(terms[s % len(terms), k], starts, table, work)
-            taken, left = _take_out(work, basis, sizes, k, steps[k])
-            sizes[k] = left if left > _REDUNDANT * taken else np.inf
-            for i in range(len(work)):
-                basis[k, i] = work[i]
+            term = basis[k]
+            _innovations(terms[s % len(terms), k], starts, table, term)
+            taken = _project(term, basis, steps, weights, k)
+            left = _dot(term, term) - taken
+            weights[k] = 1 / left if left > _REDUNDANT * taken else 0
         for j in range(x.shape[1] + 1):
-            values, out = (x[s, j], x_left[s, j]) if j < x.shape[1] else (y[s], y_left[s])
-            _innovations(values, starts, table, work)
-            taken, left = _take_out(work, basis, sizes, count, steps[count])
+            _innovations(x[s, j] if j < x.shape[1] else y[s], starts, table, work)
+            taken = _project(work, basis, steps, weights, count)
+            for k in range(count - 1, -1, -1):
+                slopes[s, k] = own[k]
+                for earlier in range(k):
+                    own[earlier] -= own[k] * steps[k, earlier]
+            if not x.shape[1]:
+                continue
+            out = x_left[s, j] if j < x.shape[1] else y_left[s]
+            varies = _take_out(work, basis, own) > _ROUNDING * taken
             for i in range(n):
-                out[i] = work[i] if left > _ROUNDING * taken else 0
-        for k in range(count - 1, -1, -1):
-            slopes[s, k] = steps[count, k]
-            for earlier in range(k):
-                steps[count, earlier] -= slopes[s, k] * steps[k, earlier]
+                out[i] = work[i] if varies else 0
