@@ -134,11 +134,11 @@ FURTHER_SERIES = {
     "integrated walk": integrated_walk,
     "weak weekly wave": wave(7, 0.3),
     "lots of 5": lots(5, 0.6),
+    "a wave that quickens": quickening_wave,
     # The rest played no part in the choice of the filter, the variance or the detector.
     "threshold autoregression": threshold_autoregression,
     "waits in a queue": queue,
     "a sensor that sticks": sticky_sensor,
-    "a wave that quickens": quickening_wave,
     "monthly season on a walk": monthly_on_a_walk,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
