@@ -187,13 +187,18 @@ def finish_scenario(
     name: str | None,
     remake: Callable[..., Any],
 ) -> Scenario:
-    """A scenario that sets its own `stream_name` keeps it: a path must not decide the draws."""
+    """A scenario that sets its own `stream_name` keeps it: a path must not decide the draws.
+
+    It keeps too the value that it chose for any setting that was None.
+    """
     spec = call_text(kind, changed)
     return replace(
         scenario,
         kind=kind,
         name=checked("name", name or kind, Label),
-        settings=settings,
+        settings={
+            key: scenario.settings.get(key) if v is None else v for key, v in settings.items()
+        },
         spec=spec,
         stream_name=scenario.stream_name or spec,
         remake=partial(remake, name=name, **changed),

@@ -156,7 +156,7 @@ def outliers(effect: _Sweep[float] = 0.09, share: _Sweep[float] = 0.01, size: _S
 
 @overload
 def pilot(table: str | PathLike[str] | DataFrame, formula: str, link: _Link = 'linear',
-    effect: float = 0.09, signal: str | None = None, signals: str | _List[str] | None = None,
+    effect: float | None = None, signal: str | None = None, signals: str | _List[str] | None = None,
     at: float = 1.0, steepness: float = 2.0,
     noise: Literal['normal', 'heavy', 'skewed'] | None = None, dropout: float = 0.0,
     dependence: Literal['auto', 'declared'] = 'auto',
@@ -165,9 +165,9 @@ def pilot(table: str | PathLike[str] | DataFrame, formula: str, link: _Link = 'l
     encoding: str | None = None, **settings: Unpack[_Settings1]) -> Scenario: ...
 @overload
 def pilot(table: str | PathLike[str] | DataFrame, formula: _Sweep[str],
-    link: _Sweep[_Link] = 'linear', effect: _Sweep[float] = 0.09, signal: _Sweep[str | None] = None,
-    signals: _Sweep[str | _List[str] | None] = None, at: _Sweep[float] = 1.0,
-    steepness: _Sweep[float] = 2.0,
+    link: _Sweep[_Link] = 'linear', effect: _Sweep[float | None] = None,
+    signal: _Sweep[str | None] = None, signals: _Sweep[str | _List[str] | None] = None,
+    at: _Sweep[float] = 1.0, steepness: _Sweep[float] = 2.0,
     noise: _Sweep[Literal['normal', 'heavy', 'skewed'] | None] = None, dropout: _Sweep[float] = 0.0,
     dependence: _Sweep[Literal['auto', 'declared']] = 'auto',
     outcome: _Sweep[Literal['continuous', 'binary', 'count', 'ordinal'] | None] = None,

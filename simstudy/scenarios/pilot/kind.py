@@ -50,7 +50,7 @@ def pilot(
     table: Annotated[Any, BeforeValidator(_one_table)],
     formula: str,
     link: LinkChoice = "linear",
-    effect: Number = EFFECT,
+    effect: Number | None = None,
     signal: str | None = None,
     signals: Names | None = None,
     at: Number = AT,
@@ -74,6 +74,9 @@ def pilot(
         The pilot data. Rows that lack the outcome, Z or a signal that is drawn are left out.
     formula : str
         The columns' roles, such as "scrap ~ . | ball_type", with any `cluster()` and `time()`.
+    effect : float, optional
+        The size of the link, in the outcome's units. By default it is 0.09, or there is no link if
+        the outcome cannot hold one so large.
     signal : str, optional
         The linked signal; by default the first that is numeric or has two categories.
     signals : list of str, optional
@@ -112,6 +115,7 @@ def pilot(
     kind = outcome_type(data, unlinked, outcome, notes)
     alike = Resemblance.of(replace(data, y=unlinked))
     fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation)
+    effect = EFFECT if effect is None else effect
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:
         kept = sorted({linked, *(_position(name, data.layout) for name in signals)})
@@ -131,9 +135,18 @@ def pilot(
     if data.dependent or growing:
         recipe = replace(recipe, dependence=fitted_dependence(fit, alike, growing))
     name = getattr(link, "__name__", "own") if callable(link) else link
+    strata = confounders.strata(pooled=not shape.opposed)
+    try:
+        scenario = generate(recipe, shape, effect, cast, strata)
+    except InputError:
+        if settings["effect"] is not None:
+            raise
+        effect, scenario = 0.0, generate(recipe, shape, 0.0, cast, strata)
+        notes.append(f"There is no link, as an effect of {EFFECT} does not fit. Set `effect`.")
     return replace(
-        generate(recipe, shape, effect, cast, confounders.strata(pooled=not shape.opposed)),
-        only=partial(_only, settings | {"table": read}),
+        scenario,
+        settings={"effect": effect},
+        only=partial(_only, settings | {"table": read, "effect": effect}),
         notes=tuple(notes),
         outcome_type=kind,
         stream_name=f"pilot {data.n} {len(fit.data.x)} {linked} {name} {effect}",
