@@ -39,8 +39,8 @@ class AnswerFields:
     value: float | None
     clusters: int | None
     cluster_size: float | None
-    treated_rows: float | None
-    control_rows: float | None
+    treated_rows: int | None
+    control_rows: int | None
     rows_kept: int | None
     cost: float | None
     ceiling: float | None
@@ -81,7 +81,7 @@ class Answer(AnswerFields):
         The effect, likewise, and the SD that it was given.
     clusters, cluster_size : int, float or None
         The number of clusters, and their mean size.
-    treated_rows, control_rows : float or None
+    treated_rows, control_rows : int or None
         The rows in each arm; their expected numbers, where chance decides.
     rows_kept : int or None
         The rows that are left after drop-out.
@@ -161,8 +161,7 @@ class Answer(AnswerFields):
         if count and count.clusters:
             self.cluster_size = _plain(count.rows / count.clusters)
         if count and count.treated is not None:
-            self.treated_rows = _plain(count.treated)
-            self.control_rows = _plain(count.rows - count.treated)
+            self.treated_rows, self.control_rows = count.treated, count.rows - count.treated
         self.cost = solution.cost
         self.costs = {value: quote.cost for value, quote in solution.quotes.items()}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ Prices = Mapping[str, float]
 
 _COST_KEYS = ("row", "cluster", "treated", "control")
 _DRAWS = 6
+_VALUES_FOR_A_SHARE = 200_000
 _TWO_SIZES = (840, 5040)  # which most sizes of clusters divide
 
 
@@ -56,7 +57,7 @@ class Headcount:
     kept: int
     clusters: int | None = None
     sizes: tuple[int, int] = (0, 0)
-    treated: float | None = None
+    treated: int | None = None
     treated_clusters: int | None = None
     fixed: bool = False
 
@@ -71,7 +72,14 @@ class Headcount:
         if example and example.cluster is None and len(_values(example, column)) != 2:
             return cls(n, kept)
         count = partial(_count, whole.draw, n, kept, column)
-        return tried(count, "The scenario") if example else count(lambda: None)
+        if example:
+            return tried(count, "The scenario")
+        found = count(lambda: None)
+        if found.treated is None or found.fixed:
+            return found
+        sets = _VALUES_FOR_A_SHARE // (n * len(names)) + 1
+        arms = whole.draw(n, sets, stream("headcount")).x[:, column]
+        return replace(found, treated=round(n * float(np.mean(arms == np.nanmax(arms)))))
 
     def cost(self, prices: Prices) -> float:
         """Raises `InputError` for a price of something that the design lacks."""
@@ -110,7 +118,7 @@ def _count(draw: Any, n: int, kept: int, column: int, start_clock: Callable[[], 
     whole = {_whole_clusters(data, arm) for data, arm in zip(drawn, treated, strict=True)}
     fixed = len(set(rows)) == 1 and (len(rows) > 1)
     in_arm = whole.pop() if len(whole) == 1 else None
-    return Headcount(n, kept, clusters, ends, float(np.mean(rows)), in_arm, fixed)
+    return Headcount(n, kept, clusters, ends, round(np.mean(rows)), in_arm, fixed)
 
 
 def _values(data: Data, column: int) -> np.ndarray:

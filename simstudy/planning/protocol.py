@@ -27,11 +27,13 @@ def effect_words(question: Question, count: Headcount) -> str:
         signal = next(iter(truth.linked), "")
     if effect is None or effect == scenario.no_effect or signal not in truth.signals:
         return "the link of that scenario"
+    straight = isclose(truth.value("beta", signal) or 0, effect, rel_tol=1e-6)
+    if question.axis.setting == scenario.effect_setting:
+        effect = float(f"{effect:.4g}")  # the rest is simulation error
     outcome, given = layout.outcome.name, " given Z" * bool(layout.conditions)
     risk = layout.outcome.classes == 2 or scenario.settings.get("outcome") == "binary"
     change = f"{effect:g} in the {'risk' if risk else 'mean'} of {outcome}"
     change += f" ({100 * effect:g} percentage points)" if risk else ", in its own units,"
-    straight = isclose(truth.value("beta", signal) or 0, effect, rel_tol=1e-6)
     if scenario.effect_setting in _NAMED_EFFECTS:
         return _NAMED_EFFECTS[scenario.effect_setting].format(effect, outcome=outcome)
     if count.treated is not None and (straight or scenario.effect_setting == "difference"):
@@ -43,6 +45,16 @@ def effect_words(question: Question, count: Headcount) -> str:
     return f"a link to {signal} of effect = {effect:g}, as that scenario defines it"
 
 
+def margin_unit(question: Question, count: Headcount) -> list[str]:
+    """A sentence on what the margin measures, if there is one and the method says."""
+    if not question.margin or (unit := question.method.unit) is None:
+        return []
+    outcome = question.scenario.layout.outcome.name
+    quantity = re.sub(r"\{(outcome|event|count)\}", lambda _: outcome, unit.quantity)
+    per = f"for each {unit.per}" if count.treated is None else "between the two values"
+    return [f"The margin is for the {quantity}{f' {per} of {question.signal}' * bool(unit.per)}."]
+
+
 def design(question: Question, count: Headcount) -> list[str]:
     """Sentences on what is to be recruited, where that is more than a number of rows."""
     lines, (least, most) = [], count.sizes
@@ -51,11 +63,11 @@ def design(question: Question, count: Headcount) -> list[str]:
         lines.append(f"That is {counted(count.clusters, 'cluster')} of {each}.")
     treated, total, unit = count.treated_clusters, count.clusters, "cluster"
     if treated is None and count.fixed:
-        treated, total, unit = round(count.treated or 0), count.rows, "row"
+        treated, total, unit = count.treated or 0, count.rows, "row"
     if treated and total:
         arms = f"{counted(treated, unit)} treated and {total - treated:,} control"
         if unit == "cluster" and count.fixed:
-            rows = round(count.treated or 0)
+            rows = count.treated or 0
             arms += f", with {rows:,} and {count.rows - rows:,} rows"
         odd = total % 2 and question.scenario.settings.get("treated") == 0.5
         lines.append(f"The arms have {arms}{f'; equal arms take {total + 1:,}' * odd}.")

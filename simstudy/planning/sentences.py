@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from simstudy.core.wording import counted, nominal, number, percent, rate_with_interval
-from simstudy.planning.protocol import command, design, effect_words
+from simstudy.planning.protocol import command, design, effect_words, margin_unit
 from simstudy.planning.question import Question
 from simstudy.planning.solution import ALL_FAILED, Estimate, Solution
 from simstudy.scenarios.pilot.reading import TOO_SMALL
@@ -146,14 +146,21 @@ def protocol(solution: Solution) -> str | None:
     if found is None or count is None:
         return None
     there, spread = question.at(found.value), f"(95% Monte Carlo interval {interval(found)})"
-    needed = f"A sample of {number(found.value)} observations {spread} is needed"
-    if question.n:
-        solved = f"{question.axis.setting} = {found.words()[0]}"
-        needed = f"With {question.n:,} observations, {solved} {spread} is needed"
+    axis, value, least = question.axis, found.words()[0], []
+    if not question.n:
+        needed = f"A sample of {value} observations {spread} is needed"
+    elif axis.setting == question.scenario.effect_setting:
+        needed = f"A sample of {question.n:,} observations is enough"
+        least = [f"That is the smallest effect with this power {spread}."]
+    else:
+        side = "at least" if axis.step > 0 else "at most"
+        needed = f"With {question.n:,} observations, {axis.setting} must be {side} {value} {spread}"
     lines = [
         f"The study was planned by simulation with simstudy ({solution.replicates:,} data sets, "
         f"seed {question.seed}), from the scenario {question.scenario.spec}.",
         f"{needed} {_aim(question, effect_words(there, count))}.",
+        *least,
+        *margin_unit(question, count),
         *_design(solution),
         *_sound_size(solution),
         *_limits(solution),

@@ -35,6 +35,8 @@ def having(scenarios: Sequence[Scenario], name: str) -> list[Scenario]:
     found = [scenario for scenario in scenarios if own_name(scenario, name) in scenario.settings]
     if not found and name == "effect":
         raise InputError("No scenario has an `effect`. Name one of its own settings instead.")
+    if not found and len(scenarios) == 1 and scenarios[0].batched:
+        changed(scenarios[0], name, 0)  # its kind's refusal may say why it lacks the setting
     if not found:
         raise unknown("setting", name, (key for s in scenarios for key in s.settings))
     return found

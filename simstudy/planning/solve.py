@@ -101,12 +101,16 @@ def _search(
 
 
 def _estimate(search: Search, question: Question) -> Estimate | None:
-    """The fewest rows that can be tested are an answer, but no other setting's bound is."""
+    """The fewest rows that can be tested are an answer, but no other setting's bound is.
+
+    Nor is the place at which the budget ended a walk towards that bound.
+    """
     if (found := search.found) is None:
         return None
     at, low, high, axis = search.answer, found.low, found.high, question.axis
     at_bound = at == search.nearest(0)
-    if at_bound and question.n:
+    walking = low == search.nearest(0) and not (search.smooth or axis.encloses)
+    if question.n and (at_bound or walking):
         return None
     if axis.whole:
         low, high = ceil(low), ceil(high)

@@ -4,7 +4,6 @@ Values are tried ever further either side of the setting's own, until two enclos
 straight line through their probits is then the axis for the usual search.
 """
 
-from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, zip_longest
@@ -20,6 +19,7 @@ from simstudy.planning.axis import Axis
 from simstudy.planning.question import lacks_output
 from simstudy.planning.solution import ALL_FAILED, Solution
 from simstudy.planning.trials import Trials
+from simstudy.support.errors import InputError
 
 _FACTORS = (1.5, 2, 4, 8, 16, 64, 2**10, 2**20, 2**32)
 _FROM_ZERO = (0.05, 0.2, 0.5, 1, *_FACTORS)
@@ -48,12 +48,11 @@ def survey(trials: Trials, budget: int) -> Rounds[Solution | None]:
         yield from _look_closer(trials, count, budget // 2)
     if not all(_sides(trials)):
         return _one_sided(trials)
-    for _ in range(_MOST_NARROWINGS):
-        less, more = _pair(trials)
-        if _probit(trials, more) - _probit(trials, less) > _CLOSE_ENOUGH:
-            yield from trials.run(dict.fromkeys(_thirds(trials, less, more), count))
-        if _pair(trials) == (less, more):
-            break
+    yield from _narrow(trials, count)
+    if own:  # the other side may hide a nearer crossing; a value close to 0 stands for 0
+        opposite = own * max(2 - _crossing(trials, *_pair(trials)) / own, 1 / 16)
+        yield from trials.run({trials.positions.nearest(opposite): count})
+        yield from _narrow(trials, count)
     trials.start_along(_axis(trials, *_pair(trials)))
     return None
 
@@ -123,15 +122,39 @@ def _look_closer(trials: Trials, count: int, room: int) -> Rounds[None]:
         yield from trials.run(more)
 
 
+def _narrow(trials: Trials, count: int) -> Rounds[None]:
+    for _ in range(_MOST_NARROWINGS):
+        pair = _pair(trials)
+        if _wide(trials, *pair):
+            yield from trials.run(dict.fromkeys(_thirds(trials, *pair), count))
+        if _pair(trials) == pair:
+            return
+
+
 def _pair(trials: Trials) -> tuple[float, float]:
     """A value that falls short and one that passes, at the crossing nearest to the own value."""
     (short, passing), own = _sides(trials), trials.positions.start
-    decided, values = sorted([*short, *passing]), _working(trials)
-    pairs = [(a, b) for a, b in pairwise(decided) if (a in short) != (b in short)]
-    ends = min(
-        pairs, key=lambda pair: abs(sum(map(values.index, pair)) - 2 * bisect(values, own) + 2)
-    )
-    return ends if ends[0] in short else ends[::-1]
+    neighbours = pairwise(sorted([*short, *passing]))
+    pairs = [
+        (a, b) if a in short else (b, a) for a, b in neighbours if (a in short) != (b in short)
+    ]
+
+    def distance(pair: tuple[float, float]) -> float:
+        """A wide pair's crossing may lie at its near end."""
+        near = sorted([own, *pair])[1] if _wide(trials, *pair) else _crossing(trials, *pair)
+        return abs(near - own)
+
+    return min(pairs, key=distance)
+
+
+def _wide(trials: Trials, less: float, more: float) -> bool:
+    return _probit(trials, more) - _probit(trials, less) > _CLOSE_ENOUGH
+
+
+def _crossing(trials: Trials, less: float, more: float) -> float:
+    """Where the line through the two probits meets the target, or the end that is nearer to it."""
+    probits = _probit(trials, less), _probit(trials, more)
+    return float(np.interp(trials.question.goal.probit, probits, (less, more)))
 
 
 def _thirds(trials: Trials, one: float, other: float) -> list[float]:
@@ -151,25 +174,30 @@ def _axis(trials: Trials, less: float, more: float) -> Axis:
     question, goal, axis = trials.question, trials.question.goal, trials.question.axis
     step = (more - less) / (_probit(trials, more) - _probit(trials, less))
     origin = less - step * max(goal.usual_slope + _probit(trials, less) - goal.probit, 0.5)
-    crossing = less + step * (goal.probit - _probit(trials, less))
     if axis.whole:
         step = int(copysign(1, step))
         origin = round(origin) - step
     axis = replace(axis, origin=origin, step=step, surveyed=True)
     # The search stays between the two, since beyond them power may turn.
     low, high = axis.position(less), axis.position(more)
-    start = min(max(axis.position(crossing), low), high)
+    starts = (
+        axis.position(_crossing(trials, less, more)),
+        (low + high) / 2,
+    )  # an end may round badly
     if _MILD[0] <= question.power <= _MILD[1]:
-        return replace(axis, starts=(start,), low=low, high=high, encloses=True)
-    return replace(
-        axis, starts=(start,), low=min(low, 1) if axis.whole else low / 64, high=64 * high
-    )
+        return replace(axis, starts=starts, low=low, high=high, encloses=True)
+    return replace(axis, starts=starts, low=min(low, 1) if axis.whole else low / 64, high=64 * high)
 
 
 def _unmoved(trials: Trials) -> Solution:
     values, question = _working(trials), trials.question
     power = float(sum(map(trials.rate, values), Rate()).value)
     mend = "Lower n." if power > 0.995 else "Solve for another setting."
+    if len(trials.rows) == 1:
+        try:
+            question.at(values[0] + (1 if question.axis.whole else _FROM_ZERO[0]))
+        except InputError as fault:
+            mend = f"It can have no other value here: {fault}"
     reason = (
         f"`{question.axis.setting}` does not move the power, which is about {percent(power, 0)} "
         f"at every value that can be tried. {mend}"

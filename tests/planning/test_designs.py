@@ -127,6 +127,39 @@ def test_any_numeric_setting_is_solved_for(scenario, method, n, name, truth):
     assert row["low"] <= row[name] <= row["high"] and (row["n"], row["solved_for"]) == (n, name)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("scenario", "method", "n", "name", "truth"),
+    [
+        ("trial(cohens_d=0.5, treated=0.4)", T_TEST, 300, "treated", 0.12),
+        ("trial(cohens_d=0.5, treated=0.6)", T_TEST, 300, "treated", 0.88),
+        ("trial(outcome=binary, baseline=0.3, difference=0.1)", "cmh", 400, "baseline", 0.105),
+    ],
+)
+def test_of_two_crossings_the_nearer_is_the_answer(scenario, method, n, name, truth, seed):
+    answer = plan(scenario, method, n=n, solve=name, precision=0.05, seed=seed)
+    assert answer.value == pytest.approx(truth, abs=0.02)
+
+
+def test_a_high_target_that_a_settings_own_bound_misses_is_not_reached():
+    answer = plan("trial(cohens_d=0.5)", T_TEST, n=260, solve="dropout", power=0.99, precision=0.04)
+    assert answer.status == "not_reached"
+    assert answer.power == pytest.approx(t_power(0.5, 130, 130), abs=0.015)
+
+
+def test_an_effect_so_uncertain_that_any_mean_has_the_power_has_no_least_mean():
+    """At a mean of 0 the statistic has an SD of 14, and passes 1.96 in 89% of studies."""
+    answer = plan("trial(cohens_d=0.5)", T_TEST, n=200, effect_sd=2, precision=0.1, budget=2000)
+    assert answer.value is None and "is passed at every value" in answer.reason
+
+
+def test_arms_left_to_chance_are_whole_and_priced_at_their_share():
+    rare = "linear(effect=0.8, signals=1, signal_shape=binary, treated=0.05)"
+    answer = plan(rare, "gcm", cost="treated=100", precision=0.1)
+    assert isinstance(answer.treated_rows, int) and answer.cost == 100 * answer.treated_rows
+    assert answer.treated_rows == pytest.approx(0.05 * answer.n, abs=0.7)
+
+
 def test_the_corrected_answer_is_sought_beyond_the_first_ones_range():
     """Only effect / sd counts. 400 rows detect 0.0844 at an SD of 0.6, and 619 corrected 0.09."""
     answer = plan("linear", "gcm", n=619, solve="sd", precision=0.03)
@@ -157,6 +190,7 @@ def test_so_are_a_plugins(name, truth, within):
     ("scenario", "n", "name", "reason"),
     [
         ("trial(cohens_d=0.5)", 128, "baseline", "`baseline` does not move the power"),
+        ("trial(cohens_d=0.5)", 128, "icc", "It can have no other value here: `icc`"),
         ("trial(cohens_d=0.5)", 100, "treated", "no value of `treated` was shown to pass"),
         ("trial(cohens_d=0.3, cluster_size=30)", 300, "icc", "no value of `icc` was shown to pass"),
         ("trial(cohens_d=1, cluster_size=10)", 600, "icc", "shown to bring power below"),
@@ -244,6 +278,22 @@ def test_a_pilot_in_any_units_has_the_same_detectable_effect(sd):
     assert answer.effect / sd == pytest.approx(0.141, rel=0.03)
 
 
+def test_a_pilot_that_cannot_hold_the_default_effect_is_planned_from():
+    frame = two_arms().assign(y=(np.arange(2000) < 20).astype(int))
+    rare = scenarios.pilot(frame, "y ~ arm | 1")
+    assert (rare.effect, rare.truth.linked) == (0, []) and "Set `effect`" in rare.notes[-1]
+    answer = plan(rare, T_TEST, n=4000, precision=0.05)
+    assert answer.effect == pytest.approx(2.8 * np.sqrt(4 * 0.01 * 0.99 / 4000), rel=0.08)
+    assert "Give it an effect" in plan(rare, T_TEST).reason
+    with pytest.raises(InputError, match="cannot hold so large a link"):
+        scenarios.pilot(frame, "y ~ arm | 1", effect=0.09)
+
+
+def test_a_setting_that_a_pilot_takes_from_its_table_is_said_to_be_so():
+    with pytest.raises(InputError, match="A pilot takes that from its table"):
+        plan(scenarios.pilot(two_arms(), "y ~ arm | 1"), T_TEST, cost="row=1", vary="treated")
+
+
 @pytest.mark.parametrize("own", [0, 1.2])
 def test_a_pilots_own_difference_costs_no_rows(own):
     answer = plan(scenarios.pilot(two_arms(own), "y ~ arm | 1", effect=0.5), T_TEST)
@@ -271,6 +321,18 @@ def test_a_clustered_pilot_gives_whole_clusters_and_its_doubt():
 def test_the_protocol_states_the_effect_with_its_unit(scenario, words):
     answer = plan(scenario, precision=0.2)
     assert words in answer.protocol and answer.protocol.endswith(answer.command)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"n": 200}, "200 observations is enough to detect a difference of"),
+        ({"n": 200, "solve": "dropout"}, "dropout must be at most 0."),
+        ({"margin": 0.9}, "The margin is for the difference in y between the two values of x1."),
+    ],
+)
+def test_the_protocol_says_what_was_solved_for(keys, words):
+    assert words in plan("trial(cohens_d=0.5)", T_TEST, precision=0.2, **keys).protocol
 
 
 def analysed(cli, command, data):
