@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.core.formula import as_term
 from simstudy.core.wording import counted, listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
+from simstudy.tables.calendars import with_calendar
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
@@ -20,9 +21,21 @@ _ROWS_SEARCHED = 100_000
 OVERRULE = '--dependence declared (dependence="declared")'
 
 
-def with_found_dependence(table: Table, sheet: Sheet) -> Table:
-    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
+def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
+    """The table with its clusters and time, and if asked with any shared `calendar`."""
     times, clusters = _candidates(table, sheet)
+    table = _with_structure(table, sheet, dict(times), clusters)
+    if not (calendar and table.dependent):
+        return table
+    if table.time is not None and table.time.name != ROW_ORDER:
+        times = {str(table.time.name): table.time}
+    return with_calendar(table, sheet, [*times.values()], OVERRULE)
+
+
+def _with_structure(
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+) -> Table:
+    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
     signals = [name for name in table.formula.signals if name not in times | clusters]
     signals = signals or list(table.formula.signals)
     look = partial(_look, times, clusters)

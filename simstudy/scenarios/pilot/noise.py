@@ -72,9 +72,9 @@ class PilotDoubt:
         within_df = max(data.n - max(fit.spent, clusters), 1)
         between, within = signal_icc * (1 + (size - 1) * icc), (1 - signal_icc) * (1 - icc)
         weight = between / (between + within) if clusters and between else 0.0
-        wobble = weight**2 * 2 / between_df
-        wobble += (1 - weight) ** 2 * max(_wobble(fit.noise, within_df), 2 / within_df)
-        wobble *= 1 + 2 * (alike.correlations[0] ** 2).sum()
+        inner = max(_wobble(fit.noise, within_df), 2 / within_df)
+        inner *= 1 + 2 * (alike.correlations[0] ** 2).sum()
+        wobble = weight**2 * 2 / between_df + (1 - weight) ** 2 * inner
         if len(np.unique(data.x[linked])) == 2:  # the share that is exposed is an estimate too
             wobble += _wobble(data.x[linked], clusters if weight == 1 else data.n)
         low, high = 2 / wobble / chdtri(2 / wobble, _TAILS)
