@@ -111,5 +111,8 @@ def test_two_way_fixed_effects(datasets, learner):
     design = pd.get_dummies(table[["firm", "year"]].astype(str)).to_numpy(float)
     pair = table[["invest", "capital"]].to_numpy()
     products = (pair - design @ np.linalg.lstsq(design, pair)[0]).prod(axis=1)
-    result = simstudy.analyze(table, "invest ~ capital | firm + C(year)", gcm(learner=learner))
+    formula, method = "invest ~ capital | firm + C(year)", gcm(learner=learner)
+    result = simstudy.analyze(table, formula, method, dependence="declared")
     assert result.statistic.item() == pytest.approx(np.sqrt(220) * products.mean() / products.std())
+    in_time = simstudy.analyze(table, formula, method)  # each firm's years follow one another
+    assert in_time.low.item() < result.estimate.item() < in_time.high.item()
