@@ -12,7 +12,7 @@ from simstudy.learners.adaptive.variables import Shapes
 
 _MOST_VALUES = 0.8  # for each row
 _BOTH_LEAN, _PAIR_LEANS = 0.3, 2.5  # standard errors
-_HARMONICS = np.array([[1], [2]])
+_HARMONICS = np.arange(1, 6)[:, None]
 
 
 def cells(columns: Floats) -> Integers | None:
