@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Floats, Mask
 from simstudy.core.rates import normal_quantile
 from simstudy.core.result import Rows
 from simstudy.methods.arms import Arms
 from simstudy.methods.moments import arm_sums, fourth_moments
-from simstudy.methods.pairs import Mask, Pairs
+from simstudy.methods.pairs import Pairs
 from simstudy.methods.variance import Total, covariance_score, phased_in, slope_score
 
 MARKED_SKEW = 0.1

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from simstudy.core.adapters import CONSTANT_SIGNAL
-from simstudy.core.data import Batch, Column, Floats, Integers, cell_codes
+from simstudy.core.data import Batch, Column, Floats, Integers, Mask, cell_codes
 from simstudy.core.factories import method_factory
 from simstudy.core.method import DEPENDENT_ROWS, Context, Method
 from simstudy.core.result import Rows, failed_rows
@@ -17,7 +17,7 @@ from simstudy.methods.categories import simes
 from simstudy.methods.covariance import MARKED_SKEW
 from simstudy.methods.gcm import Inference
 from simstudy.methods.moments import Moments, moments
-from simstudy.methods.pairs import Mask, Pairs, slopes_given_z
+from simstudy.methods.pairs import Pairs, slopes_given_z
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 from simstudy.methods.variance import covariance_score, phased_in
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from simstudy.core.adapters import Rng, Untestable, shared_fit
-from simstudy.core.data import Batch, Data, Floats, GroupedRows, Integers
+from simstudy.core.data import Batch, Data, Floats, GroupedRows, Integers, Mask
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z
@@ -21,7 +21,6 @@ from simstudy.learners.dependence.regression import dependent_fits
 from simstudy.methods.moments import Moments, as_one_group, gaps_between_two_values, moments
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 
-Mask = NDArray[np.bool_]
 _ROWS_FOR_FINE_BANDS = 200
 _MOST_GROUPS_AT_ONCE = 30
 

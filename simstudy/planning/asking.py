@@ -127,14 +127,12 @@ def questions(
             signal_for(scenario, method, request.signal),
         )
         # Several searches, a flatter curve and a survey each take more replicates.
-        more = request.vary or request.effect_sd or (axis and not axis.surveyed)
-        if (request.vary or (axis and not axis.surveyed)) and (
-            request.budget or inf
-        ) < _LEAST_BUDGET:
+        many_values = request.vary or (axis and not axis.surveyed)
+        if many_values and (request.budget or inf) < _LEAST_BUDGET:
             raise InputError(
                 f"Many values must be tried. Give a budget of {_LEAST_BUDGET} or more."
             )
-        if more and not request.budget:
+        if (many_values or request.effect_sd) and not request.budget:
             effort = replace(effort, budget=3 * effort.budget)
         unlinked = scenario.truth.joint.distribution is False
         question = Question(

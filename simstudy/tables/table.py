@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from simstudy.core.data import Column, Data, Layout
+from simstudy.core.data import Column, Data, Layout, Mask
 from simstudy.core.formula import Formula
 from simstudy.core.frames import data_from_frame, with_structure
 from simstudy.core.wording import counted
@@ -18,7 +17,6 @@ from simstudy.support.limits import refuse_writing_out
 from simstudy.tables.contrasts import two_values
 from simstudy.tables.text import named_rows
 
-Mask = NDArray[np.bool_]
 _WRITTEN_ROWS, _WRITTEN_VALUES = 1_000_000, 20_000_000
 
 

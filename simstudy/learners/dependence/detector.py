@@ -58,8 +58,7 @@ def find_shared_levels(
     data: Data, factors: Mapping[str, Integers]
 ) -> tuple[str | None, tuple[int, ...]]:
     """The factor by which the outcome and some signals differ most plainly, and those signals."""
-    usable = ~(np.isnan(data.y) | np.isnan(data.z).any(axis=0))
-    usable &= _examined(usable)
+    usable = _examined(data)
     if usable.sum() < FEWEST_EXAMINED:
         return None, ()
     table = Examination(data.rows(usable), [])
@@ -91,8 +90,7 @@ def _given_signals(data: Data, moved: np.ndarray) -> Data:
 
 
 def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:
-    usable = ~(np.isnan(data.y) | np.isnan(data.z).any(axis=0))
-    usable &= _examined(usable)
+    usable = _examined(data)
     times = {name: values[usable] for name, values in times.items()}
     clusters = {name: codes[usable] for name, codes in clusters.items()}
     if usable.sum() < FEWEST_EXAMINED or (data.cluster is not None and data.time is not None):
@@ -111,10 +109,14 @@ def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Intege
     return found if found.time or found.cluster in clusters else Found()
 
 
-def _examined(usable: np.ndarray) -> np.ndarray:
-    """Ten stretches of a long table. What is too faint to show in them cannot mislead a test."""
+def _examined(data: Data) -> np.ndarray:
+    """The rows that have their outcome and Z; of a long table, ten stretches of those.
+
+    What is too faint to show in them cannot mislead a test.
+    """
+    usable = ~(np.isnan(data.y) | np.isnan(data.z).any(axis=0))
     stretch = max(np.count_nonzero(usable) // 10, _MOST_ROWS // 10)
-    return usable.cumsum() % stretch < _MOST_ROWS // 10
+    return usable & (usable.cumsum() % stretch < _MOST_ROWS // 10)
 
 
 def _search(

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaincc, gammaln
 
-from simstudy.core.data import Data, Floats
+from simstudy.core.data import Data, Floats, Mask
 from simstudy.learners.adaptive import ZFit
 from simstudy.methods.omnibus.dependent import MOST_PROBED_ROWS, probed_rows
 from simstudy.methods.omnibus.probes import PROBES, Probe, outcome_scores, probe_sums
 from simstudy.methods.omnibus.ranks import rank_cells
 from simstudy.methods.omnibus.residuals import residual_sums
 from simstudy.methods.omnibus.sums import POOLED
-from simstudy.methods.pairs import Mask, Pairs, pairs_given_z
+from simstudy.methods.pairs import Pairs, pairs_given_z
 
 _SMALLEST = 1e-300
 # A harmonic mean t of these probes falls below t a little more often than t. The factor

@@ -9,14 +9,13 @@ import numpy as np
 from scipy.special import chdtrc, erfc, fdtrc, stdtr, stdtrit
 
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
-from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats, Layout
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats, Layout, Mask
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Context
 from simstudy.core.rates import normal_quantile
 from simstudy.core.result import Rows, join_rows
 from simstudy.core.wording import counted
 from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS
-from simstudy.methods.pairs import Mask
 from simstudy.methods.standard import fits as kernels
 from simstudy.methods.standard.designs import Arranged, portions, sorting, width
 from simstudy.methods.standard.fits import Fits, Stacked, Sweep

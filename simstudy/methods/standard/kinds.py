@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simstudy.core.data import Batch, Column, Floats, Layout
+from simstudy.core.data import Batch, Column, Floats, Layout, Mask
 from simstudy.core.factories import method_factory
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Capability, Context, Method, Unit
@@ -17,8 +16,6 @@ from simstudy.methods.standard.designs import largest_factor, width
 from simstudy.methods.standard.inference import side_by_side, test_model
 from simstudy.methods.standard.strata import test_strata
 from simstudy.support.errors import InputError
-
-Mask = NDArray[np.bool_]
 
 _NULL = Null("average_covariance")
 _COLUMNS: frozenset[Capability] = frozenset({"continuous_z", "categorical_signals", "counts"})
