@@ -186,6 +186,34 @@ class Data:
         positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         return replace(self, **_each_array(self, lambda values: values.take(positions, axis=-1)))
 
+    def with_factor(self, name: str, codes: Integers) -> "Data":
+        """The data given one more factor, which replaces any condition of the same name.
+
+        Parameters
+        ----------
+        name : str
+            The factor's name.
+        codes : ndarray of shape (n,)
+            Each row's level, numbered from 0.
+
+        Returns
+        -------
+        Data
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from simstudy import scenarios
+        >>> data = scenarios.linear().sample(100)
+        >>> len(data.with_factor("shift", np.arange(100) % 2).group_names)
+        6
+        """
+        old, factor = self.layout.conditions, Column(name, tuple(range(codes.max() + 1)))
+        place = next((i for i, column in enumerate(old) if column.name == name), len(old))
+        layout = replace(self.layout, conditions=(*old[:place], factor, *old[place + 1 :]))
+        z = np.vstack([self.z[:place], codes, self.z[place + 1 :]])
+        return replace(self, layout=layout, z=z)
+
     def to_frame(self) -> "pd.DataFrame":
         """The data set as a table.
 

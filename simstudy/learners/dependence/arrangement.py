@@ -1,12 +1,12 @@
 """Dependent rows put in order: cluster after cluster, and each cluster's rows by time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Batch, Column, Data, Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Data, Floats, Integers
 from simstudy.support.compiled import kernel
 
 TOO_FEW_CLUSTERS = (
@@ -137,13 +137,7 @@ def in_order(data: Data) -> Data:
     if data.cluster is None or data.time is None:
         return data
     codes = np.cumsum(_changes(data.cluster, data.n)) - 1
-    if not 0 < codes[-1] < FEWEST_CLUSTERS - 1:
-        return data
-    if data.layout.conditions[-1:] and data.layout.conditions[-1].name == _SERIES:
-        return data
-    conditions = (*data.layout.conditions, Column(_SERIES, tuple(range(codes[-1] + 1))))
-    layout = replace(data.layout, conditions=conditions)
-    return replace(data, layout=layout, z=np.vstack([data.z, codes]))
+    return data.with_factor(_SERIES, codes) if 0 < codes[-1] < FEWEST_CLUSTERS - 1 else data
 
 
 def _changes(values: np.ndarray | None, n: int) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
 from simstudy.learners.dependence.scores import without_levels
 
@@ -77,16 +78,11 @@ def _takes_turns(values: Floats) -> bool:
 
 def _given_signals(data: Data, moved: np.ndarray) -> Data:
     """With the `moved` signals as factors of Z."""
-    kept, factors, codes = [], [], []
-    for column, values, is_moved in zip(data.layout.signals, data.x, moved, strict=True):
-        if is_moved:
-            levels, own = np.unique(values, return_inverse=True)
-            factors.append(Column(column.name, tuple(range(len(levels)))))
-            codes.append(own)
-        else:
-            kept.append(column)
-    layout = replace(data.layout, signals=(*kept,), conditions=(*data.layout.conditions, *factors))
-    return replace(data, layout=layout, x=data.x[~moved], z=np.vstack([data.z, *codes]))
+    signals = data.layout.signals
+    for j in np.flatnonzero(moved):
+        data = data.with_factor(signals[j].name, np.unique(data.x[j], return_inverse=True)[1])
+    layout = replace(data.layout, signals=tuple(compress(signals, ~moved)))
+    return replace(data, layout=layout, x=data.x[~moved])
 
 
 def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:
