@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
 
+from simstudy.core.answers import Untestable as Untestable
+from simstudy.core.answers import checked_numbers, extra_numbers
 from simstudy.core.data import Batch, Data
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
@@ -19,10 +20,6 @@ BatchTest = Callable[[Batch, Context], Rows]
 CONSTANT_SIGNAL = "the signal does not vary once Z is known"
 CONSTANT_OUTCOME = "the outcome does not vary once Z is known"
 _LONGEST_MESSAGE = 500
-
-
-class Untestable(Exception):
-    """This data set gives no result, for a reason that is stored as it stands."""
 
 
 def each_signal(test: Callable[[Data, int, Rng, Context], Any]) -> BatchTest:
@@ -52,56 +49,62 @@ def describe(error: BaseException) -> str:
 
 
 def _run_each_signal(test: Callable[..., Any], batch: Batch, context: Context) -> Rows:
-    sheet = _Sheet((len(batch), len(context.tested)), context)
+    answers = Answers((len(batch), len(context.tested)), context)
     for index in range(len(batch)):
         data = batch.dataset(index)
         for output, signal in enumerate(context.tested):
             rng = context.rng(index, batch.layout.signal_names[signal])
-            sheet.enter(index, output, _attempt(context, index, output, test, data, signal, rng))
-    return sheet.rows()
+            answer = attempt(context, index, output, test, data, signal, rng, context)
+            answers.enter(index, output, answer)
+    return answers.rows()
 
 
 def _run_once(test: Callable[..., Any], joint: bool, batch: Batch, context: Context) -> Rows:
-    sheet = _Sheet((len(batch), 1 if joint else len(context.tested)), context)
+    answers = Answers((len(batch), 1 if joint else len(context.tested)), context)
     for index in range(len(batch)):
         rng = context.rng(index, JOINT_SIGNAL)
-        answer = _attempt(context, index, 0, test, batch.dataset(index), rng)
+        answer = attempt(context, index, 0, test, batch.dataset(index), rng, context)
         listed = isinstance(answer, list) and not joint
-        for output in range(sheet.shape[1]):
-            sheet.enter(index, output, answer[output] if listed else answer)
-    return sheet.rows()
+        for output in range(answers.shape[1]):
+            answers.enter(index, output, answer[output] if listed else answer)
+    return answers.rows()
 
 
-def _attempt(context: Context, index: int, output: int, test: Any, *arguments: Any) -> Any:
+def attempt(context: Context, index: int, output: int, test: Any, *arguments: Any) -> Any:
     """The test's answer, or the exception that took its place."""
     if known_death := context.watch(context.first + index, output):
         return Untestable(known_death)
     try:
-        return test(*arguments, context)
+        return test(*arguments)
     except (Exception, SystemExit) as error:
         if context.reraise or (context.detailed and isinstance(error, InputError)):
             raise
         return error
 
 
-class _Sheet:
-    """Collects answers one at a time."""
+class Answers:
+    """Collects answers one at a time. With `extras`, the numbers among their details are kept."""
 
-    def __init__(self, shape: tuple[int, int], context: Context) -> None:
-        self.shape, self.context = shape, context
+    def __init__(self, shape: tuple[int, int], context: Context, extras: bool = False) -> None:
+        self.shape, self.context, self.extras = shape, context, extras
         self.values: dict[str, Any] = {}
         self.errors = np.full(shape, None)
         self.details: dict[tuple[int, int], Any] = {}
 
     def enter(self, index: int, output: int, answer: Any) -> None:
+        if isinstance(answer, float) and "pvalue" in self.values and 0 <= answer <= 1:
+            self.values["pvalue"][index, output] = answer  # the usual case, by the shortest way
+            return
         if isinstance(answer, BaseException):
             self.errors[index, output] = describe(answer)
             return
         try:
-            numbers = _checked_numbers(answer)
+            numbers = checked_numbers(answer)
         except Untestable as fault:
             self.errors[index, output] = describe(fault)
             return
+        if self.extras and isinstance(answer, Result):
+            numbers |= extra_numbers(answer.details)
         for name, number in numbers.items():
             if name not in self.values:
                 self.values[name] = np.full(self.shape, np.nan)
@@ -112,46 +115,3 @@ class _Sheet:
     def rows(self) -> Rows:
         errors = self.errors if self.errors.any() else None
         return Rows(self.shape, self.values, errors, self.details)
-
-
-def _checked_numbers(answer: Any) -> dict[str, float]:
-    if not isinstance(answer, Result):
-        return {"pvalue": _pvalue(answer)}
-    numbers = {} if answer.pvalue is None else {"pvalue": _pvalue(answer.pvalue)}
-    for name in ("estimate", "se"):
-        if (value := getattr(answer, name)) is not None:
-            numbers[name] = _number(value, name)
-            if not isfinite(numbers[name]):
-                raise Untestable(f"the {name} is not finite")
-    if answer.interval is not None:
-        numbers["low"], numbers["high"] = _interval(answer.interval)
-    if not numbers:
-        raise Untestable("the result has no p-value, estimate or interval")
-    if answer.statistic is not None:
-        numbers["statistic"] = _number(answer.statistic, "statistic")
-    return numbers
-
-
-def _pvalue(value: Any) -> float:
-    pvalue = value if isinstance(value, float) else _number(value, "p-value")
-    if not 0 <= pvalue <= 1:
-        side = "NaN" if isnan(pvalue) else f"outside [0, 1] ({'above' if pvalue > 1 else 'below'})"
-        raise Untestable(f"the p-value is {side}")
-    return pvalue
-
-
-def _interval(value: Any) -> tuple[float, float]:
-    if not hasattr(value, "__len__") or len(value) != 2:
-        raise Untestable("the interval must be a pair (low, high)")
-    low, high = (_number(end, "interval's end") for end in value)
-    if not low <= high:
-        raise Untestable("the interval is NaN, or its low end is above its high end")
-    return low, high
-
-
-def _number(value: Any, what: str) -> float:
-    array = np.asarray(value, dtype=object if isinstance(value, tuple | list) else None)
-    if array.size != 1 or array.dtype.kind not in "fiu":
-        shape = f" of shape {array.shape}" if array.ndim else ""
-        raise Untestable(f"the {what} must be one number, not {type(value).__name__}{shape}")
-    return float(array.item())

@@ -1,14 +1,18 @@
 """The edge between pandas tables and the arrays that methods work on."""
 
 from dataclasses import replace
+from operator import attrgetter, is_
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from simstudy.core.data import Column, Data, Floats, Layout
 from simstudy.core.formula import Formula
 from simstudy.support.errors import InputError
+
+_VALUES = attrgetter("values")
 
 
 def data_from_frame(frame: pd.DataFrame, formula: Formula) -> Data:
@@ -67,7 +71,45 @@ def _encode(series: pd.Series, marked: bool) -> tuple[tuple[Any, ...] | None, Fl
     return tuple(levels.tolist()), np.where(codes < 0, np.nan, codes)
 
 
-def conditions_frame(data: Data) -> pd.DataFrame:
-    pairs = zip(data.layout.conditions, data.z, strict=True)
-    columns = {column.name: column.decoded(values) for column, values in pairs}
-    return pd.DataFrame(columns, index=pd.RangeIndex(data.n), copy=False)
+class ConditionFrames:
+    """Gives each call of a plug-in an unspoilt DataFrame of Z.
+
+    pandas's constructor, or even its `copy`, costs as much as many a test. So frames are put
+    together from their arrays, and one is handed out again for as long as nothing changes it.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self.names = pd.Index([column.name for column in layout.conditions], dtype=object)
+        self.numeric = np.array(layout.continuous_z, np.intp)
+        self.types = {
+            i: pd.CategoricalDtype(list(layout.conditions[i].levels or ()))
+            for i in layout.categorical_z
+        }
+
+    def fill(self, z: Floats) -> None:
+        """Take these values, which have no gaps, for the frames that follow."""
+        blocks: list[tuple[Any, Any]] = [
+            (pd.Categorical.from_codes(z[i].astype(int), dtype=kind, validate=False), np.array([i]))
+            for i, kind in self.types.items()
+        ]
+        blocks += [(z[self.numeric], self.numeric)] if len(self.numeric) else []
+        self.original = create_dataframe_from_blocks(blocks, pd.RangeIndex(z.shape[1]), self.names)
+        self._renew()
+
+    def unspoilt(self) -> pd.DataFrame:
+        parts = _parts(self.lent)
+        if len(parts) != len(self.parts) or not all(map(is_, parts, self.parts)):
+            self._renew()
+        return self.lent
+
+    def _renew(self) -> None:
+        self.lent = self.original.copy(deep=False)
+        self.parts = _parts(self.lent)
+
+
+def _parts(frame: Any) -> list[Any]:
+    """A frame that shares its values copies them on writing, so any change replaces one of these.
+
+    pandas has no public way to tell.
+    """
+    return [*frame._mgr.axes, *map(_VALUES, frame._mgr.blocks)]

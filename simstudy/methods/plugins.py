@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.adapters import all_signals, each_signal
-from simstudy.core.data import Batch, Column, Data, Floats
+from simstudy.core.adapters import Answers, Rng, attempt
+from simstudy.core.answers import as_result
+from simstudy.core.data import Batch, Column, Data, Floats, Layout
 from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
 from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method, Unit
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.result import Rows
 from simstudy.core.settings import checked
-from simstudy.core.truth import Aspect, Null, Scope
-from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
+from simstudy.core.truth import JOINT_SIGNAL, Aspect, Null, Scope
+from simstudy.usercode.global_streams import SeededCalls, global_streams_kept
 
 _KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "unit", "continuous_z")
 
@@ -27,9 +28,10 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     Parameters
     ----------
     function : callable or str
-        `function(x, y, z, rng, ...)`, or "file.py:function". It returns a p-value or a `Result`.
-        It may leave out `rng`. If it names `cluster` or `time`, it gets each row's cluster code
-        or time, or None where the data have none.
+        `function(x, y, z, rng, ...)`, or "file.py:function". It may leave out `rng`. If it names
+        `cluster` or `time`, it gets each row's cluster code or time, or None where the data have
+        none. It returns a p-value, a `Result`, or a mapping or any object with a `pvalue`, as
+        scipy's tests do. The statistic and any other single numbers are kept in a study's rows.
     **keys
         `null` is the aspect that it tests (by default "distribution") and `scope` its scope (by
         default "each"; with "joint", x is an (n, signals) array). `estimand` names the true value
@@ -47,8 +49,8 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     --------
     >>> from scipy import stats
     >>> from simstudy import methods
-    >>> def pearson(x, y, z, rng):
-    ...     return stats.pearsonr(x, y).pvalue
+    >>> def pearson(x, y, z):
+    ...     return stats.pearsonr(x, y)
     >>> methods.plugin(pearson, null="covariance")
     pearson
     """
@@ -105,41 +107,50 @@ def _test(
     batch: Batch,
     context: Context,
 ) -> Rows:
-    caller = _Caller(partial(function, **given), placed, supplied)
+    signals = [None] if joint else context.tested
+    names = [JOINT_SIGNAL] if joint else [batch.layout.signal_names[j] for j in context.tested]
+    answers, seeded = Answers((len(batch), len(signals)), context, extras=True), SeededCalls()
+    caller = _Caller(partial(function, **given), placed, supplied, batch.layout, seeded.rng)
     with global_streams_kept():
-        return (all_signals(caller.joint) if joint else each_signal(caller.one))(batch, context)
+        for index in range(len(batch)):
+            caller.turn_to(batch.dataset(index), same_z=index > 0 and len(batch.z) == 1)
+            replicate = f"{context.stream_name}\x1f{context.first + index}\x1f"
+            for output, signal in enumerate(signals):
+                name = replicate + names[output]
+                answer = attempt(context, index, output, seeded.call, name, caller.call, signal)
+                answers.enter(index, output, answer)
+    return answers.rows()
 
 
 class _Caller:
     """Hands the function copies, so that one which changes its inputs harms no other."""
 
-    def __init__(self, function: Any, placed: int, supplied: tuple[str, ...]) -> None:
-        self.function, self.placed, self.supplied = function, placed, supplied
-        self.z: Any = None
-        self.z_frame: Any = None
+    def __init__(
+        self, function: Any, placed: int, supplied: tuple[str, ...], layout: Layout, rng: Rng
+    ) -> None:
+        from simstudy.core.frames import ConditionFrames
 
-    def one(self, data: Data, signal: int, rng: np.random.Generator, context: Context) -> Any:
-        return self._call(_values(data.layout.signals[signal], data.x[signal]), data, rng)
+        self.function = partial(function, rng=rng) if "rng" in supplied else function
+        self.last = (rng,) if placed > 3 else ()
+        self.structure = [name for name in supplied if name != "rng"]
+        self.frames = ConditionFrames(layout)
 
-    def joint(self, data: Data, rng: np.random.Generator, context: Context) -> Any:
-        return self._call(data.x.T.copy(), data, rng)
+    def turn_to(self, data: Data, same_z: bool) -> None:
+        self.data, self.y = data, _values(data.layout.outcome, data.y)
+        if not same_z:
+            self.frames.fill(data.z)
 
-    def _call(self, x: Any, data: Data, rng: np.random.Generator) -> Any:
-        # Building a DataFrame costs more than many tests, and data sets often share their Z.
-        if self.z is not data.z and not np.array_equal(self.z, data.z):
-            from simstudy.core.frames import conditions_frame
-
-            self.z_frame = conditions_frame(data)
-        self.z = data.z
-        point_global_streams_at(rng)
-        z = self.z_frame.copy(deep=False)  # pandas copies the values if they are written to
-        placed = (x, _values(data.layout.outcome, data.y), z, rng)[: self.placed]
-        named = {key: rng if key == "rng" else copy(getattr(data, key)) for key in self.supplied}
-        return self.function(*placed, **named)
+    def call(self, signal: int | None) -> Any:
+        """Test the signal at this position, or all of them."""
+        data, function = self.data, self.function
+        x = data.x.T if signal is None else _values(data.layout.signals[signal], data.x[signal])
+        if self.structure:
+            function = partial(function, **{k: copy(getattr(data, k)) for k in self.structure})
+        return as_result(function(x.copy(), self.y.copy(), self.frames.unspoilt(), *self.last))
 
 
 def _values(column: Column, values: Floats) -> Any:
     """Two categories stay 0 and 1, so that a test written for numbers takes them."""
-    if column.classes <= 2:
-        return values.copy()
+    if column.levels is None or len(column.levels) <= 2:
+        return values
     return np.asarray(column.levels)[values.astype(np.int64)]

@@ -1,9 +1,17 @@
-"""A plug-in test is handed the generator, the clusters and the times if it asks for them."""
+"""What a plug-in test is handed, and what it may hand back."""
+
+import random
+from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
+from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.contingency_tables import Table2x2
 
-from simstudy import methods, scenarios
+from simstudy import Result, methods, scenarios
 from simstudy.core.method import Context
 
 PANEL = scenarios.null(signals=1, cluster_size=3, autocorrelation=0.5).sample(12)
@@ -54,3 +62,110 @@ def test_the_arrays_are_copies():
 
     handed(spoil)
     assert PANEL.cluster.any() and PANEL.time.all()
+
+
+def rows_of(function, sets=1, first=0):
+    batch = scenarios.null(signals=2, covariates=1).block(1, 30, 0).sets(first, first + sets)
+    return methods.plugin(function).test(batch, Context((0, 1), first=first))
+
+
+class Lazy:
+    statistic = 3
+
+    @property
+    def pvalue(self):
+        return 0.25
+
+
+@pytest.mark.parametrize(
+    ("answer", "extras"),
+    [
+        (Lazy(), {}),
+        ({"pvalue": 0.25, "statistic": 3, "df": 7, "note": "a", "all": [1, 2]}, {"df": 7}),
+        (pd.Series({"p_value": 0.25, "stat": 3}), {}),
+        (pd.DataFrame({"p-val": [0.25], "stat": [3]}), {}),
+        (namedtuple("Answer", "statistic pvalue df")(3, 0.25, np.int64(7)), {"df": 7}),
+        (SimpleNamespace(pvalue=0.25, statistic=3, converged=np.True_), {"converged": 1}),
+        (
+            {"pvalue": 0.25, "stat": 3, "estimate": 1, "low": 0, "high": 2},
+            {"estimate": 1, "low": 0, "high": 2},
+        ),
+        (Result(0.25, statistic=3, details={"se": 2, "k": 1}), {"extra_se": 2, "k": 1}),
+    ],
+)
+def test_a_result_object_gives_its_numbers(answer, extras):
+    found = {name: values[0, 0] for name, values in rows_of(lambda x, y, z: answer).values.items()}
+    assert found == {"pvalue": 0.25, "statistic": 3} | extras
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        stats.ttest_ind,
+        stats.pearsonr,
+        stats.mannwhitneyu,
+        lambda x, y: OLS(y, np.c_[x, x**0]).fit().t_test([1, 0]),
+        lambda x, y: Table2x2(pd.crosstab(x > x.mean(), y > y.mean())).test_nominal_association(),
+    ],
+)
+def test_scipy_s_and_statsmodels_results_are_read(test):
+    data = scenarios.null(signals=2, covariates=1).sample(30)
+    theirs, rows = test(data.x[0], data.y), rows_of(lambda x, y, z: test(x, y))
+    assert rows["pvalue"][0, 0] == theirs.pvalue
+    assert rows["statistic"][0, 0] == theirs.statistic
+
+
+def test_a_mapping_with_no_p_value_says_so():
+    assert "no p-value" in rows_of(lambda x, y, z: {"t": 2.0}).errors[0, 0]
+
+
+def now_and_then_from_python(x, y, z):
+    if x[0] > x[1] + 1 and random.gauss(0, 1) > 0:
+        raise ValueError("unlucky")
+    return random.random() if x[0] > x[1] + 1 else np.random.random()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y, z, rng: rng.random(dtype=np.float32),
+        lambda x, y, z, rng: rng.spawn(1)[0].random() * rng.spawn(1)[0].random(),
+        lambda x, y, z: stats.norm.cdf(np.random.normal()),
+        lambda x, y, z: stats.norm.cdf(random.gauss(0, 1)),
+        now_and_then_from_python,
+    ],
+)
+def test_no_draw_depends_on_the_calls_before(function):
+    whole = rows_of(function, 40)["pvalue"]
+    apart = np.vstack([rows_of(function, 4, first)["pvalue"] for first in range(0, 40, 4)])
+    np.testing.assert_array_equal(whole, apart)
+    assert len(set(whole[whole > 0])) == (whole > 0).sum() > 60
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "z.loc[0, name] = 9.0",
+        "z.loc[:, name] = 9.0",
+        "z.iat[0, z.columns.get_loc(name)] = 9.0",
+        "z.loc[:, 'z'] = 'football'",
+        "z[name] *= 2",
+        "z['x'] = 1",
+        "del z['z']",
+        "z.loc[99] = z.loc[0]",
+        "z.columns = ['a', 'b']",
+        "z.index += 1",
+        "z.replace(z[name][0], 9.0, inplace=True)",
+        "z.update(z[[name]] + 1)",
+    ],
+)
+def test_a_change_to_z_reaches_no_other_call(change):
+    seen = []
+
+    def spoil(x, y, z):
+        seen.append(z.copy())
+        exec(change, {"z": z, "name": z.select_dtypes(float).columns[0]})
+        return float(not z.equals(seen[-1]))
+
+    assert rows_of(spoil)["pvalue"].all()
+    pd.testing.assert_frame_equal(*seen)
