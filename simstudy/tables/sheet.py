@@ -20,6 +20,7 @@ class Sheet:
 
     `typed` marks a source that tells text from numbers, so that the text "7" is a label.
     `value_labels` names the codes of the columns that a statistics program holds as categories.
+    `row_labels` has the levels of a DataFrame's index, which may give the rows' times or clusters.
     """
 
     cells: pd.DataFrame
@@ -27,6 +28,7 @@ class Sheet:
     typed: bool = False
     notes: list[str] = field(default_factory=list)
     value_labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    row_labels: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def refuse_oversized(formula: Formula, rows: int, columns: int) -> None:

@@ -47,6 +47,7 @@ _STATISTICAL = {
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNREADABLE = (OSError, EOFError, csv.Error, pa.ArrowException, zlib.error, lzma.LZMAError)
 _CONTAINERS = frozenset({list, tuple, set, dict, np.ndarray})
+_TIME_INDEXES = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex)
 _FORMATS = "Save the table as CSV (UTF-8), Excel or Parquet, with a row of column names."
 
 
@@ -176,7 +177,11 @@ def _grid(sheet: Any) -> list[list[Any]]:
 def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = None) -> Sheet:
     """Rows keep their labels where those are unique, and are otherwise counted from 0."""
     refuse_oversized(formula, *frame.shape)
-    levels = [name for name in frame.index.names if name in formula.names and name not in frame]
+    if frame.index.name is None and isinstance(frame.index, _TIME_INDEXES):
+        frame = frame.rename_axis("index")
+    spare = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
+    labels = {tidy(n): frame.index.get_level_values(n) for n in spare if n not in formula.names}
+    levels = [name for name in spare if name in formula.names]
     if levels:
         frame = frame.reset_index(levels)
     if first_row or not frame.index.is_unique or frame.index.nlevels > 1:
@@ -189,7 +194,8 @@ def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = N
     decimal, notes = decimal_mark(text.to_numpy().ravel()[:5000]), list[str]()
     body = without_asides(frame, decimal, notes, typed=True)
     # Headings among the rows made text of every column, so its type tells nothing.
-    return Sheet(body, decimal, body.index[:1].equals(frame.index[:1]), notes)
+    typed = body.index[:1].equals(frame.index[:1])
+    return Sheet(body, decimal, typed, notes, row_labels=pd.DataFrame(labels, frame.index))
 
 
 def _holds_lists(cells: pd.Series) -> bool:

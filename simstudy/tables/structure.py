@@ -23,6 +23,7 @@ _TIME_NAME = re.compile(
     r"([ _.-]?(no|nr|num|number|index)|[ _.-](m?s|sec|min|h))?|.*ed_(at|on)",
     re.I,
 )
+_CLOCK_NAME = re.compile(r"elapsed|since|offset|^t$|^index$", re.I)
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
 _NUMBERED = r"^(\D*)(\d+)(?:(\D+)(\d+))?$"
 _FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
@@ -102,12 +103,14 @@ def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Se
     for name in names:
         cells = sheet.cells[name]
         named = _TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)
-        if not (named or _numbers_events(sheet, name) or holds_dates(cells)):
+        durations = cells.dtype.kind == "m"
+        if not (named or durations or _numbers_events(sheet, name) or holds_dates(cells)):
             continue
         with suppress(InputError):  # nobody asked for this column, so it may hold anything
             time = read_time(sheet, name, []).loc[rows]
             # A measured duration may be named "time" too.
             fits = is_whole(time) or _ticks(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
+            fits = fits or (durations and _CLOCK_NAME.search(name))
             if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
                 found.append(time.ffill().bfill() if _in_order(time.dropna()) else time)
     return found[:_MOST_CANDIDATES]

@@ -23,6 +23,9 @@ OVERRULE = '--dependence declared (dependence="declared")'
 
 def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     """The table with its clusters and time, and if asked with any shared `calendar`."""
+    if not sheet.row_labels.empty:
+        cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
+        sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
     table = _with_structure(table, sheet, dict(times), clusters)
     if not (calendar and table.dependent):

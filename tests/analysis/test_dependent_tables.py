@@ -271,6 +271,8 @@ DAYS = pd.date_range("2023-01-01", periods=400)
         ("order_id", [f"ORD-{i:05}" for i in STEPS]),
         ("created_at", 1672531200 + 3600 * STEPS),
         ("time_s", STEPS / 10),
+        ("taken", pd.to_timedelta(STEPS, "min")),
+        ("elapsed", pd.to_timedelta(STEPS * 60 + STEPS % 3, "s")),
     ],
 )
 def test_other_ways_to_write_a_time_are_found_in_shuffled_rows(name, values):
@@ -278,6 +280,20 @@ def test_other_ways_to_write_a_time_are_found_in_shuffled_rows(name, values):
     found = analyze(shuffled(table.drop(columns="date").assign(**{name: values})), "y ~ x1 | z")
     assert f"add time({name})" in found.notes[0]
     assert same(found, analyze(table, "y ~ x1 | z + time(date)"))
+
+
+@pytest.mark.parametrize("index", [DAYS, DAYS.to_period("D"), DAYS - DAYS[0], DAYS.rename("taken")])
+def test_times_in_a_frames_index_are_found_and_can_be_declared(index):
+    table = orders().drop(columns="date").set_index(index).sample(frac=1, random_state=1)
+    found, term = analyze(table, "y ~ . | z"), f"time({index.name or 'index'})"
+    assert f"add {term}" in found.notes[0] and found.signal.tolist() == ["x1", "x2"]
+    assert same(found, analyze(table, f"y ~ . | z + {term}"))
+
+
+def test_a_panel_is_found_in_a_frames_index():
+    table = shuffled(panel(20, 20))
+    indexed = analyze(table.set_index(["firm", "year"]), "y ~ x | 1")
+    assert same(indexed, analyze(table, "y ~ x | cluster(firm) + time(year)"))
 
 
 @pytest.mark.parametrize(
