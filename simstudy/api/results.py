@@ -1,15 +1,13 @@
 """What a study gave: its summary, rows, recommendation and report."""
 
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from html import escape
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, TypeAlias
 
 from simstudy.api.folders import purpose_of
-from simstudy.core.result import STORED, Rows
 from simstudy.core.wording import listed
 from simstudy.engine.manifest import load_outline
 from simstudy.engine.store import FolderStore, Store
@@ -24,6 +22,9 @@ if TYPE_CHECKING:
     from simstudy.report.document import Document
     from simstudy.summary.recommendation import Recommendation
     from simstudy.summary.table import Summary
+
+_Function: TypeAlias = Callable[["pd.DataFrame"], object]
+Wanted: TypeAlias = str | _Function | Mapping[str, _Function] | Sequence["Wanted | None"]
 
 
 class Results:
@@ -60,18 +61,32 @@ class Results:
             note(f"Damage was found in {listed(damaged, 3)}. Run the study again to mend that.")
         return measures
 
-    def summary(self, added_nulls: bool = False) -> "pd.DataFrame":
+    def summary(
+        self,
+        added_nulls: bool = False,
+        alpha: float | Sequence[float] | None = None,
+        measures: "Wanted | None" = None,
+    ) -> "pd.DataFrame":
         """The rates and other measures of each cell and signal, as in summary.csv.
 
         Parameters
         ----------
         added_nulls : bool
             Give the table for the nulls that the study added by itself, in place of its own.
+        alpha : float or list of float, optional
+            The levels at which a test rejects, in place of the study's. Each gets its own rows.
+        measures : str, mapping of str to callable, or a list of them, optional
+            Further measures: "size_adjusted_power", "auc", "ks_distance", "mse", "relative_bias",
+            "model_se_error", "bias_eliminated_coverage", or "all" of those. The name of a stored
+            number, such as "statistic", gives its mean. A function of your own takes a DataFrame
+            of one cell's and signal's replicates, less the failed ones, and returns a number. Its
+            Monte Carlo error comes from resampling those replicates.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each scenario, n, method and signal.
+            A row for each scenario, n, method and signal, with each measure beside its Monte Carlo
+            error. With `alpha` or `measures`, the column `note` says why a value cannot be given.
 
         Examples
         --------
@@ -79,8 +94,57 @@ class Results:
         >>> study = simstudy.Study("linear(effect=0.3, signals=1)", "gcm", n=100, replicates=50)
         >>> float(simstudy.run(study).summary()["rejection_rate"][0])
         1.0
+        >>> median = {"median": lambda rows: rows["estimate"].median()}
+        >>> table = simstudy.run(study).summary(alpha=[0.01, 0.05], measures=median)
+        >>> table.query("signal == 'x1'")[["alpha", "median"]].round({"median": 1}).values.tolist()
+        [[0.01, 0.3], [0.05, 0.3]]
         """
-        return self.measures.public(added_nulls)
+        from simstudy.summary.further import further
+
+        usual = alpha is None and measures is None
+        summary = self.measures if usual else further(self.measures, alpha, measures, added_nulls)
+        return summary.public(added_nulls)
+
+    def compare(
+        self,
+        first: str,
+        second: str,
+        alpha: float | Sequence[float] | None = None,
+        measures: "Wanted | None" = None,
+    ) -> "pd.DataFrame":
+        """The difference between two methods, on the data sets where both have a result.
+
+        Both tested the same data sets, so the difference is usually known far better than the two
+        separate Monte Carlo errors suggest.
+
+        Parameters
+        ----------
+        first, second : str
+            The methods' names. A difference is the first's value less the second's.
+        alpha : float or list of float, optional
+            The levels at which a test rejects, in place of the study's.
+        measures : str, mapping of str to callable, or a list of them, optional
+            Any that `summary` has or takes, and "relative_precision". By default they are the
+            rejection rate and, if both estimate the same thing, bias, empirical SE, RMSE, coverage
+            and interval width.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each scenario, n, signal and `measure`, with the values `first` and `second`,
+            their `difference`, its `difference_mcse`, and its 95% interval from `low` to `high`.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> link = "u_shaped(effect=0.3, signals=1)"
+        >>> results = simstudy.run(simstudy.Study(link, ["gcm", "omnibus"], n=200, replicates=100))
+        >>> bool(results.compare("gcm", "omnibus")["high"][0] < 0)
+        True
+        """
+        from simstudy.summary.paired import compare
+
+        return compare(self.outline, self.store, (first, second), alpha, measures)
 
     def replicates(self) -> "pd.DataFrame":
         """Every stored result of the study's own cells, all in memory at once.
@@ -89,7 +153,7 @@ class Results:
         -------
         pandas.DataFrame
             A row for each test: its cell, `signal`, `replicate` (from 0), `pvalue`, `estimate`,
-            `se`, `low`, `high` and `error`.
+            `se`, `low`, `high`, `statistic`, `truth`, a plug-in's further numbers, and `error`.
 
         Examples
         --------
@@ -98,20 +162,9 @@ class Results:
         >>> simstudy.run(study).replicates()["replicate"].tolist()[:3]
         [0, 1, 2]
         """
-        import pandas as pd
+        from simstudy.summary.long_form import long_form
 
-        from simstudy.summary.table import cell_columns
-
-        parts = [
-            _long_form(position, self.outline.outputs(cell), first, rows)
-            for position, cell in enumerate(self.outline.cells)
-            if not self.outline.scenarios[cell.scenario].added
-            for first, rows in self.store.pieces(cell.key, 0, cell.replicates)
-        ] or [_long_form(0, [], 0, Rows((0, 0), {}))]
-        long = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        cells = cell_columns(self.outline, taken=list(long)).loc[:, :"method"]
-        named = cells.iloc[long.pop("cell")].reset_index(drop=True)
-        return pd.concat([named, pd.DataFrame(long).astype({"error": "str"})], axis=1)
+        return long_form(self.outline, self.store)
 
     def recommendation(self, n: int | None = None) -> "Recommendation | None":
         """Which method to use.
@@ -208,13 +261,3 @@ def load_results(folder: str | Path) -> Results:
     outline = load_outline(store.folder)
     store.timeout = outline.timeout
     return Results(outline, store, Path(folder))
-
-
-def _long_form(cell: int, outputs: list[str], first: int, rows: Rows) -> dict[str, Any]:
-    return {
-        "cell": np.full(len(rows) * len(outputs), cell),
-        "signal": np.tile(np.array(outputs, object), len(rows)),
-        "replicate": np.arange(first, first + len(rows)).repeat(len(outputs)),
-        **{name: rows[name].ravel() for name in STORED},
-        "error": rows.messages.ravel(),
-    }

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from simstudy.core.data import Floats
 
-# The numbers that a study stores for each replicate and signal.
+# The numbers from which a study's usual measures are made. It stores a method's others too.
 STORED = ("pvalue", "estimate", "se", "low", "high")
+TRUTH = "truth"  # stored beside them, where a scenario gives it with each data set
+DETAIL = "detail_"  # goes before the name of a method's own number, if that name is in use
 
 
 @dataclass(frozen=True)

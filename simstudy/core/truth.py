@@ -4,6 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
+from simstudy.core.data import Floats
+from simstudy.core.result import TRUTH, Rows
+
 Aspect = Literal["distribution", "mean", "median", "covariance", "average_covariance"]
 Scope = Literal["each", "joint", "given_others", "isolated"]
 Reading = Literal["size", "power", "blind_spot", "off_target", "unknown"]
@@ -75,6 +80,8 @@ class Truth:
         true values.
     joint : Link
         Which aspects of the outcome all the signals together move.
+    drawn : str or None
+        The estimand whose true value comes with each data set, if there is one.
 
     Examples
     --------
@@ -86,6 +93,7 @@ class Truth:
 
     signals: Mapping[str, SignalTruth]
     joint: Link
+    drawn: str | None = None
 
     @property
     def linked(self) -> list[str]:
@@ -137,7 +145,7 @@ class Truth:
         Returns
         -------
         float or None
-            None where the scenario does not know it.
+            None where the scenario does not know it, or draws it with each data set.
 
         Examples
         --------
@@ -148,6 +156,28 @@ class Truth:
         if estimand is None or signal not in self.signals:
             return None
         return self.signals[signal].values.get(estimand)
+
+
+@dataclass(frozen=True)
+class TrueValues:
+    """What a method's estimates aim at: for each output a `fixed` value, or NaN.
+
+    If they are `drawn`, the values that are stored with the rows come first.
+    """
+
+    fixed: Floats
+    drawn: bool = False
+
+    @classmethod
+    def of(cls, truth: Truth, estimand: str | None, outputs: Iterable[str]) -> "TrueValues":
+        fixed = np.array([truth.value(estimand, name) for name in outputs], float)
+        return cls(fixed, estimand is not None and truth.drawn == estimand)
+
+    def at(self, rows: Rows) -> Floats:
+        """In a shape that broadcasts to that of the rows."""
+        if not self.drawn:
+            return self.fixed
+        return np.where(np.isnan(rows[TRUTH]), self.fixed, rows[TRUTH])
 
 
 def _read(null_fails: bool | None, dependent: bool | None) -> Reading:

@@ -69,6 +69,11 @@ class MethodEntry(RecordEntry):
     stops_early: bool
     signals: tuple[str, ...] | None
 
+    @property
+    def family(self) -> str:
+        """Its name without the settings that tell it from its namesakes."""
+        return self.name.removesuffix(f"({setting_text(self.swept)})")
+
 
 @dataclass(frozen=True)
 class CellEntry:

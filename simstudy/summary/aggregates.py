@@ -17,6 +17,9 @@ class Aggregate(Protocol):
 
     def with_error(self) -> tuple[Any, Any]: ...
 
+    def influence(self, values: Floats) -> Floats:
+        """Once all is added: numbers whose mean varies, to first order, as the measure does."""
+
 
 class Proportion:
     def __init__(self) -> None:
@@ -27,6 +30,9 @@ class Proportion:
 
     def with_error(self) -> tuple[Any, Any]:
         return self.rate.value, self.rate.mcse
+
+    def influence(self, values: Floats) -> Floats:
+        return values
 
 
 class Mean:
@@ -56,12 +62,18 @@ class Mean:
     def with_error(self) -> tuple[Any, Any]:
         return np.where(self.count > 0, self._mean, np.nan), self.sd / np.sqrt(self.count)
 
+    def influence(self, values: Floats) -> Floats:
+        return values
+
 
 class Spread(Mean):
     """The standard deviation."""
 
     def with_error(self) -> tuple[Any, Any]:
         return self.sd, self.sd / np.sqrt(2 * (self.count - 1))
+
+    def influence(self, values: Floats) -> Floats:
+        return (values - self._mean) ** 2 / _twice(self.sd)
 
 
 class RootMean(Mean):
@@ -70,3 +82,11 @@ class RootMean(Mean):
     def with_error(self) -> tuple[Any, Any]:
         mean, error = super().with_error()
         return np.sqrt(mean), error / (2 * np.sqrt(mean))
+
+    def influence(self, values: Floats) -> Floats:
+        return values / _twice(np.sqrt(self._mean))
+
+
+def _twice(root: Any) -> Any:
+    """The divisor in a square root's derivative. A root of 0 comes from values that never vary."""
+    return np.where(root == 0, 1, 2 * root)

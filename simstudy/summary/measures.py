@@ -1,8 +1,9 @@
-"""The performance measures, in the order of the summary's columns.
+"""The measures that are added up replicate by replicate, in the order of the summary's columns.
 
 A measure is a function of a cell's rows and its truth. It gives a number for each replicate and
 output, NaN where there is none, or None if it does not apply. Its aggregate turns those numbers
-into the measure and its Monte Carlo error. To add a measure, declare it here.
+into the measure and its Monte Carlo error. To add a measure, declare it here, or in
+`statistics.py` if it needs all of the replicates at once.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 from simstudy.core.data import Floats
 from simstudy.core.rates import Adjust, adjusted, covers, rejects, rules_out
 from simstudy.core.result import Rows
+from simstudy.core.truth import TrueValues
 from simstudy.summary.aggregates import Aggregate, Mean, Proportion, RootMean, Spread
 
 _RANKED_ESTIMANDS = ("share", "importance")
@@ -20,9 +22,9 @@ _RANKED_ESTIMANDS = ("share", "importance")
 
 @dataclass(frozen=True)
 class Yardstick:
-    """What a cell's rows are judged against. `truth` has each output's true value, or NaN."""
+    """What a cell's rows are judged against."""
 
-    truth: Floats
+    truth: TrueValues
     alpha: float
     adjust: Adjust = "none"
     margin: float | None = None
@@ -34,19 +36,25 @@ Scores = Callable[[Rows, Yardstick], Floats | None]
 
 @dataclass(frozen=True)
 class Measure:
-    """It is left empty for a method that does not give the stored number that it `needs`."""
+    """It is left empty for a method that does not give the stored number that it `needs`.
+
+    A summary has the `usual` ones without being asked.
+    """
 
     scores: Scores
     aggregate: Callable[[], Aggregate]
     needs: str
+    usual: bool = True
 
 
 MEASURES: dict[str, Measure] = {}
 
 
-def measure(aggregate: Callable[[], Aggregate], needs: str) -> Callable[[Scores], Scores]:
+def measure(
+    aggregate: Callable[[], Aggregate], needs: str, usual: bool = True
+) -> Callable[[Scores], Scores]:
     def declare(scores: Scores) -> Scores:
-        MEASURES[scores.__name__] = Measure(scores, aggregate, needs)
+        MEASURES[scores.__name__] = Measure(scores, aggregate, needs, usual)
         return scores
 
     return declare
@@ -76,11 +84,14 @@ def adjusted_rate(rows: Rows, against: Yardstick) -> Floats:
 
 @measure(Mean, needs="estimate")
 def bias(rows: Rows, against: Yardstick) -> Floats:
-    return rows["estimate"] - against.truth
+    return rows["estimate"] - against.truth.at(rows)
 
 
 @measure(Spread, needs="estimate")
 def empirical_se(rows: Rows, against: Yardstick) -> Floats:
+    """A truth that changes with the data set is taken out, since it is no error of the method."""
+    if against.truth.drawn:
+        return rows["estimate"] - np.nan_to_num(against.truth.at(rows))
     return rows["estimate"]
 
 
@@ -91,12 +102,12 @@ def model_se(rows: Rows, against: Yardstick) -> Floats:
 
 @measure(RootMean, needs="estimate")
 def rmse(rows: Rows, against: Yardstick) -> Floats:
-    return (rows["estimate"] - against.truth) ** 2
+    return (rows["estimate"] - against.truth.at(rows)) ** 2
 
 
 @measure(Proportion, needs="low")
 def coverage(rows: Rows, against: Yardstick) -> Floats:
-    return covers(rows, against.truth)
+    return covers(rows, against.truth.at(rows))
 
 
 @measure(Mean, needs="low")
@@ -122,3 +133,17 @@ def first_rate(rows: Rows, against: Yardstick) -> Floats | None:
     largest = rows["estimate"].max(axis=1, keepdims=True)
     top = rows["estimate"] == largest
     return np.where(np.isnan(largest), np.nan, top & (top.sum(axis=1, keepdims=True) == 1))
+
+
+@measure(Mean, needs="estimate", usual=False)
+def mse(rows: Rows, against: Yardstick) -> Floats | None:
+    return rmse(rows, against)
+
+
+@measure(Mean, needs="estimate", usual=False)
+def relative_bias(rows: Rows, against: Yardstick) -> Floats:
+    truth = against.truth.at(rows)
+    return (rows["estimate"] - truth) / np.where(truth == 0, np.nan, truth)
+
+
+USUAL = {name: measure for name, measure in MEASURES.items() if measure.usual}

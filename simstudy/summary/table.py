@@ -1,20 +1,19 @@
 """The summary: a row for each scenario setting, n, method and signal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.rates import Rate, size_word
-from simstudy.core.result import Rows
-from simstudy.core.truth import ANY_SIGNAL, reading_of_any
+from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import rate_with_error
-from simstudy.study.outline import CellEntry, Outline
-from simstudy.summary.measures import Yardstick
+from simstudy.study.outline import Outline
+from simstudy.summary.cell_rows import CellRows, RowSource, rows_by_cell
+from simstudy.summary.columns import cell_columns
 from simstudy.summary.tally import Tally
 
 _KEPT_DETECTIONS = 10_000_000
@@ -22,12 +21,6 @@ _WORKING_COLUMNS = [
     *("cell", "scenario_id", "method_id", "label", "added", "has_link", "output_count"),
     *("focus", "is_size", "size_word", "inflated", "unsound"),
 ]
-
-
-class RowSource(Protocol):
-    def windows(self, key: str, count: int) -> Iterator[Rows]: ...
-
-    def effort(self, key: str, count: int) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -87,10 +80,11 @@ def summarise(outline: Outline, source: RowSource) -> Summary:
     detections: dict[int, Floats] = {}
     messages: Counter[tuple[int, str]] = Counter()
     warnings: Counter[tuple[int, str]] = Counter()
-    for position, cell in enumerate(outline.cells):
-        tally, detections[position] = _tally(outline, cell, source)
+    for position, own in enumerate(rows_by_cell(outline, source)):
+        cell = own.cell
+        tally, detections[position] = _tally(own)
         effort = source.effort(cell.key, cell.replicates)
-        for name, values in _cell_rows(outline, position, tally, effort).items():
+        for name, values in _cell_rows(own, position, tally, effort).items():
             parts[name].append(values)
         for (_, message), count in tally.messages.items():
             messages[cell.method, message] += count
@@ -98,54 +92,30 @@ def summarise(outline: Outline, source: RowSource) -> Summary:
     measures = pd.DataFrame({name: np.concatenate(values) for name, values in parts.items()})
     cells = cell_columns(outline, taken=[*measures, *_WORKING_COLUMNS])
     frame = pd.concat([cells.iloc[measures["cell"]].reset_index(drop=True), measures], axis=1)
-    _judge_sizes(frame, outline.alpha)
+    judge_sizes(frame, outline.alpha)
     return Summary(outline, source, frame, detections, messages, warnings)
 
 
-def cell_columns(outline: Outline, taken: list[str]) -> pd.DataFrame:
-    """What names each cell. A swept setting whose name is in use gets a prefix."""
-    scenarios = [outline.scenarios[cell.scenario] for cell in outline.cells]
-    methods = [outline.methods[cell.method] for cell in outline.cells]
-    effects = np.array([scenario.effect for scenario in scenarios], float)
-    columns: dict[str, Any] = {"scenario": [s.name for s in scenarios], "effect": effects}
-    for owner, entries in (("scenario", scenarios), ("method", methods)):
-        for key in dict.fromkeys(key for entry in entries for key in entry.swept):
-            if (owner, key) != ("scenario", "effect"):
-                in_use = key in (*columns, *taken, "n", "method")
-                columns[f"{owner}_{key}" if in_use else key] = [e.swept.get(key) for e in entries]
-    columns |= {"n": [cell.n for cell in outline.cells], "method": [m.name for m in methods]}
-    columns |= {"label": [s.label for s in scenarios], "added": [s.added for s in scenarios]}
-    columns["has_link"] = [scenario.has_link for scenario in scenarios]
-    columns["scenario_id"] = [cell.scenario for cell in outline.cells]
-    columns["method_id"] = [cell.method for cell in outline.cells]
-    return pd.DataFrame(columns)
-
-
-def _tally(outline: Outline, cell: CellEntry, source: RowSource) -> tuple[Tally, Floats]:
-    scenario, method = outline.scenarios[cell.scenario], outline.methods[cell.method]
-    outputs = outline.outputs(cell)
-    truths = np.array([scenario.truth.value(method.estimand, name) for name in outputs], float)
-    tally = Tally(Yardstick(truths, outline.alpha, outline.adjust, outline.margin, method.estimand))
+def _tally(own: CellRows) -> tuple[Tally, Floats]:
+    outline, scenario, method, outputs = own.outline, own.scenario, own.method, own.outputs
+    tally = Tally(own.yardstick(outline.alpha))
     joint, involved = method.null.scope == "joint", scenario.involved
     linked = [i for i, name in enumerate(outputs) if joint or name in involved]
     room = _KEPT_DETECTIONS // len(outline.cells) if scenario.has_link else 0
     smallest = [np.empty(0)]
-    for rows in source.windows(cell.key, cell.replicates):
+    for rows in own.windows():
         if (wanted := room - tally.replicates) > 0:
             smallest.append(np.fmin.reduce(rows["pvalue"][:wanted, linked], axis=1, initial=np.inf))
         tally.add(rows)
     return tally, np.concatenate(smallest) * (1 if joint else len(scenario.truth.signals))
 
 
-def _cell_rows(outline: Outline, position: int, tally: Tally, effort: Any) -> dict[str, Any]:
-    cell = outline.cells[position]
-    scenario, method = outline.scenarios[cell.scenario], outline.methods[cell.method]
-    outputs = outline.outputs(cell)
-    readings = [scenario.truth.reading(method.null, name) for name in outputs]
+def _cell_rows(own: CellRows, position: int, tally: Tally, effort: Any) -> dict[str, Any]:
+    cell, scenario, outputs = own.cell, own.scenario, own.outputs
     focus = next((outputs.index(name) for name in scenario.involved if name in outputs), 0)
     columns = {
         "signal": [*outputs, ANY_SIGNAL],
-        "reading": [*readings, reading_of_any(readings)],
+        "reading": own.readings,
         **tally.columns(),
         "cpu_ms": 1000 * effort.seconds / effort.timed if effort.timed else np.nan,
         "planned": cell.replicates,
@@ -155,7 +125,7 @@ def _cell_rows(outline: Outline, position: int, tally: Tally, effort: Any) -> di
         "output_count": len(outputs),
         "focus": np.arange(len(outputs) + 1) == focus,
     }
-    rows = 1 if method.null.scope == "joint" else len(outputs) + 1
+    rows = len(own.signals)
     return {name: np.full(len(outputs) + 1, values)[:rows] for name, values in columns.items()}
 
 
@@ -173,7 +143,7 @@ def highest(rows: pd.DataFrame, measure: str = "rejection_rate") -> pd.Series:
     return rows.loc[rows[measure].idxmax()]
 
 
-def _judge_sizes(frame: pd.DataFrame, alpha: float) -> None:
+def judge_sizes(frame: pd.DataFrame, alpha: float) -> None:
     """All of a method's sizes, over cells and signals, share one chance of a false alarm."""
     single = (frame["reading"] == "size") & (frame["signal"] != ANY_SIGNAL)
     frame["is_size"] = single & frame["rejection_rate"].notna()

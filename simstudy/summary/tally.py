@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.rates import Rate
-from simstudy.core.result import Rows
-from simstudy.summary.measures import MEASURES, Measure, Yardstick, error_column, with_any
+from simstudy.core.result import STORED, TRUTH, Rows
+from simstudy.summary.aggregates import Mean
+from simstudy.summary.measures import USUAL, Measure, Yardstick, error_column, with_any
 
 _MOST_MESSAGES = 50
 
@@ -16,9 +17,10 @@ _MOST_MESSAGES = 50
 class Tally:
     """Its results have a place for each output, and a last one for "any" of them."""
 
-    def __init__(self, against: Yardstick, measures: Mapping[str, Measure] = MEASURES) -> None:
+    def __init__(self, against: Yardstick, measures: Mapping[str, Measure] = USUAL) -> None:
         self.against, self.measures, self.replicates = against, measures, 0
-        self.failed = np.zeros(len(against.truth) + 1, np.int64)
+        self.failed = np.zeros(len(against.truth.fixed) + 1, np.int64)
+        self._drawn_truth = Mean()
         self.messages: Counter[tuple[int, str]] = Counter()
         self.aggregates: dict[str, Any] = {
             name: measure.aggregate() for name, measure in measures.items()
@@ -30,7 +32,10 @@ class Tally:
         if rows.errors is not None:
             self._add_failures(rows)
         # Sums over replicates are several times faster when each output's lie side by side.
-        rows = Rows(rows.shape, {name: np.asfortranarray(v) for name, v in rows.values.items()})
+        used = rows.values.keys() & {*STORED, TRUTH}
+        rows = Rows(rows.shape, {name: np.asfortranarray(rows[name]) for name in used})
+        if self.against.truth.drawn:
+            self._drawn_truth.add(self.against.truth.at(rows))
         for name, measure in self.measures.items():
             if measure.needs in rows.values:
                 scores = measure.scores(rows, self.against)
@@ -54,12 +59,16 @@ class Tally:
             columns |= {name: value, error_column(name): error}
             if name == "rejection_rate":
                 columns |= self._bounds(aggregate.rate)
-            elif name == "adjusted_rate":
-                estimated = (
-                    self.aggregates["mean_estimate"].count + self.aggregates["interval_width"].count
-                )
-                columns["truth"] = self._padded(np.where(estimated, self.against.truth, np.nan))
+            elif name == "adjusted_rate" and "mean_estimate" in self.aggregates:
+                columns[TRUTH] = self._truth()
         return columns
+
+    def _truth(self) -> Any:
+        """Where the method estimates it. One that is drawn is averaged."""
+        truth = self.against.truth
+        values = self._drawn_truth.with_error()[0] if truth.drawn else truth.fixed
+        estimated = sum(self.aggregates[name].count for name in ("mean_estimate", "interval_width"))
+        return self._padded(np.where(estimated, values, np.nan))
 
     def _bounds(self, rate: Rate) -> dict[str, Any]:
         """The interval; and the rate if no failed replicate would have rejected, and if all."""

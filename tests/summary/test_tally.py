@@ -11,15 +11,16 @@ from scipy import stats
 import simstudy
 from simstudy import methods, scenarios
 from simstudy.core.result import Rows
+from simstudy.core.truth import TrueValues
 from simstudy.summary.aggregates import Mean
-from simstudy.summary.measures import MEASURES, Measure, Yardstick
+from simstudy.summary.measures import MEASURES, Measure, Yardstick, bias
 from simstudy.summary.tally import Tally
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "reference" / "public"
 
 
 def measures(truth, *windows):
-    tally = Tally(Yardstick(np.array([truth]), 0.05, margin=1.0))
+    tally = Tally(Yardstick(TrueValues(np.array([truth])), 0.05, margin=1.0))
     for rows in windows:
         tally.add(rows)
     return {name: np.ravel(value)[0] for name, value in tally.columns().items()}
@@ -66,8 +67,8 @@ def test_windows_add_up_to_the_naive_measures(seed, cut, truth):
 
 
 def test_a_new_measure_gets_its_column_and_its_error():
-    mae = Measure(lambda rows, against: abs(rows["estimate"] - against.truth), Mean, "estimate")
-    tally = Tally(Yardstick(np.array([1.0]), 0.05), MEASURES | {"mae": mae})
+    mae = Measure(lambda rows, against: abs(bias(rows, against)), Mean, "estimate")
+    tally = Tally(Yardstick(TrueValues(np.array([1.0])), 0.05), MEASURES | {"mae": mae})
     tally.add(wald_rows([0.0, 3.0, 1.0], [1, 1, 1]))
     columns = tally.columns()
     assert (columns["mae"][0], columns["mae_mcse"][0]) == pytest.approx((1, stats.sem([1, 2, 0])))
