@@ -9,7 +9,7 @@ MACHINES := x86_64-apple-darwin aarch64-apple-darwin x86_64-pc-windows-msvc \
 TESTS ?= -n auto
 STRESS := tests/methods/test_stress.py
 
-.PHONY: demo test lint slow calibration reports benchmarks stubs lower-bounds pins
+.PHONY: demo test lint docs slow calibration reports benchmarks stubs lower-bounds pins
 
 demo: .venv/runtime
 	$(BIN)/simstudy run scenarios/quickstart.toml --out out/quickstart
@@ -23,6 +23,12 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m tools.circles
+
+# The manual as a site. A broken link or a malformed docstring stops it.
+docs: .venv/development
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+	@echo "Open site/index.html"
 
 slow: .venv/development
 	$(BIN)/pytest -q -n auto -m slow --ignore $(STRESS)

@@ -22,7 +22,7 @@ _DETAILS = ("null_mean", "null_sd", "metric", "tail", "sample_share")
 class Analysis(pd.DataFrame):
     """A DataFrame with a row for each method and signal, which also knows what the rows mean.
 
-    Anything derived from it, such as a selection of rows, is a plain DataFrame. docs/analyze.md
+    Anything derived from it, such as a selection of rows, is a plain DataFrame. docs/analyses.md
     describes the columns.
 
     Attributes
