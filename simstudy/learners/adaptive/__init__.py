@@ -2,7 +2,7 @@
 
 `start` builds the first basis out of `variables`. In each round of the `search`, `moves` weighs
 the `evidence` for the `ladders` of polynomials and for `cuts`, and a `branch` takes the best.
-The search ends by trying `rules`, and by looking at `ties`.
+The search ends by trying `rules` or `surfaces`, and by looking at `ties`.
 """
 
 from simstudy.learners.adaptive.search import ZFit, regress_on_z, simplest_fit
@@ -11,11 +11,13 @@ from simstudy.learners.adaptive.start import (
     numbers_and_factors,
     without_levels,
 )
+from simstudy.learners.adaptive.ties import reading_step
 
 __all__ = [
     "ZFit",
     "group_means_suffice",
     "numbers_and_factors",
+    "reading_step",
     "regress_on_z",
     "simplest_fit",
     "without_levels",

@@ -10,7 +10,7 @@ from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.adaptive import cuts, directions, rules, ties
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
-from simstudy.learners.adaptive.evidence import clearest, of_terms
+from simstudy.learners.adaptive.evidence import clearest, of_a_fit, of_terms
 from simstudy.learners.adaptive.ladders import LadderName
 from simstudy.learners.adaptive.moves import Climb, Cut, Move, OutOfReach, Round
 from simstudy.learners.adaptive.noise import trimmed
@@ -20,6 +20,7 @@ from simstudy.learners.adaptive.start import (
     numbers_and_factors,
     starting_bases,
 )
+from simstudy.learners.adaptive.surfaces import Surfaces
 from simstudy.learners.adaptive.variables import Polynomials, Shapes, Term, Variable, lone_terms
 
 _MOST_MOVES = 16
@@ -28,7 +29,7 @@ _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
 _WARY_OF_LADDERS = 4.0
 _WARY_OF_STEPS = 6.0
-_BORNE_OUT = 1.7  # standard errors
+_BORNE_OUT = (0.4, 2.2)  # standard errors, after one tree and after both
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Branch:
     first: Basis
     additive: Basis
     white: Floats
+    surfaces: Surfaces
     proposed: tuple[Variable, ...] = ()
     barred: frozenset[LadderName] = frozenset()
     moves: int = 0
@@ -51,7 +53,7 @@ class Branch:
     @classmethod
     def of_means(cls, groups: Integers) -> "Branch":
         means = Basis((), groups, ((),), ())
-        return cls(means, means, means, np.empty((0, len(groups))))
+        return cls(means, means, means, np.empty((0, len(groups))), Surfaces(means))
 
     @classmethod
     def start(cls, data: Data, outcome: Floats, spare: int) -> "Branch":
@@ -66,7 +68,7 @@ class Branch:
             terms = lone_terms(len(first.variables), waves)
             first = first.with_terms((*first.variables, waves), terms, by_group=False)
         views = (*directions.fixed_views(white, numbers), *cuts.parts(first.variables))
-        return cls(first, first, additive, white, views).looking_along(outcome)
+        return cls(first, first, additive, white, Surfaces(additive), views).looking_along(outcome)
 
     @property
     def exhausted(self) -> bool:
@@ -134,19 +136,32 @@ class Branch:
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 
     def with_rules(self, pair: Floats, residuals: Floats) -> "Branch | None":
-        """With the leaves of each variable's own tree, if the second bears out the first's.
+        """With the leaves of each variable's own tree, if each bears out the other's.
 
         A tree that was chosen by both would fit the noise that they happen to share.
         """
-        (first, second), (left, other) = self.additive.without(pair), residuals
-        if (tree := rules.tree(self.first.variables, first)) is None:
+        leaves, support = [], 0.0
+        for own, values in enumerate(self.additive.without(pair)):
+            if tree := rules.tree(self.first.variables, values):
+                leaves.append(tree.leaves)
+                support += self._foretold(tree.fitted, residuals[own], residuals[1 - own])
+            if abs(support) < _BORNE_OUT[own]:
+                return None
+        return replace(self, basis=self._with(leaves))
+
+    def as_a_surface(self, pair: Floats, residuals: Floats) -> "Branch | None":
+        """With one smooth surface in place of all that was found, if that is the likelier."""
+        before, rank = self.additive.without(pair), self.additive.rank
+        found = of_a_fit(before, residuals, self.basis.rank - rank, self.basis.n - rank)
+        if (surface := self.surfaces.better_than(found, before)) is None:
             return None
-        other = other - left * (left @ other) / (left @ left)
-        products = other * self.basis.without(tree.fitted[None])[0]
-        if products.sum() ** 2 <= _BORNE_OUT**2 * (products @ products):
-            return None
-        trees = (tree, rules.tree(self.first.variables, second))
-        return replace(self, basis=self._with([found.leaves for found in trees if found]))
+        return replace(self, basis=replace(self, basis=self.additive, proposed=())._with([surface]))
+
+    def _foretold(self, fitted: Floats, own: Floats, other: Floats) -> float:
+        """In standard errors: how far a fit to one residual foretells the `other`, beyond a link."""
+        both = np.array([self.basis.without(fitted[None])[0], other])
+        products = (both - np.outer(both @ own, own) / (own @ own)).prod(axis=0)
+        return float(products.sum() / (np.linalg.norm(products) or 1))
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
         variables, last = self.basis.variables + self.proposed, move.ladder.positions[-1]

@@ -9,7 +9,13 @@ import numpy as np
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.basis import Basis, Slab
 from simstudy.learners.adaptive.evidence import partners
-from simstudy.learners.adaptive.variables import Levels, Polynomials, Shapes, Variable
+from simstudy.learners.adaptive.variables import (
+    Levels,
+    Polynomials,
+    Shapes,
+    Variable,
+    numeric_columns,
+)
 from simstudy.support.compiled import vector_kernel
 
 # Shares of the rows, crowded toward the ends, at which a step's novelty is worked out exactly.
@@ -34,8 +40,7 @@ def curves_among(variables: Sequence[Variable]) -> dict[int, Polynomials]:
 
 def parts(variables: Sequence[Variable]) -> tuple[Polynomials, ...]:
     """Each numeric column within each level of a small factor, where it may have its own step."""
-    curves = [v for v in variables if isinstance(v, Polynomials) and v.outline.role == "column"]
-    curves = [curve for curve in curves if curve.outline.pieces > 2]
+    curves = [curve for curve in numeric_columns(variables) if curve.outline.pieces > 2]
     found: list[Polynomials] = []
     for factor in variables:
         if isinstance(factor, Levels) and factor.outline.role != "view":
@@ -79,7 +84,7 @@ def best_steps(
 
 def step_in_a_slope(variables: Sequence[Variable], residual: Floats) -> Shapes | None:
     """The likeliest step in another column's effect, which need not show in the mean."""
-    columns = [v for v in variables if isinstance(v, Polynomials) and v.outline.role == "column"]
+    columns = numeric_columns(variables)
     if len(columns) < 2:
         return None
     effects = np.zeros((len(columns), 2, len(residual)))

@@ -83,6 +83,23 @@ def of_terms(shares: Floats, terms: int, free: int) -> Floats:
     return rest - terms * np.log(shares / expected)
 
 
+def of_directions(excess: Floats, effects: Floats, free: int) -> Floats:
+    """The evidence for each profile of `excess`, from two variables' effects in all directions."""
+    first, second = effects / np.linalg.norm(effects, axis=1, keepdims=True)
+    sums = (excess / (1 + excess)) @ np.array([first**2, first * second, second**2]).T
+    shares = np.array([_largest_share(*row, first @ second) for row in sums])
+    return -free * np.log(np.maximum(1 - shares, 1e-12)) - np.log1p(excess).sum(axis=1)
+
+
+def of_a_fit(before: Floats, after: Floats, terms: int, free: int) -> float:
+    """The evidence for so many terms alike, from two variables' residuals without and with them."""
+    lengths = np.linalg.norm(before, axis=1, keepdims=True)
+    unit, fitted = before / lengths, (before - after) / lengths
+    (first, mixed), (_, second) = fitted @ fitted.T
+    share = _largest_share(first, mixed, second, unit[0] @ unit[1])
+    return float(of_terms(np.array(share), terms, free))
+
+
 def partners(unit: Floats) -> Floats:
     """The weights of the first row and of each row in its partner: what it leaves of the first.
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.cuts import PLACES
-from simstudy.learners.adaptive.variables import Levels, Polynomials, Variable, relabelled
+from simstudy.learners.adaptive.variables import Levels, Variable, numeric_columns, relabelled
 from simstudy.support.compiled import vector_kernel
 
 _MOST_SPLITS = 24
@@ -33,7 +33,7 @@ class Tree(NamedTuple):
 
 def tree(variables: Sequence[Variable], residual: Floats) -> Tree | None:
     """The tree that fits `residual` best, if it has more than one split."""
-    curves = [v for v in variables if isinstance(v, Polynomials) and v.outline.role == "column"]
+    curves = numeric_columns(variables)
     if not curves or not residual.any():
         return None
     flags = [

@@ -110,8 +110,7 @@ def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
     """Rows that share a value of Z can show what a search missed, or stand in for one."""
     party = _Party(values, np.arange(len(values) - 1))
     if fit.failure and (cells := ties.cells(data.z)) is not None:
-        branch, party = Branch.of_means(cells), party.of_rows([*fit.signals + 1])
-        yield party.fit(branch, residuals_or_zeros(branch.basis, party.values))
+        yield party.of_rows([*fit.signals + 1]).fit_on(Branch.of_means(cells))
         return
     kept = np.ones(len(fit.signals), bool)
     for position in data.layout.continuous_z:
@@ -169,6 +168,9 @@ class _Party:
         left = min((_LEFT_BY_A_TERM * terms) ** 2, _MOST_LEFT**2 * free) * branch.numeric
         return replace(self, searched=self.searched + left)
 
+    def fit_on(self, branch: Branch) -> ZFit:
+        return self.fit(branch, residuals_or_zeros(branch.basis, self.values))
+
     def fit(self, branch: Branch, residuals: Floats, failure: str = "") -> ZFit:
         left = zero_if_determined(branch.basis, self.values, residuals)
         testable = left[0].any() and left[1:].any()
@@ -191,7 +193,7 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         return
     for (move, leader), rows in _ways(found, tangled, branch.exhausted).items():
         if move is None:
-            yield from _with_rules(branch, party, residuals, [row for row in rows if tangled[row]])
+            yield from _finished(branch, party, residuals, [row for row in rows if tangled[row]])
             if (simple := [row for row in rows if not tangled[row]]) or not rows:
                 yield party.of_rows(simple).fit(branch, residuals[[0, *simple]])
             continue
@@ -206,19 +208,20 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         yield further, going if leader else going.in_doubt(further.basis.rank - branch.basis.rank)
 
 
-def _with_rules(
-    branch: Branch, party: _Party, residuals: Floats, rows: list[int]
-) -> Iterator[ZFit]:
-    """The fits of signals that are tangled with the outcome. Each tries rules first."""
-    rest = []
+def _finished(branch: Branch, party: _Party, residuals: Floats, rows: list[int]) -> Iterator[ZFit]:
+    """The fits of signals that are tangled with the outcome. Each tries a surface and rules."""
+    rest, usual = [], party.short_of(branch)
     for row in rows:
-        if ruled := branch.with_rules(party.values[[0, row]], residuals[[0, row]]):
-            alone = party.of_rows([row]).short_of(ruled)
-            yield alone.fit(ruled, residuals_or_zeros(ruled.basis, alone.values))
+        alone, left = party.of_rows([row]), residuals[[0, row]]
+        smooth = branch.as_a_surface(alone.values, left)
+        if smooth and smooth.basis.rank < branch.basis.rank + usual.searched:
+            yield replace(alone, searched=0).fit_on(smooth)
+        elif ruled := branch.with_rules(alone.values, left):
+            yield alone.short_of(ruled).fit_on(ruled)
         else:
             rest.append(row)
     if rest:
-        yield party.of_rows(rest).short_of(branch).fit(branch, residuals[[0, *rest]])
+        yield usual.of_rows(rest).fit(branch, residuals[[0, *rest]])
 
 
 def _ways(

@@ -19,10 +19,11 @@ def cells(columns: Floats) -> Integers | None:
     """A code for each distinct row of these columns, if enough rows share theirs."""
     codes = np.zeros(columns.shape[1], np.int64)
     for column in columns:
-        distinct, own = np.unique(column, return_inverse=True)
+        distinct = np.unique(column)
         if len(distinct) > _MOST_VALUES * len(codes):
             return None
-        codes = np.unique(codes * len(distinct) + own, return_inverse=True)[1]
+        crossed = codes * len(distinct) + distinct.searchsorted(column)
+        codes = np.unique(crossed, return_inverse=True)[1] if codes.any() else crossed
     return codes if codes.max() < _MOST_VALUES * len(codes) else None
 
 
@@ -52,13 +53,18 @@ def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.n
     return shared
 
 
+def reading_step(values: Floats) -> float:
+    """The unit that the values were rounded to, or next to nothing if they were not."""
+    gaps = np.diff(np.unique(values))
+    return float(np.partition(gaps, len(gaps) // 10)[len(gaps) // 10]) if len(gaps) else 0.0
+
+
 def rounding_waves(values: Floats, lean: Basis, rich: Basis) -> Shapes | None:
     """Where a variable is read in steps that are wider than its noise: its place between them.
 
     Its error then rises and falls with each step, and so may that of any variable read alike.
     """
-    gaps = np.sort(np.diff(np.unique(values)))
-    step, spread = gaps[len(gaps) // 10] if len(gaps) else 0, values.std()
+    step, spread = reading_step(values), values.std()
     if not 1e-3 * spread < step < spread:
         return None
     errors = [basis.without(values[None])[0] for basis in (lean, rich)]

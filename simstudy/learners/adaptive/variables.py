@@ -122,6 +122,11 @@ class Shapes:
 Variable = Polynomials | Levels | Shapes
 
 
+def numeric_columns(variables: Sequence[Variable]) -> list[Polynomials]:
+    """Those of Z's own numeric columns that may enter products."""
+    return [v for v in variables if isinstance(v, Polynomials) and v.outline.role == "column"]
+
+
 def relabelled(codes: Integers, values: Floats) -> Integers:
     """Levels in an order of the data's own, since it decides which of two like terms is kept."""
     scatter = np.bincount(codes, (values - values.mean()) ** 2)

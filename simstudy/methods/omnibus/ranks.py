@@ -30,6 +30,12 @@ def rank_cells(values: Floats, bounds: Integers, counts: Floats | None = None) -
     return cells
 
 
+def even_cells(residuals: Floats) -> Cells:
+    """Each residual's position in `NORMAL_SCORES`, by its size and not its rank."""
+    steps = np.rint(residuals / (_STEP * residuals.std() or 1))
+    return (_MIDDLE + steps.clip(-_MIDDLE, _MIDDLE)).astype(np.uint8)
+
+
 @kernel
 def _fill_cells(
     values: Floats,

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.learners.adaptive import ZFit
+from simstudy.learners.adaptive import ZFit, reading_step
 from simstudy.learners.dependence.adjustment import Adjustment
 from simstudy.methods.omnibus.dependent import FilteredScores
 from simstudy.methods.omnibus.probes import (
@@ -32,7 +32,7 @@ from simstudy.methods.omnibus.probes import (
     Probe,
     share_by_group,
 )
-from simstudy.methods.omnibus.ranks import NORMAL_SCORES, Cells, rank_cells
+from simstudy.methods.omnibus.ranks import NORMAL_SCORES, Cells, even_cells, rank_cells
 from simstudy.methods.omnibus.sums import POOLED, fill_residual_sums, fill_scores
 
 _DISCRETE_SHARE = 0.1
@@ -74,6 +74,7 @@ def residual_sums(
     outcome = _Ranked.of(y, fit.y) if adjustment is None else _ranked_in_time(y, fit.y, adjustment)
     scores = np.vstack([_polynomials(outcome.cells, _RANKS, SKEW + 1), outcome.recorded])
     scores[LEVEL] = _polynomials(outcome.cells, NORMAL_SCORES, 1)
+    scores[SKEW] *= not outcome.coarse  # its skew swings between steps, faster than any fit
     filtered = FilteredScores(adjustment, fit, scores) if adjustment else None
     sums = np.zeros((1, len(x), len(plan), 4))
     for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
@@ -152,6 +153,7 @@ class _Ranked:
     cells: Cells
     recorded: Floats
     discrete: bool = False
+    coarse: bool = False
 
     @classmethod
     def of(cls, values: Floats, residuals: Floats) -> "_Ranked":
@@ -162,6 +164,9 @@ class _Ranked:
         if _is_discrete(values):
             return cls(cells, recorded, discrete=True)
         recorded = _without_trend(recorded, values - residuals)
+        # Read in steps wider than its noise, it has many residuals near 0, which Z alone orders.
+        if residuals.std() < reading_step(values) / 2:
+            return cls(even_cells(residuals[None]), recorded, coarse=True)
         # Rounded, since rows that are alike must stay tied.
         return cls(_cells(np.rint(1e5 * residuals / (np.abs(residuals).mean() or 1))), recorded)
 
