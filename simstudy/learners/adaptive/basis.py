@@ -72,7 +72,9 @@ class Basis:
 
     def without(self, values: Floats) -> Floats:
         """The residuals of each row of `values`."""
-        own, shared = self._coordinates(lambda chunk: values[:, chunk.rows], len(values))
+        if (axes := self._axes) is not None:
+            return values - (values @ axes.T) @ axes
+        own, shared = self._parts(lambda chunk: values[:, chunk.rows], len(values))
         slopes = self._whitening.T @ shared
         own_slopes = self._own_slopes(own - self._overlap @ slopes)
         residuals = np.empty(values.shape)
@@ -100,7 +102,8 @@ class Basis:
 
     def explained(self, values_at: Callable[[Slab], Floats], count: int) -> Floats:
         """The sum of squares that the basis explains of each of `count` variables."""
-        return (np.vstack(self._coordinates(values_at, count)) ** 2).sum(axis=0)
+        coordinates = self._coordinates(values_at, count).T
+        return np.vecdot(coordinates, coordinates)
 
     def held_by(self, codes: Integers) -> float:
         """How many of the shared terms a mean for each code would replace."""
@@ -122,7 +125,7 @@ class Basis:
             cross[:] += values @ residuals[:, chunk.rows].T
             return values
 
-        taken = np.vstack(self._coordinates(values_at, len(terms)))
+        taken = self._coordinates(values_at, len(terms))
         return CrossProducts((gram - taken.T @ taken)[None], cross[None], _diagonals(gram[None]))
 
     def as_own(
@@ -143,10 +146,23 @@ class Basis:
         gram, cross = sums[..., ends[0] : ends[1]], sums[..., ends[1] :]
         return CrossProducts(gram - taken @ taken.mT, cross.copy(), _diagonals(gram))
 
-    def _coordinates(
-        self, values_at: Callable[[Slab], Floats], count: int
-    ) -> tuple[Floats, Floats]:
-        """Of `count` variables, along the groups' own orthonormal terms and along the shared."""
+    @cached_property
+    def _axes(self) -> Floats | None:
+        """The terms made orthonormal, for a table so small that fewer calls are what saves time."""
+        if len(self._kept) != 1 or self.count > 1:
+            return None
+        return np.vstack(
+            [self._own_whitening[0] @ self._kept[0].own, self._orthonormal(*self._kept)]
+        )
+
+    def _coordinates(self, values_at: Callable[[Slab], Floats], count: int) -> Floats:
+        """Of `count` variables along the orthonormal terms, as (terms, variables)."""
+        if (axes := self._axes) is not None:
+            return axes @ values_at(*self._kept).T
+        return np.vstack(self._parts(values_at, count))
+
+    def _parts(self, values_at: Callable[[Slab], Floats], count: int) -> tuple[Floats, Floats]:
+        """The coordinates along the groups' own terms, and along the shared."""
         own = np.zeros((self.count, len(self.own), count))
         shared = np.zeros((len(self.shared), count))
         for chunk in self._chunks():

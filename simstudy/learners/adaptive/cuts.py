@@ -53,7 +53,7 @@ def parts(variables: Sequence[Variable]) -> tuple[Polynomials, ...]:
 def step_at(curve: Polynomials, place: int, mixing: bool, toll: float = 0.0) -> Shapes:
     """A jump and a change of slope, after the first `place` rows in the curve's order."""
     distance = _distance(curve, place)
-    pieces = np.stack([np.sign(distance), np.abs(distance)])
+    pieces = np.array([np.sign(distance), np.abs(distance)])
     return Shapes.of(pieces, "extra" if mixing else "inert", toll)
 
 
@@ -110,7 +110,7 @@ def _novelties(basis: Basis, curves: Sequence[Polynomials]) -> list[Floats]:
     """
     marks = [_marks(len(curve.order)) for curve in curves]
     sides = np.array([c.values[c.order[m]] for c, (m, _) in zip(curves, marks, strict=True)])
-    cuts, sizes = sides.mean(axis=1)[..., None], np.zeros(sides[:, 0].size)
+    cuts, sizes = sides.sum(axis=1)[..., None] / 2, np.zeros(sides[:, 0].size)
 
     def steps_at(chunk: Slab) -> Floats:
         values = np.array([curve.values[chunk.rows] for curve in curves])[:, None]

@@ -83,7 +83,7 @@ def _quadratics(white: Floats) -> Floats:
     """Uncorrelated lines, squares and products; none if the columns are too many."""
     if len(white) > _MOST_FOR_CURVED_EDGES:
         return white[:0]
-    first, second = np.triu_indices(len(white))
+    first, second = np.nonzero(np.tri(len(white)).T)
     return whitened(np.vstack([white, white[first] * white[second]]))
 
 

@@ -9,7 +9,7 @@ for every linear recoding of the pair, so that a link between them neither attra
 shrunk by the terms that are chosen.
 """
 
-from math import log, sqrt
+from math import copysign, log, sqrt
 
 import numpy as np
 from scipy.linalg import eigh
@@ -78,7 +78,7 @@ def leanings(ranks: Floats, sums: Floats, correlation: float, profile: int, free
 def of_terms(shares: Floats, terms: int, free: int) -> Floats:
     """The evidence for so many terms alike, which explain these shares of the residuals."""
     expected = terms / free
-    shares = np.clip(shares, expected, 1 - 1e-12)
+    shares = np.minimum(np.maximum(shares, expected), 1 - 1e-12)
     rest = (free - terms) * np.log((1 - expected) / (1 - shares))
     return rest - terms * np.log(shares / expected)
 
@@ -106,13 +106,7 @@ def partners(unit: Floats) -> Floats:
     The first row's partner is zero. A correlation that may be chance is not allowed for, or terms
     would be chosen for opposing it, and their removal would add to it.
     """
-    found = unit @ unit[0]
-    chance = _BY_CHANCE * (1 - found**2) / sqrt(unit.shape[1])
-    correlations = np.sign(found) * np.maximum(np.abs(found) - chance, 0)
-    apart = 1 - correlations**2
-    return np.stack([np.ones(len(unit)), -correlations]) / np.sqrt(
-        np.where(apart > 1e-6, apart, np.inf)
-    )
+    return _partners(unit @ unit[0], _BY_CHANCE / sqrt(unit.shape[1]))
 
 
 def clearest(pattern: Floats, residuals: Floats) -> Floats:
@@ -130,7 +124,7 @@ def robust_shares(terms: Floats, pair: Floats, leverage: Floats | float) -> Floa
 
     All have length 1. A row's noise is its error when it is left out of the term's fit.
     """
-    pair = np.stack([pair[1], partners(pair)[:, 1] @ pair])
+    pair = np.array([pair[1], partners(pair)[:, 1] @ pair])
     effects, weights = terms @ pair.T, terms**2
     left = ((pair - effects[..., None] * terms[:, None]) ** 2).sum(axis=1)
     kept = np.maximum(1 - weights / np.maximum(1 - leverage, 1e-6), 0.05)
@@ -141,6 +135,17 @@ def robust_shares(terms: Floats, pair: Floats, leverage: Floats | float) -> Floa
 def _steps(ranks: Floats) -> Integers:
     """Each rung's place in a profile, where those that add nothing are not counted."""
     return np.maximum(np.cumsum(ranks > 0) - 1, 0)
+
+
+@vector_kernel
+def _partners(found: Floats, error: float) -> Floats:
+    weights = np.zeros((2, len(found)))
+    for j in range(len(found)):
+        size = max(abs(found[j]) - error * (1 - found[j] ** 2), 0.0)
+        if size**2 < 1 - 1e-6:
+            weights[0, j] = 1 / sqrt(1 - size**2)
+            weights[1, j] = -copysign(size, found[j]) * weights[0, j]
+    return weights
 
 
 @vector_kernel

@@ -82,7 +82,7 @@ class Offer:
         )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def shared_offer(outlines: tuple[VariableOutline, ...], fitted: Terms, n: int) -> Offer:
     """The ladders of terms that all rows would share, beyond those that are `fitted`."""
     shelf = _Shelf(outlines, fitted, min(n, _LONGEST_LADDER), by_group=False)
