@@ -158,7 +158,7 @@ class Branch:
         return replace(self, basis=replace(self, basis=self.additive, proposed=())._with([surface]))
 
     def _foretold(self, fitted: Floats, own: Floats, other: Floats) -> float:
-        """In standard errors: how far a fit to one residual foretells the `other`, beyond a link."""
+        """In standard errors: how far a fit to one residual foretells the other, beyond a link."""
         both = np.array([self.basis.without(fitted[None])[0], other])
         products = (both - np.outer(both @ own, own) / (own @ own)).prod(axis=0)
         return float(products.sum() / (np.linalg.norm(products) or 1))
