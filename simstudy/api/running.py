@@ -100,7 +100,8 @@ def _rounds(engine: Any, study: Study, folder: OutputFolder) -> Rounds[Outline]:
     identities, store, wanted = engine.identities, engine.store, _first_counts(study)
     outline = manifest.with_cells(manifest.outline_of(study, identities), study, wanted, identities)
     notes = take_over(folder, store, outline, identities.inputs.changed)
-    for line in (*notes, *what_is_stored(store, outline)):
+    cautions = dict.fromkeys(line for scenario in study.scenarios for line in scenario.notes)
+    for line in (*cautions, *notes, *what_is_stored(store, outline)):
         engine.progress.note(line)
     manifest.save_outline(store.folder, outline)
     yield from try_each_cell(engine, wanted)

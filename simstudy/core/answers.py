@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.result import STORED, Result
+from simstudy.core.result import EXTRA, STORED, TRUTH, Result
 
 # As scipy, statsmodels, pingouin and R spell them.
 _PVALUE_NAMES = ("pvalue", "p_value", "pval", "p_val", "p-val", "p.value")
 _STATISTIC_NAMES = ("statistic", "stat")
-_TAKEN_NAMES = frozenset({*STORED, "statistic", "error"})
+_TAKEN_NAMES = frozenset({*STORED, "statistic", TRUTH, "error"})
 
 
 class Untestable(Exception):
@@ -52,7 +52,7 @@ def _take(parts: dict[str, Any], names: tuple[str, ...]) -> Any:
 def extra_numbers(details: Mapping[str, Any]) -> dict[str, float]:
     """The details that are single numbers, with "extra_" before a name that rows have already."""
     return {
-        f"extra_{name}" if name in _TAKEN_NAMES else str(name): float(value)
+        EXTRA + name if name in _TAKEN_NAMES else str(name): float(value)
         for name, value in details.items()
         if isinstance(value, Real | np.bool_)
         or (isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "fiub")

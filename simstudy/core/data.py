@@ -267,6 +267,7 @@ class Batch:
     `z`, `cluster` and `time` have a first axis of 1 where all sets share them. `gaps` says that
     some value is NaN; such a batch reaches a method only through `core.gaps.test_available`. So
     does one with `counts`, which is a single data set, and only a method that takes them.
+    `truths` has the true value for each set and signal, or NaN, where a scenario draws those too.
     """
 
     layout: Layout
@@ -277,6 +278,7 @@ class Batch:
     time: Floats | None = None
     gaps: bool = False
     counts: Floats | None = None
+    truths: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -308,7 +310,9 @@ class Batch:
     def sets(self, start: int, stop: int) -> "Batch":
         if (start, stop) == (0, len(self)):
             return self
-        return replace(self, **_each_array(self, lambda v: v[start:stop] if len(v) > 1 else v))
+        arrays = _each_array(self, lambda v: v[start:stop] if len(v) > 1 else v)
+        truths = None if self.truths is None else self.truths[start:stop]
+        return replace(self, **arrays, truths=truths)
 
     def rows(self, chosen: Integers) -> "Batch":
         """Each set's own choice of rows, given as (sets, rows) positions."""

@@ -25,8 +25,9 @@ DependenceSearch = Literal["auto", "declared"]
 
 @dataclass(frozen=True)
 class Formula:
-    """Column names by role. `sweeps_up` stands for ".": every column with no other role.
+    """Column names by role. "." stands for every column with no other role.
 
+    `sweeps_up` says that it is among the signals, and `given_the_rest` among the conditions.
     `references` holds the level, as written, against which a column's others are measured.
     `cluster` and `time` name the columns by which rows depend on each other, which may be
     conditions too. `count` names the column that says how many rows each row stands for, and
@@ -43,6 +44,7 @@ class Formula:
     time: str | None = None
     count: str | None = None
     single: bool = False
+    given_the_rest: bool = False
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -83,11 +85,17 @@ class Formula:
                 raise InputError(f"{name} is not a signal. Put it after the bar.")
         found = {name: find_column(name, columns) for name in self.names}
         taken = set(found.values())
-        swept = [name for name in columns if self.sweeps_up and name not in taken]
+        rest = [name for name in columns if name not in taken]
         named = self.respelt(found)
         codes = named.categorical | {named.cluster} if named.cluster else named.categorical
-        signals = (*named.signals, *swept)
-        resolved = replace(named, signals=signals, categorical=codes, sweeps_up=False)
+        resolved = replace(
+            named,
+            signals=(*named.signals, *(rest if self.sweeps_up else ())),
+            conditions=(*named.conditions, *(rest if self.given_the_rest else ())),
+            categorical=codes,
+            sweeps_up=False,
+            given_the_rest=False,
+        )
         if not resolved.signals:
             raise InputError("No column is left to be a signal. Add one, or take one out of Z.")
         return _without_repeats(resolved)
@@ -104,8 +112,12 @@ def parse_formula(text: str) -> Formula:
     if len(parts) == 1:
         signals, conditions = signals[:1], signals[1:]
     conditions, structure = _parted([*conditions, *random])
-    if "" in (sides[0], *signals, *conditions) or "." in conditions:
+    if "" in (sides[0], *signals, *conditions):
         raise InputError(f"A name is missing in the formula {text!r}. Write it as Y ~ X | Z1 + Z2.")
+    if "." in signals and "." in conditions:
+        raise InputError(
+            f"The formula {text!r} has '.' on both sides of the bar. Name the signals, or Z."
+        )
     if not conditions and not structure:
         written = f"{sides[0]} ~ {signals[0]}"
         raise InputError(
@@ -117,7 +129,7 @@ def parse_formula(text: str) -> Formula:
     formula = Formula(
         outcome=terms[sides[0]][0],
         signals=tuple(terms[term][0] for term in signals if term != "."),
-        conditions=tuple(terms[term][0] for term in conditions if term != "1"),
+        conditions=tuple(terms[term][0] for term in conditions if term not in ("1", ".")),
         categorical=frozenset(name for name, marked, _ in terms.values() if marked),
         sweeps_up="." in signals,
         references={name: level for name, _, level in terms.values() if level is not None},
@@ -125,6 +137,7 @@ def parse_formula(text: str) -> Formula:
         time=structure.get("time"),
         count=None if single else structure.get("count"),
         single=single,
+        given_the_rest="." in conditions,
     )
     return _without_repeats(formula)
 

@@ -12,7 +12,7 @@ from simstudy.core.data import Floats
 # The numbers from which a study's usual measures are made. It stores a method's others too.
 STORED = ("pvalue", "estimate", "se", "low", "high")
 TRUTH = "truth"  # stored beside them, where a scenario gives it with each data set
-DETAIL = "detail_"  # goes before the name of a method's own number, if that name is in use
+EXTRA = "extra_"  # goes before the name of a method's own number, if that name is in use
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Result:
     se : float, optional
         The estimate's standard error.
     statistic : float, optional
-        The test statistic, which `analyze` shows and studies do not store.
+        The test statistic, which `analyze` shows and a study stores.
     details : mapping, optional
-        Anything else. `analyze` passes it on, and studies do not store it.
+        Anything else. `analyze` passes it on, and a study stores each entry that is one number.
 
     Examples
     --------
@@ -57,7 +57,8 @@ class Result:
 class Rows:
     """Results as (sets, outputs) arrays, an output being a tested signal or "all" of them.
 
-    `values` has the names in `STORED`, and `statistic`, as far as the method computes them.
+    `values` has the names in `STORED`, `statistic` and a plug-in's own numbers, as far as the
+    method computes them. In a study it may have the `TRUTH` too.
     `errors` holds a message where a test failed and None elsewhere; it is None if none failed.
     """
 

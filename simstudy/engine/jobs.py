@@ -13,7 +13,7 @@ import numpy as np
 from simstudy.core import gaps
 from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
-from simstudy.core.result import STORED, Rows, failed_rows, join_rows
+from simstudy.core.result import TRUTH, Rows, failed_rows, join_rows
 from simstudy.study.cells import Cell
 from simstudy.support.errors import InputError
 from simstudy.usercode.reads import Origin, Reads, Recorder
@@ -94,6 +94,7 @@ def run_steps(
             else:
                 with recorder.watching(job.origins[position], stop - start):
                     rows = _test(cell, drawn, start, partial(watch, position), effort)
+                rows = _with_truth(rows, cell, drawn)
             yield Step(position, rows, effort, recorder.news())
         first_position = 0
 
@@ -146,7 +147,14 @@ def _test(
     with _counted_warnings() as raised:
         rows = gaps.test_available(cell.method, batch, cell.context(first=first, watch=watch))
     effort.add(Effort(time.thread_time() - started, len(batch), raised))
-    return Rows(shape, {k: v for k, v in rows.values.items() if k in STORED}, rows.errors)
+    return Rows(shape, rows.values, rows.errors)
+
+
+def _with_truth(rows: Rows, cell: Cell, batch: Batch) -> Rows:
+    if batch.truths is None or cell.method.joint:
+        return rows
+    truths = batch.truths[:, cell.method.tested(batch.layout)]
+    return Rows(rows.shape, {**rows.values, TRUTH: truths}, rows.errors)
 
 
 def _unfit(cell: Cell, batch: Batch) -> str | None:

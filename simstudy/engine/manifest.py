@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from simstudy.core.scenario import Scenario
@@ -150,16 +151,21 @@ def _method_entries(study: Study, identities: Identities) -> list[MethodEntry]:
 
 def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict[str, Any]:
     settings = {**record.settings, **({"signals": s} if (s := vars(record).get("signals")) else {})}
-    plain = (str, int, float, type(None))
     return {
         "name": record.name,
         "spec": record.spec,
         "settings": {key: show(value) for key, value in settings.items()},
-        "swept": {key: v if isinstance(v, plain) else show(v) for key, v in own.items()},
+        "swept": {key: _plain(value) for key, value in own.items()},
         "digest": identities.of(record).own.digest,
         "files": identities.of(record).own.files,
         "code": identities.of(record).built_in.digest,
     }
+
+
+def _plain(value: Any) -> Any:
+    """A number stays one, so that it can stand on an axis."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float | None) else show(value)
 
 
 def _labels(scenarios: Sequence[Scenario], differing: Sequence[Mapping[str, Any]]) -> list[str]:

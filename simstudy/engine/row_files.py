@@ -1,7 +1,8 @@
 """The Parquet files that hold a store's rows.
 
 A file holds chunks one after the other, each replicate by replicate with one row for each output.
-Its metadata lists the chunks. Parquet's checksums cover the pages, and one of ours that list.
+Its metadata lists the chunks, and the columns of numbers beyond the usual ones. Parquet's checksums
+cover the pages, and one of ours those two lists.
 """
 
 import json
@@ -20,24 +21,31 @@ from simstudy.core.result import STORED, Rows, join_rows
 from simstudy.engine.jobs import Effort
 from simstudy.engine.tasks import Chunk
 
-_SCHEMA = pa.schema([*((name, pa.float64()) for name in STORED), ("error", pa.string())])
 _GROUP_ROWS = 2**16
 DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException)
 
 
 def encode(chunks: Sequence[Chunk], parts: Sequence[Rows]) -> bytes:
-    columns = [pa.chunked_array([_numbers(rows, name) for rows in parts]) for name in STORED]
+    further = sorted({name for rows in parts for name in rows.values} - {*STORED})
+    names, schema = [*STORED, *further], _schema(further)
+    columns = [pa.chunked_array([_numbers(rows, name) for rows in parts]) for name in names]
     columns.append(pa.chunked_array([_messages(rows) for rows in parts]))
     listing = json.dumps([vars(chunk) | {"effort": vars(chunk.effort)} for chunk in chunks])
     sink = pa.BufferOutputStream()
     # Random numbers do not compress, so trying would only cost time.
     plain = {"compression": "none", "use_dictionary": ["error"], "write_statistics": False}
     with pq.ParquetWriter(
-        sink, _SCHEMA, store_schema=False, write_page_checksum=True, **plain
+        sink, schema, store_schema=False, write_page_checksum=True, **plain
     ) as writer:
-        writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA), _GROUP_ROWS)
-        writer.add_key_value_metadata({"chunks": listing, "crc": _crc(listing.encode())})
+        writer.write_table(pa.Table.from_arrays(columns, schema=schema), _GROUP_ROWS)
+        lists = {"chunks": listing, "further": json.dumps(further)}
+        writer.add_key_value_metadata(lists | {"crc": _crc("".join(lists.values()).encode())})
     return sink.getvalue().to_pybytes()
+
+
+def _schema(further: Sequence[str]) -> pa.Schema:
+    numbers = ((name, pa.float64()) for name in (*STORED, *further))
+    return pa.schema([*numbers, ("error", pa.string())])
 
 
 def _numbers(rows: Rows, name: str) -> Any:
@@ -60,9 +68,10 @@ def _crc(content: bytes) -> str:
 
 
 def read_chunks(path: Path) -> list[Chunk]:
-    """Files of format 1 have no checksums."""
+    """Files of format 1 have no checksums, and those before format 3 no further columns."""
     entries, chunks = pq.read_metadata(path).metadata, []
-    if entries.keys() != {b"chunks"} and entries[b"crc"].decode() != _crc(entries[b"chunks"]):
+    lists = entries[b"chunks"] + entries.get(b"further", b"")
+    if entries.keys() != {b"chunks"} and entries[b"crc"].decode() != _crc(lists):
         raise ValueError("the list of chunks is damaged")
     for entry in json.loads(entries[b"chunks"]):
         effort = entry["effort"] | {"warnings": Counter(entry["effort"]["warnings"])}
@@ -76,7 +85,8 @@ def is_sound(path: Path, rows: int) -> bool:
         with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
             groups = range(file.num_row_groups)
             found = sum(len(file.read_row_group(group, use_threads=False)) for group in groups)
-            return found == rows and file.schema_arrow.equals(_SCHEMA)
+            further = json.loads(file.metadata.metadata.get(b"further", "[]"))
+            return found == rows and file.schema_arrow.equals(_schema(further))
     except DAMAGE:
         return False
 

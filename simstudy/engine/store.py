@@ -14,8 +14,8 @@ from simstudy.engine.tasks import Chunk, Parcel
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.files import PARTIAL_SUFFIX, link, move, write_partial, write_whole
 
-FORMAT = 2
-_READABLE = ("1", "2")
+FORMAT = 3
+_READABLE = ("1", "2", "3")
 _WINDOW_ROWS = 2**17
 _UNIQUE = "[0-9a-f]" * 32  # how we name a file
 

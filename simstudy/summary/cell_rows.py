@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.result import DETAIL, STORED, TRUTH, Rows, join_rows
+from simstudy.core.result import EXTRA, STORED, TRUTH, Rows, join_rows
 from simstudy.core.truth import ANY_SIGNAL, Reading, TrueValues, reading_of_any
 from simstudy.study.outline import CellEntry, MethodEntry, Outline, ScenarioEntry
 from simstudy.summary.measures import Yardstick
@@ -92,7 +92,7 @@ class CellRows:
 
     def numbers(self, first: int, rows: Rows) -> dict[str, Any]:
         """Of a piece, all in the shape of its rows, with the replicates' numbers and the truth."""
-        own = {DETAIL * (name in self._names_in_use) + name: v for name, v in rows.values.items()}
+        own = {EXTRA * (name in self._names_in_use) + name: v for name, v in rows.values.items()}
         known = {
             REPLICATE: np.arange(first, first + len(rows))[:, None],
             TRUTH: self.truth.at(rows),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.core.result import DETAIL, STORED, TRUTH
+from simstudy.core.result import EXTRA, STORED, TRUTH
 from simstudy.study.outline import Outline
 from simstudy.summary.cell_rows import REPLICATE, RowSource, rows_by_cell
 from simstudy.summary.columns import cell_columns
@@ -24,9 +24,11 @@ def long_form(outline: Outline, source: RowSource) -> pd.DataFrame:
             signals.append(np.tile(np.array(cell.outputs, object), len(rows)))
             messages.append(rows.messages.ravel())
             numbers = cell.numbers(first, rows)
-            pieces.append({DETAIL * (k in cells) + k: v for k, v in numbers.items()})
+            pieces.append({EXTRA * (k in cells) + k: v for k, v in numbers.items()})
     extras = sorted({name for piece in pieces for name in piece} - {*_NUMBERS})
     columns = {name: _joined(pieces, name) for name in (*_NUMBERS, *extras)}
+    # A file has a column for each number of any cell in it, which may have left the study.
+    columns = {k: v for k, v in columns.items() if k in _NUMBERS or not np.isnan(v).all()}
     columns = {"signal": np.concatenate(signals), **columns, "error": np.concatenate(messages)}
     named = cells.iloc[np.concatenate(positions)].reset_index(drop=True)
     table = pd.DataFrame(columns).astype({REPLICATE: int, "error": "str"})

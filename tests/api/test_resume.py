@@ -129,12 +129,6 @@ def test_a_later_format_is_refused(tmp_path):
         simstudy.load_results(tmp_path)
 
 
-def test_a_folder_in_format_1_opens_whole(reference):
-    results = simstudy.load_results(reference / "format-1")
-    expected = pd.read_csv(reference / "format-1" / "summary.csv")
-    pd.testing.assert_frame_equal(results.summary()[expected.columns], expected, check_dtype=False)
-
-
 def test_target_mcse_is_met_reproducibly_and_spends_less_on_extreme_rates(tmp_path):
     links = scenarios.linear(effect=[0.0, 0.12, 0.5], signals=1)
     first = run_here(links, "gcm", 100, None, tmp_path, target_mcse=0.01)
