@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import show
@@ -60,7 +61,8 @@ def with_cells(
 
 
 def save_outline(store: Path, outline: Outline) -> None:
-    write_whole(store / FILE, _adapter().dump_json(outline))
+    # A swept setting, such as degrees of freedom, may be infinite.
+    write_whole(store / FILE, to_json(_adapter().dump_python(outline), inf_nan_mode="constants"))
 
 
 def load_outline(store: Path) -> Outline:

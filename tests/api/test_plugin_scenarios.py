@@ -23,7 +23,7 @@ def random_slope(n, rng):
     return pd.DataFrame({"y": slope * x + noise, "w": w, "x": x}), {"x": slope}
 
 
-def line(x, y, z, shift=0.0):
+def line(x, y, z, rng, shift=0.0):
     fit = stats.linregress(x, y)
     reach, slope = stats.t.ppf(0.975, len(x) - 2) * fit.stderr, fit.slope + shift
     details = {"r": fit.rvalue, "n": len(x) - 2, "truth": -1.0, "text": "left out"}
@@ -49,7 +49,7 @@ def test_unused_columns_are_named_and_a_dot_conditions_on_them(capsys):
 def test_a_dot_after_the_bar_in_a_table():
     table = confounded(80, np.random.default_rng(1), dim=3).assign(site=np.arange(80) % 10)
     named, dotted = (
-        simstudy.analyze(table, f"y ~ x | {z} + cluster(site)", methods="regression").to_frame()
+        simstudy.analyze(table, f"y ~ x | {z} + cluster(site)", methods="regression")
         for z in ("z1 + z2 + z3", ".")
     )
     assert dotted["pvalue"][0] == named["pvalue"][0]

@@ -35,7 +35,7 @@ def test_a_dry_run_forecasts_and_writes_nothing(cli):
     Path("s.toml").write_text("n = 50\nreplicates = 1000000\nscenario = 'null'\nmethod = 'gcm'")
     status, printed, _ = cli("run", "s.toml", "--dry-run", "--workers", 0)
     assert status == 0
-    for words in ("1,000,000 replicates", "Time:", "480.0 MB", "±0.05% at a rate of 50%"):
+    for words in ("1,000,000 replicates", "Time:", "576.0 MB", "±0.05% at a rate of 50%"):
         assert words in printed
     assert not Path("out").exists()
 

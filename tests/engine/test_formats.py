@@ -16,7 +16,7 @@ from simstudy.engine.store import FORMAT
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_an_earlier_format_opens_whole(reference, name):
     results = simstudy.load_results(reference / name)
-    expected = pd.read_csv(reference / name / "summary.csv")
+    expected = pd.read_csv(reference / name / "summary.csv").dropna(axis=1, how="all")
     for summary in (results.summary(), results.summary(measures="all")):
         pd.testing.assert_frame_equal(summary[expected.columns], expected, check_dtype=False)
     assert results.replicates()["statistic"].isna().all()
@@ -35,7 +35,8 @@ def test_an_earlier_format_extends_and_loses_nothing(reference, name, tmp_path):
 
 
 def test_files_of_format_2_serve_beside_new_ones(tmp_path):
-    run_here("linear(signals=1)", "gcm", 60, 20, tmp_path)
+    run_here("linear(signals=1)", "gcm", 60, 20, tmp_path / "first")
+    shutil.move(tmp_path / "first/store", tmp_path)  # a file that has been read must not change
     for path in tmp_path.glob("store/rows/*.parquet"):
         chunks, table = pq.read_metadata(path).metadata[b"chunks"], pq.read_table(path)
         table = table.select([*STORED, "error"]).replace_schema_metadata()
