@@ -18,8 +18,11 @@ from simstudy.support.terminal import note
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from simstudy.report.document import Document
+    from simstudy.report.measure_table import ResultTable
     from simstudy.summary.recommendation import Recommendation
     from simstudy.summary.table import Summary
 
@@ -194,7 +197,108 @@ class Results:
             raise InputError(f"The study has no n = {n}. Use one of {sizes}.")
         return recommend(self.measures, n or sizes[-1])
 
-    def report(self, out: str | Path | None = None) -> Path:
+    def plot(
+        self,
+        measure: str | Sequence[str] = "rejection_rate",
+        x: str | None = None,
+        hue: str | None = None,
+        col: str | None = None,
+        ax: "Axes | None" = None,
+        where: Mapping[str, object] | None = None,
+        alpha: float | Sequence[float] | None = None,
+        measures: "Wanted | None" = None,
+    ) -> "Figure":
+        """Draw a measure along a setting, with 95% intervals for its Monte Carlo error.
+
+        Nothing is averaged: whatever else varies gets panels of its own.
+
+        Parameters
+        ----------
+        measure : str or list of str, default "rejection_rate"
+            Any that `summary` has or takes. Several get a panel each.
+        x : str, optional
+            "n", a swept setting, "effect", "scenario", "method", "signal" or "alpha". By default
+            n if that varies, or else a swept setting.
+        hue : str, optional
+            What the colours stand for, from the same choices; by default the method.
+        col : str, optional
+            What the columns of panels stand for.
+        ax : matplotlib.axes.Axes, optional
+            Draw here. Whatever else varies then gets lines of its own, named in the legend.
+        where : dict, optional
+            Show only these values, as in ``{"n": 200, "method": ["gcm", "pcm"]}``. Of several
+            signals the first linked one is shown, unless "signal" is picked or given a place.
+        alpha : float or list of float, optional
+            Other levels than the study's, as in `summary`.
+        measures : mapping of str to callable, optional
+            Functions of your own, as in `summary`, which `measure` may then name.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            Save it with its `savefig`. It is not pyplot's, unless `ax` is.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("linear(effect=[0, 0.1, 0.2], signals=1)", "gcm", 100, 50)
+        >>> figure = simstudy.run(study, workers=0).plot("rejection_rate", x="effect")
+        >>> figure.savefig("power.pdf")
+        """
+        from simstudy.report.exports import Request
+
+        return Request(self.measures, measure, where, alpha, measures).plot(x, hue, col, ax)
+
+    def table(
+        self,
+        measure: str | Sequence[str] = "rejection_rate",
+        rows: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        where: Mapping[str, object] | None = None,
+        alpha: float | Sequence[float] | None = None,
+        measures: "Wanted | None" = None,
+    ) -> "ResultTable":
+        """Tabulate a measure, each value beside its Monte Carlo error.
+
+        Nothing is averaged: whatever else varies gets rows of its own.
+
+        Parameters
+        ----------
+        measure : str or list of str, default "rejection_rate"
+            Any that `summary` has or takes. With several, "measure" may be a row or column.
+        rows, columns : str or list of str, optional
+            "n", a swept setting, "effect", "scenario", "method", "signal" or "alpha", outermost
+            first. By default the methods go across, and the rest down.
+        where : dict, optional
+            Show only these values, as in `plot`.
+        alpha : float or list of float, optional
+            Other levels than the study's, as in `summary`.
+        measures : mapping of str to callable, optional
+            Functions of your own, as in `summary`, which `measure` may then name.
+
+        Returns
+        -------
+        ResultTable
+            It has `to_latex`, `to_html`, `to_markdown` and `to_frame`.
+
+        Examples
+        --------
+        >>> import simstudy
+        >>> study = simstudy.Study("null(signals=1)", ["gcm", "regression"], [50, 100], 50)
+        >>> table = simstudy.run(study, workers=0).table("coverage", rows="n", columns="method")
+        >>> table.to_markdown().splitlines()[0]
+        '| n | gcm | regression |'
+        """
+        from simstudy.report.exports import Request
+
+        return Request(self.measures, measure, where, alpha, measures).table(rows, columns)
+
+    def report(
+        self,
+        out: str | Path | None = None,
+        figures: str | Sequence[str] = (),
+        tables: str | Sequence[str] = (),
+    ) -> Path:
         """Write report.html, report.md, figures/ and summary.csv.
 
         Parameters
@@ -202,6 +306,10 @@ class Results:
         out : str or Path, optional
             Where to write; by default the result folder. A file that simstudy did not write for
             this study, or that has been edited, is never replaced.
+        figures : {"pdf", "svg"} or a list of both, optional
+            Also write each figure in this format. Later reports keep those files up to date.
+        tables : {"latex"}, optional
+            Also write a table of each measure, with its Monte Carlo errors, into tables/.
 
         Returns
         -------
@@ -215,6 +323,8 @@ class Results:
         >>> simstudy.run(study).report("my-report").as_posix()
         'my-report/report.html'
         """
+        from simstudy.report.exports import paper_files
+
         # A temporary folder of rows goes with these results, and the report must outlast it.
         path = Path(out or (self.folder if self._lasting else mkdtemp(prefix="simstudy-report-")))
         is_copy = self._lasting and path.resolve() != self.folder.resolve()
@@ -222,7 +332,8 @@ class Results:
             path, purpose_of(self.outline.scenarios, self.folder if is_copy else None)
         )
         folder.refuse_unfit_for_report()
-        return self._document.write(folder, {"summary.csv": self.summary()})
+        extras = paper_files(self.measures, self._document, folder, figures, tables)
+        return self._document.write(folder, {"summary.csv": self.summary()}, extras)
 
     @cached_property
     def _document(self) -> "Document":

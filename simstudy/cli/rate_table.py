@@ -1,6 +1,6 @@
 """A study's main table, laid out so that a terminal breaks no number and no name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import zip_longest
 
 from simstudy.report.document import Entry
@@ -19,23 +19,18 @@ _MARKS = (
 )
 
 
-def legend(tables: Mapping[int, ShortTable]) -> str:
-    notes = {entry.note for table in tables.values() for row in table.rows for entry in row[1:]}
+def legend(table: ShortTable) -> str:
+    notes = {entry.note for row in table.rows for entry in row[table.text_columns :]}
     used = (f"{mark} {means}" for words, mark, means in _MARKS if any(words in n for n in notes))
     return "   ".join(used)
 
 
-def rate_lines(tables: Mapping[int, ShortTable], width: int) -> Iterator[str]:
-    """The tables of several n as one. Columns that exceed `width` go on in another part."""
-    header = next(iter(tables.values())).header
-    by_n = len(tables) > 1
-    groups = list(zip(*(table.rows for table in tables.values()), strict=True))
-    rows = [
-        [f"{n:,}" if by_n else plain(row[0]), *map(_marked, row[1:])]
-        for group in groups
-        for n, row in zip(tables, group, strict=True)
-    ]
-    heads = [plain(name).split() for name in ("n" if by_n else header[0], *header[1:])]
+def rate_lines(table: ShortTable, width: int) -> Iterator[str]:
+    """Rows of several n stand under their name. Columns beyond `width` go on in another part."""
+    first = table.text_columns - 1
+    by_n, names = bool(first), [plain(row[0]) for row in table.rows]
+    rows = [[plain(row[first]), *map(_marked, row[first + 1 :])] for row in table.rows]
+    heads = [plain(name).split() for name in table.header[first:]]
     widths = [max(map(len, [*words, *(row[i] for row in rows)])) for i, words in enumerate(heads)]
 
     def line(cells: list[str], part: list[int]) -> str:
@@ -47,8 +42,8 @@ def rate_lines(tables: Mapping[int, ShortTable], width: int) -> Iterator[str]:
         yield from filter(None, reversed([line(list(words), part) for words in stacked]))
         yield "─" * (widths[0] + sum(len(_GAP) + widths[i] for i in part))
         for position, row in enumerate(rows):
-            if by_n and position % len(tables) == 0:
-                yield plain(groups[position // len(tables)][0][0])
+            if by_n and names[position - 1 : position] != [names[position]]:
+                yield names[position]
             yield line(row, part)
         yield ""
 

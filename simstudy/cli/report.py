@@ -1,63 +1,90 @@
 """`simstudy report`"""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from simstudy.cli.common import FolderArgument, Out, note, plain, print_table, say, text_width
+from simstudy.cli.common import (
+    FolderArgument,
+    Out,
+    note,
+    option,
+    plain,
+    print_table,
+    say,
+    text_width,
+)
 
-_MOST_SIZES = 6
+Figures = Annotated[
+    list[str] | None, option("FORMAT", "Also write each figure as pdf or svg; repeat for both.")
+]
+Tables = Annotated[
+    str | None, option("FORMAT", "With latex, write a table of each measure and its error.")
+]
 
 
-def report(folder: FolderArgument, out: Out = None) -> None:
+def report(
+    folder: FolderArgument, out: Out = None, figures: Figures = None, tables: Tables = None
+) -> None:
     """Write the report again from a result folder, finished or not."""
     from simstudy.api import load_results
+    from simstudy.support.outputs import FIGURES, TABLES
 
-    show_results(load_results(folder), out)
+    results = load_results(folder)
+    path = results.report(out, figures or (), tables or ())
+    _print_results(results, path)
+    for title, asked, inner in (("Figures", figures, FIGURES), ("Tables", tables, TABLES)):
+        if asked:
+            print(f"{title}: {plain(path.parent / inner)}")
 
 
-def show_results(results: Any, out: Path | None = None) -> None:
+def show_results(results: Any) -> None:
     """Write the report, and print its main table and recommendation."""
-    from simstudy.report.findings import cautions
+    _print_results(results, results.report())
 
-    path = results.report(out)
+
+def _print_results(results: Any, path: Path) -> None:
+    from simstudy.report.estimates import compares_estimators, estimation_table
+    from simstudy.report.findings import cautions
+    from simstudy.report.scorecard import score_table
+    from simstudy.summary.ranking import choices_by_n
+
+    summary = results.measures
+    choices = choices_by_n(summary)
     say(results.outline.title)
-    ragged = results.measures.ragged
-    (_print_scorecard if ragged else _print_rates)(results)
-    for caution in cautions(results.measures):
+    if compares_estimators(summary):
+        _print_short(estimation_table(summary, summary.sizes[-1], every_n=True, brief=True))
+    elif summary.ragged:
+        say("The report has every size and power.")
+        _print_short(score_table(summary))
+    else:
+        _print_rates(summary, choices.lead.n if choices.lead else summary.sizes[-1])
+    for caution in cautions(summary):
         say(caution, "! ")
-    if len(results.outline.methods) > 1 and not ragged and (choice := results.recommendation()):
-        for line in choice.advice():
+    if lead := choices.lead:
+        for line in dict.fromkeys([*choices.answer(), *lead.advice()]):
             say(line, "- ")
-    if warnings := results.measures.warnings.total():
+    if warnings := summary.warnings.total():
         note(f"Warnings were raised {warnings:,} times; the report lists them.")
     print(f"\nReport: {plain(path)}")
 
 
-def _print_scorecard(results: Any) -> None:
-    from simstudy.report.scorecard import score_table
-
-    table = score_table(results.measures)
-    rows = ([getattr(entry, "text", entry) for entry in row] for row in table.rows)
-    say("The report has every size and power.")
+def _print_short(table: Any) -> None:
     if table.rows:
+        rows = ([getattr(entry, "text", entry) for entry in row] for row in table.rows)
         print_table(table.header, rows, table.text_columns)
         say(table.caption)
 
 
-def _print_rates(results: Any) -> None:
-    """One table for all sample sizes, or for the largest if that would not fit a screen."""
+def _print_rates(summary: Any, n: int) -> None:
+    """One table for all sample sizes, or for this one if that would not fit a screen."""
     from simstudy.cli.rate_table import legend, rate_lines
-    from simstudy.report.tables import MOST_ROWS, main_table
+    from simstudy.report.tables import whole_table
 
-    sizes = sorted({cell.n for cell in results.outline.cells})
-    tables = {sizes[-1]: main_table(results.measures, sizes[-1])}
-    largest = tables[sizes[-1]]
-    if len(sizes) <= _MOST_SIZES and len(sizes) * len(largest.rows) <= MOST_ROWS:
-        tables = {n: main_table(results.measures, n) for n in sizes}
-    at = "" if len(tables) > 1 else f" at n = {sizes[-1]:,}"
+    table = whole_table(summary, n)
+    at = "" if table.text_columns > 1 else f" at n = {n:,}"
     say(f"Rejection rates{at} ± Monte Carlo error. With no link, a rate is the test's size.")
-    if marks := legend(tables):
+    if marks := legend(table):
         say(marks)
-    print("", *rate_lines(tables, text_width()), sep="\n")
-    if largest.left_out:
-        say(f"Another {largest.left_out:,} rows or columns are in summary.csv.")
+    print("", *rate_lines(table, text_width()), sep="\n")
+    if table.left_out:
+        say(f"Another {table.left_out:,} rows or columns are in summary.csv.")

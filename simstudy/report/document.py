@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import jinja2
 from markupsafe import Markup, escape
 
-from simstudy.support.outputs import FIGURES, OutputFolder
+from simstudy.support.outputs import FIGURES, TABLES, OutputFolder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +71,8 @@ class Document:
         self._add("table", header=header, rows=entries, caption=caption, text_columns=text_columns)
 
     def figure(self, name: str, figure: "Figure", caption: str) -> None:
-        """`name` is ours, never the user's, since it names the file. A repeat gets a number."""
+        """`name` names the file, so only its letters and digits count. A repeat gets a number."""
+        name = "-".join(re.findall("[a-z0-9]+", name.lower()))[:60]
         repeats = sum(block.get("name") == name for block in self.blocks)
         file = f"{name}-{repeats + 1}.png" if repeats else f"{name}.png"
         self.figures[file] = figure
@@ -80,9 +81,18 @@ class Document:
 
     @cached_property
     def images(self) -> dict[str, bytes]:
-        from simstudy.report.style import png
+        from simstudy.report.style import image
 
-        return {file: png(figure) for file, figure in self.figures.items()}
+        return {file: image(figure) for file, figure in self.figures.items()}
+
+    def drawings(self, form: str) -> dict[str, bytes]:
+        """Its figures in a vector format, by their paths in the folder."""
+        from simstudy.report.style import image
+
+        return {
+            f"{FIGURES}{file.removesuffix('png')}{form}": image(figure, form)
+            for file, figure in self.figures.items()
+        }
 
     def html(self) -> str:
         images = {file: b64encode(image).decode() for file, image in self.images.items()}
@@ -92,15 +102,25 @@ class Document:
         """`paths` says where each image lies."""
         return _TEMPLATES.get_template("report.md").render(document=self, paths=paths)
 
-    def write(self, folder: OutputFolder, tables: Mapping[str, "DataFrame"]) -> Path:
-        """Write report.html, report.md, figures/ and the named CSV files; return the first."""
+    def write(
+        self,
+        folder: OutputFolder,
+        tables: Mapping[str, "DataFrame"],
+        extras: Mapping[str, bytes] | None = None,
+    ) -> Path:
+        """Write report.html, report.md, figures/ and the named CSV files; return the first.
+
+        Like a figure, each of `extras` goes beside a user's file of its name.
+        """
         from simstudy.report.spreadsheet import csv_text
 
         paths = {file: folder.free_name(FIGURES + file) for file in self.images}
         files = {paths[file]: image for file, image in self.images.items()}
+        files |= {folder.free_name(name): content for name, content in (extras or {}).items()}
         texts = {name: csv_text(table) for name, table in tables.items()}
         texts |= {"report.md": self.markdown(paths), "report.html": self.html()}
-        folder.write(files | {name: text.encode() for name, text in texts.items()}, FIGURES)
+        files |= {name: text.encode() for name, text in texts.items()}
+        folder.write(files, (FIGURES, TABLES))
         return folder.path / "report.html"
 
     def _add(self, kind: str, **content: Any) -> None:

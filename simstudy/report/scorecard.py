@@ -3,7 +3,7 @@
 No one n has all the scenarios there, so methods are compared case by case.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -11,11 +11,14 @@ import pandas as pd
 from simstudy.core.rates import tolerated
 from simstudy.core.wording import counted, listed, nominal
 from simstudy.report.document import Entry
-from simstudy.report.tables import SKIPPED, ShortTable, rate_entry
+from simstudy.report.points import Point
+from simstudy.report.tables import ShortTable, grid_table, rate_entry
+from simstudy.report.view import view_of_rows
+from simstudy.study.outline import ScenarioEntry
 from simstudy.summary.table import Summary, highest, with_error
 
 _MOST_CASES = 300
-_CASE = ["scenario_id", "n"]
+_CASE = ["scenario", "n"]
 
 
 def score_table(summary: Summary) -> ShortTable:
@@ -27,7 +30,7 @@ def score_table(summary: Summary) -> ShortTable:
         rows.append(
             [
                 method,
-                f"{_label(summary, worst['scenario_id'])}, n = {worst['n']:,}",
+                f"{_label(summary.outline.scenarios[worst['scenario_id']])}, n = {worst['n']:,}",
                 Entry(with_error(worst), mark="warning" if worst["inflated"] else ""),
                 str(len(own)),
                 Entry(str(inflated), mark="warning" if inflated else "good"),
@@ -55,49 +58,35 @@ def size_findings(summary: Summary) -> Iterator[str]:
 def size_table(summary: Summary) -> ShortTable:
     caption = "How often each method rejects a true null. Of several signals, the first is shown "
     caption += "unless another's size is too high."
-    return _by_case(summary, _sizes(summary), _size_entry, caption)
+    scenarios = [replace(s, label=_label(s)) for s in summary.outline.scenarios]
+    renamed = replace(summary, outline=replace(summary.outline, scenarios=scenarios))
+    view = view_of_rows(renamed, _sizes(summary), ["rejection_rate"])
+    return grid_table(view, _CASE, ["method"], caption, _size_entry, _MOST_CASES)
 
 
 def power_table(summary: Summary) -> ShortTable:
-    """A method is held to the link's own null, and not to every null of that n."""
-    faults = _sizes(summary, added=True).query("inflated")
-    inflated = set(zip(faults["scenario_id"], faults["n"], faults["method"], strict=True))
-    links = summary.focus[summary.focus["reading"] != "size"]
-    nulls = [summary.outline.scenarios[link].null for link in links["scenario_id"]]
-    unsound = [case in inflated for case in zip(nulls, links["n"], links["method"], strict=True)]
+    links = summary.focus[(summary.focus["reading"] != "size") & ~summary.focus["added"]]
+    view = view_of_rows(summary, links, ["rejection_rate"])
     caption = (
         "How often each method finds the link. A rate is marked, and means nothing, where the "
         "method's size is inflated on the same scenario without its link."
     )
-    return _by_case(summary, links.assign(unsound=unsound), rate_entry, caption)
+    return grid_table(view, _CASE, ["method"], caption, rate_entry, _MOST_CASES)
 
 
-def _sizes(summary: Summary, added: bool = False) -> pd.DataFrame:
+def _sizes(summary: Summary) -> pd.DataFrame:
     """A row for each cell with no link: that of its first signal, or of its worst if too high."""
     frame = summary.frame
-    sizes = frame[frame["is_size"] & ~frame["has_link"] & (added | ~frame["added"])]
+    sizes = frame[frame["is_size"] & ~frame["has_link"] & ~frame["added"]]
     excess = sizes["rejection_rate"] * (sizes["size_word"] != "")
     return sizes.loc[excess.groupby(sizes["cell"]).idxmax()].sort_values("method_id", kind="stable")
 
 
-def _label(summary: Summary, position: int) -> str:
-    scenario = summary.outline.scenarios[position]
+def _label(scenario: ScenarioEntry) -> str:
     return scenario.label if scenario.strength else scenario.label_without_effect
 
 
-def _size_entry(row: pd.Series) -> Entry:
+def _size_entry(point: Point) -> Entry:
     """The colour says that it is inflated, and Markdown has none, so the note stays short."""
-    entry = rate_entry(row)
+    entry = rate_entry(point)
     return replace(entry, note=entry.note.replace("inflated size", "inflated"))
-
-
-def _by_case(
-    summary: Summary, cells: pd.DataFrame, entry: Callable[[pd.Series], Entry], caption: str
-) -> ShortTable:
-    methods = [method.name for method in summary.outline.methods]
-    rows = []
-    for (scenario, n), own in cells.groupby(_CASE):
-        entries = {row["method"]: entry(row) for _, row in own.iterrows()}
-        label = _label(summary, scenario)
-        rows.append([label, f"{n:,}", *(entries.get(method, SKIPPED) for method in methods)])
-    return ShortTable(["Scenario", "n", *methods], rows, caption, most_rows=_MOST_CASES)

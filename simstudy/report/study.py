@@ -1,19 +1,25 @@
-"""The report of a study, part by part. Tables and figures show the largest n unless they say so."""
+"""The report of a study, part by part.
+
+What shows one n shows the smallest at which the choice of a method is clear, or else the largest.
+"""
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats
-from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.wording import counted, listed
-from simstudy.report import rate_figures, row_figures, scorecard, tables
+from simstudy.report import curves, estimates, row_figures, scorecard, tables
+from simstudy.report.design import add_design
 from simstudy.report.document import Document
 from simstudy.report.findings import cautions, findings
 from simstudy.report.pilot import add_pilot
-from simstudy.summary.ranking import recommend
+from simstudy.report.size_figure import size_figure
+from simstudy.report.view import view_of
+from simstudy.summary.cell_rows import rows_by_cell
+from simstudy.summary.ranking import choices_by_n
+from simstudy.summary.recommendation import Choices
 from simstudy.summary.table import Summary
 
-_MOST_SIZES = 12
 _INTERVALS_SHOWN = 100
 _PVALUES_SHOWN = 10_000
 
@@ -23,9 +29,26 @@ def study_document(summary: Summary) -> Document:
     own = sum(not scenario.added for scenario in outline.scenarios)
     scope = f"{counted(own, 'scenario')}, {counted(len(outline.methods), 'method')}"
     document = Document(outline.title, f"{scope}, n = {sizes}; alpha = {outline.alpha:g}")
-    parts = [_scorecard] if summary.ragged else [_choice, _power, _signals, _size, _estimates]
-    for add in (_findings, *parts, _failures, _data, _design):
-        add(document, summary, summary.sizes[-1])
+    choices = choices_by_n(summary)
+    n = choices.lead.n if choices.lead else summary.sizes[-1]
+    estimators = estimates.compares_estimators(summary)
+    _findings(document, summary, choices, estimators)
+    if estimators:
+        _estimates(document, summary, summary.sizes[-1], leading=True)
+    if summary.ragged:
+        _scorecard(document, summary)
+    elif summary.frame["rejection_rate"].notna().any() or not estimators:
+        _choice(document, summary, choices)
+        _power(document, summary, n)
+    _section(document, "Claims", tables.claim_table(summary))
+    if not summary.ragged:
+        _signals(document, summary, n)
+        _size(document, summary, n)
+        if not estimators:
+            _estimates(document, summary, n)
+    _failures(document, summary)
+    _data(document, summary)
+    add_design(document, summary)
     return document
 
 
@@ -36,13 +59,17 @@ def _section(document: Document, title: str, *shown: tables.ShortTable) -> None:
         table.add_to(document)
 
 
-def _findings(document: Document, summary: Summary, n: int) -> None:
+def _findings(document: Document, summary: Summary, choices: Choices, estimators: bool) -> None:
     document.heading("Findings")
     for caution in cautions(summary):
         document.paragraph(caution, "warning")
-    if len(summary.outline.methods) > 1 and not summary.ragged and (best := recommend(summary, n)):
-        document.paragraph(" ".join(best.answer()), "lead")
-    document.bullets(findings(summary))
+    if estimators:
+        lines = [*estimates.accuracy(summary), *findings(summary)]
+    else:
+        lines = findings(summary)
+        if choices.lead:
+            document.paragraph(" ".join(choices.answer()), "lead")
+    document.bullets(lines)
     document.paragraph(
         "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
         "end of its 95% interval. It is that of a single test unless a correction is named.",
@@ -50,44 +77,29 @@ def _findings(document: Document, summary: Summary, n: int) -> None:
     )
 
 
-def _scorecard(document: Document, summary: Summary, n: int) -> None:
-    _section(document, "Which test keeps its level", scorecard.score_table(summary))
-    _section(document, "Size on each null", scorecard.size_table(summary))
-    _section(document, "Power on each link", scorecard.power_table(summary))
-    _section(document, "Claims", tables.claim_table(summary))
+def _scorecard(document: Document, summary: Summary) -> None:
+    if summary.frame["rejection_rate"].notna().any():
+        _section(document, "Which test keeps its level", scorecard.score_table(summary))
+        _section(document, "Size on each null", scorecard.size_table(summary))
+        _section(document, "Power on each link", scorecard.power_table(summary))
 
 
-def _choice(document: Document, summary: Summary, n: int) -> None:
-    compared = summary.sizes[-_MOST_SIZES:] if len(summary.outline.methods) > 1 else []
-    choices = [choice for size in compared if (choice := recommend(summary, size))]
-    _section(document, "Which test finds which link", tables.main_table(summary, n))
-    if choices:
-        document.heading("Recommendation")
-        document.bullets(choices[-1].advice())
-        tables.ranking_table(choices[-1]).add_to(document)
-    if len(choices) > 1:
-        tables.choice_by_n_table(choices).add_to(document)
-    _section(document, "Claims", tables.claim_table(summary))
+def _choice(document: Document, summary: Summary, choices: Choices) -> None:
+    if not (lead := choices.lead):
+        table = tables.whole_table(summary, summary.sizes[-1])
+        _section(document, "How often each test rejects", table)
+        return
+    _section(document, "Which test finds which link", tables.main_table(summary, lead.n))
+    document.heading("Recommendation")
+    document.bullets(lead.advice())
+    tables.ranking_table(lead).add_to(document)
+    if len(choices.by_n) > 1:
+        tables.choice_by_n_table(choices.by_n).add_to(document)
 
 
 def _power(document: Document, summary: Summary, n: int) -> None:
-    cells, outline = summary.focus, summary.outline
-    cells = cells[~cells["added"] & cells["rejection_rate"].notna()]
-    if (links := cells[cells["reading"] != "size"]).empty:
-        return
     document.heading("Power")
-    bands = "Bands are 95% intervals; dashed lines mark alpha and 80%."
-    if max(links["label"].nunique(), links["method"].nunique()) > rate_figures.MOST_PANELS:
-        bands += " Where not all fit, an even selection is shown; summary.csv has the rest."
-    figure = rate_figures.power_figure(links.assign(panel=links["label"]), "n", outline.alpha)
-    document.figure("power-by-n", figure, f"Rejection rate by sample size. {bands}")
-    names = [scenario.label_without_effect for scenario in outline.scenarios]
-    swept = cells.assign(panel=[names[i] for i in cells["scenario_id"]])[cells["n"] == n]
-    swept = swept[swept.groupby(["panel", "method"])["effect"].transform("nunique") > 1]
-    if len(swept):
-        caption = f"Rejection rate by effect, at n = {n:,}. {bands}"
-        figure = rate_figures.power_figure(swept, "effect", outline.alpha)
-        document.figure("power-by-effect", figure, caption)
+    curves.add_power(document, view_of(summary, "rejection_rate"), n)
 
 
 def _signals(document: Document, summary: Summary, n: int) -> None:
@@ -103,9 +115,10 @@ def _size(document: Document, summary: Summary, n: int) -> None:
     ranked = sizes.assign(excess=excess).sort_values(["excess", "has_link"], kind="stable")
     cells = ranked.drop_duplicates(["method", "n"]).sort_values(["method_id", "n"])
     document.heading("Error rate")
+    curves.add_sizes(document, view_of(summary, "rejection_rate"), n)
     document.figure(
         "size",
-        rate_figures.size_figure(cells, summary.outline.alpha),
+        size_figure(cells, summary.outline.alpha),
         "How often each method rejects a true null, with 95% intervals, against alpha (dashed). "
         "Every unlinked signal of every scenario is checked. The worst size is shown where one is "
         "too high, in orange if inflated; otherwise the first null's first signal.",
@@ -122,13 +135,20 @@ def _size(document: Document, summary: Summary, n: int) -> None:
     )
 
 
-def _estimates(document: Document, summary: Summary, n: int) -> None:
-    _section(document, "Estimates and intervals", tables.estimation_table(summary, n))
+def _estimates(document: Document, summary: Summary, n: int, leading: bool = False) -> None:
+    """Figures compare the methods only where each of them has an estimate."""
+    document.heading("Estimates and intervals")
+    if leading or estimates.all_estimate(summary):
+        curves.add_estimates(document, estimates.headline_view(summary), n)
+    estimates.estimation_table(summary, n, every_n=leading).add_to(document)
     cells, shown = summary.at(n), []
     cells = cells[cells["focus"] & cells["coverage"].notna() & ~cells["added"]]
     for _, row in cells.head(6).iterrows():
+        title, truth = f"{row['method']} on {row['label']}", row["truth"]
         low, high = (_first(summary, row, _INTERVALS_SHOWN, end) for end in ("low", "high"))
-        shown.append((f"{row['method']} on {row['label']}", row["truth"], low, high))
+        if summary.outline.scenarios[row["scenario_id"]].truth.drawn:
+            title, truth = f"{title}, less its truth", 0
+        shown.append((title, truth, low, high))
     if shown:
         caption = f"The first replicates' intervals at n = {n:,}, sorted. The thick orange ones "
         caption += "miss the true value, which is the black line."
@@ -136,22 +156,27 @@ def _estimates(document: Document, summary: Summary, n: int) -> None:
 
 
 def _first(summary: Summary, row: pd.Series, count: int, name: str) -> Floats:
-    """The first stored numbers behind one row of the summary, less those that failed."""
-    cell, kept = summary.outline.cells[row["cell"]], np.empty(0)
-    output = summary.outline.outputs(cell).index(row["signal"])
-    for rows in summary.source.windows(cell.key, cell.replicates):
-        kept = np.append(kept, rows[name][~np.isnan(rows[name][:, output]), output])
+    """The first stored numbers behind one row of the summary, less those that failed.
+
+    Where each data set has its own truth, the ends of intervals are measured from that.
+    """
+    cell, kept = rows_by_cell(summary.outline, summary.source)[row["cell"]], np.empty(0)
+    output = cell.outputs.index(row["signal"])
+    for rows in cell.windows():
+        centred = name != "pvalue" and cell.scenario.truth.drawn
+        numbers = (rows[name] - (cell.truth.at(rows) if centred else 0))[:, output]
+        kept = np.append(kept, numbers[~np.isnan(numbers)])
         if len(kept) >= count:
             break
     return kept[:count]
 
 
-def _failures(document: Document, summary: Summary, n: int) -> None:
+def _failures(document: Document, summary: Summary) -> None:
     shown = tables.failure_table(summary), tables.warning_table(summary)
     _section(document, "Failures and warnings", *shown)
 
 
-def _data(document: Document, summary: Summary, n: int) -> None:
+def _data(document: Document, summary: Summary) -> None:
     pictures = summary.outline.pictures
     caption = "One simulated data set of each scenario, at its largest effect. Lines and bands "
     caption += "give the outcome's mean ± one SD along the signal"
@@ -160,18 +185,3 @@ def _data(document: Document, summary: Summary, n: int) -> None:
     document.figure("data", row_figures.data_figure(pictures), caption)
     for pilot in summary.outline.pilots:
         add_pilot(document, pilot)
-
-
-def _design(document: Document, summary: Summary, n: int) -> None:
-    outline = summary.outline
-    precision = f" The target for each rate's Monte Carlo error was {outline.target_mcse}."
-    document.heading("Design")
-    document.paragraph(
-        f"Seed {outline.seed}. Every method saw the same data sets, and rejects at p ≤ "
-        f"{outline.alpha:g}. Correction across signals: "
-        f"{ADJUST_NAMES.get(outline.adjust, 'none')}.{precision if outline.target_mcse else ''}"
-    )
-    tables.scenario_table(summary).add_to(document)
-    tables.method_table(summary).add_to(document)
-    versions = ", ".join(f"{name} {version}" for name, version in outline.versions.items())
-    document.paragraph(f"Versions: {versions}.")

@@ -11,7 +11,6 @@ from math import ceil
 from typing import Any
 
 import matplotlib
-import numpy as np
 import seaborn
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -23,8 +22,13 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", "#882255",
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h")
 
 _DPI = 130
+# So that the same results give the same bytes.
+_UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _SETTINGS = {
     "text.parse_math": False,  # a "$" in a user's name is a dollar sign
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # journals refuse matplotlib's usual Type 3 fonts
+    "svg.hashsalt": "simstudy",
     "font.family": "DejaVu Sans",
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -52,12 +56,19 @@ def plot_style() -> Iterator[None]:
         yield
 
 
+class Drawn(Figure):
+    """A notebook shows it even though pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        return image(self)
+
+
 @plot_style()
-def png(figure: Figure) -> bytes:
+def image(figure: Figure, form: str = "png") -> bytes:
     """In the style too, since ticks are made only as a figure is rendered."""
-    image = BytesIO()
-    figure.savefig(image, format="png", dpi=_DPI, metadata={"Software": None})
-    return image.getvalue()
+    content = BytesIO()
+    figure.savefig(content, format=form, dpi=_DPI, metadata=_UNDATED[form])
+    return content.getvalue()
 
 
 def panels(
@@ -67,7 +78,7 @@ def panels(
     rows = ceil(count / columns)
     columns = ceil(count / rows)
     inches = (max(5.5, size[0] * columns + 0.4), size[1] * rows + 0.6)
-    figure = Figure(figsize=inches, layout="constrained")
+    figure = Drawn(figsize=inches, layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for position in range(count, len(axes)):
         axes[position].remove()
@@ -93,12 +104,7 @@ def band(axes: Axes, x: Any, y: Any, low: Any, high: Any, **look: Any) -> None:
     axes.plot(x, y, **look)
 
 
-def spread(items: Any, most: int) -> Any:
-    """At most so many of an array's items, evenly spaced from its first to its last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
-
-
-def looks(names: Sequence[str]) -> dict[str, dict[str, Any]]:
+def looks(names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
     """A colour and a marker for each name, so that colour alone never tells two apart."""
     paired = zip(names, cycle(COLOURS), cycle(MARKERS), strict=False)
     return {name: {"color": colour, "marker": marker} for name, colour, marker in paired}

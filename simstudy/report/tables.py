@@ -8,11 +8,19 @@ import pandas as pd
 
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import duration, listed, nominal, number, number_with_error, percent
+from simstudy.core.wording import (
+    duration,
+    listed,
+    nominal,
+    number_with_error,
+    percent,
+    rate_with_error,
+)
 from simstudy.report.document import Document, Entry
-from simstudy.report.style import spread
+from simstudy.report.grid import Grid
+from simstudy.report.points import Point
+from simstudy.report.view import View, view_of, view_of_rows
 from simstudy.summary.claims import judge
-from simstudy.summary.measures import error_column
 from simstudy.summary.recommendation import Recommendation
 from simstudy.summary.table import Summary, with_error
 
@@ -43,7 +51,8 @@ class ShortTable:
             document.table(self.header, rows, caption.strip(), self.text_columns)
 
 
-def rate_entry(row: pd.Series) -> Entry:
+def rate_entry(point: Point) -> Entry:
+    row = point.row
     if pd.isna(row["rejection_rate"]):
         why = "all failed" if row["failed"] else "no p-value" if row["replicates"] else "not run"
         return Entry("–", why, "warning" if row["failed"] else "muted")
@@ -51,32 +60,66 @@ def rate_entry(row: pd.Series) -> Entry:
     notes = [_READINGS.get(reading, "")]
     if row["failed"]:
         notes.append(f"{row['failed']:,} failed: {_could_be(row, 0)}")
-    if row["inflated"] or (row["unsound"] and reading != "size"):
+    if point.flawed:
         return Entry(with_error(row), ", ".join(["inflated size", *notes[1:]]), "warning")
     notes += [f"size {row['size_word']}"] * bool(row["size_word"])
     note, power = ", ".join(filter(None, notes)), row["rejection_rate"] * (reading == "power")
     return Entry(with_error(row), note, "muted" if reading == "blind_spot" else "", power)
 
 
-def main_table(summary: Summary, n: int) -> ShortTable:
-    """Scenario by method; turned on its side where the methods would not fit."""
-    at_n = summary.at(n)
-    cells = at_n[at_n["focus"] & ~at_n["added"]]
-    methods, scenarios = cells["method"].nunique(), cells["label"].nunique()
-    down, across = ("method", "label") if methods > max(6, scenarios) else ("label", "method")
-    rows, columns = cells[down].unique(), cells[across].unique()
-    kept_rows, kept = spread(rows, MOST_ROWS), spread(columns, _MOST_COLUMNS)
-    shown = cells[cells[down].isin(kept_rows) & cells[across].isin(kept)]
-    entries = {(row[down], row[across]): rate_entry(row) for _, row in shown.iterrows()}
-    return ShortTable(
-        ["Method" if down == "method" else "Scenario", *kept],
-        [[r, *(entries.get((r, c), SKIPPED) for c in kept)] for r in kept_rows],
-        f"How often each method rejects at n = {n:,}, ± its Monte Carlo error in points, before "
-        "any correction: for the first linked signal, or for all signals together. Without a link, "
-        "the rate is the test's size. At a blind spot the link is real but the method's null still "
-        "holds, so more rows do not help.",
-        left_out=len(rows) + len(columns) - len(kept_rows) - len(kept),
+def grid_table(
+    view: View,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    caption: str,
+    entry: Callable[[Point], Entry],
+    most_rows: int = MOST_ROWS,
+) -> ShortTable:
+    """An even selection where not all fit."""
+    placed = [*rows, *columns]
+    grid = Grid(
+        view.thinned(rows, placed, most_rows).thinned(columns, placed, _MOST_COLUMNS), rows, columns
     )
+    lines = [
+        [*stub, *(entry(point) if point else SKIPPED for point in points)]
+        for stub, points in zip(grid.stubs, grid.cells, strict=True)
+    ]
+    wanted = view.count(rows, placed) + view.count(columns, placed)
+    header = [*grid.corner, *map(", ".join, grid.heads)]
+    left_out = wanted - len(grid.down) - len(grid.across)
+    return ShortTable(header, lines, caption, len(rows), left_out, most_rows)
+
+
+def measure_entry(point: Point) -> Entry:
+    if not point.known:
+        return Entry("–")
+    if point.counts:
+        return Entry(rate_with_error(point.counts))
+    return Entry(" ".join(number_with_error(point.value, point.error)).strip())
+
+
+def main_table(summary: Summary, n: int | None = None) -> ShortTable:
+    """Scenario by method, at one n or at all; on its side where the methods would not fit."""
+    view = view_of(summary, "rejection_rate", where={} if n is None else {"n": n})
+    turned = view.count(["method"]) > max(6, view.count(["scenario"]))
+    down, across = ("method", "scenario") if turned else ("scenario", "method")
+    by_n = view.count(["n"]) > 1
+    at = "" if by_n else f" at n = {view.points[0].levels['n']:,}"
+    caption = (
+        f"How often each method rejects{at}, ± its Monte Carlo error in points, before any "
+        "correction: for the first linked signal, or for all signals together. Without a link, "
+        "the rate is the test's size."
+    )
+    if any(point.row["reading"] == "blind_spot" for point in view.points):
+        caption += " At a blind spot the link is real but the method's null still holds, so more "
+        caption += "rows do not help."
+    return grid_table(view, [down, *["n"] * by_n], [across], caption, rate_entry)
+
+
+def whole_table(summary: Summary, n: int) -> ShortTable:
+    """The main table at every n if that fits, and otherwise at this one."""
+    table = main_table(summary)
+    return main_table(summary, n) if table.left_out else table
 
 
 def ranking_table(choice: Recommendation) -> ShortTable:
@@ -146,38 +189,6 @@ def any_signal_table(summary: Summary, n: int) -> ShortTable:
     return ShortTable(["Method", "Scenario", "Signals", "Any rejected", after], rows, caption, 2)
 
 
-def estimation_table(summary: Summary, n: int) -> ShortTable:
-    frame, outline = summary.at(n), summary.outline
-    judged = (frame["bias"].notna() | frame["coverage"].notna()) & ~frame["added"]
-    chosen = frame[judged & (frame["focus"] | (frame["truth"] != 0))]
-    measures = ("bias", "empirical_se", "model_se", "interval_width")
-    rates = ("coverage", "ruled_out_rate")[: 1 + (outline.margin is not None)]
-    rows = [
-        [
-            *row[["label", "method", "signal"]],
-            number(row["truth"]) or "–",
-            *(_measure(row, name) for name in measures),
-            *(with_error(row, name) for name in rates),
-        ]
-        for _, row in chosen.head(MOST_ROWS).iterrows()
-    ]
-    header = ["Scenario", "Method", "Signal", "Truth", "Bias", "Empirical SE", "Model SE", "Width"]
-    header += ["Coverage", "Ruled out"][: len(rates)]
-    estimands = sorted({str(outline.methods[i].estimand) for i in chosen["method_id"].unique()})
-    caption = (
-        f"Estimates of {listed(estimands)} at n = {n:,}, each measure ± its Monte Carlo error. "
-        "Model SE is the standard error that the method reports, and empirical SE the one that it "
-        "should report."
-    )
-    return ShortTable(header, rows, caption, 3, len(chosen) - len(rows))
-
-
-def _measure(row: pd.Series, name: str) -> Entry:
-    if pd.isna(row[name]):
-        return Entry("–")
-    return Entry(*number_with_error(row[name], row[error_column(name)]))
-
-
 def signals_table(summary: Summary, n: int) -> ShortTable:
     """Rejections signal by signal, in scenarios where more than one signal plays a part."""
     several = [i for i, s in enumerate(summary.outline.scenarios) if len(s.involved) > 1]
@@ -195,25 +206,22 @@ def importance_table(summary: Summary, n: int) -> ShortTable:
     return _by_signal(summary, chosen, _importance_entry, caption)
 
 
-def _importance_entry(row: pd.Series) -> Entry:
+def _importance_entry(point: Point) -> Entry:
+    row = point.row
     mean = " ".join(["mean", *number_with_error(row["mean_estimate"], row["mean_estimate_mcse"])])
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 
 
 def _by_signal(
-    summary: Summary, frame: pd.DataFrame, entry: Callable[[pd.Series], Entry], caption: str
+    summary: Summary, frame: pd.DataFrame, entry: Callable[[Point], Entry], caption: str
 ) -> ShortTable:
     """The signals that play a part, and one that does not."""
     scenarios = [summary.outline.scenarios[i] for i in frame["scenario_id"].unique()]
     involved = list(dict.fromkeys(name for s in scenarios for name in s.involved))[:_MOST_SIGNALS]
     idle = [name for s in scenarios[:1] for name in s.truth.signals if name not in involved]
     signals = [*involved, *idle[:1]]
-    cells = frame[frame["signal"].isin(signals)].groupby(["label", "method"], sort=False)
-    rows = []
-    for (label, method), own in list(cells)[:MOST_ROWS]:
-        entries = {row["signal"]: entry(row) for _, row in own.iterrows()}
-        rows.append([label, method, *(entries.get(signal, "") for signal in signals)])
-    return ShortTable(["Scenario", "Method", *signals], rows, caption, 2, len(cells) - len(rows))
+    view = view_of_rows(summary, frame[frame["signal"].isin(signals)], ["rejection_rate"])
+    return grid_table(view, ["scenario", "method"], ["signal"], caption, entry)
 
 
 def failure_table(summary: Summary) -> ShortTable:
@@ -247,29 +255,3 @@ def warning_table(summary: Summary) -> ShortTable:
     rows = [[summary.outline.methods[m].name, text, f"{count:,}"] for (m, text), count in counts]
     caption = "Warnings raised while drawing or testing."
     return ShortTable(["Method", "Warning", "Times"], rows, caption, 2)
-
-
-def scenario_table(summary: Summary) -> ShortTable:
-    rows, scenarios = [], summary.outline.scenarios
-    for s in scenarios:
-        none = "none" if s.truth.joint.distribution is False else "not declared"
-        rows.append([s.label, s.spec, ", ".join(s.involved[:6]) or none, len(s.truth.signals)])
-    note = "A null marked “added” was run only to check each method's size."
-    note *= any(s.added for s in scenarios)
-    return ShortTable(["Scenario", "Definition", "Linked signals", "Signals"], rows, note, 3)
-
-
-def method_table(summary: Summary) -> ShortTable:
-    scopes = {
-        "each": "each signal",
-        "joint": "all signals together",
-        "given_others": "each signal, given the others",
-        "isolated": "each signal, against the outcome and the other signals",
-    }
-    rows = []
-    for position, method in enumerate(summary.outline.methods):
-        own = summary.focus[summary.focus["method_id"] == position]
-        counts = dict.fromkeys(f"{count:,}" for count in own["replicates"].agg(["min", "max"]))
-        null = f"{method.null.aspect.replace('_', ' ')}; {scopes[method.null.scope]}"
-        rows.append([method.name, method.spec, null, " to ".join(counts)])
-    return ShortTable(["Method", "Definition", "Looks at", "Replicates"], rows, text_columns=3)

@@ -15,13 +15,22 @@ import pandas as pd
 from simstudy.core.data import Floats
 from simstudy.core.rates import Rate, normal_quantile, rejects
 from simstudy.core.wording import nominal, percent
-from simstudy.summary.recommendation import ENOUGH_POWER, Ranked, Recommendation, Standing
+from simstudy.summary.recommendation import ENOUGH_POWER, Choices, Ranked, Recommendation, Standing
 from simstudy.summary.table import Summary, highest, with_error
 
 _TIE_WIDTH = 0.05  # a difference known no better than this is undecided, not a tie
 _MOST_FAILED = 0.1
 _LARGEST_SET = 4
 _MOST_CANDIDATES = 16
+_MOST_SIZES = 12
+
+
+def choices_by_n(summary: Summary) -> Choices:
+    """There is no choice among one method, nor where no one n has every scenario."""
+    compared = len(summary.outline.methods) > 1 and not summary.ragged
+    tested = summary.frame["rejection_rate"].notna().any()
+    sizes = summary.sizes[-_MOST_SIZES:] if compared and tested else []
+    return Choices([choice for n in sizes if (choice := recommend(summary, n))])
 
 
 def recommend(summary: Summary, n: int) -> Recommendation | None:

@@ -203,7 +203,9 @@ class Recommendation:
             return
         which = "the other links" if self.uncovered else "every link"
         if self.uncovered:
-            yield f"No method covers {listed(self.uncovered)} with 80% power at this n."
+            some = self.cover or len(self.uncovered) == 1
+            links = listed(self.uncovered, 4) if some else "any of the links"
+            yield f"No method covers {links} with 80% power at this n."
         if len(self.cover) == 1:
             yield f"{self.cover[0]} alone covers {which} with at least 80% power."
         elif self.cover:
@@ -223,3 +225,38 @@ class Recommendation:
             )
         if self.unchecked:
             yield f"Size is unchecked on {listed(self.unchecked)}: add a null like it to the study."
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The recommendation at each n, rising."""
+
+    by_n: list[Recommendation]
+
+    @property
+    def lead(self) -> Recommendation | None:
+        """The first whose best methods are still among the best at every larger n; else the last.
+
+        At the largest n most tests find every link, which hides how they differ.
+        """
+        for place, choice in enumerate(self.by_n):
+            best = set(choice.best)
+            if best and all(best <= set(later.best) for later in self.by_n[place:]):
+                return choice
+        return self.by_n[-1] if self.by_n else None
+
+    def answer(self) -> Iterator[str]:
+        """The leading choice, and what becomes of it with more rows."""
+        if not (lead := self.lead):
+            return
+        yield from lead.answer()
+        if lead is self.by_n[-1] or lead.ranking[0].replicates < _FEWEST_REPLICATES:
+            return
+        leader = lead.ranking[0]
+        yield f"No method overtakes {leader.method} at a larger n."
+        if leader.worst_power < ENOUGH_POWER:
+            later = [(c.n, e) for c in self.by_n for e in c.ranking if e.method == leader.method]
+            enough = (pair for pair in later if pair[1].worst_power >= ENOUGH_POWER)
+            n, entry = next(enough, later[-1])
+            reach = "reaches" if entry.worst_power >= ENOUGH_POWER else "is still only"
+            yield f"Its worst-case power {reach} {entry.worst_text} at n = {n:,}."

@@ -25,7 +25,7 @@ def chosen_levels(alpha: object) -> list[float]:
 
 def chosen_measures(measures: object, cells: Sequence[CellRows]) -> Chosen:
     chosen: Chosen = {}
-    for name, wish in _entries(measures):
+    for name, wish in wishes(measures):
         if isinstance(wish, str):
             chosen[name] = _BUILT_IN.get(wish) or _stored_number(wish, cells)
         elif name in _BUILT_IN or name in chosen:
@@ -45,12 +45,12 @@ def uses_alpha(measure: Measure | Statistic) -> bool:
     return measure.uses_alpha if isinstance(measure, Statistic) else measure.needs == "pvalue"
 
 
-def _entries(measures: Any) -> Iterator[tuple[str, str | Callable[..., Any]]]:
+def wishes(measures: Any) -> Iterator[tuple[str, str | Callable[..., Any]]]:
     """Each measure's column, with its function or the name by which it is known."""
     if isinstance(measures, str):
         yield from ((name, name) for name in (_BUILT_IN if measures == "all" else [measures]))
     elif isinstance(measures, list | tuple):
-        yield from (entry for wish in measures for entry in _entries(wish))
+        yield from (entry for wish in measures for entry in wishes(wish))
     elif callable(measures) and getattr(measures, "__name__", "").isidentifier():
         yield measures.__name__, measures
     elif isinstance(measures, Mapping) and all(

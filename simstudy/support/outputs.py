@@ -20,7 +20,7 @@ from simstudy.support.terminal import note
 
 LEDGER = ".simstudy.json"
 EARLIER = "earlier"
-FIGURES = "figures/"
+FIGURES, TABLES = "figures/", "tables/"
 _FORMAT = 1
 _PAGES = ("report.html", "report.md")
 _TABLES = {
@@ -83,7 +83,7 @@ class OutputFolder:
         self._write_ledger()
         return aside
 
-    def write(self, files: Mapping[str, bytes], replacing: str | None = None) -> None:
+    def write(self, files: Mapping[str, bytes], replacing: tuple[str, ...] = ()) -> None:
         """Our other files whose names start with `replacing` go, lest they pass for new ones."""
         self._refuse_taken(files)
         # Both digests count until the files are in place, so a crash leaves none disowned.
@@ -95,8 +95,8 @@ class OutputFolder:
         for name, content in files.items():
             write_whole(self.path / name, content)
             del self._digests[name][:-1]
-        for name in self._own_files():
-            if replacing and name.startswith(replacing) and name not in files:
+        for name in self.own_files():
+            if name.startswith(replacing) and name not in files:
                 (self.path / name).unlink()
                 del self._digests[name]
         self._write_ledger()
@@ -106,7 +106,7 @@ class OutputFolder:
         _refuse_file_in_the_way(self.path / EARLIER)
         numbered = (self.path / EARLIER / str(number) for number in count(1))
         aside = OutputFolder(next(p for p in numbered if not os.path.lexists(p)), self.purpose)
-        names, aside.purpose = self._own_files(), Purpose(self.purpose.kind, frozenset())
+        names, aside.purpose = self.own_files(), Purpose(self.purpose.kind, frozenset())
         aside._digests = {name: self._digests.pop(name) for name in names}
         if not self._unrecorded:  # or it stays as version 0.1 left it
             aside._write_ledger()
@@ -116,7 +116,7 @@ class OutputFolder:
         self._write_ledger()
         return aside.path
 
-    def _own_files(self) -> list[str]:
+    def own_files(self) -> list[str]:
         return [name for name in self._digests if self._is_own(name)]
 
     def _is_own(self, name: str) -> bool:

@@ -15,6 +15,7 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.truth import Truth
 from simstudy.planning.answer import Answer, Plan
+from simstudy.report.measure_table import ResultTable
 from simstudy.summary.recommendation import Recommendation
 
 MODULES = (simstudy, simstudy.scenarios, simstudy.methods, simstudy.testing)
@@ -25,7 +26,7 @@ EXPORTED = {
     if callable(getattr(module, name))
 }
 # Users are handed these, and do not make them.
-RECEIVED = (Analysis, Answer, Data, Method, Plan, Recommendation, Scenario, Truth)
+RECEIVED = (Analysis, Answer, Data, Method, Plan, Recommendation, ResultTable, Scenario, Truth)
 MADE_BY_USERS = (simstudy.Study, simstudy.Result)
 CLASSES = {kind.__name__: kind for kind in (*EXPORTED.values(), *RECEIVED) if inspect.isclass(kind)}
 MEMBERS = {

@@ -1,15 +1,21 @@
 import re
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from helpers import run_here
 from markdown_it import MarkdownIt
 
-from simstudy import methods, scenarios
+from simstudy import Result, methods, scenarios
 from simstudy.cli.rate_table import legend, rate_lines
 from simstudy.report.document import markdown_text
 from simstudy.report.findings import cautions, findings
 from simstudy.report.spreadsheet import csv_text
+from simstudy.report.study import study_document
 from simstudy.report.tables import main_table
+from simstudy.summary.ranking import choices_by_n
+from simstudy.summary.recommendation import Choices
 
 
 def test_a_large_study_gives_a_short_self_contained_report(tmp_path):
@@ -57,12 +63,12 @@ def test_findings_claim_no_more_than_the_replicates_show():
 def test_a_narrow_terminal_breaks_no_entry():
     tests = [*(methods.gcm(name=f"method_{i}") for i in range(5)), "correlation"]
     summary = run_here("u_shaped(signals=1)", tests, [50, 100], 30).measures
-    tables = {n: main_table(summary, n) for n in (50, 100)}
-    lines = list(rate_lines(tables, 50))
+    table = main_table(summary)
+    lines = list(rate_lines(table, 50))
     assert max(map(len, lines)) <= 50
     rates = re.findall(r"[\d.]+% (?:± [\d.]+|\(.*?\))([*!])", "\n".join(lines))
     assert sorted(rates) == ["!"] * 2 + ["*"] * 10
-    assert legend(tables) == "* blind spot   ! inflated size"
+    assert legend(table) == "* blind spot   ! inflated size"
 
 
 def test_a_long_sweep_is_shown_from_end_to_end_in_few_digits():
@@ -70,3 +76,64 @@ def test_a_long_sweep_is_shown_from_end_to_end_in_few_digits():
     table = main_table(run_here(sweep, "gcm", 50, 2).measures, 50)
     ends = ["linear (effect=0.00333333)", "linear (effect=0.166667)"]
     assert ([table.rows[0][0], table.rows[-1][0]], table.left_out) == (ends, 14)
+
+
+def test_the_report_leads_with_the_smallest_n_at_which_the_choice_is_clear():
+    links = [scenarios.linear(signals=1, effect=0.2), scenarios.u_shaped(signals=1, effect=0.2)]
+    choices = choices_by_n(run_here(links, ["gcm", "omnibus"], [100, 800], 100).measures)
+    assert (choices.lead.n, choices.lead.best) == (100, ["omnibus"])
+    assert list(choices.answer())[-1].endswith("at n = 800.")
+
+    small, large = choices.by_n
+    first, second = large.ranking
+    swapped = [replace(first, method=second.method), replace(second, method=first.method)]
+    assert Choices([small, replace(large, ranking=swapped)]).lead.n == 800
+
+
+def test_with_one_n_a_swept_setting_takes_the_axis_and_the_design_has_its_headings():
+    sweep = scenarios.linear(signals=1, effect=[0, 0.2], groups=[1, 2, 4])
+    document = study_document(run_here(sweep, ["gcm", "regression"], 60, 20).measures)
+    axes = {file: figure.axes[0].get_xlabel() for file, figure in document.figures.items()}
+    assert axes["power-by-groups.png"] == axes["size-by-groups.png"] == "groups"
+    assert "Sample size n" not in axes.values()
+    headings = [block["text"] for block in document.blocks if block.get("level") == 3]
+    assert headings == [
+        *("Aims", "Data-generating mechanisms", "Estimands", "Methods", "Performance measures")
+    ]
+
+
+def halved(x, y, z):
+    slope = np.polyfit(x, y, 1)[0] / 2
+    return Result(estimate=slope, interval=(slope - 0.05, slope + 0.05))
+
+
+def test_a_study_of_estimators_leads_with_bias_rmse_and_coverage(cli):
+    line = scenarios.linear(signals=1, groups=1, effect=0.5)
+    results = run_here(line, [halved, "gcm"], [40, 160], 30, "out")
+    document = study_document(results.measures)
+    headings = [block["text"] for block in document.blocks if block.get("level") == 2]
+    assert headings[:2] == ["Findings", "Estimates and intervals"]
+    first = next(iter(document.figures.values()))
+    assert [axes.get_ylabel() for axes in first.axes] == ["Bias", "RMSE", "Coverage"]
+    findings = next(block["lines"] for block in document.blocks if block["kind"] == "bullets")
+    assert findings[1].startswith("halved is biased")
+    assert "No bias shows beyond Monte Carlo error for gcm." in findings
+
+
+def test_a_paper_s_files_stay_up_to_date_and_spare_the_user_s(cli):
+    run_here("null(signals=1)", "omnibus", 40, 20, "out")
+    assert "Use one of: png, pdf, svg" in cli("report", "out", "--figures", "jpg")[2]
+    Path("out/figures").mkdir()
+    Path("out/figures/size.pdf").write_text("mine")
+    assert cli("report", "out", "--figures", "pdf", "--figures", "svg", "--tables", "latex")[0] == 0
+    assert Path("out/figures/size_2.pdf").read_bytes().startswith(b"%PDF")
+    assert "<svg" in Path("out/figures/size.svg").read_text()
+    assert "from 20 replicates" in Path("out/tables/rejection_rate.tex").read_text()
+
+    for drawing in Path("out/figures").glob("*.svg"):
+        drawing.unlink()
+    run_here("null(signals=1)", "omnibus", 40, 30, "out").report()
+    assert "from 30 replicates" in Path("out/tables/rejection_rate.tex").read_text()
+    assert Path("out/figures/size.pdf").read_text() == "mine"
+    assert Path("out/figures/size_2.pdf").exists()
+    assert not list(Path("out/figures").glob("*.svg"))

@@ -1,0 +1,38 @@
+"""The LaTeX that we write compiles, with no package and whatever the names."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import run_here
+
+from simstudy import methods, scenarios
+from simstudy.report.latex import latex_text
+
+NAMES = [r"[a] \input{x} #1 & 5% $_^~", "*σ² ≥ -1 <é|ß> ż--ą", '漢字 ж 🙂 "q" !`\n\n\x1b']
+
+
+def test_text_is_escaped():
+    assert latex_text("a_b & 5% α -0.5 x-1") == r"a\_b \& 5\% $\alpha$ $-$0.5 x-1"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_tables_with_awkward_names_compile(tmp_path):
+    links = [scenarios.linear(signals=1, effect=[0, 0.2], name=name) for name in NAMES]
+    tests = [methods.gcm(name=NAMES[1]), methods.correlation(name=NAMES[0])]
+    results = run_here(links, tests, [40, 80], 20)
+    letters = "".join(chr(code) for code in (*range(1, 0x250), *range(0x370, 0x400)))
+    parts = [
+        results.table(rows="scenario", columns=["n", "method"]).to_latex(" ".join(NAMES), "tab:a"),
+        results.table(["bias", "coverage"], rows="method").to_latex(),
+        "\n".join(map(latex_text, letters)),
+    ]
+    body = "\n\n".join(parts)
+    paper = Path(tmp_path, "paper.tex")
+    paper.write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}", "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", paper.name]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120).stdout
+    assert re.findall(rb"^!.*", log, re.M) == []
+    assert paper.with_suffix(".pdf").stat().st_size > 0
