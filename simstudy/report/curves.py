@@ -17,7 +17,7 @@ _FEW_PANELS = 6  # with more, a figure along a setting shows one n
 def add_power(document: Document, view: View, n: int) -> None:
     view = view.only(lambda point: point.known)
     links = view.only(lambda point: point.row["reading"] != "size")
-    _add_all(document, "power", links, _sweeps(view, links), n, "Rejection rate", "alpha and 80%")
+    _add_all(document, "power", links, _sweeps(view, links), n, "Rejection rate", "alpha or 80%")
 
 
 def add_sizes(document: Document, view: View, n: int) -> None:
@@ -27,8 +27,9 @@ def add_sizes(document: Document, view: View, n: int) -> None:
 
 
 def add_estimates(document: Document, view: View, n: int) -> None:
-    what = listed(title_of(group[0].measure) for group in view.groups(["measure"]))
-    ideal = "no bias, and the interval's level"
+    first, *others = (title_of(group[0].measure) for group in view.groups(["measure"]))
+    what = listed([first, *(name.lower() if name.istitle() else name for name in others)])
+    ideal = "no bias, or the interval's level"
     _add_all(document, "estimates", view, _sweeps(view, view), n, what, ideal)
 
 
@@ -88,7 +89,7 @@ def _add(document: Document, name: str, view: View, x: str | None, what: str, da
     shown = view.thinned(cases, roles.placed, _MOST_PANELS // view.count(["measure"]))
     shown = shown.thinned([roles.x] if roles.sideways else roles.lines, roles.placed, _MOST_LINES)
     along = "sample size" if x == "n" else roles.x
-    caption = f"{what} by {along}, with 95% Monte Carlo intervals. Dashed lines mark {dashed}."
+    caption = f"{what} by {along}, with 95% Monte Carlo intervals. Any dashed line marks {dashed}."
     if len(shown.points) < len(view.points):
         caption += " Not all fit, so an even selection is shown; summary.csv has the rest."
     document.figure(f"{name}-by-{roles.x}", measure_figure(shown, roles), caption)

@@ -1,11 +1,13 @@
 """What a report says of estimates: their bias, their error and their intervals."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from simstudy.core.rates import FALSE_ALARM, normal_quantile
 from simstudy.core.wording import listed, number_with_error
+from simstudy.report.grid import without_repeats
 from simstudy.report.tables import MOST_ROWS, ShortTable, grid_table, measure_entry
 from simstudy.report.view import View, view_of, view_of_rows
 from simstudy.summary.table import Summary
@@ -55,10 +57,10 @@ def accuracy(summary: Summary) -> Iterator[str]:
     cells = _own(summary)
     cells = cells[cells["bias"].notna()]
     if cells.empty:
-        yield "No scenario gives the true value of what is estimated, so bias cannot be judged."
+        yield "Bias cannot be judged: that needs estimates, and a scenario with their `truth`."
         return
     if cells["method"].nunique() > 1:
-        yield from map(_smallest_error, _largest(cells)[:_MOST_SENTENCES])
+        yield from map(_smallest_error, _ends(cells)[:_MOST_SENTENCES])
     unbiased = []
     for method, own in cells.groupby("method", sort=False):
         shown = own[own["bias"].abs() > normal_quantile(FALSE_ALARM / len(own)) * own["bias_mcse"]]
@@ -101,7 +103,8 @@ def estimation_table(
         caption += " Model SE is the standard error that the method reports, and empirical SE the "
         caption += "one that it should report."
     down = ["scenario", *["signal"] * by_signal, *["n"] * by_n, "method"]
-    return grid_table(view, down, ["measure"], caption, measure_entry, MOST_ROWS * (1 + every_n))
+    table = grid_table(view, down, ["measure"], caption, measure_entry, MOST_ROWS * (1 + every_n))
+    return replace(table, rows=list(without_repeats(table.rows, len(down))))
 
 
 def _own(summary: Summary) -> pd.DataFrame:
@@ -115,8 +118,14 @@ def _given(summary: Summary) -> pd.DataFrame:
     return cells[measures].notna().groupby(cells["method_id"]).any()
 
 
-def _largest(cells: pd.DataFrame) -> list[pd.DataFrame]:
-    return [own[own["n"] == own["n"].max()] for _, own in cells.groupby("scenario_id")]
+def _ends(cells: pd.DataFrame) -> list[pd.DataFrame]:
+    """Each scenario at its largest n, and at its smallest too if there is room."""
+    both = 2 * cells["scenario_id"].nunique() <= _MOST_SENTENCES
+    return [
+        own[own["n"] == n]
+        for _, own in cells.groupby("scenario_id")
+        for n in sorted({own["n"].max(), own["n"].min() if both else own["n"].max()})
+    ]
 
 
 def _smallest_error(cells: pd.DataFrame) -> str:

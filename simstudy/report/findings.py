@@ -7,6 +7,7 @@ import pandas as pd
 from simstudy.core.rates import ADJUST_NAMES, FALSE_ALARM, Rate, tolerated
 from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import counted, listed, nominal
+from simstudy.report.estimates import accuracy
 from simstudy.report.scorecard import size_findings
 from simstudy.summary.claims import judge
 from simstudy.summary.recommendation import ENOUGH_POWER
@@ -14,6 +15,7 @@ from simstudy.summary.table import Summary, highest, rate_of, with_error
 
 _MOST_LINKS = 8
 _MOST_INTERVALS = 2
+_MOST_ESTIMATORS = 6
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -59,7 +61,10 @@ def _failures(summary: Summary) -> Iterator[str]:
         yield f"{name} failed in {failed:,} of {counted(attempted, 'test')}: {message}"
 
 
-def findings(summary: Summary) -> list[str]:
+def findings(summary: Summary, of_estimators: bool = False) -> list[str]:
+    if of_estimators:
+        intervals = _intervals(summary, _MOST_ESTIMATORS)
+        return [*accuracy(summary), *intervals, *_size(summary), *_claims(summary)]
     parts = (_power, _off_target, _size, _many_signals, _intervals, _claims)
     if summary.ragged:
         return [*size_findings(summary), *_intervals(summary), *_claims(summary)]
@@ -130,7 +135,7 @@ def _size(summary: Summary) -> Iterator[str]:
         yield (
             f"The size of {method} is {worst['size_word'].iloc[0]} at n = "
             f"{listed(worst['n'].unique())}: it rejects up to {with_error(highest(worst))} of true "
-            f"nulls against a nominal {nominal(alpha)}, {upshot}."
+            f"nulls, on {highest(worst)['label']}, against a nominal {nominal(alpha)}, {upshot}."
         )
     sound = sizes[~sizes["method"].isin(excessive["method"])]
     if len(sound):
@@ -156,7 +161,7 @@ def _many_signals(summary: Summary) -> Iterator[str]:
         )
 
 
-def _intervals(summary: Summary) -> Iterator[str]:
+def _intervals(summary: Summary, most: int = _MOST_INTERVALS) -> Iterator[str]:
     """Of the first few methods, and of any other whose interval covers too seldom."""
     cells = summary.focus[summary.focus["coverage"].notna() & ~summary.focus["added"]]
     alpha = summary.outline.alpha
@@ -164,7 +169,7 @@ def _intervals(summary: Summary) -> Iterator[str]:
         low, high = (own.loc[i] for i in (own["coverage"].idxmin(), own["coverage"].idxmax()))
         span = dict.fromkeys([with_error(low, "coverage"), with_error(high, "coverage")])
         short = rate_of(low, "coverage").misses.exceeds(tolerated(alpha), FALSE_ALARM)
-        if short or place < _MOST_INTERVALS:
+        if short or place < most:
             where = f", too seldom on {low['label']} at n = {low['n']:,}" if short else ""
             yield (
                 f"The {nominal(1 - alpha)} interval of {method} covers the truth in "

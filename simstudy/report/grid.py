@@ -1,8 +1,9 @@
 """A view's points by row and column, and the words in which a paper's table gives them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import floor, log10
 from statistics import median_low
+from typing import Any
 
 from simstudy.report.glossary import PERCENTAGES, title_of
 from simstudy.report.points import Point
@@ -42,6 +43,15 @@ class Grid:
             or [title_of(point.measure)]
             for point in self.across
         ]
+
+
+def without_repeats(rows: Iterable[list[Any]], names: int) -> Iterator[list[Any]]:
+    """Each of a row's first `names` is left out where the row above begins the same."""
+    above: list[Any] = []
+    for row in rows:
+        shown = ["" if row[:i] == above[:i] else name for i, name in enumerate(row[:names], 1)]
+        yield [*shown, *row[names:]]
+        above = row
 
 
 def cell_texts(view: View) -> dict[Point, str]:
@@ -89,14 +99,16 @@ def _lost_some(point: Point) -> bool:
 def table_notes(view: View, placed: Sequence[str]) -> Iterator[str]:
     first, shown = view.points[0], [point for point in view.points if point.known]
     what = "Results" if "measure" in placed else title_of(first.measure)
-    if "alpha" not in placed and any(point.measure in PERCENTAGES for point in shown):
-        what += f" at alpha = {first.levels['alpha']:g}"
+    if len({point.alpha for point in view.points}) == 1 and any(
+        point.measure in PERCENTAGES for point in shown
+    ):
+        what += f" at alpha = {first.alpha:g}"
     shared = ", ".join(filter(None, [view.shared(placed), view.signals(placed)]))
     yield f"{what} for {shared}." if shared else f"{what}."
     if any(point.error >= 0 for point in shown):
         counts = [point.row["replicates"] for point in shown]
         span = " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))
-        yield f"Monte Carlo errors from {span} replicates are in parentheses."
+        yield f"Monte Carlo errors from {span} replicate{'s' * (span != '1')} are in parentheses."
     if any(point.counts and point.value in (0, 1) for point in shown):
         yield "At 0% and 100% the other end of the 95% interval stands there."
     if any(point.flawed for point in shown):

@@ -213,7 +213,7 @@ class _Drawing:
             scale.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
             scale.set_major_formatter(lambda rate, _: nominal(round(rate, 10) + 0))
         if measure in PERCENTAGES and measure not in COVERAGES and alike:
-            tops = [*(point.interval[1] for point in alike), *(p.levels["alpha"] for p in alike)]
+            tops = [*(point.interval[1] for point in alike), *(p.alpha for p in alike)]
             top = 1 if highest > _LOW_RATES else 1.05 * np.nanmax([highest, *tops])
             (axis.set_xlim if sideways else axis.set_ylim)(-0.03 * top, 1.04 * top)
         if sideways or _starts_row(axis) or self.view.count(["measure"]) > 1:
@@ -239,7 +239,7 @@ def _marks(axis: Axes, x: Any, y: Any, line: list[Point], look: dict[str, Any]) 
 
 def _references(points: list[Point], highest: float) -> set[float]:
     """What the measure should be, or should reach."""
-    measure, alphas = points[0].measure, {point.levels["alpha"] for point in points}
+    measure, alphas = points[0].measure, {point.alpha for point in points}
     if measure in REJECTIONS:
         powers = highest > _LOW_RATES and any(p.row["reading"] != "size" for p in points)
         return {*alphas, ENOUGH_POWER} if powers else alphas

@@ -9,7 +9,7 @@ from math import nan
 import pandas as pd
 
 from simstudy.report.document import markdown_text
-from simstudy.report.grid import MARKS, Grid, cell_texts, table_notes
+from simstudy.report.grid import MARKS, Grid, cell_texts, table_notes, without_repeats
 from simstudy.report.latex import latex_text
 from simstudy.report.points import Point
 from simstudy.support.errors import InputError
@@ -196,11 +196,7 @@ class ResultTable:
             yield self._corner if level == depth else [""] * len(self._corner), spans
 
     def _body(self) -> Iterator[tuple[list[str], list[str]]]:
-        """A row's name is left out where it repeats that above."""
-        above: list[str] = []
-        for stub, texts in zip(self._stubs, self._cells, strict=True):
-            yield ["" if stub[:i] == above[:i] else name for i, name in enumerate(stub, 1)], texts
-            above = stub
+        return zip(without_repeats(self._stubs, len(self._corner)), self._cells, strict=True)
 
     def _tabular(self, booktabs: bool) -> Iterator[str]:
         rules = ("toprule", "midrule", "bottomrule", "cmidrule(lr)")

@@ -68,11 +68,13 @@ class Point:
     """`levels` has no entry for a setting that neither its scenario nor its method has.
 
     It is `flawed` if it is an inflated size, or a power that such a size makes meaningless.
+    `alpha` is the level of its test, even where a swept setting has taken that name.
     """
 
     row: dict[str, Any]
     records: dict[str, Record]
     levels: dict[str, Any]
+    alpha: float
     flawed: bool
 
     @property

@@ -29,6 +29,10 @@ def interval_figure(cells: Sequence[tuple[str, float, Floats, Floats]]) -> Figur
     """Each cell is a title, the truth, and the ends of its intervals."""
     figure, axes = panels(len(cells), size=(3.3, 2.5))
     for axis, (title, truth, low, high) in zip(axes, cells, strict=True):
+        ends = np.r_[truth, low, high]
+        finite = ends[np.isfinite(ends)]
+        room = np.ptp(finite) or 1  # an endless interval is drawn a little beyond the others
+        low, high = np.clip([low, high], finite.min() - room / 4, finite.max() + room / 4)
         order = np.argsort(low + high)
         low, high = low[order], high[order]
         misses = (low > truth) | (high < truth)

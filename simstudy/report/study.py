@@ -63,13 +63,9 @@ def _findings(document: Document, summary: Summary, choices: Choices, estimators
     document.heading("Findings")
     for caution in cautions(summary):
         document.paragraph(caution, "warning")
-    if estimators:
-        lines = [*estimates.accuracy(summary), *findings(summary)]
-    else:
-        lines = findings(summary)
-        if choices.lead:
-            document.paragraph(" ".join(choices.answer()), "lead")
-    document.bullets(lines)
+    if choices.lead and not estimators:
+        document.paragraph(" ".join(choices.answer()), "lead")
+    document.bullets(findings(summary, estimators))
     document.paragraph(
         "A rate is followed by its Monte Carlo error in points, or at 0% and 100% by the other "
         "end of its 95% interval. It is that of a single test unless a correction is named.",

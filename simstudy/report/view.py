@@ -36,7 +36,7 @@ class View:
 
     @property
     def factors(self) -> list[str]:
-        return [*OWNERS, "n", *self.settings, "signal", "alpha", "measure"]
+        return list(dict.fromkeys([*OWNERS, "n", *self.settings, "signal", "alpha", "measure"]))
 
     def only(self, keep: Callable[[Point], object]) -> "View":
         return replace(self, points=[point for point in self.points if keep(point)])
@@ -73,7 +73,8 @@ class View:
         if "scenario" not in placed and len({p.levels["scenario"] for p in self.points}) == 1:
             own = (name for p in self.points for name in p.records["scenario"].beyond(placed))
             parts = list(dict.fromkeys(own))
-        others = [*parts, "n", "method", *["signal"] * self.by_signal, "alpha", "measure"]
+        signal, alpha = ["signal"] * self.by_signal, ["alpha"] * ("alpha" not in self.settings)
+        others = [*parts, "n", "method", *signal, *alpha, "measure"]
         return [f for f in others if f not in placed and self.count([f], placed) > 1]
 
     def shared(self, placed: Collection[str]) -> str:
@@ -131,12 +132,14 @@ def view_of_rows(
     points = []
     for row in rows.sort_values(["scenario_id", "method_id"], kind="stable").to_dict("records"):
         own = {owner: records[owner][row[f"{owner}_id"]] for owner in OWNERS}
-        levels = {"n": row["n"], "signal": row["signal"], "alpha": _level(row, summary)}
+        levels, alpha = {"n": row["n"], "signal": row["signal"]}, _level(row, summary)
+        if "alpha" not in settings:
+            levels["alpha"] = alpha
         for owner, record in own.items():
             levels |= {owner: record.name, **record.values}
         flawed = _is_flawed(row, summary, inflated)
         points += [
-            Point(row, own, {**levels, "measure": name}, flawed and name in REJECTIONS)
+            Point(row, own, {**levels, "measure": name}, alpha, flawed and name in REJECTIONS)
             for name in measures
         ]
     return View(points, settings, by_signal=False)
@@ -148,16 +151,22 @@ def with_values(view: View) -> View:
     methods, scenarios = ({p.row[name] for p in due} for name in ("method_id", "scenario_id"))
     if not any(point.known for point in view.points):
         names = listed(dict.fromkeys(point.measure for point in view.points))
-        usual = "A rate needs p-values, bias needs estimates and a true value, and coverage needs "
-        usual += "intervals too. Some measures concern only nulls, and some only links."
-        why = " ".join(reasons(view)) or usual
-        raise InputError(f"None of these results has a value of {names}. {why}")
+        raise InputError(f"None of these results has a value of {names}. {_why_none(view)}")
     return view.only(lambda p: p.row["method_id"] in methods and p.row["scenario_id"] in scenarios)
 
 
 def reasons(view: View) -> list[str]:
     """Why values that were asked for cannot be given, as where a test stopped early."""
     return list(dict.fromkeys(filter(None, map(_why, view.points))))[:3]
+
+
+def _why_none(view: View) -> str:
+    if all(point.row["failed"] == point.row["replicates"] for point in view.points):
+        return "Their replicates failed or have not run; `summary()` has the counts and messages."
+    return " ".join(reasons(view)) or (
+        "A rate needs p-values, bias needs estimates and a true value, and coverage needs "
+        "intervals too. Some measures concern only nulls, and some only links."
+    )
 
 
 def _why(point: Point) -> str:
@@ -174,7 +183,7 @@ def spread(items: Iterable[Any], most: int) -> list[Any]:
 
 def _column(owner: str, key: str, frame: pd.DataFrame) -> str:
     prefixed = f"{owner}_{key}"
-    return prefixed if prefixed in settings_of(frame) or key in ("alpha", "measure") else key
+    return prefixed if prefixed in settings_of(frame) or key == "measure" else key
 
 
 def _level(row: Mapping[str, Any], summary: Summary) -> float:

@@ -59,6 +59,7 @@ def recommend(summary: Summary, n: int) -> Recommendation | None:
         high=[
             name for name in at_n.loc[at_n["size_word"] != "", "method"].unique() if name in found
         ],
+        signals=signals,
     )
 
 

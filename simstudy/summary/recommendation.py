@@ -85,6 +85,8 @@ class Recommendation:
         The methods whose p-values cannot pass a correction over all signals.
     high : list of str
         The ranked methods whose size is a little high, though not inflated.
+    signals : int
+        The most signals in a scenario, for which each power is corrected.
 
     Examples
     --------
@@ -103,6 +105,7 @@ class Recommendation:
     unchecked: list[str]
     coarse: list[str]
     high: list[str]
+    signals: int = 1
 
     @property
     def best(self) -> list[str]:
@@ -186,9 +189,10 @@ class Recommendation:
                 f"{percent(broadest.mean_power, 0)}."
             )
         cost = f", at {duration(leader.cpu_ms / 1000)} a data set" if leader.cpu_ms > 0 else ""
+        its = "After correcting for the number of signals, its" if self.signals > 1 else "Its"
         return (
-            f"At n = {self.n:,}, the recommended method is {leader.method}. After correcting for "
-            f"the number of signals, its worst-case power is {power}, on {leader.worst_link}{cost}."
+            f"At n = {self.n:,}, the recommended method is {leader.method}. {its} worst-case power "
+            f"is {power}, on {leader.worst_link}{cost}."
         )
 
     def _rivals(self) -> Iterator[str]:
@@ -205,7 +209,8 @@ class Recommendation:
         if self.uncovered:
             some = self.cover or len(self.uncovered) == 1
             links = listed(self.uncovered, 4) if some else "any of the links"
-            yield f"No method covers {links} with 80% power at this n."
+            corrected = ", once corrected for the number of signals" * (self.signals > 1)
+            yield f"No method covers {links} with 80% power at this n{corrected}."
         if len(self.cover) == 1:
             yield f"{self.cover[0]} alone covers {which} with at least 80% power."
         elif self.cover:

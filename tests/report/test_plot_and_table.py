@@ -159,3 +159,14 @@ def test_the_effect_may_go_by_its_own_name():
     frames = [trial.table(rows=name).to_frame() for name in ("effect", "cohens_d")]
     pd.testing.assert_frame_equal(*frames, check_names=False)
     assert frames[0].index.tolist() == [0, 0.5, 1]
+
+
+def ridge(x, y, z, *, alpha=1.0):
+    return Result(estimate=x @ y / (x @ x + alpha), interval=(-np.inf, np.inf))
+
+
+def test_a_setting_may_be_called_alpha():
+    results = run_here("linear(signals=1)", methods.plugin(ridge, alpha=[1, 100]), 40, 10)
+    assert results.table("bias", rows="alpha").to_frame().index.tolist() == [1, 100]
+    both = results.table("bias", rows="method_alpha", columns="alpha", alpha=[0.01, 0.05])
+    assert both.to_frame().shape == (2, 2)
