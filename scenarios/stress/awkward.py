@@ -116,6 +116,12 @@ def heavy_tails(n, rng, effect, df):
     return table(z.sum(axis=0) + u, z.sum(axis=0) + effect * u + e, z)
 
 
+@given("z1 + z2")
+def skewed_signal(n, rng, effect):
+    z, u = rng.normal(size=(2, n)), rng.exponential(size=n)
+    return table(0.4 * z.sum(axis=0) + u, z.sum(axis=0) + effect * u + rng.normal(size=n), z)
+
+
 # Kinks, steps and other features that a smooth fit misses.
 
 

@@ -71,4 +71,4 @@ def test_a_chessboard_leaves_no_covariance():
         data = design.draw(rng, 400)
         [fit] = regress_on_z(data, data.y, data.x)
         scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(400 - fit.spent))
-    assert abs(np.mean(scores)) < 0.5  # polynomials and single steps leave 1.5
+    assert abs(np.mean(scores)) < 0.4  # polynomials and single steps leave 1.5

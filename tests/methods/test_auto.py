@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from confounding import Confounding, values_of
 from hard_data import Draws, assert_level, batch_of, power
 from helpers import on_frame, simulate
 
@@ -94,6 +97,19 @@ def test_it_does_better_than_bonferroni_on_a_line_and_finds_the_rest(kind, effec
     assert np.mean(both <= 0.05) > 0.7
     if kind == "linear":
         assert np.mean(both <= 0.05) > np.mean(np.minimum(*parts) <= 0.025) + 0.01
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [auto, omnibus])
+def test_readings_in_steps_wider_than_their_noise_keep_the_level(method):
+    """Ranks of their residuals would be ordered by Z, alike in both."""
+    design = Confounding(lambda z, g: 5 * z[0], 1, ())
+    rng, tables = np.random.default_rng(1), []
+    for _ in range(3000):
+        data = design.draw(rng, 400)
+        x, y = (np.round(4 * data.z[0] + 0.2 * values) for values in (data.x, data.y))
+        tables.append(replace(data, x=x, y=y))
+    assert np.mean(values_of(method(), tables)("pvalue") <= 0.05) <= 0.06
 
 
 def test_a_wave_that_shifts_by_group():

@@ -119,9 +119,8 @@ def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
         missed = kept & ties.share_a_pattern(codes, fit._branch.basis, fit.y, fit.x)
         if missed.any():
             signals, kept = fit.signals[missed], kept & ~missed
-            again = regress_on_z(
-                ties.as_factor(data, position, codes), values[0], values[signals + 1]
-            )
+            as_factor = data.with_factor(data.layout.conditions[position].name, codes)
+            again = regress_on_z(as_factor, values[0], values[signals + 1])
             yield from (replace(found, signals=signals[found.signals]) for found in again)
     if kept.all():
         yield fit

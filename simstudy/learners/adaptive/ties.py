@@ -1,11 +1,10 @@
 """Patterns that only repeated values reveal, since they are far too fine for a curve or a step."""
 
-from dataclasses import replace
 from math import sqrt
 
 import numpy as np
 
-from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.evidence import leanings
 from simstudy.learners.adaptive.variables import Shapes
@@ -25,14 +24,6 @@ def cells(columns: Floats) -> Integers | None:
         crossed = codes * len(distinct) + distinct.searchsorted(column)
         codes = np.unique(crossed, return_inverse=True)[1] if codes.any() else crossed
     return codes if codes.max() < _MOST_VALUES * len(codes) else None
-
-
-def as_factor(data: Data, position: int, codes: Integers) -> Data:
-    """The data with one condition taken as categories."""
-    conditions, z = list(data.layout.conditions), data.z.copy()
-    conditions[position] = Column(conditions[position].name, tuple(range(codes.max() + 1)))
-    z[position] = codes
-    return replace(data, layout=replace(data.layout, conditions=tuple(conditions)), z=z)
 
 
 def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.ndarray:
