@@ -13,6 +13,9 @@ from simstudy.core.data import Floats
 STORED = ("pvalue", "estimate", "se", "low", "high")
 TRUTH = "truth"  # stored beside them, where a scenario gives it with each data set
 EXTRA = "extra_"  # goes before the name of a method's own number, if that name is in use
+MEASURED = (*STORED, TRUTH)
+
+NumberNames = tuple[str, ...] | None  # those that a reader needs; None for all
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.core.result import STORED, Rows, join_rows
+from simstudy.core.result import STORED, NumberNames, Rows, join_rows
 from simstudy.engine.jobs import Effort
 from simstudy.engine.tasks import Chunk
 
@@ -82,7 +82,8 @@ def read_chunks(path: Path) -> list[Chunk]:
 def is_sound(path: Path, rows: int) -> bool:
     """Whether all of the file can be read, and matches its checksums."""
     try:
-        with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
+        # Not mapped, which would hold the whole file in memory.
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             groups = range(file.num_row_groups)
             found = sum(len(file.read_row_group(group, use_threads=False)) for group in groups)
             further = json.loads(file.metadata.metadata.get(b"further", "[]"))
@@ -91,23 +92,24 @@ def is_sound(path: Path, rows: int) -> bool:
         return False
 
 
-def read_rows(path: Path, offset: int, sets: int, outputs: int) -> Rows:
+def read_rows(path: Path, offset: int, sets: int, outputs: int, names: NumberNames) -> Rows:
     """`sets` replicates that start at the file's row `offset`."""
     end = offset + sets * outputs
     parts = []
     for group in range(offset // _GROUP_ROWS, (end - 1) // _GROUP_ROWS + 1):
         base = group * _GROUP_ROWS
-        parts.append(_read_group(path, group).sets(max(offset - base, 0), end - base))
+        parts.append(_read_group(path, group, names).sets(max(offset - base, 0), end - base))
     flat, shape = join_rows(parts), (sets, outputs)
     errors = flat.errors.reshape(shape) if flat.errors is not None and flat.errors.any() else None
     return Rows(shape, {name: array.reshape(shape) for name, array in flat.values.items()}, errors)
 
 
 @lru_cache(maxsize=24)
-def _read_group(path: Path, group: int) -> Rows:
+def _read_group(path: Path, group: int, names: NumberNames) -> Rows:
     """Kept because many small cells share a group. A file never changes, and its name is unique."""
     with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
-        table = file.read_row_group(group, use_threads=False)
+        wanted = names and [*names, "error"]  # Parquet passes over those that a file lacks
+        table = file.read_row_group(group, wanted, use_threads=False)
     columns = {
         name: column.to_numpy()[:, None]
         for name, column in zip(table.column_names, table.columns, strict=True)

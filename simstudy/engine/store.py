@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
 from uuid import uuid4
 
-from simstudy.core.result import Rows, join_rows
+import numpy as np
+
+from simstudy.core.result import MEASURED, NumberNames, Rows, join_rows
 from simstudy.engine.jobs import Effort
 from simstudy.engine.locks import LOCKS, locked
 from simstudy.engine.tasks import Chunk, Parcel
@@ -19,7 +22,7 @@ _READABLE = ("1", "2", "3")
 _WINDOW_ROWS = 2**17
 _UNIQUE = "[0-9a-f]" * 32  # how we name a file
 
-Reader = Callable[[int, int], Rows]  # of a chunk's replicates, counted from its own start
+Reader = Callable[[int, int, NumberNames], Rows]  # of a chunk's replicates, counted from its start
 
 
 class Store:
@@ -37,7 +40,7 @@ class Store:
 
     def add(self, parcel: Parcel) -> None:
         for chunk, rows in zip(parcel.chunks, parcel.content, strict=True):
-            self._chunks[chunk.key].append((chunk, rows.sets))
+            self._chunks[chunk.key].append((chunk, partial(_from_memory, rows)))
 
     def close(self) -> None:
         pass
@@ -48,25 +51,27 @@ class Store:
         runs = zip(edges[::2], [*edges[1::2], count], strict=True)
         return [(start, stop) for start, stop in runs if start < stop]
 
-    def pieces(self, key: str, start: int, stop: int) -> Iterator[tuple[int, Rows]]:
+    def pieces(
+        self, key: str, start: int, stop: int, names: NumberNames = None
+    ) -> Iterator[tuple[int, Rows]]:
         """The stored rows in this range, in order, each piece with its first replicate's number."""
         for first, last, chunk, read in self._runs(key, start, stop):
             step = max(1, _WINDOW_ROWS // chunk.outputs)
             for at in range(first, last, step):
-                yield at, read(at - chunk.start, min(at + step, last) - chunk.start)
+                yield at, read(at - chunk.start, min(at + step, last) - chunk.start, names)
 
     def windows(self, key: str, count: int) -> Iterator[Rows]:
-        """The same rows in runs of a fixed length, so that sums over them never vary in a bit."""
+        """Their `MEASURED` numbers in runs of a fixed length, so that sums never vary in a bit."""
         held: list[Rows] = []
-        for _, rows in self.pieces(key, 0, count):
+        for _, rows in self.pieces(key, 0, count, MEASURED):
             held.append(rows)
             size = max(1, _WINDOW_ROWS // rows.shape[1])
             if (excess := sum(map(len, held)) - size) >= 0:
                 cut = len(rows) - excess
-                yield join_rows([*held[:-1], rows.sets(0, cut)])
+                yield _by_output([*held[:-1], rows.sets(0, cut)])
                 held = [rows.sets(cut, len(rows))] if excess else []
         if held:
-            yield join_rows(held)
+            yield _by_output(held)
 
     def effort(self, key: str, count: int) -> Effort:
         total = Effort()
@@ -175,11 +180,24 @@ def stored_in(folder: Path) -> Store:
     return FolderStore(folder, writing=False) if (folder / "store/format").is_file() else Store()
 
 
-def _read(path: Path, offset: int, outputs: int, start: int, stop: int) -> Rows:
+def _by_output(parts: list[Rows]) -> Rows:
+    """Joined with each output's numbers side by side, where sums are several times faster."""
+    joined = join_rows([replace(part, values={}) for part in parts])
+    values = {name: np.empty(joined.shape, order="F") for part in parts for name in part.values}
+    for name, array in values.items():
+        np.concatenate([part[name] for part in parts], out=array)
+    return replace(joined, values=values)
+
+
+def _from_memory(rows: Rows, start: int, stop: int, names: NumberNames) -> Rows:
+    return rows.sets(start, stop)
+
+
+def _read(path: Path, offset: int, outputs: int, start: int, stop: int, names: NumberNames) -> Rows:
     from simstudy.engine.row_files import DAMAGE, read_rows
 
     try:
-        return read_rows(path, offset + start * outputs, stop - start, outputs)
+        return read_rows(path, offset + start * outputs, stop - start, outputs, names)
     except DAMAGE as error:
         raise RunError(
             f"{path} is damaged or gone. Run the study again to replace its rows."

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.result import EXTRA, STORED, TRUTH, Rows, join_rows
+from simstudy.core.result import EXTRA, STORED, TRUTH, NumberNames, Rows, join_rows
 from simstudy.core.truth import ANY_SIGNAL, Reading, TrueValues, reading_of_any
 from simstudy.study.outline import CellEntry, MethodEntry, Outline, ScenarioEntry
 from simstudy.summary.measures import Yardstick
@@ -20,7 +20,9 @@ SignalRows = dict[str, Floats]
 
 
 class RowSource(Protocol):
-    def pieces(self, key: str, start: int, stop: int) -> Iterator[tuple[int, Rows]]: ...
+    def pieces(
+        self, key: str, start: int, stop: int, names: NumberNames
+    ) -> Iterator[tuple[int, Rows]]: ...
 
     def windows(self, key: str, count: int) -> Iterator[Rows]: ...
 
@@ -86,9 +88,11 @@ class CellRows:
     def windows(self) -> Iterator[Rows]:
         return self.source.windows(self.cell.key, self.cell.replicates)
 
-    def pieces(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Rows]]:
-        most = self.cell.replicates
-        return self.source.pieces(self.cell.key, start, most if stop is None else min(stop, most))
+    def pieces(
+        self, start: int = 0, stop: int | None = None, names: NumberNames = None
+    ) -> Iterator[tuple[int, Rows]]:
+        stop = self.cell.replicates if stop is None else min(stop, self.cell.replicates)
+        return self.source.pieces(self.cell.key, start, stop, names)
 
     def numbers(self, first: int, rows: Rows) -> dict[str, Any]:
         """Of a piece, all in the shape of its rows, with the replicates' numbers and the truth."""
@@ -99,12 +103,12 @@ class CellRows:
         }
         return own | {name: np.broadcast_to(values, rows.shape) for name, values in known.items()}
 
-    def sample(self, place: int) -> SignalRows:
+    def sample(self, place: int, names: NumberNames = None) -> SignalRows:
         """Of one of `signals`, without the numbers that it never has.
 
         "Any" has only the smallest p-value, and no result where one signal has none.
         """
-        parts = [self._part(first, rows, place) for first, rows in self.pieces()]
+        parts = [self._part(first, rows, place) for first, rows in self.pieces(names=names)]
         found = join_rows(parts).values if parts else {}
         known = {name: v[:, 0] for name, v in found.items() if not np.isnan(v).all()}
         return {REPLICATE: np.empty(0)} | known

@@ -11,7 +11,7 @@ from simstudy.summary.cell_rows import CellRows, rows_by_cell
 from simstudy.summary.columns import cell_columns
 from simstudy.summary.measures import USUAL, Measure, error_column
 from simstudy.summary.remarks import INTERVAL_LEVEL, Remarks
-from simstudy.summary.statistics import Samples, Statistic, null_sample, stopped_early
+from simstudy.summary.statistics import Samples, Statistic, null_sample, own_sample, stopped_early
 from simstudy.summary.table import Summary, judge_sizes
 from simstudy.summary.tally import Tally
 from simstudy.summary.wishes import (
@@ -141,7 +141,10 @@ def _answers(
 ) -> dict[tuple[str, float], tuple[float, float]]:
     """Each statistic's value and error at each level, where it has one."""
     fitting = {name: one for name, one in statistics.items() if one.concerns(cell, place)}
-    alone, beside_null = Samples(cell, cell.sample(place) if fitting else {}, {}), None
+    alone, beside_null = (
+        Samples(cell, own_sample(cell, place, fitting.values()) if fitting else {}, {}),
+        None,
+    )
     found: dict[tuple[str, float], tuple[float, float]] = {}
     for name, statistic in fitting.items():
         if not statistic.has_numbers(alone.own):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.rates import USUAL_LEVEL, normal_quantile
-from simstudy.core.result import Rows
+from simstudy.core.result import MEASURED, NumberNames, Rows
 from simstudy.study.outline import Outline
 from simstudy.summary.aggregates import Mean
 from simstudy.summary.cell_rows import REPLICATE, CellRows, RowSource, SignalRows, rows_by_cell
@@ -21,6 +21,7 @@ from simstudy.summary.statistics import (
     Statistic,
     Unanswerable,
     null_sample,
+    own_sample,
     resampled_error,
     stopped_early,
 )
@@ -58,9 +59,9 @@ class _Match:
             places.append((len(first.signals) - 1, len(second.signals) - 1))
         return cls((first, second), places)
 
-    def pieces(self) -> Iterator[tuple[Rows, Rows]]:
-        for start, rows in self.cells[0].pieces():
-            for at, others in self.cells[1].pieces(start, start + len(rows)):
+    def pieces(self, names: NumberNames) -> Iterator[tuple[Rows, Rows]]:
+        for start, rows in self.cells[0].pieces(names=names):
+            for at, others in self.cells[1].pieces(start, start + len(rows), names):
                 yield rows.sets(at - start, at - start + len(others)), others
 
     def aligned(self, side: int, values: Any) -> Floats:
@@ -73,7 +74,7 @@ class _Match:
     def counts(self) -> tuple[int, Any]:
         """The replicates that both have run, and by signal those in which either failed."""
         replicates, failed = 0, np.zeros(len(self.places), int)
-        for both in self.pieces():
+        for both in self.pieces(("pvalue",)):
             replicates += len(both[0])
             if any(rows.errors is not None for rows in both):
                 a, b = (self.aligned(i, with_any(rows.failed)) for i, rows in enumerate(both))
@@ -81,7 +82,7 @@ class _Match:
         return replicates, failed
 
     def scores(self, measure: Measure, alpha: float) -> Iterator[list[Floats]]:
-        for both in self.pieces():
+        for both in self.pieces(("pvalue",) if uses_alpha(measure) else MEASURED):
             if all(measure.needs in rows.values for rows in both):
                 pairs = zip(both, self.cells, strict=True)
                 found = [measure.scores(rows, cell.yardstick(alpha)) for rows, cell in pairs]
@@ -212,7 +213,7 @@ def _resampled(
     sides = list(zip(match.cells, places, strict=True))
     if not all(statistic.concerns(*side) for side in sides):
         return _EMPTY
-    own = _in_common([cell.sample(place) for cell, place in sides])
+    own = _in_common([own_sample(cell, place, [statistic]) for cell, place in sides])
     if not all(map(statistic.has_numbers, own)):
         return _EMPTY
     nulls: list[SignalRows] = [{}, {}]

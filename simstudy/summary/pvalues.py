@@ -9,6 +9,7 @@ from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.core.data import Floats
 from simstudy.core.streams import stream
@@ -39,8 +40,9 @@ def power_at_size_error(linked: Floats, null: Floats, alpha: float) -> float:
     size, rank = len(null), alpha * len(null)
     reach = _NEAR * (sqrt(rank) + 2)
     near = np.unique(null[max(0, int(rank - reach)) : int(rank + reach)])
-    edges = np.searchsorted(null, near)
-    counts = np.diff([0, *edges[1:], size])  # the two ends take in all that lies beyond them
+    below, tied = _below_and_tied(null, near)
+    counts = np.diff([0, *below, below[-1] + tied[-1], size])
+    near = np.pad(near, 1, "edge")  # for all that lie below them, and all above
     drawn = stream("resample").multinomial(size, counts / size, _RESAMPLES)
     reached = drawn.cumsum(axis=1)
     chosen = np.arange(_RESAMPLES), (reached >= rank - _ROUNDING).argmax(axis=1)
@@ -89,16 +91,18 @@ def uniform_distance_error(null: Floats) -> float:
     Those are first shrunk by the share that noise explains. A plain resample would take that noise
     for a true gap, and overstate the error for a sound test by a third.
     """
-    shares, noise = np.linspace(0, 1, _BRIDGE_STEPS + 1), _bridges() / sqrt(len(null))
+    shares, root = np.linspace(0, 1, _BRIDGE_STEPS + 1), sqrt(len(null))
     gaps = shares - null[np.minimum(shares * len(null), len(null) - 1).astype(int)]
     by_chance = 2 / (6 * len(null))  # twice a bridge's mean square, which noise seldom exceeds
     gaps *= max(0, 1 - by_chance / np.mean(gaps**2))
-    return float(np.abs(gaps + noise).max(axis=1).std(ddof=1))
+    seen = _bridges() + (root * gaps).astype(np.float32)
+    return float(np.abs(seen, out=seen).max(axis=1).std(ddof=1)) / root
 
 
 @cache
-def _bridges() -> Floats:
+def _bridges() -> NDArray[np.float32]:
     """Brownian bridges: the noise of an empirical distribution function, times the root of n."""
     steps = stream("bridges").standard_normal((2 * _RESAMPLES, _BRIDGE_STEPS))
     steps -= steps.mean(axis=1, keepdims=True)
-    return np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0))) / sqrt(_BRIDGE_STEPS)
+    paths = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0))) / sqrt(_BRIDGE_STEPS)
+    return paths.astype(np.float32)

@@ -1,6 +1,6 @@
 """The measures that need all of a signal's replicates at once, and so are given only on request."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ from simstudy.summary import pvalues
 from simstudy.summary.cell_rows import REPLICATE, CellRows, SignalRows
 
 _RESAMPLES = 200
+_PVALUES = ("pvalue",)
 
 
 class Unanswerable(Exception):
@@ -103,6 +104,11 @@ def stopped_early(cell: CellRows) -> Unanswerable:
     )
 
 
+def own_sample(cell: CellRows, place: int, statistics: Iterable[Statistic]) -> SignalRows:
+    """Only the p-values are read where those are enough."""
+    return cell.sample(place, _PVALUES if all(s.needs == _PVALUES for s in statistics) else None)
+
+
 def null_sample(cell: CellRows, place: int) -> SignalRows:
     """The same signal's replicates where there is no link.
 
@@ -118,7 +124,7 @@ def null_sample(cell: CellRows, place: int) -> SignalRows:
             f"{cell.method.name} has not run on the null that matches scenario {name}. Give that "
             f"scenario{keyword} the further value {setting}"
         )
-    sample = null.sample(null.signals.index(cell.signals[place]))
+    sample = null.sample(null.signals.index(cell.signals[place]), _PVALUES)
     if "pvalue" not in sample or len(sample["pvalue"]) < 2:
         raise Unanswerable(f"{cell.method.name} has too few results on the null of scenario {name}")
     return sample
@@ -194,18 +200,18 @@ STATISTICS = {
         partial(_centred_coverage, "value"), partial(_centred_coverage, "mcse"), ("estimate", "low")
     ),
     "size_adjusted_power": Statistic(
-        _power_at_size, _power_at_size_error, ("pvalue",), "link", uses_alpha=True
+        _power_at_size, _power_at_size_error, _PVALUES, "link", uses_alpha=True
     ),
     "auc": Statistic(
         partial(_of_ordered, pvalues.area_under_curve),
         partial(_of_ordered, pvalues.area_under_curve_error),
-        ("pvalue",),
+        _PVALUES,
         "link",
     ),
     "ks_distance": Statistic(
         partial(_of_ordered, pvalues.uniform_distance),
         partial(_of_ordered, pvalues.uniform_distance_error),
-        ("pvalue",),
+        _PVALUES,
         "null",
     ),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.rates import Rate
-from simstudy.core.result import STORED, TRUTH, Rows
+from simstudy.core.result import TRUTH, Rows
 from simstudy.summary.aggregates import Mean
 from simstudy.summary.measures import USUAL, Measure, Yardstick, error_column, with_any
 
@@ -31,9 +31,6 @@ class Tally:
         self.replicates += len(rows)
         if rows.errors is not None:
             self._add_failures(rows)
-        # Sums over replicates are several times faster when each output's lie side by side.
-        used = rows.values.keys() & {*STORED, TRUTH}
-        rows = Rows(rows.shape, {name: np.asfortranarray(rows[name]) for name in used})
         if self.against.truth.drawn:
             self._drawn_truth.add(self.against.truth.at(rows))
         for name, measure in self.measures.items():
