@@ -160,13 +160,14 @@ class _Ranked:
         cells = _cells(values)
         recorded = _polynomials(cells, _RANKS, 2)
         recorded[0] = _polynomials(cells, NORMAL_SCORES, 1)
+        fitted = values - residuals
+        # Read in steps wider than its noise, it has many residuals near 0, which Z alone orders.
+        if residuals.std() < reading_step(values) < fitted.std():
+            return cls(even_cells(residuals[None]), _without_trend(recorded, fitted), coarse=True)
         # The residuals of a discrete variable are ordered by Z within each of its values.
         if _is_discrete(values):
             return cls(cells, recorded, discrete=True)
-        recorded = _without_trend(recorded, values - residuals)
-        # Read in steps wider than its noise, it has many residuals near 0, which Z alone orders.
-        if residuals.std() < reading_step(values) / 2:
-            return cls(even_cells(residuals[None]), recorded, coarse=True)
+        recorded = _without_trend(recorded, fitted)
         # Rounded, since rows that are alike must stay tied.
         return cls(_cells(np.rint(1e5 * residuals / (np.abs(residuals).mean() or 1))), recorded)
 
