@@ -1,7 +1,9 @@
 """Shortcuts that many tests share."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 
@@ -34,6 +36,15 @@ def command(*arguments, cwd=None, **options):
     """Run the real command in a process of its own."""
     line = [sys.executable, "-m", "simstudy", *map(str, arguments)]
     return subprocess.run(line, cwd=cwd, capture_output=True, text=True, timeout=240, **options)
+
+
+def latex_faults(source, folder="."):
+    """The errors that pdflatex finds in a document."""
+    Path(folder, "paper.tex").write_text(source, "utf-8")
+    line = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper.tex"]
+    run = subprocess.run(line, cwd=folder, capture_output=True, timeout=120)
+    log = run.stdout.decode(errors="replace")
+    return re.findall(r"^!.*", log, re.M) or [log] * bool(run.returncode)
 
 
 def run_here(scenarios, methods, n=60, replicates=50, out=None, workers=0, **settings):

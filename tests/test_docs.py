@@ -7,7 +7,8 @@ A page makes three kinds of claim about the output of an example:
 - In the text up to the next example, a number in bold is one that was printed, rounded to the
   digits shown. After the word "about" it may be off by a twentieth. Tables are not read.
 
-Line breaks and spacing do not matter, and `...` stands for any text.
+Line breaks and spacing do not matter, and `...` stands for any text. A `latex` block must compile,
+where pdflatex is installed.
 """
 
 import re
@@ -16,6 +17,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from helpers import latex_faults
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,6 +48,8 @@ def test_examples_run(page, cli, capsys, reference):
                 assert status == 0, f"{line}: {notes}"
                 wrong += unprinted(shown, notes + output)
                 printed += notes + output
+        elif language == "latex" and shutil.which("pdflatex"):
+            wrong += latex_faults(code)
         wrong += misquoted(prose, printed)
     assert not wrong, "\n\n".join(wrong)
 

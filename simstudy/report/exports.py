@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str]
 _VECTOR_FORMS = ("pdf", "svg")
+_PAGE_ZOOM = 0.72  # a paper is narrower than a report, and its figure's text must stay legible
 
 
 def _summary_with(usual: Summary, shown: Names, alpha: object, measures: object) -> Summary:
@@ -66,7 +67,8 @@ class Request:
         if not isinstance(ax, Axes | None):
             raise InputError("`ax` takes one matplotlib Axes. Call `plot` for each, with `where`.")
         view = self._view([factor for factor in (x, hue, col) if factor is not None])
-        return measure_figure(view, plot_roles(view, x, hue, col, one_panel=ax is not None), ax)
+        roles = plot_roles(view, x, hue, col, one_panel=ax is not None)
+        return measure_figure(view, roles, ax, _PAGE_ZOOM)
 
     def table(self, rows: Names | None = None, columns: Names | None = None) -> ResultTable:
         down, across = (None if names is None else as_list(names) for names in (rows, columns))

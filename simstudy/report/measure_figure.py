@@ -34,7 +34,7 @@ from simstudy.support.errors import InputError
 
 _MOST_PANELS = 60
 _MOST_COLUMNS = 5
-_TICK_GAP = 0.13  # of the axis
+_DIGIT_INCHES = 0.08
 _LOW_RATES = 0.5  # a rate axis ends at 100% only if some rate exceeds this
 _DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
 _AXIS_TITLES = {"n": "Sample size n", "effect": "Effect", "scenario": "", "method": ""}
@@ -47,10 +47,11 @@ _RING: dict[str, Any] = {"marker": "o", "markersize": 10, "fillstyle": "none", "
 # Ticks are made as a figure is saved, when the style is gone, and users add their own labels with
 # mathematics. So mathematics stays on here, and `_literal` guards each of their texts.
 @matplotlib.rc_context({"text.parse_math": True})
-def measure_figure(view: View, roles: PlotRoles, ax: Axes | None = None) -> Figure:
+def measure_figure(view: View, roles: PlotRoles, ax: Axes | None = None, zoom: float = 1) -> Figure:
+    """`zoom` scales the panels, and not their text."""
     drawing = _Drawing(view, roles)
     groups = view.groups(roles.panels, roles.placed)
-    figure, axes = (ax.get_figure(root=True), [ax]) if ax else drawing.canvas(groups)
+    figure, axes = (ax.get_figure(root=True), [ax]) if ax else drawing.canvas(groups, zoom)
     assert figure is not None
     width = 60 if len(axes) == 1 else int(11 * figure.get_figwidth() / _columns(axes))
     for axis, points in zip(axes, groups, strict=True):
@@ -65,7 +66,7 @@ def measure_figure(view: View, roles: PlotRoles, ax: Axes | None = None) -> Figu
     handles = drawing.legend()
     names = [str(handle.get_label()) for handle in handles]
     if handles and ax:
-        ax.legend(handles, names)
+        ax.legend(handles, names, fontsize="small", frameon=True)
     elif handles:
         legend_above(figure, handles, names, 64)
     return figure
@@ -89,7 +90,7 @@ class _Drawing:
                 by_id = looks(range(len(COLOURS)))
                 self.colours = {hue: by_id[i] for hue, i in zip(hues, ids, strict=True)}
 
-    def canvas(self, groups: list[list[Point]]) -> tuple[Figure, list[Axes]]:
+    def canvas(self, groups: list[list[Point]], zoom: float) -> tuple[Figure, list[Axes]]:
         """A full grid has a column for each level of the last factor."""
         roles, count = self.roles, len(groups)
         if count > _MOST_PANELS:
@@ -104,9 +105,12 @@ class _Drawing:
             columns = across
         columns = min(columns, count)
         width, height = {1: (5.1, 3.0), 2: (4.2, 2.8), 3: (3.3, 2.6)}.get(columns, (2.55, 2.1))
+        width, height = width * zoom, height * zoom**0.5
         if roles.sideways:
             lines = self.view.count(roles.lines, roles.placed)
             height = 0.8 + len(self.places) * max(0.22, 0.08 * lines)
+        elif not self.numeric:
+            height += _DIGIT_INCHES / 2 * min(30, max(map(len, self._names())))  # for slanted names
         figure, axes = panels(count, columns, (width, height))
         if roles.sideways:
             figure.set_figwidth(figure.get_figwidth() + 1)
@@ -189,8 +193,11 @@ class _Drawing:
         axis.plot(x, y, **look, markersize=4.5)
         _marks(axis, x, y, line, look)
 
+    def _names(self) -> list[str]:
+        return [g[0].text(self.roles.x, self.roles.placed) for g in self._groups([self.roles.x])]
+
     def _category_axis(self, axis: Axes) -> None:
-        names = [g[0].text(self.roles.x, self.roles.placed) for g in self._groups([self.roles.x])]
+        names = self._names()
         ticks, last = range(len(names)), len(names) - 0.5
         if self.roles.sideways:
             axis.set_yticks(ticks, [_literal(label(name, 44)) for name in names])
@@ -255,12 +262,14 @@ def _number_axis(axis: Axes, values: list[float]) -> None:
         axis.set_xscale("log")
         axis.xaxis.set_minor_locator(NullLocator())
         places = np.log(places)
+    texts = [level_text(float(f"{value:.3g}") if value % 1 else value) for value in values]
+    inches = axis.bbox.width / axis.figure.dpi
+    gap = _DIGIT_INCHES * (1 + max(map(len, texts))) / inches * np.ptp(places)
     kept = [0]
     for index, place in enumerate(places):
-        if place - places[kept[-1]] > _TICK_GAP * np.ptp(places):
+        if place - places[kept[-1]] > gap:
             kept.append(index)
-    ticks = [values[index] for index in kept]
-    axis.set_xticks(ticks, [level_text(float(f"{t:.3g}") if t % 1 else t) for t in ticks])
+    axis.set_xticks([values[index] for index in kept], [texts[index] for index in kept])
 
 
 def _evenness(places: Any) -> float:

@@ -1,12 +1,9 @@
 """The LaTeX that we write compiles, with no package and whatever the names."""
 
-import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
-from helpers import run_here
+from helpers import latex_faults, run_here
 
 from simstudy import methods, scenarios
 from simstudy.report.latex import latex_text
@@ -30,9 +27,6 @@ def test_tables_with_awkward_names_compile(tmp_path):
         "\n".join(map(latex_text, letters)),
     ]
     body = "\n\n".join(parts)
-    paper = Path(tmp_path, "paper.tex")
-    paper.write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}", "utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", paper.name]
-    log = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120).stdout
-    assert re.findall(rb"^!.*", log, re.M) == []
-    assert paper.with_suffix(".pdf").stat().st_size > 0
+    paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    assert latex_faults(paper, tmp_path) == []
+    assert latex_faults(paper.replace(r"\#", "#"), tmp_path) != []

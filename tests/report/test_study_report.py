@@ -116,7 +116,7 @@ def test_a_study_of_estimators_leads_with_bias_rmse_and_coverage(cli):
     first = next(iter(document.figures.values()))
     assert [axes.get_ylabel() for axes in first.axes] == ["Bias", "RMSE", "Coverage"]
     findings = next(block["lines"] for block in document.blocks if block["kind"] == "bullets")
-    assert findings[1].startswith("halved is biased")
+    assert findings[2].startswith("halved is biased")
     assert "No bias shows beyond Monte Carlo error for gcm." in findings
 
 
