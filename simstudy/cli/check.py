@@ -30,9 +30,13 @@ def check(
         Literal["size", "power", "coverage", "contract"] | None,
         typer.Option(help="What to check without a study. [default: size]"),
     ] = None,
+    data: Annotated[
+        Literal["all", "continuous", "discrete", "groups"] | None,
+        typer.Option(help="The type of data that the method is meant for. [default: all]"),
+    ] = None,
     rows: Annotated[
         Literal["independent", "clusters", "time", "dependent"] | None,
-        typer.Option(help="Which battery of nulls to use. [default: independent]"),
+        typer.Option(help="How the rows of the nulls depend on each other. [default: independent]"),
     ] = None,
     at_least: Annotated[float | None, option("P", "The power or coverage needed.")] = None,
     alpha: Annotated[float | None, option("A", "The level of tests and intervals.")] = None,

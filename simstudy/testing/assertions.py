@@ -1,4 +1,4 @@
-"""One-line assertions about a method. Each stops at its first failure."""
+"""One-line assertions about a method."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,7 +7,7 @@ from simstudy.core.settings import Share, checked
 from simstudy.study.given import Methods, Scenarios
 from simstudy.testing.examining import USUAL_POWER, examine
 from simstudy.testing.findings import Report
-from simstudy.testing.options import RowKind
+from simstudy.testing.options import DataKind, RowKind
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -20,6 +20,7 @@ def assert_calibrated(
     scenario: Scenarios | None = None,
     n: int | Sequence[int] | None = None,
     *,
+    data: DataKind = "all",
     rows: RowKind = "independent",
     alpha: float = 0.05,
     levels: float | Sequence[float] | None = None,
@@ -42,11 +43,15 @@ def assert_calibrated(
     Parameters
     ----------
     method : Method, str, callable or a list of them
-        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y` and `z`.
     scenario : Scenario, str, callable or a list of them, optional
-        By default, a battery of confounded nulls. A link is taken out where no null holds.
+        By default, a battery of confounded nulls, among them several Z, curved confounding and
+        rare events. A link is taken out where no null holds.
     n : int or list of int, optional
         The sample sizes; 400 by default, and the battery has its own.
+    data : {"all", "continuous", "discrete", "groups"}
+        The data that the method is meant for, where no scenario is given: signal, outcome and Z
+        all continuous; all three in categories; or Z in categories, whatever the others are.
     rows : {"independent", "clusters", "time", "dependent"}
         Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     alpha : float
@@ -94,6 +99,7 @@ def assert_valid_pvalues(
     scenario: Scenarios | None = None,
     n: int | Sequence[int] | None = None,
     *,
+    data: DataKind = "all",
     rows: RowKind = "independent",
     alpha: float = 0.05,
     levels: float | Sequence[float] = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
@@ -113,11 +119,15 @@ def assert_valid_pvalues(
     Parameters
     ----------
     method : Method, str, callable or a list of them
-        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y` and `z`.
     scenario : Scenario, str, callable or a list of them, optional
-        By default, a battery of confounded nulls. A link is taken out where no null holds.
+        By default, a battery of confounded nulls, among them several Z, curved confounding and
+        rare events. A link is taken out where no null holds.
     n : int or list of int, optional
         The sample sizes; 400 by default, and the battery has its own.
+    data : {"all", "continuous", "discrete", "groups"}
+        The data that the method is meant for, where no scenario is given: signal, outcome and Z
+        all continuous; all three in categories; or Z in categories, whatever the others are.
     rows : {"independent", "clusters", "time", "dependent"}
         Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     alpha : float
@@ -183,7 +193,7 @@ def assert_power(
     Parameters
     ----------
     method : Method, str, callable or a list of them
-        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y` and `z`.
     scenario : Scenario, str, callable or a list of them
         Data with a link. One must be given.
     n : int or list of int, optional
@@ -234,6 +244,7 @@ def assert_coverage(
     n: int | Sequence[int] | None = None,
     level: float | None = None,
     *,
+    data: DataKind = "all",
     rows: RowKind = "independent",
     at_least: float | None = None,
     alpha: float = 0.05,
@@ -253,13 +264,16 @@ def assert_coverage(
     Parameters
     ----------
     method : Method, str, callable or a list of them
-        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y` and `z`.
     scenario : Scenario, str, callable or a list of them, optional
         It must know the true value. By default, a battery of nulls and one link.
     n : int or list of int, optional
         The sample sizes; 400 by default, and the battery has its own.
     level : float, optional
         The intervals' level; by default one minus `alpha`.
+    data : {"all", "continuous", "discrete", "groups"}
+        The data that the method is meant for, where no scenario is given: signal, outcome and Z
+        all continuous; all three in categories; or Z in categories, whatever the others are.
     rows : {"independent", "clusters", "time", "dependent"}
         Which battery is used where no scenario is given; "dependent" is clusters and time alike.
     at_least : float, optional
@@ -309,6 +323,7 @@ def check_method(
     scenario: Scenarios | None = None,
     n: int | Sequence[int] | None = None,
     *,
+    data: DataKind = "all",
     alpha: float = 0.05,
     false_alarm: float = 0.001,
     miss: float = 0.001,
@@ -329,11 +344,15 @@ def check_method(
     Parameters
     ----------
     method : Method, str, callable or a list of them
-        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y`, `z` and `rng`.
+        A record from `simstudy.methods`, a SPEC, or a function of `x`, `y` and `z`.
     scenario : Scenario, str, callable or a list of them, optional
-        It must hold a strong link. By default, groups and a continuous Z are tried.
+        By default, groups and a continuous Z are tried. Its link must be strong; if it has none,
+        one is planted in its data.
     n : int or list of int, optional
         The sample sizes; 400 by default with a scenario, and 150 without.
+    data : {"all", "continuous", "discrete", "groups"}
+        The data that the method is meant for, where no scenario is given: signal, outcome and Z
+        all continuous; all three in categories; or Z in categories, whatever the others are.
     alpha : float
         The level at which the strong link must be found.
     false_alarm : float

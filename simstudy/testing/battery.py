@@ -4,44 +4,70 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import sqrt
+from typing import NamedTuple
 
 from simstudy import scenarios
 from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.support.errors import InputError
-from simstudy.testing.cases import Case
-from simstudy.testing.options import Options
+from simstudy.testing.cases import Case, Unchecked, unchecked_notes
+from simstudy.testing.options import DataKind, Options
 
 _USUAL_N = 150
 _DEPENDENT_N = 400
 _STRONG_RISK = 0.2  # per SD: a risk has no room for the effects that suit a number
+_YES_OR_NO = {"outcome": "binary", "signal_shape": "binary"}
 
-# For so many signals and rows (0 for the usual ones): each scenario with its n, and whether a
-# sound test may have no answer for it.
-Samples = list[tuple[Scenario, int, bool]]
+
+class Sample(NamedTuple):
+    """A scenario at its usual n. A sound test may have no answer for an `optional` one."""
+
+    scenario: Scenario
+    n: int
+    optional: bool = False
+
+
+# For so many signals, rows (0 for the usual ones) and a type of data.
+Samples = Callable[[int, int, DataKind], list[Sample]]
 
 
 def battery(
-    data: Callable[[int, int], Samples],
-    methods: Sequence[Method],
-    sizes: Sequence[int] | None,
-    options: Options,
+    samples: Samples, methods: Sequence[Method], sizes: Sequence[int] | None, options: Options
 ) -> tuple[list[Case], list[str]]:
-    """The cases that each method does not refuse outright, and a note for each that it does."""
-    cases, notes = [], []
+    """The cases that each method does not refuse outright, and notes on those that it does."""
+    cases, refused = [], []
     for method in (replace(method, signals=None) for method in methods):
         signals = 1 if method.null.scope == "each" else 3
-        for usual, n, optional in (one for size in sizes or [0] for one in data(signals, size)):
-            usual.refuse_unfit(n)
-            try:
-                scenario = suited(usual, method)
-                scenario.refuse_unfit(n)
-                method.refuse_unfit(scenario.layout, n, options.alpha)
-            except InputError as refusal:
-                notes.append(f"Not checked on {usual.name}. {refusal}")
-            else:
-                cases.append(Case(scenario, n, method, options, scenario.name, optional))
-    return cases, notes
+        for size in sizes or [0]:
+            offered = samples(signals, size, options.data)
+            chosen = [one for one in offered if options.data in data_kinds(one.scenario)]
+            for position, (usual, usual_n, optional) in enumerate(chosen):
+                usual.refuse_unfit(n := size or usual_n)
+                try:
+                    scenario = suited(usual, method)
+                    scenario.refuse_unfit(n)
+                    method.refuse_unfit(scenario.layout, n, options.alpha)
+                except InputError as refusal:
+                    refused.append(Unchecked(method.name, usual.name, str(refusal)))
+                else:
+                    # No test may decline the plainest data of its own type.
+                    optional &= position > 0
+                    cases.append(Case(scenario, n, method, options, scenario.name, optional))
+    return cases, unchecked_notes(refused)
+
+
+def data_kinds(scenario: Scenario) -> set[DataKind]:
+    """The values of `data` that take in this scenario."""
+    layout, two_valued = scenario.layout, scenario.settings["signal_shape"] == "binary"
+    measured = scenario.outcome_type == "continuous" and not two_valued
+    counted = scenario.outcome_type in ("binary", "ordinal") and two_valued
+    fitting: dict[DataKind, bool] = {
+        "all": True,
+        "continuous": measured and not layout.categorical_z,
+        "discrete": counted and not layout.continuous_z,
+        "groups": not layout.continuous_z,
+    }
+    return {kind for kind, fits in fitting.items() if fits}
 
 
 def suited(scenario: Scenario, method: Method) -> Scenario:
@@ -55,52 +81,73 @@ def suited(scenario: Scenario, method: Method) -> Scenario:
     return scenario.with_settings(**settings)
 
 
-def confounded_nulls(signals: int, n: int) -> Samples:
-    """Unless n is given, it is such that a sound asymptotic test is within the tolerance."""
+def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Sample]:
+    """The plainest come first. Each usual n keeps a sound asymptotic test within the tolerance."""
     null = partial(scenarios.null, signals=signals)
-    required = (
-        null(name="unequal groups", shares=(0.75, 0.15, 0.1)),
-        null(name="heavy tails", noise="heavy", signal_shape="heavy"),
-        null(name="skew", noise="skewed", signal_shape="skewed"),
-        scenarios.unequal_spreads(name="unequal spreads", effect=0, signals=signals),
-        scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals),
-    )
+    flags = partial(null, **_YES_OR_NO, confounding=0.5)
+    rare = flags(name="rare events", groups=2, means=(0.04, 0.06), treated=0.25, confounding=0.1)
+    spreads = scenarios.unequal_spreads(name="unequal spreads", effect=0, signals=signals)
+    ties = scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals)
+    skewed, one_z = {"noise": "skewed", "signal_shape": "skewed"}, scenarios.numeric_z
     return [
-        *((scenario, n or _USUAL_N, False) for scenario in required),
-        (null(name="small n"), n or 30, True),
-        (null(name="groups of two rows", groups=max(1, (n or 40) // 2)), n or 40, True),
-        (scenarios.numeric_z(name="continuous Z"), n or 80, True),
+        Sample(null(name="unequal groups", shares=(0.75, 0.15, 0.1)), _USUAL_N),
+        Sample(one_z(name="continuous Z"), 80, True),
+        Sample(flags(name="yes or no"), 200, True),
+        Sample(flags(name="ratings", outcome="ordinal"), 300, True),
+        Sample(scenarios.normal_confounders(name="several Z", dimension=3), 80, True),
+        Sample(flags(name="several factors", groups=1, factors=(2, 2)), 300, True),
+        Sample(one_z(name="groups and a continuous Z", groups=3), _USUAL_N, True),
+        Sample(one_z(name="curved confounding", covariate_shape="smooth"), _USUAL_N, True),
+        Sample(null(name="heavy tails", noise="heavy", signal_shape="heavy"), _USUAL_N),
+        Sample(null(name="skew", **skewed), _USUAL_N),
+        Sample(one_z(name="skew with a continuous Z", **skewed), _USUAL_N, True),
+        Sample(ties, _USUAL_N),
+        Sample(spreads, _USUAL_N),
+        Sample(one_z(name="spreads that follow Z", covariate_shape="spread"), _USUAL_N, True),
+        Sample(rare, 200, True),
+        Sample(null(name="small n"), 30, True),
+        Sample(null(name="groups of two rows", groups=max(1, (n or 40) // 2)), 40, True),
     ]
 
 
-def nulls_in_clusters(signals: int, n: int) -> Samples:
-    null = partial(scenarios.null, signals=signals, cluster_size=10, icc=0.2, signal_icc=0.5)
-    arms = partial(null, icc=0.1, signal_icc=1, signal_shape="binary", cluster_size=20)
+def plain(data: DataKind, signals: int, effect: float = 0) -> Callable[..., Scenario]:
+    """Makes the plainest scenario of a type, with a straight link or none."""
+    if data == "continuous":
+        return partial(scenarios.numeric_z, signals=signals, effect=effect)
+    settings = _YES_OR_NO if data == "discrete" else {}
+    kind = partial(scenarios.linear, effect=effect) if effect else scenarios.null
+    return partial(kind, signals=signals, **settings)
+
+
+def nulls_in_clusters(signals: int, n: int, data: DataKind) -> list[Sample]:
+    null = partial(plain(data, signals), cluster_size=10, icc=0.2, signal_icc=0.5)
+    arms = partial(null, icc=0.1, signal_icc=1, cluster_size=20)
+    uneven = partial(null, cluster_cv=1)
+    if data != "continuous":
+        arms, uneven = partial(arms, signal_shape="binary"), partial(uneven, outcome="binary")
     return [
-        (null(name="clusters"), n or _DEPENDENT_N, False),
-        (null(name="repeated measures", cluster_size=4, icc=0.6), n or _DEPENDENT_N, False),
-        (null(name="uneven clusters", cluster_cv=1, outcome="binary"), n or _DEPENDENT_N, False),
-        (arms(name="a cluster trial"), n or _DEPENDENT_N, False),
-        (arms(name="few clusters", cluster_size=None, clusters=8), n or 160, True),
+        Sample(null(name="clusters"), _DEPENDENT_N),
+        Sample(null(name="repeated measures", cluster_size=4, icc=0.6), _DEPENDENT_N),
+        Sample(uneven(name="uneven clusters"), _DEPENDENT_N),
+        Sample(arms(name="a cluster trial"), _DEPENDENT_N),
+        Sample(arms(name="few clusters", cluster_size=None, clusters=8), 160, True),
     ]
 
 
-def nulls_in_time(signals: int, n: int) -> Samples:
-    null, n = partial(scenarios.null, signals=signals), n or _DEPENDENT_N
+def nulls_in_time(signals: int, n: int, data: DataKind) -> list[Sample]:
+    null = plain(data, signals)
     return [
-        (null(name="autocorrelation", autocorrelation=0.5), n, False),
-        (null(name="strong autocorrelation", autocorrelation=0.9), n, False),
-        (null(name="drift", drift=0.36), n, False),
-        (null(name="gaps in time", autocorrelation=0.8, dropout=0.2), n, True),
+        Sample(null(name="autocorrelation", autocorrelation=0.5), _DEPENDENT_N),
+        Sample(null(name="strong autocorrelation", autocorrelation=0.9), _DEPENDENT_N),
+        Sample(null(name="drift", drift=0.36), _DEPENDENT_N),
+        Sample(null(name="gaps in time", autocorrelation=0.8, dropout=0.2), _DEPENDENT_N, True),
     ]
 
 
-def dependent_nulls(signals: int, n: int) -> Samples:
-    panel = scenarios.null(
-        name="a panel", signals=signals, cluster_size=10, icc=0.3, autocorrelation=0.6
-    )
-    both = (panel, n or _DEPENDENT_N, True)
-    return [*nulls_in_clusters(signals, n), *nulls_in_time(signals, n), both]
+def dependent_nulls(signals: int, n: int, data: DataKind) -> list[Sample]:
+    panel = plain(data, signals)(name="a panel", cluster_size=10, icc=0.3, autocorrelation=0.6)
+    apart = [*nulls_in_clusters(signals, n, data), *nulls_in_time(signals, n, data)]
+    return [*apart, Sample(panel, _DEPENDENT_N, True)]
 
 
 NULLS = {
@@ -111,14 +158,15 @@ NULLS = {
 }
 
 
-def faint_links(signals: int, n: int) -> Samples:
+def faint_links(signals: int, n: int, data: DataKind) -> list[Sample]:
     """So faint that p-values have room to move either way."""
-    n = n or _USUAL_N
-    groups = scenarios.linear(effect=round(0.9 / sqrt(n), 3), signals=signals, name="groups")
-    continuous = scenarios.numeric_z(effect=round(1.5 / sqrt(n), 3), name="continuous Z")
-    return [(groups, n, False), (continuous, n, True)]
+    root = sqrt(n or _USUAL_N)
+    groups = plain("groups" if data == "continuous" else data, signals, round(0.9 / root, 3))
+    continuous = scenarios.numeric_z(effect=round(1.5 / root, 3), name="continuous Z")
+    return [Sample(groups(name="groups"), _USUAL_N), Sample(continuous, _USUAL_N, True)]
 
 
-def strong_link(signals: int, n: int) -> Samples:
-    link = scenarios.linear(effect=0.5, signals=signals, name="a strong link")
-    return [(link, n or _USUAL_N, False)]
+def strong_link(signals: int, n: int, data: DataKind) -> list[Sample]:
+    effect = {"continuous": 1.5, "discrete": 2 * _STRONG_RISK}.get(data, 0.5)
+    link = plain(data, signals, effect)(name="a strong link")
+    return [Sample(link, _DEPENDENT_N if data == "discrete" else _USUAL_N)]

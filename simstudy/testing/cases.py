@@ -1,8 +1,9 @@
 """The cells that a check runs, each with its name and its budget."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.core.method import Method
 from simstudy.core.rates import Rate
@@ -15,6 +16,14 @@ from simstudy.testing.options import DEFAULT_BUDGET, Options
 from simstudy.testing.sequential import CheckVerdict
 
 TRUE_NULLS = ("size", "blind_spot")
+
+
+class Unchecked(NamedTuple):
+    """A scenario that a method refused or declined."""
+
+    method: str
+    label: str
+    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +69,20 @@ class Case:
         where = self.scenario.name, self.scenario.effect, self.label, self.n, self.method.name
         return Finding(*where, signal, check, verdict, **more)
 
-    def declined(self, message: str) -> str:
-        why = f"Method {self.method.name!r} gives no result there: {message}"
-        return f"Not checked on {self.label}. {why}"
+    def declined(self, message: str) -> Unchecked:
+        name = self.method.name
+        return Unchecked(name, self.label, f"Method {name!r} gives no result there: {message}")
+
+
+def unchecked_notes(unchecked: Sequence[Unchecked]) -> list[str]:
+    """One for each method, with the first of its reasons."""
+    by_method: dict[str, list[Unchecked]] = {}
+    for one in unchecked:
+        by_method.setdefault(one.method, []).append(one)
+    return [
+        f"Not checked on {'; '.join(dict.fromkeys(one.label for one in own))}. {own[0].reason}"
+        for own in by_method.values()
+    ]
 
 
 def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:

@@ -10,16 +10,16 @@ from threadpoolctl import threadpool_limits
 from simstudy.core.data import Data
 from simstudy.core.rates import Rate, rejects
 from simstudy.core.wording import listed
-from simstudy.testing.cases import Case
+from simstudy.testing.cases import Case, unchecked_notes
 from simstudy.testing.findings import Finding, Report
 from simstudy.testing.subject import Subject
-from simstudy.testing.variants import VARIANTS, Variant
+from simstudy.testing.variants import VARIANTS, Variant, with_a_link
 
 _SETS = 5
 _SETS_TO_SEE_CHANCE = 20  # coarse p-values can agree a few times by luck
 _OTHER_STREAMS = 10**6
 _DISSENTERS = 2  # pairs that may go the other way in a drift
-_NO_LINK = "Finding a link was not checked: {!r} gives no p-value for a linked signal of {!r}."
+_NO_LINK = "Finding a link was not checked: {!r} gives no p-value on {!r}."
 
 Faults = dict[str, str | None]  # by check
 
@@ -33,7 +33,7 @@ def check_contract(compared: Sequence[Case], linked: Sequence[Case], false_alarm
             subject = Subject(case)
             errors = [subject.usual(i).error for i in range(_SETS)]
             if case.optional and all(errors):
-                notes.append(case.declined(str(errors[0])))
+                notes += unchecked_notes([case.declined(str(errors[0]))])
                 continue
             error = next(filter(None, errors), None)
             findings += _findings(case, {"result": error and f"It gives no result: {error}."})
@@ -60,15 +60,18 @@ def _faults(subject: Subject, pairs: int) -> Faults:
     faults: Faults = {"seed": _unrepeatable(subject)}
     if not faults["seed"]:  # or nothing could be compared
         for variant in VARIANTS:
-            # An estimate may well be in the data's units.
-            applies = subject.usual(0).tests or variant.check != "units"
-            # Counts have none.
-            counts = subject.case.method.suited_by.get("outcome") == "count"
-            applies &= not (counts and variant.text.startswith("the outcome"))
-            if applies and variant.change(subject.data(0)):
+            if _applies(subject, variant):
                 faults[variant.check] = faults.get(variant.check) or _moved(subject, variant, pairs)
     spoilt = listed(sorted(subject.spoilt))
     return faults | {"inputs": spoilt and f"It changes {spoilt} in place. Work on a copy."}
+
+
+def _applies(subject: Subject, variant: Variant) -> bool:
+    """An estimate may well be in the data's units, and categories and counts have none."""
+    case = subject.case
+    counts = case.method.suited_by.get("outcome") == "count" and "the outcome" in variant.text
+    unitless = counts or case.options.data == "discrete" or not subject.usual(0).tests
+    return not (unitless and variant.check == "units") and bool(variant.change(subject.data(0)))
 
 
 def _unrepeatable(subject: Subject) -> str | None:
@@ -127,20 +130,27 @@ def _pairs_for(false_alarm: float) -> int:
 
 
 def _link_findings(subject: Subject) -> Iterator[Finding]:
+    """Where the scenario has no link that the method could find, one is planted."""
     case, alpha = subject.case, subject.case.options.alpha
-    answers = [subject.usual(i) for i in range(_SETS)]
-    for output, reading in enumerate(case.readings):
-        if reading == "power" and answers[0].tests:
-            pvalues = np.array([answer.values[output] for answer in answers])
-            hits = Rate.of(rejects(pvalues, alpha)).hits
-            yield case.finding(
-                case.cell.outputs[output],
-                "strong_link",
-                "pass" if hits >= _SETS - 1 else "fail",
-                Rate(hits, _SETS),
-                level=alpha,
-                replicates=_SETS,
-                allowed=f"at least {_SETS - 1} of {_SETS}",
-                reason=f"It finds the link in {hits} of {_SETS} data sets, and {_SETS - 1} are "
-                f"needed. Its p-values are {listed(f'{pvalue:.3g}' for pvalue in pvalues)}.",
-            )
+    outputs = [output for output, reading in enumerate(case.readings) if reading == "power"]
+    answers, link = [subject.usual(i) for i in range(_SETS)], "the link"
+    if not answers[0].tests:
+        return
+    if not outputs:
+        signal = case.method.tested(case.scenario.layout)[0]
+        answers = [subject.answer(with_a_link(subject.data(i), signal), i) for i in range(_SETS)]
+        outputs, link = [0], "a strong link, planted in this scenario's data,"
+    for output in outputs:
+        pvalues = np.array([answer.values[output] for answer in answers])
+        hits = Rate.of(rejects(pvalues, alpha)).hits
+        yield case.finding(
+            case.cell.outputs[output],
+            "strong_link",
+            "pass" if hits >= _SETS - 1 else "fail",
+            Rate(hits, _SETS),
+            level=alpha,
+            replicates=_SETS,
+            allowed=f"at least {_SETS - 1} of {_SETS}",
+            reason=f"It finds {link} in {hits} of {_SETS} data sets, and {_SETS - 1} are "
+            f"needed. Its p-values are {listed(f'{pvalue:.3g}' for pvalue in pvalues)}.",
+        )

@@ -1,6 +1,6 @@
 """What the assertions and `simstudy check` share: one kind of check, on some methods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,17 +15,18 @@ from simstudy.study.given import as_records
 from simstudy.study.labels import with_distinct_names
 from simstudy.study.study import SETTINGS
 from simstudy.support.errors import InputError
-from simstudy.testing.battery import NULLS, battery, faint_links, strong_link, suited
+from simstudy.testing.battery import NULLS, battery, faint_links, plain, strong_link, suited
 from simstudy.testing.cases import Case, study_cases
 from simstudy.testing.contract import check_contract
 from simstudy.testing.deciding import decide
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
 from simstudy.testing.promises import coverage_promises, power_promises, size_promises
-from simstudy.testing.reproduce import of_assertion
+from simstudy.testing.reproduce import Reproducer
 from simstudy.usercode.trials import trials_limited_to
 
 _USUAL_N = 400
+_SIGNALS, _EFFECT = 3, 0.09  # of the one link on which coverage is checked
 USUAL_POWER = 0.8
 _ON_NULLS = ("size", "coverage")
 _PROMISES = {"size": size_promises, "power": power_promises, "coverage": coverage_promises}
@@ -37,17 +38,14 @@ _NEEDS = {
 
 
 def examine(check: str, given: Mapping[str, Any], **defaults: Any) -> Report:
-    """`given` has the `method`, `scenario`, `n` and options. Stops at the first failure."""
+    """`given` has the `method`, `scenario`, `n` and options."""
     method, scenario, asked = given["method"], given["scenario"], Options.of(given, **defaults)
     usual_contract = check == "contract" and scenario is None
-    reproduce = partial(of_assertion, check, asked, with_scenario=not usual_contract)
+    lines = Reproducer(asked, sized=given["n"] is not None)
+    reproduce = partial(lines.of_assertion, check, not usual_contract)
     options = replace(_completed(check, asked), reproduce=reproduce)
     sizes = None if given["n"] is None else checked("n", given["n"], SETTINGS["n"])
-    if options.rows != Options.rows and (scenario is not None or check not in _ON_NULLS):
-        raise InputError(
-            "`rows` chooses the nulls on which size or coverage is checked where no scenario is "
-            "given. Remove it, and give a scenario with `clusters` or `autocorrelation`."
-        )
+    _refuse_idle_choice(check, scenario, options)
     with trials_limited_to(options.timeout):
         cases, notes = _cases(check, method, scenario, sizes, options)
     if check == "contract":
@@ -55,14 +53,44 @@ def examine(check: str, given: Mapping[str, Any], **defaults: Any) -> Report:
         report = check_contract(cases, linked, options.false_alarm)
     else:
         promises = [promise for case in cases for promise in _PROMISES[check](case)]
+        lines.checks.update(promise.case for promise in promises)
         with options.engine() as engine:
-            report = drive(engine, decide(engine, promises, len(promises), stop_at_failure=True))
+            report = drive(engine, decide(engine, promises, len(promises), brief=True))
     # In a list of methods, one that cannot be judged must not pass with the others.
     unjudged = {case.method.name for case in cases} - {f.method for f in report.findings}
     if unjudged or not cases:
         reason = " ".join([*notes, *report.notes][:1])
         raise InputError(f"A check of {check} needs {_NEEDS[check]}. {reason}".strip())
+    if scenario is None and report.verdict == "fail":
+        notes = [*_advice(report, options), *notes]
     return replace(report, notes=[*notes, *report.notes])
+
+
+def _refuse_idle_choice(check: str, scenario: Any, options: Options) -> None:
+    if options.rows != Options.rows and (scenario is not None or check not in _ON_NULLS):
+        raise InputError(
+            "`rows` chooses the nulls on which size or coverage is checked where no scenario is "
+            "given. Remove it, and give a scenario with `clusters` or `autocorrelation`."
+        )
+    if options.data != Options.data and scenario is not None:
+        raise InputError("`data` chooses the battery where no scenario is given. Remove one.")
+
+
+def _advice(report: Report, options: Options) -> Iterator[str]:
+    """Where a method did hold, which tells its author what it is good for."""
+    for name in dict.fromkeys(f.method for f in report.findings if f.verdict == "fail"):
+        own = [found for found in report.findings if found.method == name]
+        doubted = {found.label for found in own if found.verdict != "pass"}
+        failed = {found.label for found in own if found.verdict == "fail"}
+        held = dict.fromkeys(found.label for found in own if found.label not in doubted)
+        for words, labels in (("passed", held), ("was left undecided", sorted(doubted - failed))):
+            if labels:
+                yield f"{name} {words} on: {'; '.join(labels)}."
+        if options.data == Options.data:
+            yield (
+                f"If {name} is meant for one type of data, say which with "
+                'data="continuous", "discrete" or "groups" (--data).'
+            )
 
 
 def _completed(check: str, options: Options) -> Options:
@@ -87,11 +115,11 @@ def _cases(
     if check == "power":
         raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
     methods = _methods(method, options)
-    data = faint_links if check == "contract" else NULLS[options.rows]
-    cases, notes = battery(data, methods, sizes, options)
+    samples = faint_links if check == "contract" else NULLS[options.rows]
+    cases, notes = battery(samples, methods, sizes, options)
     if check == "coverage" and options.rows == Options.rows:
         for one in methods:
-            link = suited(scenarios.linear(), one)
+            link = suited(plain(options.data, _SIGNALS, _EFFECT)(), one)
             linked = Study([link], [one], sizes or [_USUAL_N], alpha=options.alpha)
             cases += study_cases(linked, options, with_nulls=False)
     return cases, notes

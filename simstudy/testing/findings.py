@@ -1,13 +1,13 @@
 """What checks find, and how a failure is told."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from simstudy.core.wording import counted
 from simstudy.testing.sequential import CheckVerdict, worst
 
-_MOST_TOLD = 5
+_MOST_TOLD = {"fail": 20, "inconclusive": 5}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Report:
     Attributes
     ----------
     findings : list of Finding
-        One for each check of each signal in each cell.
+        One for each check of each signal in each cell. A battery's plainest nulls come first.
     notes : list of str
         What was left unchecked and why, and which size passed though a little high.
 
@@ -143,7 +143,7 @@ class Report:
         outcome = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}[self.verdict]
         lines = [f"{len(decisive):,} of {checks} {outcome}, after {spent}."]
         if self.verdict != "pass":
-            lines += map(str, _one_for_each_cell(decisive)[:_MOST_TOLD])
+            lines += _told(decisive, _MOST_TOLD[self.verdict])
         return "\n".join([*lines, *self.notes])
 
 
@@ -189,12 +189,23 @@ class Inconclusive(CheckFailed):
     """
 
 
-def _one_for_each_cell(findings: Iterable[Finding]) -> list[Finding]:
+def _told(findings: Iterable[Finding], most: int) -> Iterator[str]:
     """The signals and levels of a cell mostly tell the same story, as do cells with one error."""
     first: dict[Any, Finding] = {}
     for found in findings:
         first.setdefault((found.label, found.n, found.method, found.check), found)
-    told: dict[Any, Finding] = {}
+    alike: dict[Any, list[Finding]] = {}
     for found in first.values():
-        told.setdefault((found.method, found.check, found.reason), found)
-    return list(told.values())
+        story = found.reason if found.rate is None else found
+        alike.setdefault((found.method, found.check, story), []).append(found)
+    stories = list(alike.values())
+    for leader, *others in stories[:most]:
+        yield str(leader)
+        if others:
+            yield f"  The same on: {'; '.join(map(_place, others))}."
+    if rest := [found for story in stories[most:] for found in story]:
+        yield f"Likewise: {'; '.join(f'{found.method} on {_place(found)}' for found in rest)}."
+
+
+def _place(found: Finding) -> str:
+    return f"{found.label} (n = {found.n})"

@@ -20,6 +20,7 @@ DEFAULT_BUDGET = 20_000
 _GAP, _GAP_BELOW_TARGET = 0.04, 0.02
 
 RowKind = Literal["independent", "clusters", "time", "dependent"]
+DataKind = Literal["all", "continuous", "discrete", "groups"]
 Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_list)]
 
 
@@ -27,10 +28,11 @@ Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_li
 class Options:
     """`tolerance` is how far a rate may be from its promise, and `gap` how much further it is
     clearly bad. Both are given at `alpha` (or at `at_least`), and scaled to the other `levels`.
-    `rows` chooses the battery of nulls. `reproduce` writes the command that repeats a case.
+    `data` and `rows` choose the battery. `reproduce` writes the command that repeats a case.
     """
 
     alpha: Share = 0.05
+    data: DataKind = "all"
     rows: RowKind = "independent"
     levels: Levels | None = None
     at_least: Share | None = None

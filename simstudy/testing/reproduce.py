@@ -3,7 +3,9 @@
 import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,25 +25,49 @@ _FUNCTIONS = {
     "coverage": "assert_coverage",
     "contract": "check_method",
 }
+Written = tuple[str | None, str]  # a record's SPEC if it has one, and the Python code for it
 
 
-def of_assertion(check: str, options: Options, case: Case, with_scenario: bool = True) -> str:
-    """A closure, or a setting that is an object, has no name that a command could give."""
-    specs = {"method": _method_spec(case.method)}
-    specs |= {"scenario": _scenario_spec(case.scenario)} if with_scenario else {}
-    keys = {"n": case.n, **_changed(options), "seed": options.seed}
-    if all(specs.values()):
-        return _command(specs | ({} if check == "size" else {"what": check}) | keys)
-    records = [repr(spec) if spec else _variable(case, key) for key, spec in specs.items()]
-    return _call(_FUNCTIONS[check], records, keys)
+@dataclass(frozen=True)
+class Reproducer:
+    """Writes the lines for one run, with the `options` that were asked for.
 
+    `sized` says that n was asked for too. `checks` is filled in with how many checks each case
+    has. They shared one chance of a false alarm, so a case alone must be given its part, or it
+    would be decided on other replicates.
+    """
 
-def of_study(study: str | None, baseline: Path | None, options: Options, case: Case) -> str:
-    """`study` is None for one that has no file."""
-    keys = {"scenario": case.label, "method": case.method.name, "n": case.n}
-    keys |= {**_changed(options), "seed": options.seed}
-    keys |= {"baseline": str(baseline)} if baseline else {}
-    return _call("check_study", ["study"], keys) if study is None else _command(keys, study)
+    options: Options
+    sized: bool = True
+    checks: Counter[Case] = field(default_factory=Counter)
+
+    def of_assertion(self, check: str, with_scenario: bool, case: Case) -> str:
+        """A closure, or a setting that is an object, has no name that a command could give."""
+        records = {"method": _method(case.method)}
+        records |= {"scenario": _scenario(case.scenario)} if with_scenario else {}
+        keys = {"n": case.n} if with_scenario or self.sized else {}
+        keys |= {} if with_scenario else _changed(self.options, ["data"])
+        keys |= self._keys(case, case.options.max_replicates or case.method.replicates)
+        if all(spec for spec, _ in records.values()):
+            specs = {role: spec for role, (spec, _) in records.items()}
+            return _command(specs | ({} if check == "size" else {"what": check}) | keys)
+        written = [repr(spec) if spec else code for spec, code in records.values()]
+        return _call(f"testing.{_FUNCTIONS[check]}", written, keys)
+
+    def of_study(self, study: str | None, baseline: Path | None, case: Case) -> str:
+        """`study` is None for one that has no file."""
+        keys = {"scenario": case.label, "method": case.method.name, "n": case.n}
+        keys |= self._keys(case, case.options.max_replicates)
+        keys |= {"baseline": str(baseline)} if baseline else {}
+        if study is None:
+            return _call("testing.check_study", ["study"], keys)
+        return _command(keys, study)
+
+    def _keys(self, case: Case, budget: int | None) -> dict[str, Any]:
+        share = self.checks[case] / self.checks.total() if self.checks else 1
+        chance = float(f"{self.options.false_alarm * share:.4g}")
+        alone = replace(self.options, false_alarm=chance, max_replicates=budget)
+        return _changed(alone, [*_SHAPING, "max_replicates"]) | {"seed": alone.seed}
 
 
 def plugin_function(method: Method) -> Any:
@@ -49,21 +75,14 @@ def plugin_function(method: Method) -> Any:
     return method.test.args[0]  # type: ignore[attr-defined]
 
 
-def _variable(case: Case, role: str) -> str:
-    """What the user's code most likely calls the method or scenario."""
-    record = getattr(case, role)
-    own = record.is_plugin if role == "method" else record.remake.args
-    return record.kind if own and record.kind != "lambda" else role
-
-
-def _changed(options: Options) -> dict[str, Any]:
-    values = {key: getattr(options, key) for key in (*_SHAPING, "max_replicates")}
+def _changed(options: Options, keys: list[str]) -> dict[str, Any]:
+    values = {key: getattr(options, key) for key in keys}
     return {key: value for key, value in values.items() if value != getattr(Options, key)}
 
 
 def _call(function: str, arguments: list[str], keys: Mapping[str, Any]) -> str:
     keywords = [f"{key}={show(value)}" for key, value in keys.items()]
-    return f"simstudy.testing.{function}({', '.join([*arguments, *keywords])})"
+    return f"simstudy.{function}({', '.join([*arguments, *keywords])})"
 
 
 def _command(keys: Mapping[str, Any], *arguments: str) -> str:
@@ -79,9 +98,11 @@ def _quoted(word: str) -> str:
     return f'"{word}"' if "'" in word and not re.search(r'["$`!\\]', word) else shlex.quote(word)
 
 
-def _method_spec(method: Method) -> str | None:
+def _method(method: Method) -> Written:
+    named = {} if method.name == method.kind else {"name": method.name}
     if not method.is_plugin:
-        return method.spec if _literal(method.settings) else None
+        return _built_in(method.spec, method.settings, named), "method"
+    function, keys = plugin_function(method), method.test.args[1]  # type: ignore[attr-defined]
     declared = {
         "null": (method.null.aspect, Null.aspect),
         "scope": (method.null.scope, Null.scope),
@@ -90,20 +111,33 @@ def _method_spec(method: Method) -> str | None:
         "signals": (method.signals, None),
         "dependence": (method.dependence, "allow"),
     }
-    keys = {key: value for key, (value, default) in declared.items() if value != default}
-    return _plugin_spec(plugin_function(method), method.test.args[1] | keys)  # type: ignore[attr-defined]
+    keys = keys | {key: value for key, (value, default) in declared.items() if value != default}
+    return _plugin("method", function, method.kind, keys | named)
 
 
-def _scenario_spec(scenario: Scenario) -> str | None:
+def _scenario(scenario: Scenario) -> Written:
     remake: Any = scenario.remake  # a plug-in's holds its function and its declarations
+    named = {} if scenario.name == scenario.kind else {"name": scenario.name}
     if not remake.args:
-        return scenario.spec if _literal(remake.keywords) else None
-    return _plugin_spec(remake.args[0], {k: v for k, v in remake.keywords.items() if k != "name"})
+        return _built_in(scenario.spec, remake.keywords, named), "scenario"
+    keys = {key: value for key, value in remake.keywords.items() if key != "name"}
+    return _plugin("scenario", remake.args[0], scenario.kind, keys | named)
 
 
-def _plugin_spec(function: Any, keys: Mapping[str, Any]) -> str | None:
+def _built_in(spec: str, settings: Mapping[str, Any], named: Mapping[str, str]) -> str | None:
+    if not _literal(settings):
+        return None
+    more = call_text("", named)
+    return f"{spec[:-1]}, {more[1:]}" if more and spec.endswith(")") else spec + more
+
+
+def _plugin(role: str, function: Any, name: str, keys: Mapping[str, Any]) -> Written:
+    """The code calls the function, or the whole record, what the user's code most likely does."""
+    if name == "lambda" or not _literal(keys):
+        return None, role
     reference = _reference(function)
-    return call_text(reference, keys) if reference and _literal(keys) else None
+    code = _call(f"{role}s.plugin", [name], keys) if keys else name
+    return reference and call_text(reference, keys), code
 
 
 def _reference(function: Any) -> str | None:

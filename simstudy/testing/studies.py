@@ -18,7 +18,7 @@ from simstudy.testing.deciding import decide
 from simstudy.testing.findings import Report
 from simstudy.testing.options import Options
 from simstudy.testing.promises import coverage_promises, size_promises
-from simstudy.testing.reproduce import of_study
+from simstudy.testing.reproduce import Reproducer
 from simstudy.usercode.trials import trials_limited_to
 
 if TYPE_CHECKING:
@@ -108,18 +108,21 @@ def examine_study(given: Mapping[str, Any], **defaults: Any) -> Report:
     path = None if given["baseline"] is None else Path(given["baseline"])
     picks = given["scenario"], given["method"], given["n"]
     asked = Options.of(given, alpha=study.alpha, seed=study.seed, timeout=study.timeout, **defaults)
-    options = replace(asked, reproduce=partial(of_study, source, None if update else path, asked))
+    lines = Reproducer(asked)
+    options = replace(asked, reproduce=partial(lines.of_study, source, None if update else path))
     _refuse_unfit(options, path, update, any(picks))
     recorded = baselines.read(path, options.alpha) if path and not update else None
     cases = _picked(study_cases(study, options, with_nulls=True), *picks)
     if path and update:
         baselines.refuse_unfit_to_update(path, cases)
     promises = [p for of in (size_promises, coverage_promises) for case in cases for p in of(case)]
-    compared = 0 if recorded is None else sum(len(case.cell.outputs) for case in cases)
-    judged = len(promises) + len(baselines.MEASURES) * compared
+    lines.checks.update(promise.case for promise in promises)
+    if recorded is not None:
+        lines.checks.update({c: len(baselines.MEASURES) * len(c.cell.outputs) for c in cases})
+    judged = lines.checks.total()
     with options.engine() as engine:
         entries = drive(engine, _entries(engine, study, cases)) if path else []
-        report = drive(engine, decide(engine, promises, judged, stop_at_failure=False))
+        report = drive(engine, decide(engine, promises, judged, brief=False))
     if recorded is not None:
         for case, now in entries:
             then = recorded.pop(now.key, None)
@@ -136,8 +139,8 @@ def examine_study(given: Mapping[str, Any], **defaults: Any) -> Report:
 def _refuse_unfit(options: Options, baseline: Path | None, update: bool, picked: bool) -> None:
     if options.at_least is not None:
         raise InputError("A study promises no power. Remove `at_least`, or use a baseline.")
-    if options.rows != Options.rows:
-        raise InputError("A study has its own scenarios. Remove --rows.")
+    if (options.data, options.rows) != (Options.data, Options.rows):
+        raise InputError("A study has its own scenarios. Remove --data and --rows.")
     if update and (baseline is None or baseline.is_dir()):
         raise InputError("Say which file to write, with --baseline FILE.")
     if update and picked:

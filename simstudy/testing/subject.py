@@ -10,6 +10,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from simstudy.core.data import Data, Floats
+from simstudy.core.gaps import test_available
 from simstudy.testing.cases import Case
 from simstudy.testing.reproduce import plugin_function
 
@@ -38,12 +39,12 @@ class Subject:
         self.case, self.spoilt = case, set[str]()
         self._answers: dict[int, Reply] = {}
         self._data: dict[int, Data] = {}
-        test: Any = case.method.test
+        self._method = case.method
         if case.method.is_plugin:
             # A plug-in is handed copies, so it must be watched from closer by.
+            test: Any = case.method.test
             watched = partial(self._watch, plugin_function(case.method))
-            test = partial(test.func, watched, *test.args[1:])
-        self._test = test
+            self._method = replace(case.method, test=partial(test.func, watched, *test.args[1:]))
 
     def data(self, replicate: int) -> Data:
         if replicate not in self._data:
@@ -59,11 +60,13 @@ class Subject:
 
     def answer(self, data: Data, stream: int) -> Reply:
         """With the random stream of the replicate numbered `stream`."""
-        handed = _copy(data)
+        handed, context = _copy(data), self.case.cell.context(first=stream)
         with redirect_stdout(sys.stderr), catch_warnings(action="ignore"):
-            rows = self._test(handed.as_batch(), self.case.cell.context(first=stream))
+            rows = test_available(self._method, handed.as_batch(), context)
         self.spoilt |= {
-            part for part in "xyz" if not np.array_equal(getattr(handed, part), getattr(data, part))
+            part
+            for part in "xyz"
+            if not np.array_equal(getattr(handed, part), getattr(data, part), equal_nan=True)
         }
         tests = "pvalue" in rows.values
         error = next(filter(None, rows.messages[0]), None)

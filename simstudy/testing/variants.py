@@ -1,4 +1,4 @@
-"""The same data, written down differently."""
+"""The same data, written down differently or given a link."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from simstudy.core.streams import stream
 # A power of two changes no digit in binary, so a method that is free of units repeats every step.
 _FACTOR = 1024
 _OFFSET = 1000
+_LINKED_SHARE = 0.9  # a perfect link would leave some models with no finite fit
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,17 @@ def _relabelled(data: Data) -> Data | None:
         columns[i] = Column(columns[i].name, tuple(f"label {k}" for k in range(count)))
     layout = replace(data.layout, conditions=tuple(columns))
     return replace(data, layout=layout, z=z) if layout.categorical_z else None
+
+
+def with_a_link(data: Data, signal: int) -> Data:
+    """In most rows, the signal's values are dealt out again in the order of the outcome's.
+
+    That is a strong link whatever the types of the columns, and every column keeps its values.
+    """
+    x, rows = data.x.copy(), stream("a link").permutation(data.n)
+    rows = rows[: round(_LINKED_SHARE * data.n)]
+    x[signal, rows[np.argsort(data.y[rows], kind="stable")]] = np.sort(x[signal, rows])
+    return replace(data, x=x)
 
 
 def _unit_changes(part: str, name: str) -> list[Variant]:

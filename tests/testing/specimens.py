@@ -99,3 +99,31 @@ def withholds(x, y, z, rng, size=0.05):
 
 def scaled(x, y, z, rng, factor=1.0):
     return stratified(x, y, z, rng) * factor
+
+
+def _matrix(z):
+    return pd.get_dummies(z, dtype=float).to_numpy()
+
+
+def straight_lines(x, y, z):
+    design, both = np.column_stack([np.ones(len(x)), _matrix(z)]), np.column_stack([x, y])
+    fit, _, rank, _ = np.linalg.lstsq(design, both)
+    return _studentised(*(both - design @ fit).T, rank)
+
+
+def first_column(x, y, z):
+    return straight_lines(x, y, z.iloc[:, :1])
+
+
+def fisher_z(x, y, z):
+    from causallearn.utils.cit import CIT
+
+    table = np.column_stack([x, y, z])
+    return CIT(table, "fisherz")(0, 1, range(2, table.shape[1]))
+
+
+def chi_square(x, y, z):
+    from causallearn.utils.cit import CIT
+
+    table = np.column_stack([x, y, *(z[name].cat.codes for name in z)])
+    return CIT(table, "chisq")(0, 1, range(2, table.shape[1]))

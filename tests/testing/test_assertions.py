@@ -1,3 +1,4 @@
+import re
 import shlex
 from collections import Counter
 
@@ -83,30 +84,96 @@ def test_a_method_that_always_raises_fails_with_its_message():
     assert "ZeroDivisionError" in found.reason
 
 
-def test_a_test_for_groups_only_passes_with_a_note(specimen):
-    report = assert_calibrated(specimen("stratified"))
-    assert len({found.scenario for found in report.findings}) == 7
-    assert "Not checked on continuous Z" in str(report)
+def test_a_test_for_groups_only_passes_with_a_note():
+    def needs_groups(x, y, z, rng):
+        return rng.random() * (z["z"].cat.categories is not None)
+
+    report = assert_calibrated(needs_groups, levels=0.05, gap=0.1)
+    assert len({found.scenario for found in report.findings}) == 10
+    assert "Not checked on continuous Z; several Z; several factors;" in str(report)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["refuses_numbers", "for_both", "permutation"])
-def test_other_sound_tests_pass(specimen, name):
-    assert assert_calibrated(specimen(name)).verdict == "pass"
+def test_a_sound_test_for_groups_passes(specimen):
+    assert assert_calibrated(specimen("permutation"), data="groups").verdict == "pass"
+
+
+def failed_nulls(method, **keywords):
+    """As the message lists them. A wide gap decides the sound nulls on few replicates."""
+    with pytest.raises(CheckFailed) as raised:
+        assert_calibrated(method, **{"levels": 0.05, "gap": 0.1} | keywords)
+    return re.findall(r"FAIL .* on (.*), n = ", str(raised.value))
 
 
 @pytest.mark.parametrize(
-    ("name", "scenario"),
-    [("ignores_numbers", "continuous Z"), ("least_squares", "unequal spreads")],
+    ("name", "data", "nulls"),
+    [
+        ("first_column", "continuous", ["several Z", "curved confounding"]),
+        ("straight_lines", "continuous", ["curved confounding"]),
+    ],
 )
-def test_the_battery_finds_the_null_that_breaks_a_test(specimen, name, scenario):
-    assert failure(assert_calibrated, specimen(name)).scenario == scenario
+def test_a_failure_lists_each_null_that_breaks_a_test(specimen, name, data, nulls):
+    assert failed_nulls(specimen(name), data=data) == nulls
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "nulls"),
+    [
+        ("first_column", {"several Z", "several factors", "groups and a continuous Z"}),
+        ("straight_lines", {"curved confounding", "rare events"}),
+        ("ignores_numbers", {"continuous Z"}),
+        ("least_squares", {"unequal spreads"}),
+    ],
+)
+def test_the_default_battery_has_those_nulls(specimen, name, nulls):
+    assert nulls <= set(failed_nulls(specimen(name), levels=None, gap=None))
+
+
+def test_the_plainest_failure_comes_first_and_none_is_left_out():
+    nulls = failed_nulls(lambda x, y, z: 0.0)
+    assert (nulls[:2], len(nulls)) == (["unequal groups", "continuous Z"], 17)
+
+
+@pytest.mark.parametrize("rows", ["independent", "dependent"])
+@pytest.mark.parametrize("data", ["continuous", "discrete", "groups"])
+def test_a_test_meets_only_data_of_its_type(data, rows):
+    seen = set()
+
+    def looks(x, y, z):
+        few = [len(set(values)) <= 5 for values in (x, y)]
+        seen.add((*few, *{dtype == "category" for dtype in z.dtypes}))
+        return 0.0
+
+    failed_nulls(looks, data=data, rows=rows)
+    if data == "groups":
+        assert {kinds[2:] for kinds in seen} == {(True,)}
+    else:
+        assert seen == {(data == "discrete",) * 3}
+
+
+def test_fisher_s_z_is_judged_on_continuous_data(specimen):
+    nulls = failed_nulls(specimen("fisher_z"), data="continuous")
+    assert nulls == ["curved confounding", "spreads that follow Z"]
+
+
+@pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_the_chi_square_test_is_judged_on_discrete_data(specimen, quick):
+    keywords = {"levels": 0.05, "gap": 0.1} if quick else {}
+    report = assert_calibrated(specimen("chi_square"), data="discrete", **keywords)
+    nulls = list(dict.fromkeys(found.label for found in report.findings))
+    assert (nulls, report.notes) == (["yes or no", "ratings", "several factors", "rare events"], [])
+
+
+def test_a_test_cannot_decline_its_own_type_of_data(specimen):
+    found = failure(assert_calibrated, specimen("refuses_numbers"), data="continuous")
+    assert "groups only" in found.reason
 
 
 def test_known_faults_are_caught(specimen):
-    assert failure(assert_calibrated, methods.correlation).rate > 0.9
-    published = failure(assert_calibrated, methods.gcm(correction=False))
-    assert published.scenario == "groups of two rows"
+    assert failure(assert_calibrated, methods.correlation, data="groups").rate > 0.9
+    published = failed_nulls("gcm(correction=False)", data="groups", levels=None, gap=None)
+    assert published == ["rare events", "groups of two rows"]
     pooled = methods.plugin(specimen("pooled_cross_validation"), scope="joint")
     assert failure(assert_calibrated, pooled, NULL, n=100).failed == 0
 
@@ -155,6 +222,8 @@ def test_coverage_may_be_conservative_but_not_short():
         (lambda: assert_calibrated(lambda x, y, z, rng: Result(estimate=1)), "needs a p-value"),
         (lambda: assert_coverage(lambda x, y, z, rng: 0.5), "needs an interval"),
         (lambda: assert_power("gcm", NULL), "a linked signal"),
+        (lambda: assert_calibrated("gcm", data="numbers"), "data = 'numbers' is not valid"),
+        (lambda: assert_calibrated("gcm", NULL, data="groups"), "where no scenario is given"),
         (lambda: assert_power("gcm"), "needs a scenario"),
     ],
 )
@@ -177,8 +246,9 @@ def ignorant(x, y, z, rng, factor=1):
 @pytest.mark.parametrize(
     ("assertion", "arguments", "keywords"),
     [
-        (assert_calibrated, ["gcm(correction=false)"], {"seed": 5, "alpha": 0.1}),
+        (assert_calibrated, ["gcm(correction=false)"], {"seed": 5, "alpha": 0.1, "data": "groups"}),
         (assert_calibrated, ["correlation", "null(noise='heavy')"], {"levels": [0.2, 0.3]}),
+        (assert_calibrated, [methods.plugin(ignorant, factor=2, name="mine"), NULL, [10, 20]], {}),
         (assert_power, ["gcm", "linear", 100], {"at_least": 0.7, "false_alarm": 0.01}),
         (
             assert_calibrated,
@@ -195,18 +265,15 @@ def test_the_command_in_a_failure_repeats_it(cli, assertion, arguments, keywords
     program, *words = shlex.split(found.reproduce)
     status, printed, _ = cli(*words, "--workers", 0)
     assert (program, status) == ("simstudy", 1)
-    assert f"FAIL {found.method}: {found.check}" in printed
+    assert " ".join(str(found).split()) in " ".join(printed.split())
 
 
 def test_a_closure_is_repeated_by_a_call():
-    def closure(x, y, z, rng):
-        return rng.random() / 4
+    def closure(x, y, z, rng, factor=1):
+        return rng.random() / factor
 
-    found = failure(assert_calibrated, closure, NULL, n=20, seed=3)
-    assert (
-        failure(eval, found.reproduce, {"simstudy": simstudy, "closure": closure}).rate
-        == found.rate
-    )
+    found = failure(assert_calibrated, methods.plugin(closure, factor=3), NULL, [20, 30], seed=3)
+    assert failure(eval, found.reproduce, {"simstudy": simstudy, "closure": closure}) == found
 
 
 @pytest.mark.slow

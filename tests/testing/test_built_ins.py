@@ -18,7 +18,13 @@ CLOSED_FORM = [
     "mixed",
 ]
 # The case of the battery that lies outside what each of these assumes.
-BEYOND = {"logistic": "groups of two rows", "cmh": "groups of two rows", "mixed": "unequal spreads"}
+BEYOND = {
+    "regression": "curved confounding",
+    "logistic": "groups of two rows",
+    "poisson": "curved confounding",
+    "cmh": "groups of two rows",
+    "mixed": "unequal spreads",
+}
 
 
 def test_the_calibration_study_holds_every_method_that_can_pass():
@@ -47,6 +53,7 @@ def test_every_test_passes_the_battery(kind):
     assert assert_calibrated(LEAN[kind]).verdict == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "case"), BEYOND.items())
 def test_the_battery_finds_the_limits_of_standard_tests(kind, case):
     with pytest.raises(CheckFailed, match=f"on {case}"):

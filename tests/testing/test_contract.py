@@ -74,3 +74,23 @@ def test_the_command_in_a_failure_repeats_it(cli, specimen):
     [found] = [found for found in raised.value.report.findings if found.reproduce]
     status, printed, _ = cli(*shlex.split(found.reproduce)[1:])
     assert (status, found.reason in printed) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "linear(effect=0)",
+        "numeric_z",
+        "null(outcome='binary', signal_shape='binary')",
+        "u_shaped(dropout=0.1)",
+    ],
+)
+def test_a_link_is_planted_in_a_scenario_that_has_none(scenario):
+    with pytest.raises(CheckFailed, match="planted"):
+        check_method(methods.plugin(lambda x, y, z: 1.0, null="covariance"), scenario)
+    assert "strong_link" in {found.check for found in check_method("gcm", scenario).findings}
+
+
+@pytest.mark.parametrize(("name", "data"), [("fisher_z", "continuous"), ("chi_square", "discrete")])
+def test_the_contract_is_kept_on_a_test_s_own_type_of_data(specimen, name, data):
+    assert "strong_link" in {f.check for f in check_method(specimen(name), data=data).findings}
