@@ -8,7 +8,7 @@ from simstudy.support.version import __version__
 
 if TYPE_CHECKING:
     from simstudy import methods, scenarios, testing
-    from simstudy.analysis import analyze
+    from simstudy.analysis import analyze, register_with_causal_learn, test
     from simstudy.api import Results, load_results, run
     from simstudy.core.plugins import declare
     from simstudy.core.result import Result
@@ -25,7 +25,9 @@ _HOMES = {
     "load_results": "api",
     "load_study": "study",
     "plan": "planning",
+    "register_with_causal_learn": "analysis",
     "run": "api",
+    "test": "analysis",
 }
 
 __all__ = [
@@ -41,8 +43,10 @@ __all__ = [
     "load_study",
     "methods",
     "plan",
+    "register_with_causal_learn",
     "run",
     "scenarios",
+    "test",
     "testing",
 ]
 

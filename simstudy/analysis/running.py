@@ -44,6 +44,11 @@ class MethodFinding:
     low: float = np.nan
     high: float = np.nan
 
+    @property
+    def failure(self) -> str:
+        """The `error` as a sentence."""
+        return f"Method {self.method.name!r} gives no result: {str(self.error).rstrip('.')}."
+
 
 def run_method(method: Method, table: Table, settings: Settings) -> list[MethodFinding]:
     """A finding for each of the method's outputs, in the table's order."""
