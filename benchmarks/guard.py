@@ -13,7 +13,6 @@ from simstudy import methods, scenarios, testing
 from simstudy.core.result import Rows
 from simstudy.engine.driving import drive
 from simstudy.study.cells import Cell
-from simstudy.testing.battery import battery, confounded_nulls
 from simstudy.testing.cases import Case
 from simstudy.testing.deciding import decide
 from simstudy.testing.options import Options
@@ -53,35 +52,24 @@ def fixed_size(options: Options, promises: int) -> int:
 
 def curve_row(promises: list[Promise], size: float, runs: int) -> str:
     verdicts, spent = Counter(), []
-    cells = len({promise.case for promise in promises})
     for seed in range(runs):
         engine = KnownSize(size, seed)
         report = drive(engine, decide(engine, promises, len(promises), True))
         verdicts[report.verdict] += 1
-        spent.append(report.replicates / cells)
+        spent.append(report.replicates)
     counts = " | ".join(f"{verdicts[v]:,}" for v in ("pass", "fail", "inconclusive"))
     return f"| {size:.3f} | {counts} | {np.mean(spent):,.0f} | {max(spent):,.0f} |"
 
 
 def print_curve(runs: int = 2000) -> None:
-    one_level, three_levels = Options(), Options(levels=(0.05, 0.01, 0.1))
-    one_cell = [Case(scenarios.null(signals=1), 100, methods.gcm(), one_level, "null")]
-    for title, cases, options in (
-        ("One cell, one level", one_cell, one_level),
-        (
-            "The battery, three levels",
-            battery(confounded_nulls, [methods.gcm()], None, three_levels)[0],
-            three_levels,
-        ),
-    ):
-        promises = [promise for case in cases for promise in size_promises(case)]
-        print(
-            f"\n{title}. A fixed-size check needs {fixed_size(options, len(promises)):,} a cell.\n"
-        )
-        print("| True size | Pass | Fail | Inconclusive | Replicates a cell, mean | Most |")
-        print("|---|---|---|---|---|---|")
-        for size in SIZES:
-            print(curve_row(promises, size, runs), flush=True)
+    options = Options()
+    case = Case(scenarios.null(signals=1), 100, methods.gcm(), options, "null")
+    promises = list(size_promises(case))
+    print(f"A fixed-size check needs {fixed_size(options, len(promises)):,} replicates.\n")
+    print("| True size | Pass | Fail | Inconclusive | Replicates, mean | Most |")
+    print("|---|---|---|---|---|---|")
+    for size in SIZES:
+        print(curve_row(promises, size, runs), flush=True)
 
 
 if __name__ == "__main__":

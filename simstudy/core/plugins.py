@@ -6,7 +6,9 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from simstudy.core.settings import combinations
+import numpy as np
+
+from simstudy.core.settings import as_list, combinations
 from simstudy.support.errors import InputError, unknown
 from simstudy.usercode.sources import is_reference, load_reference
 
@@ -93,14 +95,19 @@ def keyword_sets(
         ) from None
     defaults = {name: e.default for name, e in further.items() if e.default is not e.empty}
     values = {
-        name: value if _is_plugin_sweep(value, further.get(name)) else [value]
+        name: as_list(value) if _is_plugin_sweep(value, further.get(name)) else [value]
         for name, value in sorted(given.items())
     }
     return [(defaults | chosen, chosen) for chosen in combinations(values)]
 
 
 def _is_plugin_sweep(value: Any, entry: inspect.Parameter | None) -> bool:
-    """A list is a sweep unless the parameter's default or annotation is a list itself."""
+    """A list is a sweep unless the parameter's default or annotation is a list itself.
+
+    A range or an array may well be meant whole, so it is a sweep only in place of one number.
+    """
+    if isinstance(value, range | np.ndarray) and np.ndim(value) == 1 and len(value):
+        return entry is not None and isinstance(entry.default, int | float)
     if not isinstance(value, list) or not value:
         return False
     if entry is None:

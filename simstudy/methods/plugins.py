@@ -76,8 +76,7 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
 def _arguments(function: Any, keys: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those that the function takes by position, and those that it asks for by name.
 
-    A fourth parameter is `rng` whatever it is called, unless it asks for something else. A
-    `cluster` or `time` that has a value of its own is a setting like any other.
+    A `cluster` or `time` that has a value of its own is a setting like any other.
     """
     further = list(inspect.signature(function).parameters.values())
     gathers = any(entry.kind is entry.VAR_POSITIONAL for entry in further[:4])
@@ -88,10 +87,17 @@ def _arguments(function: Any, keys: Mapping[str, Any]) -> tuple[tuple[str, ...],
         if entry.name == "rng"
         or (entry.name in ("cluster", "time") and entry.name not in keys and _is_open(entry))
     ]
-    fourth = [e.name for e in further[:1] if e.kind in (e.POSITIONAL_ONLY, e.POSITIONAL_OR_KEYWORD)]
-    if fourth == ["rng"] or ("rng" not in asked and (gathers or set(fourth) - set(asked))):
+    fourth = [e for e in further[:1] if e.kind in (e.POSITIONAL_ONLY, e.POSITIONAL_OR_KEYWORD)]
+    unclaimed = [e for e in fourth if e.name not in (*asked, *keys) and _takes_generator(e)]
+    if [e.name for e in fourth] == ["rng"] or ("rng" not in asked and (gathers or unclaimed)):
         return ("x", "y", "z", "rng"), tuple(name for name in asked if name != "rng")
     return ("x", "y", "z"), tuple(asked)
+
+
+def _takes_generator(fourth: inspect.Parameter) -> bool:
+    """With a default it is a setting, unless it has one of the usual names for a generator."""
+    named = fourth.name in ("generator", "random_state", "seed") and fourth.default is None
+    return named or fourth.default is fourth.empty
 
 
 def _is_open(entry: inspect.Parameter) -> bool:

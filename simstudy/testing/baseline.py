@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from pydantic import NonNegativeInt, PositiveInt, TypeAdapter
 
 from simstudy.core.rates import Rate, covers, rejects
@@ -50,12 +49,12 @@ class Recorded:
 
 
 def entries_of(engine: Engine, case: Case, replicates: int) -> Iterator[Recorded]:
-    cell, truth = case.cell, np.array(case.true_values, float)
+    cell = case.cell
     failed = rejected = covered = Rate()
     for rows in engine.store.windows(engine.identities.key(cell), replicates):
         failed += Rate.of(rows.failed.astype(float))
         rejected += Rate.of(rejects(rows["pvalue"], case.options.alpha))
-        covered += Rate.of(covers(rows, truth))
+        covered += Rate.of(covers(rows, case.true_values.at(rows)))
     for i, signal in enumerate(cell.outputs):
         hits = (int(rate.hits[i]) if rate.count[i] else None for rate in (rejected, covered))
         place = case.label, cell.n, cell.method.name, signal

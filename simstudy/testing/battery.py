@@ -94,7 +94,7 @@ def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Sample]:
         Sample(one_z(name="continuous Z"), 80, True),
         Sample(flags(name="yes or no"), 200, True),
         Sample(flags(name="ratings", outcome="ordinal"), 300, True),
-        Sample(scenarios.normal_confounders(name="several Z", dimension=3), 80, True),
+        Sample(scenarios.normal_confounders(name="several Z", dimension=3), 120, True),
         Sample(flags(name="several factors", groups=1, factors=(2, 2)), 300, True),
         Sample(one_z(name="groups and a continuous Z", groups=3), _USUAL_N, True),
         Sample(one_z(name="curved confounding", covariate_shape="smooth"), _USUAL_N, True),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from simstudy.core.method import Method
 from simstudy.core.rates import Rate
 from simstudy.core.scenario import Scenario
+from simstudy.core.truth import TrueValues
 from simstudy.study import Study
 from simstudy.study.cells import Cell
 from simstudy.study.labels import scenario_label, swept
@@ -55,9 +56,9 @@ class Case:
         """What a rejection means, for each output."""
         return [self.scenario.truth.reading(self.method.null, name) for name in self.cell.outputs]
 
-    @property
-    def true_values(self) -> list[float | None]:
-        return [self.scenario.truth.value(self.method.estimand, name) for name in self.cell.outputs]
+    @cached_property
+    def true_values(self) -> TrueValues:
+        return TrueValues.of(self.scenario.truth, self.method.estimand, self.cell.outputs)
 
     def finding(
         self, signal: str, check: str, verdict: CheckVerdict, rate: Rate | None = None, **more: Any

@@ -22,24 +22,31 @@ _FAILURE_SHARE = 0.1  # of a promise's chance of a false alarm
 
 @dataclass(frozen=True)
 class Promise:
-    """One output's size, blind-spot size or power at `level`; or its coverage of `truth`."""
+    """One output's size, blind-spot size or power at `level`; or its coverage."""
 
     case: Case
     output: int
     check: str
     level: float
     limits: Limits
-    truth: float | None = None
 
     @property
     def wants_hits(self) -> bool:
         """A hit is a rejection, or an interval that covers."""
         return self.check not in TRUE_NULLS
 
+    @property
+    def act(self) -> str:
+        """A hit, in words."""
+        if self.check != "coverage":
+            return "It rejects"
+        truth = self.case.true_values.fixed[self.output]
+        return f"Its interval covers the true {'value' if np.isnan(truth) else f'{truth:g}'}"
+
     def hits(self, rows: Rows) -> Floats:
-        if self.truth is None:
+        if self.check != "coverage":
             return rejects(rows["pvalue"][:, self.output], self.level)
-        return covers(rows, self.truth)[:, self.output]
+        return covers(rows, self.case.true_values.at(rows))[:, self.output]
 
 
 def size_promises(case: Case) -> Iterator[Promise]:
@@ -63,9 +70,9 @@ def power_promises(case: Case) -> Iterator[Promise]:
 def coverage_promises(case: Case) -> Iterator[Promise]:
     options, level = case.options, case.cell.alpha
     limits = options.limits(level if options.at_least is None else 1 - options.at_least)
-    for output, truth in enumerate(case.true_values):
-        if truth is not None:
-            yield Promise(case, output, "coverage", level, limits, truth)
+    for output, truth in enumerate(case.true_values.fixed):
+        if case.true_values.drawn or not np.isnan(truth):
+            yield Promise(case, output, "coverage", level, limits)
 
 
 class Hearing:
@@ -135,9 +142,7 @@ class Hearing:
         if word := self.size_word():
             yield f"Its size is {word}."
         if self.rate.count:
-            truth = self.promise.truth
-            act = "It rejects" if truth is None else f"Its interval covers the true {truth:g}"
-            yield f"{act} in {rate_with_interval(self.rate)}; allowed: {allowed}."
+            yield f"{self.promise.act} in {rate_with_interval(self.rate)}; allowed: {allowed}."
         if (failed := Rate(self.rate.count, self.replicates).misses).hits:
             commonest = "".join(f" Commonest: {text}." for text, _ in self.errors.most_common(1))
             yield (

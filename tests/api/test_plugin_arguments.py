@@ -32,6 +32,7 @@ def is_generator(rng):
     [
         lambda x, y, z: 1.0,
         lambda x, y, z, generator: is_generator(generator),
+        lambda x, y, z, random_state=None: is_generator(random_state),
         lambda *given: is_generator(given[3]),
         lambda x, y, z, *, rng: is_generator(rng),
         lambda x, y, z, cluster: float(cluster.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]),
@@ -53,6 +54,20 @@ def test_independent_rows_have_neither():
 def test_a_setting_of_that_name_stays_a_setting():
     assert handed(lambda x, y, z, rng, time=0.25: time) == 0.25
     assert handed(lambda x, y, z, rng, cluster: cluster, cluster=0.5) == 0.5
+
+
+def test_a_fourth_parameter_with_a_value_is_a_setting():
+    assert handed(lambda x, y, z, shift=0.25: shift) == 0.25
+    assert handed(lambda x, y, z, shift: shift, shift=0.5) == 0.5
+
+
+def test_a_range_or_an_array_is_a_sweep_in_place_of_one_number():
+    def tuned(x, y, z, k=1, penalty=0.5, weights=None):
+        return 0.5
+
+    swept = methods.plugin(tuned, k=range(2), penalty=np.linspace(0, 1, 3), weights=np.ones(2))
+    assert [(m.settings["k"], m.settings["penalty"]) for m in swept[2:4]] == [(0, 1), (1, 0)]
+    assert len(swept) == 6
 
 
 def test_the_arrays_are_copies():

@@ -215,6 +215,20 @@ def test_coverage_may_be_conservative_but_not_short():
     assert assert_coverage(narrow, NULL, n=10, level=0.85).verdict == "pass"
 
 
+def test_coverage_is_of_each_replicate_s_own_truth():
+    def drawn(n, rng):
+        mean = rng.normal(0, 10)
+        return pd.DataFrame({"y": rng.normal(mean, 1, n), "x": rng.normal(size=n)}), {"x": mean}
+
+    def around_the_first(x, y, z, reach=2):
+        return Result(estimate=y[0], interval=(y[0] - reach, y[0] + reach))
+
+    scenario = scenarios.plugin(drawn, formula="y ~ x | 1")
+    assert assert_coverage(around_the_first, scenario, 5, gap=0.2).verdict == "pass"
+    narrow = failure(assert_coverage, methods.plugin(around_the_first, reach=1), scenario, 5)
+    assert "covers the true value in" in narrow.reason
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

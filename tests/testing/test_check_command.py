@@ -49,6 +49,13 @@ def test_a_healthy_study_passes_signal_by_signal(check):
     assert "12 signals" in check(HEALTHY)[1]
 
 
+def test_a_cell_of_a_study_is_repeated_as_it_was_judged(check, cli):
+    study = linked(factor=0.5).replace("n = 100", "n = [100, 120]")
+    first = next(row for row in json.loads(check(study, "--json")[1]) if row["reproduce"])
+    again = cli(*shlex.split(first["reproduce"])[1:], "--workers", 0, "--json")[1]
+    assert json.loads(again) == [first]
+
+
 def test_a_tiny_budget_is_inconclusive(check):
     status, printed, _ = check(HEALTHY.replace("3000", "30"), "--junit", "out/junit.xml")
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
