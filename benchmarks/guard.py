@@ -6,8 +6,9 @@ from itertools import count
 from math import log
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import binom, pearsonr
 
+import simstudy
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios, testing
 from simstudy.core.result import Rows
@@ -24,6 +25,10 @@ SIZES = (0.05, 0.052, 0.06, 0.07, 0.08, 0.09, 0.10, 0.20)
 def rows() -> Iterator[Row]:
     for job in (testing.assert_calibrated, testing.check_method):
         yield Row(f"{job.__name__}(gcm())", cpu_seconds(lambda job=job: job(methods.gcm())))
+    x, y = np.random.default_rng(1).normal(size=(2, 500))
+    peer = cpu_seconds(lambda: pearsonr(x, y))
+    ours = cpu_seconds(lambda: simstudy.test(x, y, method="gcm"))
+    yield Row("`simstudy.test` with `gcm`, n = 500", ours, "`scipy.stats.pearsonr`", peer)
 
 
 class KnownSize:

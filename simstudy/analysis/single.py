@@ -77,7 +77,7 @@ def test(
     >>> import numpy as np
     >>> import simstudy
     >>> z, first, second = np.random.default_rng(1).normal(size=(3, 300))
-    >>> x, y = z + first, z**2 + second
+    >>> x, y = z + first, np.exp(z) + second
     >>> simstudy.test(x, y).pvalue < 0.001
     True
     >>> simstudy.test(x, y, z).pvalue > 0.05

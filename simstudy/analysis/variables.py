@@ -98,7 +98,7 @@ def _as_array(name: str, values: Any) -> Any:
 
 def _without_index(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), None, values.data)
+        return np.array(values.tolist(), object)
     return values.array if isinstance(values, pd.Index) else values
 
 

@@ -19,7 +19,7 @@ _STRONG_RISK = 0.2  # per SD: a risk has no room for the effects that suit a num
 _YES_OR_NO = {"outcome": "binary", "signal_shape": "binary"}
 
 
-class Sample(NamedTuple):
+class Exercise(NamedTuple):
     """A scenario at its usual n. A sound test may have no answer for an `optional` one."""
 
     scenario: Scenario
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
 
 # For so many signals, rows (0 for the usual ones) and a type of data.
-Samples = Callable[[int, int, DataKind], list[Sample]]
+Samples = Callable[[int, int, DataKind], list[Exercise]]
 
 
 def battery(
@@ -81,32 +81,32 @@ def suited(scenario: Scenario, method: Method) -> Scenario:
     return scenario.with_settings(**settings)
 
 
-def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Sample]:
+def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Exercise]:
     """The plainest come first. Each usual n keeps a sound asymptotic test within the tolerance."""
-    null = partial(scenarios.null, signals=signals)
+    null = plain("groups", signals)
     flags = partial(null, **_YES_OR_NO, confounding=0.5)
     rare = flags(name="rare events", groups=2, means=(0.04, 0.06), treated=0.25, confounding=0.1)
     spreads = scenarios.unequal_spreads(name="unequal spreads", effect=0, signals=signals)
     ties = scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals)
-    skewed, one_z = {"noise": "skewed", "signal_shape": "skewed"}, scenarios.numeric_z
+    one_z, skewed = plain("continuous", 1), {"noise": "skewed", "signal_shape": "skewed"}
     return [
-        Sample(null(name="unequal groups", shares=(0.75, 0.15, 0.1)), _USUAL_N),
-        Sample(one_z(name="continuous Z"), 80, True),
-        Sample(flags(name="yes or no"), 200, True),
-        Sample(flags(name="ratings", outcome="ordinal"), 300, True),
-        Sample(scenarios.normal_confounders(name="several Z", dimension=3), 120, True),
-        Sample(flags(name="several factors", groups=1, factors=(2, 2)), 300, True),
-        Sample(one_z(name="groups and a continuous Z", groups=3), _USUAL_N, True),
-        Sample(one_z(name="curved confounding", covariate_shape="smooth"), _USUAL_N, True),
-        Sample(null(name="heavy tails", noise="heavy", signal_shape="heavy"), _USUAL_N),
-        Sample(null(name="skew", **skewed), _USUAL_N),
-        Sample(one_z(name="skew with a continuous Z", **skewed), _USUAL_N, True),
-        Sample(ties, _USUAL_N),
-        Sample(spreads, _USUAL_N),
-        Sample(one_z(name="spreads that follow Z", covariate_shape="spread"), _USUAL_N, True),
-        Sample(rare, 200, True),
-        Sample(null(name="small n"), 30, True),
-        Sample(null(name="groups of two rows", groups=max(1, (n or 40) // 2)), 40, True),
+        Exercise(null(name="unequal groups", shares=(0.75, 0.15, 0.1)), _USUAL_N),
+        Exercise(one_z(name="continuous Z"), 80, True),
+        Exercise(flags(name="yes or no"), 200, True),
+        Exercise(flags(name="ratings", outcome="ordinal"), 300, True),
+        Exercise(scenarios.normal_confounders(name="several Z", dimension=3), 120, True),
+        Exercise(flags(name="several factors", groups=1, factors=(2, 2)), 300, True),
+        Exercise(one_z(name="groups and a continuous Z", groups=3), _USUAL_N, True),
+        Exercise(one_z(name="curved confounding", covariate_shape="smooth"), _USUAL_N, True),
+        Exercise(null(name="heavy tails", noise="heavy", signal_shape="heavy"), _USUAL_N),
+        Exercise(null(name="skew", **skewed), _USUAL_N),
+        Exercise(one_z(name="skew with a continuous Z", **skewed), _USUAL_N, True),
+        Exercise(ties, _USUAL_N),
+        Exercise(spreads, _USUAL_N),
+        Exercise(one_z(name="spreads that follow Z", covariate_shape="spread"), _USUAL_N, True),
+        Exercise(rare, 200, True),
+        Exercise(null(name="small n"), 30, True),
+        Exercise(null(name="groups of two rows", groups=max(1, (n or 40) // 2)), 40, True),
     ]
 
 
@@ -119,35 +119,35 @@ def plain(data: DataKind, signals: int, effect: float = 0) -> Callable[..., Scen
     return partial(kind, signals=signals, **settings)
 
 
-def nulls_in_clusters(signals: int, n: int, data: DataKind) -> list[Sample]:
+def nulls_in_clusters(signals: int, n: int, data: DataKind) -> list[Exercise]:
     null = partial(plain(data, signals), cluster_size=10, icc=0.2, signal_icc=0.5)
     arms = partial(null, icc=0.1, signal_icc=1, cluster_size=20)
     uneven = partial(null, cluster_cv=1)
     if data != "continuous":
         arms, uneven = partial(arms, signal_shape="binary"), partial(uneven, outcome="binary")
     return [
-        Sample(null(name="clusters"), _DEPENDENT_N),
-        Sample(null(name="repeated measures", cluster_size=4, icc=0.6), _DEPENDENT_N),
-        Sample(uneven(name="uneven clusters"), _DEPENDENT_N),
-        Sample(arms(name="a cluster trial"), _DEPENDENT_N),
-        Sample(arms(name="few clusters", cluster_size=None, clusters=8), 160, True),
+        Exercise(null(name="clusters"), _DEPENDENT_N),
+        Exercise(null(name="repeated measures", cluster_size=4, icc=0.6), _DEPENDENT_N),
+        Exercise(uneven(name="uneven clusters"), _DEPENDENT_N),
+        Exercise(arms(name="a cluster trial"), _DEPENDENT_N),
+        Exercise(arms(name="few clusters", cluster_size=None, clusters=8), 160, True),
     ]
 
 
-def nulls_in_time(signals: int, n: int, data: DataKind) -> list[Sample]:
+def nulls_in_time(signals: int, n: int, data: DataKind) -> list[Exercise]:
     null = plain(data, signals)
     return [
-        Sample(null(name="autocorrelation", autocorrelation=0.5), _DEPENDENT_N),
-        Sample(null(name="strong autocorrelation", autocorrelation=0.9), _DEPENDENT_N),
-        Sample(null(name="drift", drift=0.36), _DEPENDENT_N),
-        Sample(null(name="gaps in time", autocorrelation=0.8, dropout=0.2), _DEPENDENT_N, True),
+        Exercise(null(name="autocorrelation", autocorrelation=0.5), _DEPENDENT_N),
+        Exercise(null(name="strong autocorrelation", autocorrelation=0.9), _DEPENDENT_N),
+        Exercise(null(name="drift", drift=0.36), _DEPENDENT_N),
+        Exercise(null(name="gaps in time", autocorrelation=0.8, dropout=0.2), _DEPENDENT_N, True),
     ]
 
 
-def dependent_nulls(signals: int, n: int, data: DataKind) -> list[Sample]:
+def dependent_nulls(signals: int, n: int, data: DataKind) -> list[Exercise]:
     panel = plain(data, signals)(name="a panel", cluster_size=10, icc=0.3, autocorrelation=0.6)
     apart = [*nulls_in_clusters(signals, n, data), *nulls_in_time(signals, n, data)]
-    return [*apart, Sample(panel, _DEPENDENT_N, True)]
+    return [*apart, Exercise(panel, _DEPENDENT_N, True)]
 
 
 NULLS = {
@@ -158,15 +158,15 @@ NULLS = {
 }
 
 
-def faint_links(signals: int, n: int, data: DataKind) -> list[Sample]:
+def faint_links(signals: int, n: int, data: DataKind) -> list[Exercise]:
     """So faint that p-values have room to move either way."""
     root = sqrt(n or _USUAL_N)
     groups = plain("groups" if data == "continuous" else data, signals, round(0.9 / root, 3))
     continuous = scenarios.numeric_z(effect=round(1.5 / root, 3), name="continuous Z")
-    return [Sample(groups(name="groups"), _USUAL_N), Sample(continuous, _USUAL_N, True)]
+    return [Exercise(groups(name="groups"), _USUAL_N), Exercise(continuous, _USUAL_N, True)]
 
 
-def strong_link(signals: int, n: int, data: DataKind) -> list[Sample]:
+def strong_link(signals: int, n: int, data: DataKind) -> list[Exercise]:
     effect = {"continuous": 1.5, "discrete": 2 * _STRONG_RISK}.get(data, 0.5)
     link = plain(data, signals, effect)(name="a strong link")
-    return [Sample(link, _DEPENDENT_N if data == "discrete" else _USUAL_N)]
+    return [Exercise(link, _DEPENDENT_N if data == "discrete" else _USUAL_N)]

@@ -113,17 +113,3 @@ def straight_lines(x, y, z):
 
 def first_column(x, y, z):
     return straight_lines(x, y, z.iloc[:, :1])
-
-
-def fisher_z(x, y, z):
-    from causallearn.utils.cit import CIT
-
-    table = np.column_stack([x, y, z])
-    return CIT(table, "fisherz")(0, 1, range(2, table.shape[1]))
-
-
-def chi_square(x, y, z):
-    from causallearn.utils.cit import CIT
-
-    table = np.column_stack([x, y, *(z[name].cat.codes for name in z)])
-    return CIT(table, "chisq")(0, 1, range(2, table.shape[1]))

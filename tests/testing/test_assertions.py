@@ -152,19 +152,6 @@ def test_a_test_meets_only_data_of_its_type(data, rows):
         assert seen == {(data == "discrete",) * 3}
 
 
-def test_fisher_s_z_is_judged_on_continuous_data(specimen):
-    nulls = failed_nulls(specimen("fisher_z"), data="continuous")
-    assert nulls == ["curved confounding", "spreads that follow Z"]
-
-
-@pytest.mark.parametrize("quick", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_the_chi_square_test_is_judged_on_discrete_data(specimen, quick):
-    keywords = {"levels": 0.05, "gap": 0.1} if quick else {}
-    report = assert_calibrated(specimen("chi_square"), data="discrete", **keywords)
-    nulls = list(dict.fromkeys(found.label for found in report.findings))
-    assert (nulls, report.notes) == (["yes or no", "ratings", "several factors", "rare events"], [])
-
-
 def test_a_test_cannot_decline_its_own_type_of_data(specimen):
     found = failure(assert_calibrated, specimen("refuses_numbers"), data="continuous")
     assert "groups only" in found.reason

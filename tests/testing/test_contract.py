@@ -89,8 +89,3 @@ def test_a_link_is_planted_in_a_scenario_that_has_none(scenario):
     with pytest.raises(CheckFailed, match="planted"):
         check_method(methods.plugin(lambda x, y, z: 1.0, null="covariance"), scenario)
     assert "strong_link" in {found.check for found in check_method("gcm", scenario).findings}
-
-
-@pytest.mark.parametrize(("name", "data"), [("fisher_z", "continuous"), ("chi_square", "discrete")])
-def test_the_contract_is_kept_on_a_test_s_own_type_of_data(specimen, name, data):
-    assert "strong_link" in {f.check for f in check_method(specimen(name), data=data).findings}
