@@ -101,7 +101,7 @@ def test_a_sound_test_for_groups_passes(specimen):
 def failed_nulls(method, **keywords):
     """As the message lists them. A wide gap decides the sound nulls on few replicates."""
     with pytest.raises(CheckFailed) as raised:
-        assert_calibrated(method, **{"levels": 0.05, "gap": 0.1} | keywords)
+        assert_calibrated(method, **{"levels": 0.05, "gap": 0.1, "miss": 0.05} | keywords)
     return re.findall(r"FAIL .* on (.*), n = ", str(raised.value))
 
 
@@ -127,7 +127,7 @@ def test_a_failure_lists_each_null_that_breaks_a_test(specimen, name, data, null
     ],
 )
 def test_the_default_battery_has_those_nulls(specimen, name, nulls):
-    assert nulls <= set(failed_nulls(specimen(name), levels=None, gap=None))
+    assert nulls <= set(failed_nulls(specimen(name), levels=None, gap=None, miss=0.001))
 
 
 def test_the_plainest_failure_comes_first_and_none_is_left_out():
@@ -159,7 +159,9 @@ def test_a_test_cannot_decline_its_own_type_of_data(specimen):
 
 def test_known_faults_are_caught(specimen):
     assert failure(assert_calibrated, methods.correlation, data="groups").rate > 0.9
-    published = failed_nulls("gcm(correction=False)", data="groups", levels=None, gap=None)
+    published = failed_nulls(
+        "gcm(correction=False)", data="groups", levels=None, gap=None, miss=0.001
+    )
     assert published == ["rare events", "groups of two rows"]
     pooled = methods.plugin(specimen("pooled_cross_validation"), scope="joint")
     assert failure(assert_calibrated, pooled, NULL, n=100).failed == 0

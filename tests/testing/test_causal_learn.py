@@ -6,7 +6,7 @@ from causallearn.utils.cit import CIT
 
 from simstudy.testing import CheckFailed, assert_calibrated, check_method
 
-QUICK = {"levels": 0.05, "gap": 0.1}
+QUICK = {"levels": 0.05, "gap": 0.1, "miss": 0.05}
 
 
 def fisher_z(x, y, z):
