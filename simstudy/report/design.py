@@ -30,6 +30,7 @@ _ESTIMANDS = {
     "beta": "the change in the outcome's mean for one SD of the signal given Z, or between the "
     "signal's values if it has two, unless a scenario of your own declares another true value",
     "slope": "the change in the outcome's mean for one unit of the signal, given Z",
+    "correlation": "that of signal and outcome, with no allowance for Z",
     "log_odds_ratio": "the log odds ratio for one unit of the signal, given all of Z",
     "common_log_odds_ratio": "the log odds ratio within the categories of Z",
     "log_rate_ratio": "the log rate ratio for one unit of the signal, given Z",

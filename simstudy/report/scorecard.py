@@ -18,6 +18,7 @@ from simstudy.study.outline import ScenarioEntry
 from simstudy.summary.table import Summary, highest, with_error
 
 _MOST_CASES = 300
+_MOST_METHODS = 40
 _CASE = ["scenario", "n"]
 
 
@@ -61,7 +62,7 @@ def size_table(summary: Summary) -> ShortTable:
     scenarios = [replace(s, label=_label(s)) for s in summary.outline.scenarios]
     renamed = replace(summary, outline=replace(summary.outline, scenarios=scenarios))
     view = view_of_rows(renamed, _sizes(summary), ["rejection_rate"])
-    return grid_table(view, _CASE, ["method"], caption, _size_entry, _MOST_CASES)
+    return grid_table(view, _CASE, ["method"], caption, _size_entry, _MOST_CASES, _MOST_METHODS)
 
 
 def power_table(summary: Summary) -> ShortTable:
@@ -71,7 +72,7 @@ def power_table(summary: Summary) -> ShortTable:
         "How often each method finds the link. A rate is marked, and means nothing, where the "
         "method's size is inflated on the same scenario without its link."
     )
-    return grid_table(view, _CASE, ["method"], caption, rate_entry, _MOST_CASES)
+    return grid_table(view, _CASE, ["method"], caption, rate_entry, _MOST_CASES, _MOST_METHODS)
 
 
 def _sizes(summary: Summary) -> pd.DataFrame:

@@ -74,11 +74,12 @@ def grid_table(
     caption: str,
     entry: Callable[[Point], Entry],
     most_rows: int = MOST_ROWS,
+    most_columns: int = _MOST_COLUMNS,
 ) -> ShortTable:
     """An even selection where not all fit."""
     placed = [*rows, *columns]
     grid = Grid(
-        view.thinned(rows, placed, most_rows).thinned(columns, placed, _MOST_COLUMNS), rows, columns
+        view.thinned(rows, placed, most_rows).thinned(columns, placed, most_columns), rows, columns
     )
     lines = [
         [*stub, *(entry(point) if point else SKIPPED for point in points)]

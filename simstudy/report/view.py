@@ -47,6 +47,10 @@ class View:
         for point in self.points:
             found[point.key(factors, placed)].append(point)
         ranks = [_ranks(levels) for levels in zip(*found, strict=True)]
+        if found and "method" in factors:  # the first scenario may skip some
+            by_method = sorted(self.points, key=lambda point: point.row["method_id"])
+            keys = (point.key(["method"], placed)[0] for point in by_method)
+            ranks[factors.index("method")] = _ranks(keys)
         order = sorted(found, key=lambda key: [r[k] for r, k in zip(ranks, key, strict=True)])
         return [found[key] for key in order]
 

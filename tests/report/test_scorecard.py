@@ -1,7 +1,7 @@
 from helpers import run_here
 
 import simstudy
-from simstudy import scenarios
+from simstudy import methods, scenarios
 from simstudy.report.scorecard import power_table, score_table, size_table
 
 RAGGED = """n = 100
@@ -35,3 +35,10 @@ def test_a_recommendation_weighs_only_the_links_that_ran_at_its_n():
     links = [scenarios.u_shaped(signals=1).with_n(50), scenarios.linear(effect=0.3, signals=1)]
     choice = run_here(links, ["gcm", "omnibus"], 200, 100).recommendation()
     assert choice.uncovered == []
+
+
+def test_a_scorecard_shows_every_method_in_the_study_s_order():
+    nulls = [scenarios.null(signals=1).with_n(30), scenarios.null(signals=1, name="large")]
+    tests = [methods.gcm(name=f"m{i}", skip=["null"] if i == 0 else []) for i in range(14)]
+    table = size_table(run_here(nulls, tests, 60, 2).measures)
+    assert table.header[2:] == [method.name for method in tests]
