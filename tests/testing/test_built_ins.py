@@ -24,6 +24,7 @@ BEYOND = {
     "poisson": "curved confounding",
     "cmh": "groups of two rows",
     "mixed": "unequal spreads",
+    "cci": "several Z",
 }
 
 
@@ -55,6 +56,6 @@ def test_every_test_passes_the_battery(kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "case"), BEYOND.items())
-def test_the_battery_finds_the_limits_of_standard_tests(kind, case):
+def test_the_battery_finds_the_limits_of_the_others(kind, case):
     with pytest.raises(CheckFailed, match=f"on {case}"):
-        assert_calibrated(kind)
+        assert_calibrated(LEAN[kind])
