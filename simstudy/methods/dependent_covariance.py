@@ -83,7 +83,7 @@ class DependentCovariances:
         """
         rows = self.rows(0.05)
         half, statistics = rows["pvalue"] / 2, np.nan_to_num(rows["statistic"])
-        sides = 1 + np.minimum(self._weighted.lags / _LONG_FILTER, 1)
+        sides = 1 + np.minimum(self._weighted.memory.parameters[:, None] / _LONG_FILTER, 1)
         return np.nan_to_num(np.where(statistics > 0, sides * half, 1 - half), nan=1.0), statistics
 
     @cached_property
@@ -112,7 +112,7 @@ class DependentCovariances:
         where, rows = self.adjustment.arrangement, self._filtered.raw
         if where.clustered:
             return 1.0
-        return np.sqrt(serial_inflation(rows.x, rows.y, where, self._weighted.reflections))
+        return np.sqrt(serial_inflation(rows.x, rows.y, where, self._weighted.memory.reflections))
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:
         """The total's standard error, the interval's reach below and above it, and the p-value."""

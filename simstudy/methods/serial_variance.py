@@ -14,7 +14,7 @@ from scipy import fft
 
 from simstudy.core.data import Floats
 from simstudy.learners.dependence.arrangement import Arrangement
-from simstudy.learners.dependence.filters import MOST_LAGS
+from simstudy.learners.dependence.autoregression import MOST_LAGS
 from simstudy.support.compiled import vector_kernel
 
 # A product of two standard normal coordinates is this large once in 10,000.
@@ -27,7 +27,8 @@ _PIECES_PER_ROOT = 20
 _TRUST, _MOST_ERRORS = 0.75, 3
 # Cosines are loud where the filter shrinks their variance by more than this factor.
 _LOUD, _BANDS = 1.5, 64
-_TURNS = np.exp(-1j * np.pi * np.outer(np.arange(MOST_LAGS) + 1, np.arange(_BANDS) + 0.5) / _BANDS)
+_ANGLES = np.pi * np.outer(np.arange(MOST_LAGS) + 1, np.arange(_BANDS) + 0.5) / _BANDS
+_COSINES, _SINES = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 # The least that lags after the first must add to Akaike's criterion, for there to be any wave.
 _PLAIN_LAGS = 8.0
 # Two slopes may differ by so many standard errors. Each further one adds to the variance, up to a
@@ -112,30 +113,33 @@ def _product_spreads(x: np.ndarray, y: np.ndarray) -> Floats:
 
 
 @vector_kernel
-def _loudness(reflections: Floats, out: np.ndarray) -> None:
-    """For each cosine, from 0 to 1: how far the filter turns it down."""
-    response = np.ones(_BANDS, np.complex128)
+def _loudness(reflections: Floats, bands: np.ndarray, out: np.ndarray) -> None:
+    """For each cosine, which lies in one of the `bands`: how far the filter turns it down."""
+    real, imaginary = np.ones(_BANDS, np.float32), np.zeros(_BANDS, np.float32)
     for lag in range(len(reflections)):
-        for band in range(_BANDS if reflections[lag] else 0):
-            response[band] -= reflections[lag] * _TURNS[lag, band] * response[band].conjugate()
+        by = np.float32(reflections[lag])
+        for band in range(_BANDS if by else 0):
+            a, b, cosine, sine = real[band], imaginary[band], _COSINES[lag, band], _SINES[lag, band]
+            real[band] = a - by * (cosine * a - sine * b)
+            imaginary[band] = b + by * (sine * a + cosine * b)
     for band in range(_BANDS):
-        loudness = max(1 - _LOUD * (response[band].real ** 2 + response[band].imag ** 2), 0)
-        for i in range(band * len(out) // _BANDS, (band + 1) * len(out) // _BANDS):
-            out[i] = loudness
+        real[band] = max(1 - _LOUD * (real[band] ** 2 + imaginary[band] ** 2), 0)
+    for i in range(len(out)):
+        out[i] = real[bands[i]]
 
 
 @vector_kernel
 def _discord(x: np.ndarray, y: np.ndarray, reflections: Floats) -> Floats:
     """By how many standard errors the slope along the loud cosines differs from the rest."""
     discord, n = np.zeros(x.shape[:2]), x.shape[2]
-    loudness = np.empty(n, np.float32)
+    loudness, bands = np.empty(n, np.float32), ((np.arange(n) + 0.5) * _BANDS / n).astype(np.uint8)
     for s in range(len(reflections)):
         gain = 0.0
         for lag in range(1, reflections.shape[1]):
             gain += n * reflections[s, lag] ** 2 - 2 * (reflections[s, lag] != 0)
         if gain < _PLAIN_LAGS:
             continue
-        _loudness(reflections[s], loudness)
+        _loudness(reflections[s], bands, loudness)
         for j in range(x.shape[1]):
             signal, outcome = x[s, j], y[s, 0]
             slope = usual = total = squares = np.float32(0)

@@ -15,7 +15,6 @@ from simstudy.support.compiled import exact_kernel
 
 _DRIFT = 0.98  # the lag-one correlation of what wanders slowly: half of it is left after 34 rows
 _TERMS = 120
-_TOGETHER, _VALUES_AT_ONCE = 4, 2**14
 SCORES = np.linspace(-7, 7, 2801)  # normal values at which a transform is tabulated
 
 
@@ -25,8 +24,8 @@ class Process:
 
     The share `between` of the variance is common to a cluster. Of the rest, the share `drift`
     wanders slowly, and what is left is an autoregression with the (columns, lags) partial
-    autocorrelations `partials`. The cluster values of a `balanced` process are evenly spread, so
-    that a cut parts the clusters in a fixed ratio.
+    autocorrelations `partials`, of which there is one at most beside a drift. The cluster values
+    of a `balanced` process are evenly spread, so that a cut parts the clusters in a fixed ratio.
     """
 
     between: Floats
@@ -45,18 +44,13 @@ class Process:
         return values
 
     def _within(self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator) -> Floats:
-        rows = int(bounds[-1])
-        values = normals(rng, *shape, rows)
-        series = values.reshape(-1, rows)
-        if self.partials.size == 1 and self.partials.any():
-            _follow(series, series, self.partials.item(), 0.0, 1.0, bounds)
-        elif self.partials.any():
+        values = normals(rng, *shape, int(bounds[-1]))
+        if self.partials.size > 1:
             _autoregress(values, np.ascontiguousarray(self.partials), bounds)
-        # A few series at a time, so that the further normal values stay in the cache.
-        step = _TOGETHER * max(1, _VALUES_AT_ONCE // (_TOGETHER * rows))
-        for start in range(0, len(series) if self.drift else 0, step):
-            part, kept = series[start : start + step], sqrt(1 - self.drift)
-            _follow(part, normals(rng, *part.shape), _DRIFT, kept, sqrt(self.drift), bounds)
+        elif self.partials.any() or self.drift:
+            lag_one = float(self.partials.sum())
+            gains = _gains(lag_one, self.drift, np.diff(bounds).max())
+            _follow(values.reshape(-1, values.shape[2]), lag_one, gains, bounds)
         return values
 
 
@@ -80,27 +74,39 @@ def _blend_clusters(values: Floats, common: Floats, between: Floats, bounds: Int
 
 
 @exact_kernel
-def _follow(
-    out: Floats, news: Floats, lag_one: float, kept: float, added: float, bounds: Integers
-) -> None:
-    """Make `out` `kept` times itself, plus `added` times an autoregression of order one on `news`.
+def _gains(lag_one: float, drift: float, rows: int) -> Floats:
+    """(rows, 2): how far a row's one normal value moves the autoregression, and the drift.
 
-    Each step waits for the last, so four series advance together. Where fewer are left, the last
-    is computed more than once.
+    They are those of Kalman's filter for the sum of the two. Given that sum, the errors in the two
+    parts are opposite, and `doubt` is their variance.
     """
-    new, last = np.sqrt(1 - lag_one**2), len(out) - 1
-    for s in range(0, len(out), _TOGETHER):
-        t, u, v = min(s + 1, last), min(s + 2, last), min(s + 3, last)
+    gains, quick, slow, both = np.empty((rows, 2)), 1 - drift, drift, 0.0
+    for i in range(rows):
+        variance = quick + slow + 2 * both
+        gains[i, 0], gains[i, 1] = (quick + both) / sqrt(variance), (slow + both) / sqrt(variance)
+        doubt = (quick * slow - both * both) / variance
+        quick = lag_one**2 * doubt + (1 - lag_one**2) * (1 - drift)
+        slow, both = _DRIFT**2 * doubt + (1 - _DRIFT**2) * drift, -lag_one * _DRIFT * doubt
+    return gains
+
+
+@exact_kernel
+def _follow(values: Floats, lag_one: float, gains: Floats, bounds: Integers) -> None:
+    """In place: an autoregression of order one plus a drift, stationary from its first row.
+
+    Each step waits for the last, so two series advance together. A last one left over is
+    computed twice.
+    """
+    for s in range(0, len(values), 2):
+        t = min(s + 1, len(values) - 1)
         for cluster in range(len(bounds) - 1):
-            a = b = c = d = 0.0
-            weight = 1.0  # a series is stationary from its first row
-            for i in range(np.uint64(bounds[cluster]), np.uint64(bounds[cluster + 1])):
-                a, b = lag_one * a + weight * news[s, i], lag_one * b + weight * news[t, i]
-                c, d = lag_one * c + weight * news[u, i], lag_one * d + weight * news[v, i]
-                old = out[s, i], out[t, i], out[u, i], out[v, i]
-                out[s, i], out[t, i] = kept * old[0] + added * a, kept * old[1] + added * b
-                out[u, i], out[v, i] = kept * old[2] + added * c, kept * old[3] + added * d
-                weight = new
+            start, a, b, slow_a, slow_b = np.uint64(bounds[cluster]), 0.0, 0.0, 0.0, 0.0
+            for i in range(np.uint64(bounds[cluster + 1] - bounds[cluster])):
+                new_a, new_b = values[s, start + i], values[t, start + i]
+                quick, slow = gains[i, 0], gains[i, 1]
+                a, slow_a = lag_one * a + quick * new_a, _DRIFT * slow_a + slow * new_a
+                b, slow_b = lag_one * b + quick * new_b, _DRIFT * slow_b + slow * new_b
+                values[s, start + i], values[t, start + i] = a + slow_a, b + slow_b
 
 
 @exact_kernel

@@ -12,8 +12,9 @@ import numpy as np
 from simstudy.core.data import Batch, Floats, Integers, cell_codes
 from simstudy.learners.adaptive import ZFit
 from simstudy.learners.adaptive.elimination import whitening
-from simstudy.learners.dependence.arrangement import Arrangement
-from simstudy.learners.dependence.filters import MOST_LAGS, Filter
+from simstudy.learners.dependence.arrangement import Arrangement, of_sets
+from simstudy.learners.dependence.autoregression import MOST_LAGS, Autoregression
+from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.waits import WaitFilter
 from simstudy.support.compiled import vector_kernel
 
@@ -22,6 +23,8 @@ _MOST_VALUES = 2**26
 _FEW_TERMS = 6
 _PRODUCTS_IN_CACHE = 2**17
 _LAGS_AT_FIRST = 3
+# The error in the fit of Z that does no harm, as a share of what the past does not foretell.
+_TOLERATED_ERROR = 0.2
 _ROUNDING = 1e-14
 
 Filters = tuple[Filter | WaitFilter, ...]
@@ -59,12 +62,37 @@ class Adjustment:
         if self.absorbed is not None:
             return Weighted((), self.terms)
         where = self.arrangement
-        terms = self.terms if where.clustered else _with_trend(self.terms, where)
+        terms = self.terms if where.clustered else self._terms_and_trend
+        if not where.clustered:
+            trend = terms[:, -1:]
+            residuals = _less_fit(residuals, np.vecdot(residuals[:, None], trend), trend)
         if where.timed:
-            # A wandering series is fitted so badly at first that the error would pass for noise.
-            rough = Weighted(self._filters(residuals, _LAGS_AT_FIRST), terms)
-            residuals = _less_fit(residuals, rough.slopes(residuals), terms)
+            residuals = self._settled(residuals, terms)
         return Weighted(self._filters(residuals, MOST_LAGS), terms)
+
+    @cached_property
+    def _terms_and_trend(self) -> Floats:
+        """One term takes out a steady trend, for which a filter would spend many lags."""
+        sizes = np.diff(self.arrangement.moments[0])
+        trend = np.tile(np.linspace(-1, 1, len(sizes)).repeat(sizes), (len(self.terms), 1, 1))
+        _take_out(trend, self.terms / _lengths(self.terms))
+        return np.concatenate([self.terms, trend / _lengths(trend)], axis=1)
+
+    def _settled(self, residuals: Floats, terms: Floats) -> Floats:
+        """Z is fitted so badly to a wandering series that the error would pass for its noise.
+
+        Such sets are fitted again through a rough filter.
+        """
+        where, filters = self.arrangement, self._filters(residuals, _LAGS_AT_FIRST)
+        error = terms.shape[1] / where.n
+        again = Weighted(filters, terms).memory.unforeseen * _TOLERATED_ERROR < error
+        if len(filters) > 1 or where.tied or again.all():
+            return _less_fit(residuals, Weighted(filters, terms).slopes(residuals), terms)
+        if again.any():
+            own, terms = (of_sets(one, again) for one in (self.terms, terms))
+            part, residuals = Adjustment(where.of_sets(again), own), residuals.copy()
+            residuals[again] = part._settled(residuals[again], terms)
+        return residuals
 
     def refitted(self, residuals: Floats) -> Floats:
         """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
@@ -114,15 +142,10 @@ class Weighted:
         return None
 
     @property
-    def reflections(self) -> Floats:
-        """(sets, lags): those of the autoregression, of which there may be none."""
-        fitted = (one.reflections for one in self.filters if isinstance(one, Filter))
-        return next(fitted, np.zeros((1, 0)))
-
-    @property
-    def lags(self) -> Floats:
-        """(sets, 1): how many lags the filters use."""
-        return np.count_nonzero(self.reflections, axis=1, keepdims=True).astype(float)
+    def memory(self) -> Autoregression:
+        """That of the first filter that may have one."""
+        fitted = (one.memory for one in self.filters if isinstance(one, Filter))
+        return next(fitted, Autoregression(np.zeros((1, 0)), np.zeros(1)))
 
     @property
     def kept(self) -> Floats:
@@ -130,7 +153,7 @@ class Weighted:
 
         They play down whatever is large in the outcome, and so a little of the signal's part too.
         """
-        return 1 - 2 * self.lags / self.terms.shape[2]
+        return 1 - 2 * self.memory.parameters[:, None] / self.terms.shape[2]
 
     def slopes(self, y: Floats) -> Floats:
         """(sets, terms), for (sets, n) values."""
@@ -163,11 +186,10 @@ def centred_in_groups(batch: Batch, tested: tuple[int, ...]) -> tuple[Floats, Fl
     return x, y[:, 0], members
 
 
-def _with_trend(terms: Floats, arrangement: Arrangement) -> Floats:
-    """One term takes out a steady trend, for which a filter would spend many lags."""
-    sizes = np.diff(arrangement.moments[0])
-    trend = np.linspace(-1, 1, len(sizes)).repeat(sizes)
-    return np.concatenate([terms, np.broadcast_to(trend, (len(terms), 1, len(trend)))], axis=1)
+def _lengths(terms: Floats) -> Floats:
+    """With 1 for a term that is all zeros."""
+    lengths = np.sqrt(np.vecdot(terms, terms))[..., None]
+    return lengths + (lengths == 0)
 
 
 def _through(filters: Filters, values: Floats) -> Floats:

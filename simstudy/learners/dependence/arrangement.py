@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Batch, Data, Floats, Integers
+from simstudy.core.data import FEWEST_CLUSTERS, Batch, Data, Floats, Integers, Mask
 from simstudy.support.compiled import kernel
 
 TOO_FEW_CLUSTERS = (
@@ -116,9 +116,20 @@ class Arrangement:
         bounds = self.moments[0]
         return np.add.reduceat(values, bounds[:-1], axis=-1) / np.sqrt(np.diff(bounds))
 
+    def of_sets(self, chosen: Mask) -> "Arrangement":
+        bounds = (of_sets(one, chosen) for one in (self.clusters, self.moments, self.series))
+        clusters, moments, series = bounds
+        time = None if self.time is None else of_sets(self.time, chosen)
+        return Arrangement(clusters, moments, series, time)
+
     def without_time(self) -> "Arrangement":
         counted = np.minimum(np.arange(self.clusters.shape[1]), self.cluster_counts[:, None])
         return Arrangement(self.clusters, self.clusters, counted, None)
+
+
+def of_sets(values: np.ndarray, chosen: Mask) -> np.ndarray:
+    """A first axis of 1 serves all sets, and stays."""
+    return values[chosen] if len(values) > 1 else values
 
 
 def row_order(rows: Batch | Data) -> Integers | None:

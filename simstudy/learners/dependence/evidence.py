@@ -14,7 +14,7 @@ from scipy.special import betainc, chdtrc, log_ndtr
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.arrangement import Arrangement
-from simstudy.learners.dependence.filters import MOST_LAGS
+from simstudy.learners.dependence.autoregression import MOST_LAGS
 from simstudy.support.compiled import vector_kernel
 
 _FEWEST_MOMENTS = 8

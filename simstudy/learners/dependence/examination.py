@@ -15,7 +15,8 @@ from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
 from simstudy.learners.dependence import evidence
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.evidence import Patterns
-from simstudy.learners.dependence.filters import MOST_LAGS, Filter
+from simstudy.learners.dependence.autoregression import MOST_LAGS
+from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
 from simstudy.learners.dependence.sorting import (
@@ -206,8 +207,8 @@ class Examination:
 def _moves(scores: Floats, where: Arrangement) -> bool:
     """Whether a fair share of a variable's level cannot be foretold from its past."""
     level = scores[:1]
-    reflections = Filter.fitted(level, level[:, None][:, :0], where, MOST_LAGS).reflections
-    return bool(np.prod(1 - reflections**2) > _FAIR_SHARE)
+    memory = Filter.fitted(level, level[:, None][:, :0], where, MOST_LAGS).memory
+    return bool(memory.unforeseen[0] > _FAIR_SHARE)
 
 
 def _by_variable(scores: Patterns, owners: Integers, doubt: float) -> Patterns:

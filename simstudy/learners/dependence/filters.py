@@ -5,50 +5,48 @@ series. It is then shrunk, beside the rows' departures from it, as a random inte
 """
 
 from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.autoregression import Autoregression
 from simstudy.support.compiled import vector_kernel
 
-# Enough for a yearly cycle in weekly rows.
-MOST_LAGS = 60
 # The variance between moments over that within them. Beyond this, means would count for nothing.
 _LARGEST_RATIO = 20.0
-# The share of a variable that is never taken to be predictable, as rounding error would be left.
-_LEAST_LEFT = 1e-8
-# In deviance: the gain of a lag that stands out, and the loss at which longer orders are given up.
-_PLAIN, _PATIENCE = 12.0, 8.0
-_NEARLY_ONE = 0.99
 _CHUNK = 2048
 # Sums over a multiple of this many values need no slow loop for the last few.
-_WHOLE_VECTORS = 64
-_LINE_BYTES = 64
+_WHOLE_VECTORS = 16
 _REDUNDANT = 1e-8
 _ROUNDING = 1e-14
-
-# Single precision is twice as fast, and ample unless a lag leaves next to nothing.
-Errors = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Filter:
-    """For each set, partial autocorrelations (0 for a lag not used) and a ratio of variances."""
+    """For each set, an autoregression of the moments' means and a ratio of variances."""
 
     arrangement: Arrangement
-    reflections: Floats
+    memory: Autoregression
     ratios: Floats
 
     @classmethod
     def fitted(cls, residuals: Floats, terms: Floats, where: Arrangement, most: int) -> "Filter":
-        """For (sets, n) `residuals` on orthogonal `terms`, by Burg's method."""
-        reflections = np.zeros((len(residuals), most if where.timed else 0))
-        ratios = np.zeros(len(residuals))
-        _fit(residuals, terms, where.moments, where.series, reflections, ratios)
-        return cls(where, reflections, ratios)
+        """For (sets, n) `residuals` on orthogonal `terms`, with at `most` so many lags."""
+        means, ratios = residuals, np.zeros(len(residuals))
+        if where.tied:
+            means = _moment_means(residuals, where.moments)
+        memory = Autoregression.fitted(means, where.series, most if where.timed else 0)
+        if where.tied:
+            _fill_ratios(
+                residuals, means, terms, where.moments, where.series, memory.reflections, ratios
+            )
+        return cls(where, memory, ratios)
+
+    @property
+    def reflections(self) -> Floats:
+        return self.memory.reflections
 
     def __call__(self, values: Floats) -> Floats:
         """(sets, variables, n) values, filtered. A first axis of 1 serves all sets."""
@@ -73,156 +71,70 @@ class Filter:
 @vector_kernel
 def _fill_means(values: Floats, moments: Integers, means: Floats) -> None:
     for moment in range(len(means)):
-        own, total = values[moments[moment] : moments[moment + 1]], 0.0
-        for i in range(len(own)):
-            total += own[i]
-        means[moment] = total / len(own)
+        total = 0.0
+        for i in range(np.uint64(moments[moment]), np.uint64(moments[moment + 1])):
+            total += values[i]
+        means[moment] = total / (moments[moment + 1] - moments[moment])
 
 
 @vector_kernel
-def _fit(
+def _moment_means(values: Floats, moments: Integers) -> Floats:
+    means = np.empty((len(values), moments.shape[1] - 1))
+    for s in range(len(values)):
+        _fill_means(values[s], moments[s % len(moments)], means[s])
+    return means
+
+
+@vector_kernel
+def _fill_ratios(
     residuals: Floats,
+    means: Floats,
     terms: Floats,
     moments: Integers,
     series: Integers,
     reflections: Floats,
     ratios: Floats,
 ) -> None:
-    n, lags = residuals.shape[1], reflections.shape[1]
-    forward = _aligned_zeros(_padded(n) + lags, np.float32)
-    backward = _aligned_zeros(_padded(n), np.float32)
-    for s in range(len(residuals)):
-        bounds, starts = moments[s % len(moments)], series[s % len(series)]
-        values, count = residuals[s], starts[-1]
-        means = values
-        if count < n:
-            means = np.empty(count)
-            _fill_means(values, bounds, means)
-        scale = 1 / sqrt(_dot(means, means))
-        for i in range(count):
-            forward[i] = backward[i] = scale * means[i]
-        forward[count:] = backward[count:] = 0
-        _burg(forward, backward, starts, reflections[s])
-        if count < n:
-            news = np.empty(count)
-            _innovations(means, starts, _predictors(reflections[s]), news)
-            ratios[s] = _variance_ratio(values, terms[s % len(terms)], bounds, means, news)
-
-
-@vector_kernel
-def _padded(count: int) -> int:
-    return count + -count % _WHOLE_VECTORS
-
-
-@vector_kernel
-def _aligned_zeros(count: int, dtype: type) -> np.ndarray:
-    """They begin where a line of the cache does, which halves the time to load them."""
-    room: np.ndarray = np.zeros(count + _WHOLE_VECTORS, dtype)
-    first = -np.int64(room.ctypes.data) % _LINE_BYTES // room.itemsize
-    return room[first : first + count]
-
-
-@vector_kernel
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += np.float64(first[i]) * second[i]
-    return total
-
-
-@vector_kernel
-def _burg(forward: Errors, backward: Errors, starts: Integers, reflections: Floats) -> None:
-    """The order that Akaike's criterion picks, and any later lag that stands out, as seasons do."""
-    count, longest = starts[-1], 0
-    for g in range(len(starts) - 1):
-        longest = max(longest, starts[g + 1] - starts[g])
-    near, left, total, best, order = int(1.2 * sqrt(count)), 1.0, 0.0, 0.0, 0
-    squares, pairs, last = 2 * _dot(backward, backward), count, 0
-    plain = np.zeros(len(reflections), np.bool_)
-    for lag in range(1, min(len(reflections), count // 4, longest - 1) + 1):
-        stepping = lag <= near and total > best - _PATIENCE
-        if not stepping and pairs * (2 * _cross(forward, backward, lag) / squares) ** 2 < _PLAIN:
-            continue
-        lost, unpaired = _drop_unpaired(forward, backward, starts, last, lag)
-        squares, pairs, last = squares - lost, pairs - unpaired, lag
-        reflection = 2 * _cross(forward, backward, lag) / squares
-        if abs(reflection) > _NEARLY_ONE:
-            reflection = 2 * _dot(backward, forward[lag:]) / squares
-        kept = 1 - reflection**2
-        if not left * kept > _LEAST_LEFT:
-            break
-        gain = -pairs * log(kept)
-        total, plain[lag - 1] = total + gain - 2, gain > _PLAIN
-        if stepping and total > best:
-            best, order = total, lag
-        reflections[lag - 1], left, squares = reflection, left * kept, squares * kept
-        shift, by = np.uint64(lag), np.float32(reflection)
-        for i in range(np.uint64(len(backward))):
-            ahead, behind = forward[i + shift], backward[i]
-            forward[i + shift], backward[i] = ahead - by * behind, behind - by * ahead
-    for lag in range(order, len(reflections)):
-        reflections[lag] *= plain[lag]
-
-
-@vector_kernel
-def _cross(forward: Errors, backward: Errors, lag: int) -> float:
-    shift, total = np.uint64(lag), np.float32(0)
-    for i in range(np.uint64(len(backward))):
-        total += forward[i + shift] * backward[i]
-    return float(total)
-
-
-@vector_kernel
-def _drop_unpaired(
-    forward: Errors, backward: Errors, starts: Integers, last: int, lag: int
-) -> tuple[float, int]:
-    """Clear the errors left without a partner since the `last` lag, so one loop serves all.
-
-    Returns their squares, and how many pairs are lost.
-    """
-    squares, pairs = 0.0, 0
-    for g in range(len(starts) - 1):
-        for place in range(last, min(lag, starts[g + 1] - starts[g])):
-            head, tail = starts[g] + place, starts[g + 1] - 1 - place
-            squares += np.float64(forward[head]) ** 2 + np.float64(backward[tail]) ** 2
-            forward[head], backward[tail], pairs = 0, 0, pairs + 1
-    return squares, pairs
-
-
-@vector_kernel
-def _variance_ratio(
-    values: Floats, terms: Floats, bounds: Integers, means: Floats, innovations: Floats
-) -> float:
     """The one-way analysis of variance, on what the earlier moments leave of each mean."""
-    n, count = len(values), len(means)
-    within = between = crowding = 0.0
-    for moment in range(count):
-        own = values[bounds[moment] : bounds[moment + 1]]
-        for i in range(len(own)):
-            within += (own[i] - means[moment]) ** 2
-        between += len(own) * innovations[moment] ** 2
-        crowding += len(own) ** 2 / n
-    free, free_within = float(count), float(n - count)
-    for term in terms:
-        share = _share_between(term, bounds[: count + 1])
-        if not np.isnan(share):
-            free, free_within = free - share, free_within - (1 - share)
-    if free < 0.5:
-        return 0.0
-    ratio = (between / free * free_within / within - 1) * (count - 1) / (n - crowding)
-    return min(ratio, _LARGEST_RATIO) if ratio > 0 else 0.0
+    n, news, shares = residuals.shape[1], np.empty(means.shape[1]), (0.0, 0.0)
+    for s in range(len(residuals)):
+        values, bounds, starts = residuals[s], moments[s % len(moments)], series[s % len(series)]
+        _innovations(means[s], starts, _predictors(reflections[s]), news)
+        count, within, between, crowding = starts[-1], 0.0, 0.0, 0.0
+        for moment in range(count):
+            size, mean = bounds[moment + 1] - bounds[moment], means[s, moment]
+            for i in range(np.uint64(bounds[moment]), np.uint64(bounds[moment + 1])):
+                within += (values[i] - mean) ** 2
+            between, crowding = between + size * news[moment] ** 2, crowding + size**2
+        if s < max(len(terms), len(moments)):
+            shares = _shares(terms[s % len(terms)], bounds[: count + 1])
+        free, free_within = count - shares[0], n - count - shares[1]
+        ratio = (between / free * free_within / within - 1) * (count - 1) / (n - crowding / n)
+        ratios[s] = min(ratio, _LARGEST_RATIO) if ratio > 0 and free >= 0.5 and count < n else 0
 
 
 @vector_kernel
-def _share_between(term: Floats, bounds: Integers) -> float:
-    between = squares = 0.0
-    for moment in range(len(bounds) - 1):
-        total = 0.0
-        for i in range(np.uint64(bounds[moment]), np.uint64(bounds[moment + 1])):
-            total += term[i]
-            squares += term[i] * term[i]
-        between += total * total / (bounds[moment + 1] - bounds[moment])
-    return between / squares
+def _shares(terms: Floats, bounds: Integers) -> tuple[float, float]:
+    """The degrees of freedom that the terms take between moments, and within them."""
+    taken = counted = 0.0
+    for k in range(len(terms)):
+        term, between, squares = terms[k], 0.0, _squares(terms[k])
+        for moment in range(len(bounds) - 1):
+            total = 0.0
+            for i in range(np.uint64(bounds[moment]), np.uint64(bounds[moment + 1])):
+                total += term[i]
+            between += total * total / (bounds[moment + 1] - bounds[moment])
+        if squares:
+            taken, counted = taken + between / squares, counted + 1
+    return taken, counted - taken
+
+
+@vector_kernel
+def _squares(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * values[i]
+    return total
 
 
 @vector_kernel
@@ -245,20 +157,36 @@ def _predictors(reflections: Floats) -> Floats:
 
 
 @vector_kernel
+def _tap(table: Floats, lag: int, row: int) -> tuple[float, np.uint64]:
+    """A lag's weight, which is 0 beyond the order, and the place of its value for this row."""
+    order = len(table) - 1
+    return table[order, lag] if lag <= order else 0.0, np.uint64(row - min(lag, order))
+
+
+@vector_kernel
 def _innovations(values: Floats, starts: Integers, table: Floats, out: Floats) -> None:
     order, count = len(table) - 1, starts[-1]
     for start in range(order, count, _CHUNK):
         stop = min(start + _CHUNK, count)
-        filtered, now = out[start:stop], values[start:stop]
-        before, weight = (values[start - 1 :], table[order, 1]) if order else (now, 0.0)
-        for i in range(len(filtered)):
-            filtered[i] = now[i] + weight * before[i]
-        for lag in range(2, order + 1, 2):  # two at a time, which spares loads
-            other = min(lag + 1, order)
-            first, second = table[order, lag], table[order, other] if other > lag else 0.0
-            near, far = values[start - lag :], values[start - other :]
-            for i in range(len(filtered) if first or second else 0):
-                filtered[i] += first * near[i] + second * far[i]
+        first, rows = np.uint64(start), np.uint64(stop - start)
+        if not order:
+            out[start:stop] = values[start:stop]
+        for lag in range(1, order + 1, 4):  # four at a time, which spares loads
+            a, at_a = _tap(table, lag, start)
+            b, at_b = _tap(table, lag + 1, start)
+            c, at_c = _tap(table, lag + 2, start)
+            d, at_d = _tap(table, lag + 3, start)
+            if order == 1:
+                for i in range(rows):
+                    out[first + i] = values[first + i] + a * values[at_a + i]
+            elif lag == 1:
+                for i in range(rows):
+                    near = values[first + i] + a * values[at_a + i] + b * values[at_b + i]
+                    out[first + i] = near + c * values[at_c + i] + d * values[at_d + i]
+            elif a or b or c or d:
+                for i in range(rows):
+                    near = out[first + i] + a * values[at_a + i] + b * values[at_b + i]
+                    out[first + i] = near + c * values[at_c + i] + d * values[at_d + i]
     # The first values of each series have fewer before them.
     for g in range(len(starts) - 1):
         for place in range(min(order, starts[g + 1] - starts[g])):
@@ -344,8 +272,9 @@ def _regress(
     slopes: Floats,
 ) -> None:
     count, n = terms.shape[1:]
-    room, work = count + -count % 4, _aligned_zeros(_padded(n), np.float64)
-    basis = _aligned_zeros(room * len(work), np.float64).reshape(room, len(work))
+    room = count + -count % 4
+    rows = np.zeros((room + 1, n + -n % _WHOLE_VECTORS))
+    basis, work = rows[:room], rows[room]
     weights, steps = np.empty(count), np.zeros((count + 1, room))
     own = steps[count]
     for s in range(len(y)):
@@ -354,7 +283,7 @@ def _regress(
             term = basis[k]
             _innovations(terms[s % len(terms), k], starts, table, term)
             taken = _project(term, basis, steps, weights, k)
-            left = _dot(term, term) - taken
+            left = _squares(term) - taken
             weights[k] = 1 / left if left > _REDUNDANT * taken else 0
         for j in range(x.shape[1] + 1):
             _innovations(x[s, j] if j < x.shape[1] else y[s], starts, table, work)

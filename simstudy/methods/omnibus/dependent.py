@@ -76,7 +76,7 @@ class FilteredScores:
         excess = max(found.variance.sum() / expected, 1.0)
         if not where.clustered:
             with np.errstate(invalid="ignore"):
-                ratios = cosine_ratios(filtered, outcome[None], where, weighted.reflections)
+                ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 
