@@ -1,18 +1,17 @@
 """How the rows of a table depend on each other, and what that costs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.wording import counted
 from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
 from simstudy.tables import Table
+from simstudy.tables.calendars import enough_of
 
 _LAGS = 20
 _FEWEST_ROWS = 10
-_ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
     """None for independent rows. Each signal is measured on the rows that have it."""
     if not table.dependent:
         return None
-    part = _enough_of(table)
+    part = enough_of(table)
     usable = [name for name in signals if part.complete([name]).sum() >= _FEWEST_ROWS]
     if not usable:
         return None
@@ -51,15 +50,6 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
         * len(table.frame)
         / len(part.frame),
     )
-
-
-def _enough_of(table: Table) -> Table:
-    """Of a very long table, the first whole clusters, or the earliest times."""
-    if len(table.frame) <= _ENOUGH_ROWS:
-        return table
-    codes, units = pd.factorize(table.time if table.cluster is None else table.cluster, sort=True)
-    kept = max(_ENOUGH_UNITS, len(units) * _ENOUGH_ROWS // len(codes))
-    return replace(table, frame=table.frame[codes < kept])
 
 
 def arrangement(table: Table) -> str:

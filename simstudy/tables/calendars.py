@@ -7,60 +7,130 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.wording import listed
-from simstudy.learners.dependence import find_shared_levels
+from simstudy.learners.dependence import FEWEST_EXAMINED, Course, SharedLevels
 from simstudy.tables.columns import read_column
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
-_MOST_SIGNALS = 50
+_MOST_SIGNALS, _MOST_VALUES = 50, 2**22
+_ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
+_MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
 _MID_MONTH = 15
 _TURN = 3  # days at either end of a month
+_NEARLY_TWO_YEARS = pd.Timedelta(days=600)
 
 
 def with_calendar(table: Table, sheet: Sheet, times: list[pd.Series], overrule: str) -> Table:
-    """With each part of these times that both variables follow as one more factor of Z."""
-    signals = list(table.formula.signals[:_MOST_SIGNALS])
-    parts = {
-        name: codes
-        for time in times
-        for name, values in _parts(table, sheet, time.loc[table.frame.index])
-        if name not in table.formula.conditions + table.formula.signals
-        and (codes := _levels(values, table, signals)) is not None
-    }
-    while parts:
-        data = table.data(signals, np.ones(len(table.frame), bool))
-        name, sharing = find_shared_levels(data, parts)
-        if name is None:
+    """With each part of these times, cycle or run of lots that both follow as a factor of Z."""
+    if len(table.frame) < FEWEST_EXAMINED:
+        return table
+    part = enough_of(table)
+    if part is not table and _with_factors(part, sheet, times, overrule) is part:
+        return table
+    return _with_factors(table, sheet, times, overrule)
+
+
+def _with_factors(table: Table, sheet: Sheet, times: list[pd.Series], overrule: str) -> Table:
+    signals = examined_signals(table)
+    dates = [one for time in times if (one := _dates(table, sheet, time)) is not None]
+    parts = _usable([*_periods(table, times), *(p for d in dates for p in _parts(d))], table)
+    days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
+    for _ in range(_MOST_FACTORS):
+        found = _next_factor(course_of(table), parts, days)
+        if found is None or found.name in table.frame or _sets_a_signal(found.codes, table):
             break
-        variables = f"{table.formula.outcome} and {listed([signals[j] for j in sharing], 4)}"
-        note = f"Both {variables} differ by {name}, so it joins Z; overrule that with {overrule}."
-        table = replace(
-            table,
-            frame=table.frame.assign(**{name: pd.Categorical(parts.pop(name))}),
-            formula=replace(table.formula, conditions=(*table.formula.conditions, name)),
-            notes=(*table.notes, note),
-        )
+        parts, days = ({k: v for k, v in one.items() if k != found.name} for one in (parts, days))
+        outcome, sharing = table.formula.outcome, listed([signals[j] for j in found.signals], 4)
+        subject = f"Both {outcome} and {sharing} differ" if found.signals else f"{outcome} differs"
+        note = f"{subject} by {found.name}, so it joins Z; overrule that with {overrule}."
+        table = replace(given_factor(table, found.name, found.codes), notes=(*table.notes, note))
     return table
 
 
-def _parts(table: Table, sheet: Sheet, time: pd.Series) -> Iterator[tuple[str, pd.Series]]:
-    if table.cluster is not None:  # a shock may reach all clusters at once
-        yield str(time.name), time
-    if time.name not in sheet.cells or sheet.cells[time.name].dtype == "category":
+def enough_of(table: Table) -> Table:
+    """Of a very long table, the first whole clusters, the earliest times, or the first rows."""
+    if len(table.frame) <= _ENOUGH_ROWS:
+        return table
+    key = table.time if table.cluster is None else table.cluster
+    if key is None:
+        return replace(table, frame=table.frame[:_ENOUGH_ROWS])
+    codes, units = pd.factorize(key, sort=True)
+    kept = max(_ENOUGH_UNITS, len(units) * _ENOUGH_ROWS // len(codes))
+    return table if kept >= len(units) else replace(table, frame=table.frame[codes < kept])
+
+
+def examined_signals(table: Table) -> list[str]:
+    most = min(_MOST_SIGNALS, max(_MOST_VALUES // len(table.frame), 1))
+    return list(table.formula.signals[:most])
+
+
+def course_of(table: Table) -> Course:
+    return Course(table.data(examined_signals(table), np.ones(len(table.frame), bool)))
+
+
+def given_factor(table: Table, name: str, codes: np.ndarray) -> Table:
+    formula = replace(table.formula, conditions=(*table.formula.conditions, name))
+    return replace(
+        table, frame=table.frame.assign(**{name: pd.Categorical(codes)}), formula=formula
+    )
+
+
+def _next_factor(
+    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray]
+) -> SharedLevels | None:
+    """What the dates name is preferred to what must be sought."""
+    if found := course.shared_factor(parts) or course.shared_cycle() or course.shared_lots():
+        return found
+    return next(filter(None, (course.shared_exceptions(*day) for day in days.items())), None)
+
+
+def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Series]]:
+    """A shock may reach all clusters at once. With no time, it is at the same place in each."""
+    if table.cluster is None:
         return
-    dates = read_column(sheet.cells[time.name], sheet.decimal, []).loc[time.index]
-    if dates.dtype.kind == "M":
-        day, left = dates.dt.day, dates.dt.days_in_month - dates.dt.day
-        yield f"the day of the week in {time.name}", dates.dt.day_of_week
-        yield f"the day of the month in {time.name}", day.where(day <= _MID_MONTH, -left)
-        yield f"the turn of the month in {time.name}", (day <= _TURN) + 2 * (left < _TURN)
-        yield f"the hour in {time.name}", dates.dt.hour
+    yield from ((str(time.name), time.loc[table.frame.index]) for time in times)
+    if not times:
+        cluster = table.cluster.loc[table.frame.index]
+        yield f"the place within {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
 
 
-def _levels(values: pd.Series, table: Table, signals: list[str]) -> np.ndarray | None:
-    """None if they would take out a signal whole, as weekdays would a flag for weekends."""
-    codes, levels = pd.factorize(values, sort=True)
-    if codes.min() < 0 or not 1 < len(levels) <= len(codes) / _FEWEST_ROWS:
+def _dates(table: Table, sheet: Sheet, time: pd.Series) -> pd.Series | None:
+    if time.name not in sheet.cells or sheet.cells[time.name].dtype == "category":
         return None
-    return codes if (table.frame[signals].groupby(codes).nunique() > 1).any().all() else None
+    dates = read_column(sheet.cells[time.name], sheet.decimal, []).loc[table.frame.index]
+    return dates.rename(time.name) if dates.dtype.kind == "M" else None
+
+
+def _parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    day, left = dates.dt.day, dates.dt.days_in_month - dates.dt.day
+    yield f"the day of the week in {dates.name}", dates.dt.day_of_week
+    yield f"the day of the month in {dates.name}", day.where(day <= _MID_MONTH, -left)
+    yield f"the turn of the month in {dates.name}", (day <= _TURN) + 2 * (left < _TURN)
+    yield f"the hour in {dates.name}", dates.dt.hour
+
+
+def _days_of_the_year(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """A holiday can be told from a link only by coming again."""
+    if dates.max() - dates.min() > _NEARLY_TWO_YEARS:
+        yield f"some days of the year in {dates.name}", 100 * dates.dt.month + dates.dt.day
+
+
+def _usable(
+    parts: list[tuple[str, pd.Series]], table: Table, fewest: int = _FEWEST_ROWS
+) -> dict[str, np.ndarray]:
+    """Codes for those that have no gaps, and the `fewest` rows or more at each level."""
+    coded = {name: pd.factorize(values, sort=True)[0] for name, values in parts}
+    return {
+        name: codes
+        for name, codes in coded.items()
+        if name not in table.formula.conditions + table.formula.signals
+        and codes.min() == 0 < codes.max() < len(codes) / fewest
+        and not _sets_a_signal(codes, table)
+    }
+
+
+def _sets_a_signal(codes: np.ndarray, table: Table) -> bool:
+    """Whether the factor would take out a signal whole, as weekdays would a flag for weekends."""
+    by_level = table.frame[examined_signals(table)].groupby(codes)
+    return not (by_level.nunique() > 1).any().all()

@@ -12,6 +12,7 @@ from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
 from simstudy.tables.calendars import with_calendar
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
+from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
 from simstudy.tables.table import Table, without_unused_levels
 from simstudy.tables.text import named_rows
@@ -22,17 +23,34 @@ OVERRULE = '--dependence declared (dependence="declared")'
 
 
 def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
-    """The table with its clusters and time, and if asked with any shared `calendar`."""
+    """The table with its clusters and time, and if asked with any shared `calendar` or cycle."""
     if not sheet.row_labels.empty:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
     table = _with_structure(table, sheet, dict(times), clusters)
-    if not (calendar and table.dependent):
+    if not calendar:
         return table
-    if table.time is not None and table.time.name != ROW_ORDER:
+    undated = table.time is not None and table.time.name == ROW_ORDER
+    if undated and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
+        return stacked
+    if table.time is not None and not undated:
         times = {str(table.time.name): table.time}
     return with_calendar(table, sheet, [*times.values()], OVERRULE)
+
+
+def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
+    """The columns of labels by which the table may have been sorted."""
+    if table.formula.cluster:
+        return []
+    unused = _other_columns(sheet, {*table.formula.names})
+    columns = [table.frame[name] for name in table.formula.conditions]
+    columns.append(sorting_key(sheet, unused, table.frame.index))
+    labels = [column for column in columns if column is not None and column.dtype == "category"]
+    if table.cluster is None:
+        return labels
+    # In clusters of one size a row's place is as good as its time.
+    return [table.cluster, *labels] if table.cluster.value_counts().nunique() > 1 else []
 
 
 def _with_structure(

@@ -22,6 +22,7 @@ from simstudy.learners.dependence import (
     rows_worth,
 )
 from simstudy.learners.dependence.arrangement import Arrangement
+from simstudy.learners.dependence.autoregression import Autoregression
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.waits import WaitFilter
 
@@ -47,16 +48,16 @@ def usual(search, times=20):
 
 
 def test_the_filter_of_an_autoregression_whitens_it_exactly():
-    chosen = Filter(
-        Arrangement.of_arrays(9, None, np.arange(9.0)), np.array([[0.7, 0]]), np.zeros(1)
-    )
+    memory = Autoregression(np.array([[0.7, 0]]), np.ones(1))
+    chosen = Filter(Arrangement.of_arrays(9, None, np.arange(9.0)), memory, np.zeros(1))
     matrix = chosen(np.eye(9)[None])[0].T
     assert matrix @ toeplitz(0.7 ** np.arange(9)) @ matrix.T == pytest.approx(0.51 * np.eye(9))
 
 
 def test_the_filter_of_a_random_intercept_whitens_it_exactly():
     cluster = np.array([0, 0, 0, 1, 2, 2])
-    chosen = Filter(Arrangement.of_arrays(6, cluster, None), np.zeros((1, 0)), np.array([0.4]))
+    memory = Autoregression(np.zeros((1, 0)), np.zeros(1))
+    chosen = Filter(Arrangement.of_arrays(6, cluster, None), memory, np.array([0.4]))
     matrix = chosen(np.eye(6)[None])[0].T
     covariance = np.eye(6) + 0.4 * (cluster == cluster[:, None])
     assert matrix @ covariance @ matrix.T == pytest.approx(np.eye(6))

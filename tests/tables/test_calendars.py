@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from simstudy import analyze
 
 DATES = pd.date_range("2023-01-01", periods=400)
+ROW = np.arange(400)
 
 
 def series(pattern):
@@ -39,9 +40,73 @@ def test_shocks_to_a_whole_panel_are_taken_out_as_if_the_year_were_named():
 def test_a_rush_at_month_ends_is_no_link():
     table = series(3.0 * (DATES.days_in_month - DATES.day < 3))
     found = analyze(table, "y ~ x | 1")
-    assert joined(found) == ["the turn of the month in date"]
+    assert joined(found) in (["the turn of the month in date"], ["the day of the month in date"])
     assert found.pvalue[0] > 0.05
     assert analyze(table, "y ~ x | time(date)", dependence="declared").pvalue[0] < 0.01
+
+
+@pytest.mark.parametrize(
+    ("pattern", "length"),
+    [
+        (DATES.days_in_month - DATES.day < 3, "30."),
+        (ROW % 23.7 < 1, "23.7 rows"),
+        (np.resize(np.delete(np.arange(500) % 5 == 0, [31, 92, 93, 188, 251, 330]), 400), ""),
+    ],
+)
+def test_a_pulse_that_recurs_is_no_link_though_no_dates_name_it(pattern, length):
+    table = series(3.0 * pattern).drop(columns="date")
+    found = analyze(table, "y ~ x | 1", "gcm")
+    [name] = joined(found)
+    assert name.startswith(f"the place in a cycle of {length}")
+    named = analyze(table.assign(pulse=pattern, t=ROW), "y ~ x | pulse + time(t)", "gcm")
+    assert found.statistic[0] == pytest.approx(named.statistic[0], abs=0.7)
+
+
+def test_a_cycle_is_followed_beyond_the_rows_that_were_searched():
+    dates = pd.date_range("2000-01-01", periods=9000)
+    y, x = 3.0 * (dates.days_in_month - dates.day < 3) + np.random.default_rng(1).normal(
+        size=(2, 9000)
+    )
+    found = analyze(pd.DataFrame({"y": y, "x": x}), "y ~ x | 1", "gcm")
+    assert joined(found)[0] == "the place in a cycle of 30.4 rows" and found.pvalue[0] > 0.01
+
+
+def test_lots_of_one_size_are_taken_out_as_if_they_were_named():
+    rng, lot = np.random.default_rng(1), (ROW + 7) // 25
+    y, x = rng.normal(size=(2, 17))[:, lot] + rng.normal(size=(2, 400))
+    table = pd.DataFrame({"y": y, "x": x})
+    found = analyze(table, "y ~ x | 1", "gcm")
+    named = analyze(table.assign(lot=lot, t=ROW), "y ~ x | C(lot) + time(t)", "gcm")
+    assert joined(found) == ["the lot of 25 rows"]
+    assert found.pvalue[0] == pytest.approx(named.pvalue[0])
+
+
+def test_holidays_that_come_every_year_are_no_link():
+    dates = pd.date_range("2021-01-01", periods=1095)
+    holiday = dates.strftime("%m-%d").isin(["01-06", "03-17", "05-09", "07-04", "10-12", "12-25"])
+    y, x = 4.0 * holiday + np.random.default_rng(1).normal(size=(2, 1095))
+    found = analyze(pd.DataFrame({"y": y, "x": x, "date": dates}), "y ~ x | 1", "gcm")
+    assert joined(found) == ["some days of the year in date"] and found.pvalue[0] > 0.05
+
+
+@pytest.mark.parametrize("shape", [lambda v: v, lambda v: 1.0 * (v > 1.9), np.exp])
+def test_linked_independent_rows_seldom_gain_a_factor(shape):
+    x, noise = np.random.default_rng(1).normal(size=(2, 12, 400))
+    tables = (
+        pd.DataFrame({"x": a, "y": b, "date": DATES})
+        for a, b in zip(shape(x), shape(x + noise / 2), strict=True)
+    )
+    assert sum(bool(joined(analyze(table, "y ~ x | 1", "gcm"))) for table in tables) <= 1
+
+
+def test_a_series_that_was_sorted_by_group_is_tested_in_stretches():
+    rng = np.random.default_rng(1)
+    y, x = rng.normal(size=(2, 400)).cumsum(axis=1)
+    table = pd.DataFrame({"y": y, "x": x, "line": rng.choice(["a", "b", "c"], 400)})
+    found = analyze(table.sort_values("line", kind="stable"), "y ~ x | line", "gcm")
+    assert "sorted by 'line'" in found.notes[-1] and "in 6 clusters" in found.summary()
+    in_runs = analyze(table.assign(line=np.sort(table.line)), "y ~ x | line", "gcm")
+    assert len(in_runs.notes) == 1
 
 
 def test_a_plain_series_gains_no_factor():

@@ -50,6 +50,13 @@ class Autoregression(NamedTuple):
         return np.prod(1 - self.reflections**2, axis=1)
 
 
+def foretold(series: Floats) -> Floats:
+    """The log-likelihood that an autoregression gains for each series, by Akaike's criterion."""
+    n = series.shape[1]
+    memory = Autoregression.fitted(series, np.array([[0, n]]), MOST_LAGS)
+    return -n * np.log(memory.unforeseen) / 2 - memory.parameters
+
+
 @vector_kernel
 def _fit(values: Floats, series: Integers, reflections: Floats, parameters: Floats) -> None:
     n, lags = values.shape[1], reflections.shape[1]

@@ -8,7 +8,6 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
-from simstudy.learners.dependence.scores import without_levels
 
 _FEWEST_FOUND = 6
 _MOST_ROWS = 100_000
@@ -53,21 +52,6 @@ def find_dependence(
         found = _find(_given_signals(data, turning), times, clusters)
         return replace(found, signals=tuple(np.flatnonzero(~turning)[[*found.signals]].tolist()))
     return found
-
-
-def find_shared_levels(
-    data: Data, factors: Mapping[str, Integers]
-) -> tuple[str | None, tuple[int, ...]]:
-    """The factor by which the outcome and some signals differ most plainly, and those signals."""
-    usable = _examined(data)
-    if usable.sum() < FEWEST_EXAMINED:
-        return None, ()
-    table = Examination(data.rows(usable), [])
-    if table.data.cluster is not None:
-        table.scores = without_levels(table.scores, table.data.cluster)
-    shown = {name: table.between(codes[usable], len(factors)) for name, codes in factors.items()}
-    best = max(shown, key=lambda name: shown[name].strength)
-    return (best, shown[best].signals) if shown[best] else (None, ())
 
 
 def _takes_turns(values: Floats) -> bool:

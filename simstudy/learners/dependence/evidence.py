@@ -44,16 +44,26 @@ class Patterns:
         return (self.found - self.costs).max(axis=1)
 
 
+def either(found: Floats) -> Floats:
+    """(signals, patterns): that the outcome or that signal shows a pattern, by Fisher's method.
+
+    `found` has the evidence of the outcome and then of each signal.
+    """
+    total = found[0].clip(0) + (found[1:] - log(len(found) - 1)).clip(0)
+    return total - np.log1p(total)
+
+
 def between(scores: Floats, where: Arrangement) -> Patterns:
     """That the clusters differ in level: the one-way analysis of variance."""
-    return Patterns.of([_by_levels(scores, where.clusters[0])])
+    return Patterns.of([by_levels(scores, where.clusters[0])])
 
 
-def _by_levels(scores: Floats, bounds: Integers) -> Floats:
+def by_levels(scores: Floats, bounds: Integers) -> Floats:
+    """As (variables, 1), that the runs of rows between these `bounds` differ in level."""
     n, count, sizes = scores.shape[1], len(bounds) - 1, np.diff(bounds)
     if not 1 < count < n:
         return np.zeros((len(scores), 1))
-    scores = _standardised(scores)
+    scores = standardised(scores)
     squares = scores * scores
     sums, seconds, fourths = (
         np.add.reduceat(values, bounds[:-1], axis=1) for values in (scores, squares, squares**2)
@@ -67,8 +77,8 @@ def _by_levels(scores: Floats, bounds: Integers) -> Floats:
 
 def along_time(scores: Floats, where: Arrangement) -> Patterns:
     """That neighbours in a series are alike, in any of several ways that share the level."""
-    moments = _standardised(where.moment_scores(scores))
-    found = [_by_levels(scores, where.moments[0])] if where.tied else []
+    moments = standardised(where.moment_scores(scores))
+    found = [by_levels(scores, where.moments[0])] if where.tied else []
     if moments.shape[1] >= _FEWEST_MOMENTS:
         found += _by_lags(moments, where.series[0])
         if where.cluster_counts[0] == 1:
@@ -113,7 +123,7 @@ def _by_waves(values: Floats) -> list[Floats]:
     return [_surprise(slow), (waves.real**2 + waves.imag**2) / n]
 
 
-def _standardised(values: Floats) -> Floats:
+def standardised(values: Floats) -> Floats:
     values = np.subtract(values, values.mean(axis=1, keepdims=True), order="C")
     values /= np.sqrt(np.vecdot(values, values) / values.shape[1])[:, None] + _SMALLEST
     return values

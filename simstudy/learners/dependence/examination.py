@@ -14,8 +14,8 @@ import numpy as np
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
 from simstudy.learners.dependence import evidence
 from simstudy.learners.dependence.arrangement import Arrangement
-from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.autoregression import MOST_LAGS
+from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
@@ -70,7 +70,7 @@ class Examination:
         self.scores = reduce(without_levels, factors, scores)
 
     def between(self, codes: Integers, candidates: int) -> Shown:
-        order, where = _arranged(codes, None)
+        order, where = arranged(codes, None, len(codes))
         return self._shown(where, self.scores, order, log(candidates) / 2, 0)
 
     def best_time(
@@ -117,7 +117,7 @@ class Examination:
         handicap: float,
         doubt: float,
     ) -> Shown:
-        order, where = _arranged(cluster, time)
+        order, where = arranged(cluster, time, len(time))
         if len(order) < FEWEST_EXAMINED or where.failure:
             return Shown()
         return self._shown(where, scores, order, handicap, doubt)
@@ -160,7 +160,7 @@ class Examination:
         """
         rows = np.arange(self.data.n, dtype=float)
         shown = self._along(scores, cluster, rows, handicap, doubt)
-        if shown and any(is_sorted(values, [self.data.groups]) for values in self.data.continuous):
+        if shown and self._sorted_by_z:
             # Spreads may follow Z, and so may a little of what its regression misses.
             scores = scores * np.tile([[1], [0]], (len(scores) // 2, 1))
             shown = self._along(scores, cluster, rows, handicap, doubt + _CLEAR)
@@ -186,6 +186,15 @@ class Examination:
             if all(map(is_smooth, steps[unsorted])) if unsorted else grow_apart(steps):
                 return True
         return False
+
+    @property
+    def sorted(self) -> bool:
+        """Whether the rows are in the order of a variable, or of a number in Z."""
+        return bool(self._sorted) or self._sorted_by_z
+
+    @property
+    def _sorted_by_z(self) -> bool:
+        return any(is_sorted(values, [self.data.groups]) for values in self.data.continuous)
 
     @cached_property
     def _keys(self) -> list[Floats]:
@@ -227,9 +236,9 @@ def _shared(outcome: Patterns, signals: Patterns) -> np.ndarray:
     return same | (np.minimum(outcome.overall, signals.overall) > _CLEAR)
 
 
-def _arranged(cluster: Integers | None, time: Floats | None) -> tuple[Integers, Arrangement]:
+def arranged(cluster: Integers | None, time: Floats | None, n: int) -> tuple[Integers, Arrangement]:
     """The rows that have a place, in order."""
-    order = np.lexsort([key for key in (time, cluster) if key is not None])
+    order = np.lexsort([key for key in (time, cluster) if key is not None] or [np.arange(n)])
     order = order if cluster is None else order[cluster[order] >= 0]
     order = order if time is None else order[~np.isnan(time[order])]
     cluster = None if cluster is None else cluster[order]

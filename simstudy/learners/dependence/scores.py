@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from simstudy.core.data import Floats, Integers
 
 _MOST_CATEGORIES = 5
+_LONG_TAILS, _BLUR = 4.0, 0.5  # a kurtosis, and a standard deviation
 
 
 def parts_of(values: Floats, classes: int) -> list[Floats]:
@@ -47,3 +48,13 @@ def without_levels(scores: Floats, codes: Integers) -> Floats:
         out += (spread * rng.normal(size=len(sizes)) / np.sqrt(sizes))[codes]
         out *= spread > 1e-6
     return found
+
+
+def without_long_tails(scores: Floats) -> Floats:
+    """Standardised scores, of which those of rare values are blurred and then made normal."""
+    long = np.mean(scores**4, axis=1) > _LONG_TAILS
+    noise = np.random.default_rng(0).normal(size=scores[long].shape)
+    ranks = (scores[long] + _BLUR * noise).argsort(axis=1).argsort(axis=1)
+    scores = scores.copy()
+    scores[long] = ndtri((ranks + 0.5) / scores.shape[1])
+    return scores

@@ -1,0 +1,114 @@
+"""Each step's place in a cycle, which may keep time badly, as months and working weeks do."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+from simstudy.learners.dependence.autoregression import foretold
+from simstudy.learners.dependence.rhythms import STEPS_SEARCHED, Period
+from simstudy.support.compiled import kernel
+
+# In log-likelihood: the price of a step that a cycle skips or repeats, and of a period that is
+# not whole; and the margin by which an unsteady cycle must beat an autoregression.
+_SLIP, _FRACTION, _MARGIN = 4.0, 3.0, 5.0
+# The steps that a schedule may gain over the series, and the parts of a step at which it may begin.
+_DRIFTS, _PHASES = np.linspace(-2.5, 2.5, 15), np.linspace(0.1, 0.9, 3)
+_STARTS, _TURNS_AT_FIRST, _ROUNDS = 4, 6, 3
+
+
+class Cycle(NamedTuple):
+    """Each step's place in a cycle, and the log-likelihood that knowing those gains."""
+
+    places: Integers
+    period: float
+    gain: float
+
+
+def likeliest_cycle(series: Floats, periods: list[Period]) -> Cycle | None:
+    """For the outcome and then the signals as (variables, steps), which are 0 at a gap."""
+    cycles = []
+    for length, row, steady in periods:
+        cycle = _followed(series[[0, row]], length)
+        if steady or cycle.gain > foretold(series[[0, row], :STEPS_SEARCHED]).sum() + _MARGIN:
+            cycles.append(cycle)
+    return max(cycles, key=lambda cycle: cycle.gain, default=None)
+
+
+def _followed(values: Floats, length: float) -> Cycle:
+    """The regular schedule that fits best, and then the slips from it."""
+    count, head = round(length), values[:, :STEPS_SEARCHED]
+    n = head.shape[1]
+
+    def schedule(period: float, phase: float, steps: int = n) -> Integers:
+        return (np.arange(steps) * count / period + phase).astype(np.int64) % count
+
+    def gain(plan: tuple[float, float]) -> float:
+        return _gain(head, schedule(*plan), count) - _FRACTION * (plan[0] != count)
+
+    period, phase = max([(count, 0.5), *product(length * (1 + _DRIFTS / n), _PHASES)], key=gain)
+    # One that has slipped often is blurred over the whole series, but plain over a few turns.
+    turns, regular = _TURNS_AT_FIRST * count, schedule(period, phase, values.shape[1])
+    starts = [slice(None), *[slice(i - turns, i) for i in range(turns, n, turns)][:_STARTS]]
+    tried = (_refined(head, regular[:n], count, rows) for rows in starts)
+    places, gained = max(tried, key=lambda found: found[1])
+    if n < len(regular):
+        profiles = _profiles(head, places, count)
+        places = _placed(values, profiles, head - profiles[:, places], regular)[0]
+    return Cycle(places, period, gained)
+
+
+def _refined(
+    values: Floats, schedule: Integers, count: int, start: slice
+) -> tuple[Integers, float]:
+    """Profiles and places are fitted in turn, beginning with the profiles of some steps."""
+    places, slips = schedule, 0
+    for rows in (start, *[slice(None)] * _ROUNDS):
+        profiles = _profiles(values[:, rows], places[rows], count)
+        errors = values[:, rows] - profiles[:, places[rows]]
+        places, slips = _placed(values, profiles, errors, schedule)
+    return places, _gain(values, places, count) - _SLIP * slips - count * len(values)
+
+
+def _placed(
+    values: Floats, profiles: Floats, errors: Floats, schedule: Integers
+) -> tuple[Integers, int]:
+    spreads = errors.std(axis=1, keepdims=True) + 1e-3
+    return _likeliest_places(values / spreads, np.tile(profiles / spreads, 2), schedule)
+
+
+def _gain(values: Floats, places: Integers, count: int) -> float:
+    left = (values - _profiles(values, places, count)[:, places]).var(axis=1) + 1e-9
+    return float(len(places) * np.log((values.var(axis=1) + 1e-9) / left).sum() / 2)
+
+
+def _profiles(values: Floats, places: Integers, count: int) -> Floats:
+    sizes = np.bincount(places, minlength=count).clip(1)
+    return np.array([np.bincount(places, own, count) / sizes for own in values])
+
+
+@kernel
+def _likeliest_places(values: Floats, twice: Floats, schedule: Integers) -> tuple[Integers, int]:
+    """By Viterbi's algorithm over the cycle's lead on its `schedule`; and the number of slips.
+
+    The profiles come `twice` over, so that a place need not wrap round.
+    """
+    n, count = len(schedule), twice.shape[1] // 2
+    costs, before, slips = np.zeros(count), np.empty(count + 2), np.zeros((n, count), np.int8)
+    for i in range(n):
+        before[0], before[-1] = costs[-1] + _SLIP, costs[0] + _SLIP
+        for lead in range(count):
+            before[lead + 1] = costs[lead] + _SLIP
+        for lead in range(count):
+            slipped = min(before[lead], before[lead + 2])
+            if slipped < costs[lead]:
+                costs[lead], slips[i, lead] = slipped, 1 if slipped == before[lead] else -1
+        for j in range(len(values)):
+            for lead in range(count if values[j, i] else 0):
+                costs[lead] += (values[j, i] - twice[j, schedule[i] + lead]) ** 2 / 2
+    places, lead, total = np.empty(n, np.int64), int(costs.argmin()), 0
+    for i in range(n - 1, -1, -1):
+        places[i], total = (schedule[i] + lead) % count, total + abs(slips[i, lead])
+        lead = (lead - slips[i, lead]) % count
+    return places, total

@@ -1,0 +1,198 @@
+"""Sets of rows that move the outcome and a signal alike: weekdays, places in a cycle, or lots.
+
+Those confound the two, and no allowance for dependence mends that, so they belong in Z.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from math import isqrt, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from simstudy.core.data import Data, Floats, Integers, Mask
+from simstudy.learners.dependence.cycles import likeliest_cycle
+from simstudy.learners.dependence.evidence import by_levels, either, standardised
+from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
+from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
+from simstudy.learners.dependence.scores import without_levels, without_long_tails
+
+# Evidence is -log p.
+_FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
+# A false find matters more where the rows seem independent. So a cycle needs more evidence there,
+# and the slopes between and within levels must be more standard errors apart.
+_DOUBT = log(4)
+_CLOSE, _APART = 1.0, 2.0
+# Enough to take out a drift, and too few to hide a pattern.
+_LAGS = 3
+_FEWEST_STEPS = 40
+# A grid of times may have this many steps for each one that has a row.
+_MOST_IDLE = 3
+_HIGHEST = 4.0  # standard deviations
+# The sum of two squared scores that one level in twenty reaches by chance.
+_STANDS_OUT = 6.0
+# The share of its variance that a signal must keep within the levels of a pattern that was sought.
+_LEAST_KEPT = 0.05
+
+
+class SharedLevels(NamedTuple):
+    """A factor's `codes` for each row, and the `signals` whose link to the outcome it affects."""
+
+    name: str
+    codes: Integers
+    signals: tuple[int, ...]
+
+
+class Course:
+    """The scores given Z of the outcome and then each signal, in the order of cluster and time.
+
+    A factor is shared if its pattern is beyond chance in the outcome, a signal or the two
+    together, and if it would mislead a test: see `_if_misleading`.
+    """
+
+    def __init__(self, data: Data) -> None:
+        self.data, self._table = data, Examination(data, [])
+        self.order, self.where = arranged(data.cluster, data.time, data.n)
+        self.scores = self._in_order(self._table.scores)
+        self.news = self._news(self.scores)
+        self._apart = _apart(self.news)
+
+    def shared_factor(self, factors: Mapping[str, Integers]) -> SharedLevels | None:
+        """The plainest of these that is shared."""
+        ordered = {name: codes[self.order] for name, codes in factors.items()}
+        found = {name: either(_between(self._apart, own)).max() for name, own in ordered.items()}
+        for name in sorted(found, key=lambda name: -found[name]):
+            plain = found[name] - log(len(found)) > _CLEAR
+            if plain and (shared := self._if_misleading(name, ordered[name], 0)):
+                return shared
+        return None
+
+    def shared_exceptions(self, name: str, codes: Integers) -> SharedLevels | None:
+        """For a factor with too many levels to take whole: those that stand out, and the rest."""
+        ordered = codes[self.order]
+        found = either(_between(self._apart, ordered))[:, 0]
+        if not found.max() > _CLEAR:
+            return None
+        squares = sum(np.bincount(ordered, self.news[j]) ** 2 for j in (0, 1 + found.argmax()))
+        apart = squares > _STANDS_OUT * np.bincount(ordered)
+        return self._if_misleading(name, (apart * apart.cumsum())[ordered])
+
+    def shared_cycle(self) -> SharedLevels | None:
+        if self._steps is None:
+            return None
+        doubt = 0.0 if self.data.dependent else _DOUBT
+        normal = self._by_step(_apart(without_long_tails(self.news)))
+        if not (periods := likely_periods(normal, _CLEAR + doubt)):
+            return None
+        # Ranks would flatten a pulse, whose height is what places it.
+        heights = self._news(self._in_order(self._table.residuals.repeat(2, axis=0)))
+        cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), periods)
+        if cycle is None:
+            return None
+        name = f"the place in a cycle of {cycle.period:.3g} {self._unit}"
+        return self._if_misleading(name, cycle.places[self._steps])
+
+    def shared_lots(self) -> SharedLevels | None:
+        if self._steps is None or self.where.time is None:
+            return None
+        if (lots := likely_lots(self._by_step(self.scores), _CLEAR)) is None:
+            return None
+        size, short = lots
+        return self._if_misleading(f"the lot of {size} {self._unit}", (self._steps + short) // size)
+
+    def runs_side_by_side(self, runs: Integers, shares: Floats) -> bool:
+        """Whether some runs of rows move together where the same `shares` of them have passed."""
+        count = runs.max() + 1
+        cells = (isqrt(2 * len(runs) // count) * shares).astype(np.int64) * count + runs
+        cells, places, sizes = np.unique(cells[self.order], return_inverse=True, return_counts=True)
+        scores = np.array([np.bincount(places, own) / np.sqrt(sizes) for own in self._apart])
+        return bool(either(_between(scores, cells // count)).max() > _TOGETHER)
+
+    def _if_misleading(
+        self, name: str, ordered: Integers, least_kept: float = _LEAST_KEPT
+    ) -> SharedLevels | None:
+        """None unless leaving the factor out would mislead, and the signals keep enough with it.
+
+        It would if the outcome differs by level more than a link explains, or if a signal's slope
+        between levels is not that within them. The more the factor takes, the plainer that must be.
+        """
+        ordered = np.unique(ordered, return_inverse=True)[1]
+        values = standardised(self._filter(self.scores[:1])(self.scores[None])[0])
+        y, x, means = values[0], values[1:], _means(values, ordered)
+        taken, slopes = np.mean(means[1:] ** 2, axis=1), x @ y / len(y)
+        kept = 1 - taken.max()
+        if not (ordered.any() and kept > least_kept):
+            return None
+        errors = np.sqrt(len(y) * taken * (1 - taken) * (1 - slopes**2).clip(0)) + 1e-9
+        gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
+        differing = gaps * sqrt(kept) > (_CLOSE if self.data.dependent else _APART)
+        beyond = _between(np.vstack([y, y - slopes[:, None] * x]), ordered).min() > _CLEAR
+        signals = np.flatnonzero(self._following(ordered) & (differing | beyond))
+        if not (len(signals) or (beyond and self.data.dependent)):
+            return None
+        return SharedLevels(name, ordered[np.argsort(self.order)], tuple(signals.tolist()))
+
+    def _following(self, ordered: Integers) -> Mask:
+        """Which signals differ by level: plainly, or faintly in the outcome's own pattern."""
+        pattern, price = _means(self.news[:1], ordered)[0], log(len(self.data.x))
+        along = np.abs(self.news[1:] @ pattern) / (np.linalg.norm(pattern) + 1e-9)
+        faintly = -log_ndtr(-along) - log(2) > _FAINT + price
+        return faintly | (_between(self.news[1:], ordered)[:, 0] > _CLEAR + price)
+
+    def _in_order(self, scores: Floats) -> Floats:
+        """Each variable's first score."""
+        scores = scores[np.flatnonzero(np.diff(self._table.owners, prepend=-1))]
+        if self.data.cluster is not None:
+            scores = without_levels(scores, self.data.cluster)
+        return standardised(scores[:, self.order])
+
+    def _news(self, scores: Floats) -> Floats:
+        """What the last few rows do not foretell."""
+        return standardised(self._filter(scores)(scores[:, None])[:, 0])
+
+    def _filter(self, values: Floats) -> Filter:
+        return Filter.fitted(values, values[:1, None][:, :0], self.where, _LAGS)
+
+    @cached_property
+    def _steps(self) -> Integers | None:
+        """Each row's step along a single series. Where times are on a grid, a gap has its steps.
+
+        With no time it is the row's place, unless sorting made that, and so perhaps a cycle too.
+        """
+        if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._table.sorted):
+            return None
+        time = np.arange(self.data.n) if self.where.time is None else self.where.time[0]
+        waits = np.diff(time, prepend=time[0])
+        if np.count_nonzero(waits) < _FEWEST_STEPS:
+            return None
+        steps = np.rint(waits / np.median(waits[waits > 0]))
+        regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
+        return (steps if regular else waits > 0).cumsum().astype(np.int64)
+
+    @property
+    def _unit(self) -> str:
+        time = self.data.layout.time
+        return "rows" if time in (None, ROW_ORDER) else f"steps of {time}"
+
+    def _by_step(self, values: Floats) -> Floats:
+        assert self._steps is not None
+        sizes = np.sqrt(np.bincount(self._steps).clip(1))
+        return np.array([np.bincount(self._steps, own) / sizes for own in values])
+
+
+def _apart(values: Floats) -> Floats:
+    """With the signals freed of the outcome, or a link would make a chance pattern count twice."""
+    shares = values[1:] @ values[0] / values.shape[1]
+    return standardised(np.vstack([values[0], values[1:] - shares[:, None] * values[0]]))
+
+
+def _means(values: Floats, codes: Integers) -> Floats:
+    """For each row, those of its level."""
+    return np.array([(np.bincount(codes, own) / np.bincount(codes))[codes] for own in values])
+
+
+def _between(values: Floats, codes: Integers) -> Floats:
+    order = np.argsort(codes, kind="stable")
+    return by_levels(values[:, order], np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1)))
