@@ -10,7 +10,7 @@ from simstudy.core import gaps
 from simstudy.core.data import Batch, Column, Layout
 from simstudy.core.method import Context
 from simstudy.core.result import join_rows
-from simstudy.learners.dependence import find_dependence
+from simstudy.learners.dependence import Course, find_dependence
 
 
 def autoregression(*weights, moving=(), draw=lambda rng, shape: rng.normal(size=shape)):
@@ -124,6 +124,46 @@ def monthly_on_a_walk(rng, shape):
     return 0.5 * (months + walk(rng, shape) + rng.normal(size=shape))
 
 
+def calendar(days):
+    return np.datetime64("2023-01-01") + np.arange(days)
+
+
+def on_days(chosen, height, rng, shape):
+    """The same days move every series, each by an amount of its own."""
+    return rng.normal(0, height, (*shape[:-1], 1)) * chosen + autoregression(0.4)(rng, shape)
+
+
+def month_ends(rng, shape):
+    months = calendar(shape[-1] + 3).astype("M8[M]")
+    return on_days(months[3:] != months[:-3], 1.5, rng, shape)
+
+
+def working_days(rng, shape):
+    worked = np.flatnonzero(np.random.default_rng(0).random(2 * shape[-1]) > 0.04)[: shape[-1]]
+    return 0.7 * rng.normal(size=(*shape[:-1], 5))[..., worked % 5] + rng.normal(size=shape)
+
+
+def paydays(rng, shape):
+    days = calendar(shape[-1])
+    return on_days(np.isin((days - days.astype("M8[M]")).astype(int), [0, 14]), 2, rng, shape)
+
+
+def zeroed_gauge(rng, shape):
+    totals = rng.normal(size=shape).cumsum(axis=-1)
+    return (totals - totals[..., np.arange(shape[-1]) // 50 * 50]) / 5 + 0.5 * rng.normal(
+        size=shape
+    )
+
+
+def shifts(rng, shape):
+    levels = rng.normal(size=(*shape[:-1], 3))[..., np.arange(shape[-1]) // 8 % 3]
+    return 0.6 * levels + autoregression(0.5, draw=lambda r, s: r.standard_t(3, s) / 2)(rng, shape)
+
+
+def tides(rng, shape):
+    return (wave(12.42)(rng, shape) + wave(25.82)(rng, shape)) / np.sqrt(2)
+
+
 FURTHER_SERIES = {
     "tool wear, reset every 45": tool_wear,
     "long memory, d = 0.4": long_memory,
@@ -135,11 +175,20 @@ FURTHER_SERIES = {
     "weak weekly wave": wave(7, 0.3),
     "lots of 5": lots(5, 0.6),
     "a wave that quickens": quickening_wave,
-    # The rest played no part in the choice of the filter, the variance or the detector.
     "threshold autoregression": threshold_autoregression,
     "waits in a queue": queue,
     "a sensor that sticks": sticky_sensor,
     "monthly season on a walk": monthly_on_a_walk,
+    "a rush at month ends": month_ends,
+    "weekdays, with holidays left out": working_days,
+}
+# These played no part in the choice of the filter, the variance or the searches.
+UNSEEN_SERIES = {
+    "paydays": paydays,
+    "a gauge that is zeroed every 50 rows": zeroed_gauge,
+    "overcorrection": autoregression(moving=[-0.8]),
+    "three shifts, with heavy tails": shifts,
+    "tides": tides,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
 TRIALS = {
@@ -215,16 +264,22 @@ def undeclared(batch):
     return replace(batch, layout=layout, cluster=None, time=None)
 
 
+def as_found(data):
+    """What `analyze` makes of a series with nothing declared, without its slower table."""
+    plain = undeclared(data)
+    data = data if find_dependence(plain) else plain
+    for number in range(4):
+        course = Course(data)
+        if not (shared := course.shared_cycle() or course.shared_lots()):
+            break
+        data = data.with_factor(f"found {number}", shared.codes)
+    return data
+
+
 def pvalues_by_default(batch, *methods):
-    """Each method's, with nothing declared and row order allowed for where it is found."""
-    plain = undeclared(batch)
-    found = np.array([[bool(find_dependence(plain.dataset(i)))] for i in range(len(batch))])
-    return np.array(
-        [
-            np.where(found, *(results(method, rows)["pvalue"] for rows in (batch, plain)))
-            for method in methods
-        ]
-    )
+    """Each method's, as (methods, sets, signals), with nothing declared."""
+    found = [as_found(batch.dataset(i)).as_batch() for i in range(len(batch))]
+    return np.array([[results(method, one)["pvalue"][0] for one in found] for method in methods])
 
 
 def assert_at_most(hits, rate):

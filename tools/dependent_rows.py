@@ -7,6 +7,7 @@ from dependent_data import (
     FURTHER_SERIES,
     SERIES,
     TRIALS,
+    UNSEEN_SERIES,
     lots,
     pvalues_by_default,
     results,
@@ -25,7 +26,7 @@ def line(name: str, *hits: np.ndarray) -> None:
 
 
 def in_time() -> None:
-    for name, process in (SERIES | FURTHER_SERIES).items():
+    for name, process in (SERIES | FURTHER_SERIES | UNSEEN_SERIES).items():
         null, linked = series(process, 1000, seed=3), series(process, 1000, 0.15, seed=4)
         ignored, *sizes = results(IGNORING, null)["pvalue"], *pvalues_by_default(null, GCM, AUTO)
         line(name, *(p <= 0.05 for p in (ignored, *sizes, pvalues_by_default(linked, GCM))))

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from simstudy.core.data import Floats
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import FEWEST_EXAMINED, Course, SharedLevels
 from simstudy.tables.columns import read_column
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
-_MOST_SIGNALS, _MOST_VALUES = 50, 2**22
+_MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
@@ -32,12 +33,12 @@ def with_calendar(table: Table, sheet: Sheet, times: list[pd.Series], overrule: 
 
 
 def _with_factors(table: Table, sheet: Sheet, times: list[pd.Series], overrule: str) -> Table:
-    signals = examined_signals(table)
     dates = [one for time in times if (one := _dates(table, sheet, time)) is not None]
     parts = _usable([*_periods(table, times), *(p for d in dates for p in _parts(d))], table)
     days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
     for _ in range(_MOST_FACTORS):
-        found = _next_factor(course_of(table), parts, days)
+        course = course_of(table)
+        found, signals = _next_factor(course, parts, days), course.data.layout.signal_names
         if found is None or found.name in table.frame or _sets_a_signal(found.codes, table):
             break
         parts, days = ({k: v for k, v in one.items() if k != found.name} for one in (parts, days))
@@ -60,13 +61,30 @@ def enough_of(table: Table) -> Table:
     return table if kept >= len(units) else replace(table, frame=table.frame[codes < kept])
 
 
-def examined_signals(table: Table) -> list[str]:
-    most = min(_MOST_SIGNALS, max(_MOST_VALUES // len(table.frame), 1))
-    return list(table.formula.signals[:most])
-
-
 def course_of(table: Table) -> Course:
-    return Course(table.data(examined_signals(table), np.ones(len(table.frame), bool)))
+    """Of many signals, those that are nearest to being called linked."""
+    signals, most = (
+        list(table.formula.signals),
+        min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)),
+    )
+    if len(signals) > (most := max(most, 1)):
+        outcome = _numbers(table.frame[table.formula.outcome])
+        signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))
+    return Course(table.data(signals[:most], np.ones(len(table.frame), bool)))
+
+
+def _numbers(column: pd.Series) -> Floats:
+    if column.dtype == "category":
+        column = column.cat.codes.where(column.notna())
+    return column.to_numpy(float)
+
+
+def _closeness(outcome: Floats, signal: Floats) -> float:
+    known = ~np.isnan(signal)
+    if not known.any():
+        return 0.0
+    centred = signal[known] - signal[known].mean()
+    return float(abs(centred @ outcome[known]) / (np.linalg.norm(centred) or 1))
 
 
 def given_factor(table: Table, name: str, codes: np.ndarray) -> Table:
@@ -132,5 +150,11 @@ def _usable(
 
 def _sets_a_signal(codes: np.ndarray, table: Table) -> bool:
     """Whether the factor would take out a signal whole, as weekdays would a flag for weekends."""
-    by_level = table.frame[examined_signals(table)].groupby(codes)
-    return not (by_level.nunique() > 1).any().all()
+    _, codes = np.unique(codes, return_inverse=True)
+    for name in table.formula.signals:
+        values, some = _numbers(table.frame[name]), np.empty(codes.max() + 1)
+        known = ~np.isnan(values)
+        some[codes[known]] = values[known]
+        if known.any() and (values == some[codes])[known].all() and np.ptp(values[known]):
+            return True
+    return False

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dependent_data import FURTHER_SERIES, SERIES, pvalues_by_default, series
 from scipy.signal import lfilter
 
-from simstudy import InputError, Study, analyze, run, scenarios
+from simstudy import InputError, Study, analyze, methods, run, scenarios
 
 NUMBERS = ["pvalue", "estimate", "low", "high"]
 
@@ -52,6 +53,14 @@ def test_a_date_column_is_found_in_shuffled_rows(layout, tmp_path):
     assert "add time(date) to the formula" in found.notes[0]
     assert not any("Left out column" in note for note in found.notes)
     assert same(found, analyze(table, "y ~ . | z + time(date)", dependence="declared"))
+
+
+@pytest.mark.parametrize("name", ["independent", "lots of 20", "a rush at month ends"])
+def test_the_documented_rates_are_measured_on_what_analyze_does(name):
+    batch = series((SERIES | FURTHER_SERIES)[name], 3)
+    tables = (batch.dataset(i).to_frame().drop(columns="time") for i in range(3))
+    found = [analyze(table, "y ~ x1 | z", "gcm").pvalue[0] for table in tables]
+    assert found == pytest.approx(pvalues_by_default(batch, methods.gcm()).ravel())
 
 
 def test_order_numbers_are_found_in_shuffled_rows():

@@ -15,6 +15,8 @@ from simstudy.support.compiled import kernel
 _SLIP, _FRACTION, _MARGIN = 4.0, 3.0, 5.0
 # The steps that a schedule may gain over the series, and the parts of a step at which it may begin.
 _DRIFTS, _PHASES = np.linspace(-2.5, 2.5, 15), np.linspace(0.1, 0.9, 3)
+# A broad pattern gives its period roughly: to within a tenth of itself for each of those steps.
+_ROUGH = 0.1
 _STARTS, _TURNS_AT_FIRST, _ROUNDS = 4, 6, 3
 
 
@@ -38,25 +40,37 @@ def likeliest_cycle(series: Floats, periods: list[Period]) -> Cycle | None:
 
 def _followed(values: Floats, length: float) -> Cycle:
     """The regular schedule that fits best, and then the slips from it."""
-    count, head = round(length), values[:, :STEPS_SEARCHED]
-    n = head.shape[1]
-
-    def schedule(period: float, phase: float, steps: int = n) -> Integers:
-        return (np.arange(steps) * count / period + phase).astype(np.int64) % count
-
-    def gain(plan: tuple[float, float]) -> float:
-        return _gain(head, schedule(*plan), count) - _FRACTION * (plan[0] != count)
-
-    period, phase = max([(count, 0.5), *product(length * (1 + _DRIFTS / n), _PHASES)], key=gain)
+    head = values[:, :STEPS_SEARCHED]
+    n, (period, phase) = head.shape[1], _best_schedule(head, length)
+    count, regular = round(period), _schedule(period, phase, values.shape[1])
     # One that has slipped often is blurred over the whole series, but plain over a few turns.
-    turns, regular = _TURNS_AT_FIRST * count, schedule(period, phase, values.shape[1])
+    turns = _TURNS_AT_FIRST * count
     starts = [slice(None), *[slice(i - turns, i) for i in range(turns, n, turns)][:_STARTS]]
     tried = (_refined(head, regular[:n], count, rows) for rows in starts)
     places, gained = max(tried, key=lambda found: found[1])
+    if period == count and (places == regular[:n]).all():
+        return Cycle(regular, period, gained)
     if n < len(regular):
         profiles = _profiles(head, places, count)
         places = _placed(values, profiles, head - profiles[:, places], regular)[0]
     return Cycle(places, period, gained)
+
+
+def _schedule(period: float, phase: float, steps: int) -> Integers:
+    count = round(period)
+    return (np.arange(steps) * count / period + phase).astype(np.int64) % count
+
+
+def _best_schedule(values: Floats, length: float) -> tuple[float, float]:
+    """Its period, which is near this length, and its phase."""
+    n = values.shape[1]
+
+    def gain(plan: tuple[float, float]) -> float:
+        return _gain(values, _schedule(*plan, n), round(plan[0])) - _FRACTION * bool(plan[0] % 1)
+
+    if _ROUGH * length > 1:
+        length = max(product(length * (1 + _ROUGH * length * _DRIFTS / n), [0.5]), key=gain)[0]
+    return max([(round(length), 0.5), *product(length * (1 + _DRIFTS / n), _PHASES)], key=gain)
 
 
 def _refined(
