@@ -15,20 +15,22 @@ import numpy as np
 
 from simstudy.core.data import Floats
 from simstudy.learners.instructions import (
+    PLACES,
     SMALL_ROWS,
     SMALL_WEIGHT,
     best_of_all_pairs,
-    count_ones,
     keep_loops_rolled,
 )
 from simstudy.learners.trees import Rules, Sample, Scratch, Trees, u
 from simstudy.support.compiled import kernel
 
-# Nothing here allocates, and numba's reference counting would take a third of the time.
+# Nothing here allocates, and numba's reference counting would double the time.
 _uncounted = partial(kernel, _nrt=False)
-_inlined = partial(_uncounted, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_inlined = partial(_uncounted, forceinline=True, no_cpython_wrapper=True)
 
 ONE = u(1)
+# A cut is one integer, a gain's leading digits above the place where it falls. So `max` finds the
+# best without a branch, and rounding error does not choose between equal cuts.
 NO_CUT = -1
 # Scales a small node's residuals so that sums fit in 23 bits. Irrational, so that no residual of
 # a round outcome lands on a whole number, where the outcome's units would decide its rounding.
@@ -50,15 +52,19 @@ def grow(sample: Sample, rules: Rules, seeds: Any, work: Scratch, trees: Trees) 
         while node < end:
             start, stop, depth = spans[node - root, 0], spans[node - root, 1], spans[node - root, 2]
             rows = work.rows[depth & ONE, start:stop]
-            spread, column, cut = _describe(sample, work, rows, trees, node), u(0), NO_CUT
+            spread, column, level = _describe(sample, work, rows, trees, node), u(0), NO_CUT
             weight, means = np.int64(trees.weight[node]), trees.value[node]
             if (spread > 0) & (weight >= rules.min_split) & (depth < rules.max_depth):
-                summary = weight, means, spread
-                state, column, cut = _choose(sample, rules, work, rows, summary, state)
-            if cut != NO_CUT:
-                parted, level = work.rows[~depth & ONE, start:stop], u(cut & 0xFFFFFFFF)
-                lefts, next_level = _part(sample.levels[column], level, rows, parted)
-                low, high = sample.ordered[column, level], sample.ordered[column, next_level]
+                if len(rows) <= SMALL_ROWS and weight <= SMALL_WEIGHT:
+                    _pack(sample, work, rows, means, SMALL_SUM / (weight * spread))
+                    state, column, level = _choose_by_comparing(sample, rules, work, rows, state)
+                else:
+                    chosen = _choose_by_sorting(sample, rules, work, rows, means, state)
+                    state, column, level = chosen
+            if level != NO_CUT:
+                parted = work.rows[~depth & ONE, start:stop]
+                lefts, next_level = _part(sample.levels[column], u(level), rows, parted)
+                low, high = sample.ordered[column, u(level)], sample.ordered[column, next_level]
                 trees.left[node], trees.column[node] = end, column
                 trees.threshold[node] = low + (high - low) * JUST_OVER_HALF
                 for first, last in ((u(start), start + lefts), (start + lefts, u(stop))):
@@ -110,33 +116,18 @@ def _describe(sample: Sample, work: Scratch, rows: Any, trees: Trees, node: Any)
 
 
 @_inlined
-def _choose(
-    sample: Sample, rules: Rules, work: Scratch, rows: Any, summary: Any, state: Any
-) -> tuple[Any, Any, int]:
-    """Try columns drawn without replacement, and more of them while none can be cut.
+def _wanted(rules: Rules, pool: Any, tried: Any, best: int) -> bool:
+    """Whether to try another column. More are tried than the rules ask while none can be cut."""
+    return tried < u(len(pool)) and (tried < u(rules.candidates) or best == NO_CUT)
 
-    A cut is one integer, a gain's leading digits above the highest level that goes left, so `max`
-    finds the best without a branch and rounding error does not choose between equal cuts.
-    """
-    keep_loops_rolled()
-    pool, (weight, means, spread) = work.pool, summary
-    small = len(rows) <= SMALL_ROWS and weight <= SMALL_WEIGHT
-    if small:
-        _pack(sample, work, rows, means, SMALL_SUM / (weight * spread))
-    best, best_column = NO_CUT, u(0)
-    for tried in range(u(len(pool))):
-        if tried >= u(rules.candidates) and best != NO_CUT:
-            break
-        state, offset = _draw(state, u(len(pool)) - tried)
-        column = u(pool[tried + offset])
-        pool[tried + offset], pool[tried] = pool[tried], column
-        if small:
-            cut = _best_by_comparing(sample.levels[column], work, rows, rules.min_leaf)
-        else:
-            cut = _best_by_sorting(sample, work, rows, column, summary, rules.min_leaf)
-        better = cut >> 32 > best >> 32
-        best, best_column = (cut if better else best), (column if better else best_column)
-    return state, best_column, best
+
+@_inlined
+def _next_column(pool: Any, tried: Any, state: Any) -> tuple[Any, Any, Any]:
+    """Draw without replacement. Gives the state, the number now tried, and the column."""
+    state, offset = _draw(state, u(len(pool)) - tried)
+    column = u(pool[tried + offset])
+    pool[tried + offset], pool[tried] = pool[tried], column
+    return state, tried + ONE, column
 
 
 @_inlined
@@ -153,35 +144,72 @@ def _pack(sample: Sample, work: Scratch, rows: Any, means: Floats, scale: float)
 
 
 @_inlined
-def _best_by_comparing(levels: Any, work: Scratch, rows: Any, least: int) -> int:
+def _choose_by_comparing(
+    sample: Sample, rules: Rules, work: Scratch, rows: Any, state: Any
+) -> tuple[Any, Any, Any]:
+    """The state, the best column, and the highest of its levels that goes left, or `NO_CUT`.
+
+    Columns are tried in twos, which costs little more than one alone.
+    """
     keep_loops_rolled()
-    for i in range(u(len(rows))):
-        work.keys[i] = levels[rows[i]]
-    best: Any = np.int64(best_of_all_pairs(work.keys, work.loads, len(rows), least))
-    cut = best // SMALL_ROWS << 32 | np.int64(work.keys[u(best % SMALL_ROWS)])
-    return cut if best >= 0 else NO_CUT
+    best, best_column, tried, keys = NO_CUT, u(0), u(0), work.two_columns
+    while _wanted(rules, work.pool, tried, best):
+        state, tried, first = _next_column(work.pool, tried, state)
+        second = first
+        if tried < u(min(rules.candidates, len(work.pool))):
+            state, tried, second = _next_column(work.pool, tried, state)
+        for i in range(u(len(rows))):
+            keys[0, i], keys[1, i] = sample.levels[first, rows[i]], sample.levels[second, rows[i]]
+        cut = best_of_all_pairs(keys, work.loads, len(rows), rules.min_leaf)
+        better, column = cut > (best | (PLACES - 1)), second if cut & SMALL_ROWS else first
+        best, best_column = (cut if better else best), (column if better else best_column)
+    if best == NO_CUT:
+        return state, best_column, NO_CUT
+    return (
+        state,
+        best_column,
+        np.int64(sample.levels[best_column, rows[u(best & (SMALL_ROWS - 1))]]),
+    )
 
 
 @_inlined
-def _best_by_sorting(
-    sample: Sample, work: Scratch, rows: Any, column: Any, summary: Any, least: int
+def _choose_by_sorting(
+    sample: Sample, rules: Rules, work: Scratch, rows: Any, means: Floats, state: Any
+) -> tuple[Any, Any, int]:
+    """The same for a large node."""
+    best, best_column, tried = NO_CUT, u(0), u(0)
+    while _wanted(rules, work.pool, tried, best):
+        state, tried, column = _next_column(work.pool, tried, state)
+        _sort(sample.ranks[column], work, rows)
+        cut = _best_in_order(sample, work, u(len(rows)), column, means, rules.min_leaf)
+        better = cut >> 32 > best >> 32
+        best, best_column = (cut if better else best), (column if better else best_column)
+    return state, best_column, NO_CUT if best == NO_CUT else best & 0xFFFFFFFF
+
+
+@_inlined
+def _best_in_order(
+    sample: Sample, work: Scratch, count: Any, column: Any, means: Floats, least: int
 ) -> int:
-    _sort(sample.ranks[column], work, rows)
-    ordered, levels, counts = work.sorted_rows, sample.levels[column], work.counts
-    cuts, (weight, means, _) = u(len(rows) - 1), summary
+    """Running sums come first, so that the last loop can take several cuts at once."""
+    ordered, keys, squares, lefts = work.sorted_rows, work.keys, work.squares, work.lefts
+    y, levels, counts = sample.outputs[0], sample.levels[column], work.counts
+    mean, total, weight = means[0], 0.0, 0.0
+    for i in range(count):
+        row = ordered[i]
+        weight, total = weight + counts[row], total + counts[row] * (y[row] - mean)
+        squares[i], lefts[i], keys[i] = total * total, weight, levels[row]
     for output in range(ONE, u(len(means))):
         y, mean, total = sample.outputs[output], means[output], 0.0
-        for i in range(cuts):
+        for i in range(count):
             total += counts[ordered[i]] * (y[ordered[i]] - mean)
-            work.squares[i] = total * total + (work.squares[i] if output > ONE else 0.0)
-    y, mean, total, left, best = sample.outputs[0], means[0], 0.0, 0, NO_CUT
-    for i in range(cuts):
-        row = ordered[i]
-        left, total = left + counts[row], total + counts[row] * (y[row] - mean)
-        gain = np.float64((total * total + work.squares[i]) / (left * (weight - left)))
-        cut: Any = gain.view(np.int64) >> 32 << 32 | np.int64(levels[row])
-        allowed = (levels[row] < levels[ordered[i + ONE]]) & (min(left, weight - left) >= least)
-        best = max(best, cut if allowed else NO_CUT)
+            squares[i] += total * total
+    best = NO_CUT
+    for i in range(count - ONE):
+        left, right = lefts[i], weight - lefts[i]
+        gain: Any = np.float64(squares[i] / (left * right)).view(np.int64)
+        allowed = (keys[i] < keys[i + ONE]) & (left >= least) & (right >= least)
+        best = max(best, gain >> 32 << 32 | np.int64(keys[i]) if allowed else NO_CUT)
     return best
 
 
@@ -189,9 +217,9 @@ def _best_by_sorting(
 def _sort(ranks: Any, work: Scratch, rows: Any) -> None:
     """Fill `sorted_rows`. With a bit set at each rank, a row's place is the count below its own."""
     keys, bits, before, count = work.keys, work.bits, work.before, u(len(rows))
-    for i in range(count):
-        keys[i] = ranks[rows[i]]
     if len(rows) ** 2 < 4 * len(bits):  # the bits would be too far apart to pay
+        for i in range(count):
+            keys[i] = ranks[rows[i]]
         for i in range(count):
             place = u(0)
             for j in range(count):
@@ -199,17 +227,26 @@ def _sort(ranks: Any, work: Scratch, rows: Any) -> None:
             work.sorted_rows[place] = rows[i]
         return
     for i in range(count):
-        bits[keys[i] >> u(6)] |= ONE << (keys[i] & u(63))
+        rank = u(ranks[rows[i]])
+        bits[rank >> u(6)] |= ONE << (rank & u(63))
     place = u(0)
     for word in range(u(len(bits))):
-        before[word], place = place, place + count_ones(bits[word])
+        before[word], place = place, place + _count_ones(bits[word])
     for i in range(count):
-        word, lower = keys[i] >> u(6), (ONE << (keys[i] & u(63))) - ONE
-        keys[i] = before[word] + count_ones(bits[word] & lower)
-    for i in range(count):
-        work.sorted_rows[keys[i]] = rows[i]
+        rank = u(ranks[rows[i]])
+        word, lower = rank >> u(6), (ONE << (rank & u(63))) - ONE
+        work.sorted_rows[before[word] + _count_ones(bits[word] & lower)] = rows[i]
     for word in range(u(len(bits))):
         bits[word] = 0
+
+
+@_inlined
+def _count_ones(word: Any) -> Any:
+    """In pairs of bits, then fours, then bytes. The compiler makes one instruction of it."""
+    word -= (word >> ONE) & u(0x5555555555555555)
+    word = (word & u(0x3333333333333333)) + ((word >> u(2)) & u(0x3333333333333333))
+    word = (word + (word >> u(4))) & u(0x0F0F0F0F0F0F0F0F)
+    return (word * u(0x0101010101010101)) >> u(56)
 
 
 @_inlined

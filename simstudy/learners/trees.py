@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.learners.instructions import LANES, SMALL_ROWS
+from simstudy.learners.instructions import SMALL_ROWS
 from simstudy.support.compiled import kernel
 
 # Indices are made unsigned, which spares numba's check for negative ones.
@@ -59,10 +59,12 @@ class Scratch(NamedTuple):
     rows: Any
     spans: Any
     pool: Any
-    keys: Any
+    two_columns: Any
     loads: Any
+    keys: Any
     sorted_rows: Any
     squares: Floats
+    lefts: Floats
     bits: Any
     before: Any
 
@@ -74,10 +76,12 @@ class Scratch(NamedTuple):
             rows=np.empty((2, rows), np.uint32),
             spans=np.empty((2 * rows, 3), np.uint32),
             pool=np.arange(len(sample.ranks), dtype=np.uint32),
-            keys=np.zeros(rows + LANES + SMALL_ROWS, np.uint32),
+            two_columns=np.zeros((2, SMALL_ROWS), np.uint32),
             loads=np.empty((outputs, SMALL_ROWS + 1), np.int32),
+            keys=np.empty(rows, np.uint32),
             sorted_rows=np.empty(rows, np.uint32),
-            squares=np.zeros(rows),
+            squares=np.empty(rows),
+            lefts=np.empty(rows),
             bits=np.zeros(rows // 64 + 1, np.uint64),
             before=np.empty(rows // 64 + 1, np.uint64),
         )
