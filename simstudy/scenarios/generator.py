@@ -144,6 +144,6 @@ def _remaining(n: int, kept: int, words: Any) -> Integers:
         found = i = 0
         while found < kept:
             positions[s, found] = i
-            found += words[s, i] * (n - i) >> 32 < kept - found
+            found += int(np.int64(words[s, i]) * (n - i) >> 32 < kept - found)
             i += 1
     return positions

@@ -1,24 +1,111 @@
 """The one way in which this package compiles a loop.
 
 A kernel calls only kernels of its own file: numba's cache does not notice a change elsewhere.
+Each must also give the same results as plain Python, which is how it runs under
+`NUMBA_DISABLE_JIT=1` and within `small_work_uncompiled`.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import update_wrapper
 from typing import Any
 
 import numba
+import numpy as np
+from numba.extending import typeof_impl
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Lets sums use vector instructions while NaN and infinity keep their meaning.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
+# A few passes over so many bytes take plain Python less time than a kernel takes to compile.
+_FEW_BYTES = 400_000
+
+
+@dataclass
+class _Allowance:
+    """The bytes that each kernel of these `packages` has been handed so far."""
+
+    packages: tuple[str, ...]
+    used: Counter["Kernel"] = field(default_factory=Counter)
+
+    def admits(self, kernel: "Kernel", arguments: tuple[Any, ...]) -> bool:
+        self.used[kernel] += sum(array.nbytes for array in _arrays(arguments))
+        return kernel.__module__.startswith(self.packages) and self.used[kernel] <= _FEW_BYTES
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_in_plain_python = ContextVar("in_plain_python", default=False)
+
+
+class Kernel:
+    """A function that is compiled on first use, and cached where a folder is writable."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        self.plain, self.targetoptions = function, options
+        try:
+            self.compiled = numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # neither the package nor the home folder is writable
+            self.compiled = numba.njit(**options)(function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if _in_plain_python.get():
+            return self.plain(*arguments)
+        if self.compiled is self.plain:  # numba is switched off
+            return self._run_plain(arguments)
+        if (allowance := _allowance.get()) and allowance.admits(self, arguments):
+            saved = [(array, array.copy()) for array in _arrays(arguments) if array.flags.writeable]
+            try:
+                return self._run_plain(arguments)
+            except (ArithmeticError, ValueError):  # where machine code gives infinity or NaN
+                for array, original in saved:
+                    array[...] = original
+        return self.compiled(*arguments)
+
+    def __reduce__(self) -> str:
+        """Pickled by name, as a function is."""
+        return self.plain.__qualname__
+
+    def _run_plain(self, arguments: tuple[Any, ...]) -> Any:
+        before = _in_plain_python.set(True)
+        try:
+            with np.errstate(all="ignore"):  # machine code wraps round and divides by 0 in silence
+                return self.plain(*arguments)
+        finally:
+            _in_plain_python.reset(before)
+
+
+@typeof_impl.register(Kernel)
+def _as_its_compiled_form(value: Kernel, context: Any) -> Any:
+    return numba.typeof(value.compiled)
+
+
+def _arrays(values: tuple[Any, ...]) -> Iterator[np.ndarray]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _arrays(value)
+        elif isinstance(value, np.ndarray):
+            yield value
+
+
+@contextmanager
+def small_work_uncompiled(*packages: str) -> Iterator[None]:
+    """Run each kernel of these packages as plain Python until it has been handed many values.
+
+    The count starts afresh and ignores the cache, so a job gives the same bits every time.
+    """
+    before = _allowance.set(_Allowance(packages))
+    try:
+        yield
+    finally:
+        _allowance.reset(before)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile `function` on first use, caching the machine code where a folder is writable."""
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package nor the home folder is writable
-        return numba.njit(**options)(function)
+    return Kernel(function, _OPTIONS | options)
 
 
 def vector_kernel(function: Callable[..., Any]) -> Any:

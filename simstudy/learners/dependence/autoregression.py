@@ -66,7 +66,7 @@ def _fit(values: Floats, series: Integers, reflections: Floats, parameters: Floa
     for s in range(len(values)):
         starts = series[s % len(series)]
         own = values[s, : starts[-1]]
-        scale = 1 / sqrt(_dot(own, own))
+        scale = 1 / np.sqrt(_dot(own, own))
         for i in range(len(own)):
             forward[i] = backward[i] = scale * own[i]
         forward[len(own) :], backward[len(own) :], plain[:] = 0, 0, False

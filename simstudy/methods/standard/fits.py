@@ -357,7 +357,7 @@ def _exp(value: float) -> float:
     """To 14 digits. A call to the library's would keep a loop from using vector instructions."""
     value = min(max(value, -300.0), 300.0)
     twos = np.floor(value * (1 / _LOG_TWO) + 0.5)
-    power = np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+    power = np.int64((np.int64(np.int32(twos)) + 1023) << 52).view(np.float64)
     return power * _series(_EXP_SERIES, value - twos * _LOG_TWO)
 
 

@@ -76,7 +76,7 @@ def _assign(cells: Integers, treated: int, words: Any) -> Floats:
         cell, word, out = cells[min(s, len(cells) - 1)], words[s], chosen[s]
         if s < len(cells):
             sizes = np.bincount(cell)
-        carried = word[count] * count >> 32
+        carried = np.int64(word[count]) * count >> 32
         for c in range(len(sizes)):
             left[c] = sizes[c]
             wanted[c], carried = divmod(carried + sizes[c] * treated, count)
