@@ -5,9 +5,9 @@ import time
 from typing import Any
 
 from simstudy.core.wording import duration
+from simstudy.support.progress import QUIET_SECONDS, start_bar
 from simstudy.support.terminal import note
 
-_QUIET_SECONDS = 0.5  # work that ends sooner shows nothing
 _LOG_EVERY_SECONDS = 10
 
 
@@ -25,12 +25,12 @@ class Progress:
 
     def update(self, done: int, total: int, seconds_left: float) -> None:
         now = time.monotonic()
-        if not self.shown or done == total or now - self.began < _QUIET_SECONDS:
+        if not self.shown or done == total or now - self.began < QUIET_SECONDS:
             return
         left = f", about {duration(max(seconds_left, 1))} left" if seconds_left else ""
         text = f"{done:,} of {total:,} replicates{left}"
         if sys.stderr.isatty() or "ipykernel" in sys.modules:
-            self.bar = self.bar or _start_bar()
+            self.bar = self.bar or start_bar()
             # By time, since one method's replicate may cost a thousand of another's.
             spent = now - self.began
             fill = {"completed": spent, "total": spent + seconds_left} if seconds_left else {}
@@ -43,16 +43,3 @@ class Progress:
         if self.bar is not None:
             self.bar.stop()
             self.bar = None
-
-
-def _start_bar() -> Any:
-    from rich import progress
-    from rich.console import Console
-
-    columns = progress.BarColumn(), progress.TextColumn("{task.description}")
-    bar = progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
-    )
-    bar.add_task("")
-    bar.start()
-    return bar

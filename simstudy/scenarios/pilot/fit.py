@@ -1,6 +1,7 @@
 """Split each column of a pilot into its trend in Z and a stock of residuals to draw from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
@@ -8,8 +9,9 @@ from scipy.special import chdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.scenarios.pilot.pools import Pools
-from simstudy.scenarios.processes import SCORES
+from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.support.errors import InputError
+from simstudy.support.progress import tell
 
 # The SD of the noise added to a reused residual, as a share of its pool's: enough to part ties.
 _BLUR = 0.1
@@ -57,6 +59,7 @@ class Fit:
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
         stock = np.where(smooth, stock, np.vstack([data.y, data.x])[:, pools.donors])
         spent = round(leverage[0].sum())
+        tell("Comparing the pilot's signals")
         block = np.append(-1, tied_blocks(residuals[1:, : data.n], spent, inflation))
         return cls(data, pools, trend * smooth, stock, blur, block, spent, values[0] - trend[0])
 
@@ -84,9 +87,29 @@ class Fit:
         """In evenly likely pools, the stock's values that rank as the normal `SCORES` do."""
         shares = (np.arange(_TYPICAL_POOLS) + 0.5) / _TYPICAL_POOLS
         pool = self.pools.shares.cumsum().searchsorted(shares)[:, None]
-        return self.stock[column][self.pools.ranked(self.stock[column], pool, SCORES)]
+        return self.stock[column][self.ranked(column, pool, SCORES)]
 
-    @property
+    def ranked(self, column: int, pool: Integers, normal: Floats) -> Integers:
+        """The donor that ranks in its pool's stock as each normal value does among its like."""
+        sizes = self.pools.sizes[pool]
+        places = np.minimum((to_uniform(normal) * sizes).astype(np.int64), sizes - 1)
+        return self._orders[column][places + self.pools.bounds[pool]]
+
+    @cached_property
+    def _orders(self) -> list[Integers]:
+        of_donor = self.pools.of_donor
+        return [np.lexsort((values, of_donor)) for values in self.stock]
+
+    @cached_property
+    def centres(self) -> Floats:
+        """The mean of each column's stock, as (columns, pools)."""
+        return self.pools.means(self.stock)
+
+    @cached_property
+    def group_sizes(self) -> Integers:
+        return np.bincount(self.data.groups)
+
+    @cached_property
     def variances(self) -> Floats:
         """Of each column about its mean given Z, as (columns, pools)."""
         return self.pools.means(self.pools.centred(self.stock) ** 2) + self.blur**2
@@ -119,6 +142,7 @@ def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
 
     trend, leverage = np.empty((2, *values.shape))
     for column, row in enumerate(values):
+        tell("Fitting the pilot's columns", column / len(values))
         residuals, leverage[column] = plain_fit(data, row)
         if data.n - round(leverage[column].sum()) < 3:
             raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
@@ -150,6 +174,9 @@ def tied_blocks(residuals: Floats, spent: int, inflation: Floats) -> Integers:
 def _rank_scores(values: Floats) -> Floats:
     """Centred mid-ranks, each row of length 1, or 0 if it is constant."""
     ranks = np.empty_like(values)
-    for row, ordered, out in zip(values, np.sort(values), ranks, strict=True):
-        out[:] = ordered.searchsorted(row) + ordered.searchsorted(row, "right") - len(row)
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1)
+    for row, out in zip(values, ranks, strict=True):
+        order = row.argsort()
+        starts = np.flatnonzero(np.diff(row[order], prepend=np.nan, append=np.nan))
+        out[order] = np.repeat(starts[:-1] + starts[1:] - len(row), np.diff(starts))
+        out /= max(sqrt(out @ out), 1)
+    return ranks

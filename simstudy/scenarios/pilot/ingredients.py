@@ -54,8 +54,7 @@ class BorrowedConfounders:
         return Background(units, z, pool, signal_means, self.levels[rows], layout=layout)
 
     def _lenders(self, units: Units, rng: Rng) -> Integers:
-        data = self.fit.data
-        sizes = np.bincount(data.groups)
+        data, sizes = self.fit.data, self.fit.group_sizes
         bounds = np.append(0, sizes.cumsum())
         groups = np.arange(len(sizes)).repeat(sizes_by_share(sizes / data.n, units.n))[None]
         varied = len(data.continuous)
@@ -64,7 +63,7 @@ class BorrowedConfounders:
     def strata(self, pooled: bool) -> Strata:
         """The pools. Opposite slopes go to the two largest groups, unless they share a pool."""
         pools, groups = self.fit.pools, self.fit.data.groups
-        sizes, sides = np.bincount(groups), np.zeros(len(pools.sizes))
+        sizes, sides = self.fit.group_sizes, np.zeros(len(pools.sizes))
         for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
             sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
         levels = typical(self.levels, self.fit)[:, None, pools.of_donor]
@@ -125,7 +124,7 @@ class BorrowedSignals:
         tied = linked in roles
         unsure = ("covariance", "average_covariance") if tied and not straight else ()
         roles[linked] = Role(law, law.points, {}, dict.fromkeys(unsure), tied, scales[linked])
-        centres, per = pools.means(fit.stock[linked + 1]), np.where(_two_valued(fit), 1, units)
+        centres, per = fit.centres[linked + 1], np.where(_two_valued(fit), 1, units)
         return cls(fit, linked, centres, units[linked], mixing), Cast([law], roles, units=per)
 
     def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
@@ -138,7 +137,7 @@ class BorrowedSignals:
             leaders[block_of[self.linked]] = self.linked
             normal = rows.units.signal_normals(len(stock), rng)
             normal = normal if self.mixing is None else self.mixing @ normal
-            donors = np.stack([fit.pools.ranked(stock[j], pool, normal[:, j]) for j in leaders], 1)
+            donors = np.stack([fit.ranked(j + 1, pool, normal[:, j]) for j in leaders], 1)
         else:
             donors = fit.pools.pick(pool[:, None], (len(own), len(blocks)), rng)
         if len(blocks) < len(stock) or rows.units.dependent:

@@ -27,6 +27,7 @@ from simstudy.scenarios.pilot.reading import PilotTable, cautions_about, read_pi
 from simstudy.scenarios.pilot.ties import loosened
 from simstudy.scenarios.presets import Build, described
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.progress import progress_line, tell
 
 _SPREAD_REACH = 3.0  # in SDs: beyond it, one extreme row would set the whole variance
 
@@ -104,17 +105,19 @@ def pilot(
         if settings[setting] != usual and link != owner:
             raise InputError(f'`{setting}` shapes another link. Remove it, or set link="{owner}".')
     needed = () if signals is None else (*filter(None, [signal]), *signals)
-    read = (
-        table
-        if isinstance(table, PilotTable)
-        else read_pilot(table, formula, dependence, needed, missing, encoding)
-    )
-    data, growing, notes = read.data, read.growing, list(read.notes)
-    linked = _linked_position(signal, data.layout)
-    unlinked = without_own_link(data, linked)
-    kind = outcome_type(data, unlinked, outcome, notes)
-    alike = Resemblance.of(replace(data, y=unlinked))
-    fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation)
+    with progress_line("Reading the pilot"):
+        read = (
+            table
+            if isinstance(table, PilotTable)
+            else read_pilot(table, formula, dependence, needed, missing, encoding)
+        )
+        tell("Fitting the pilot")
+        data, growing, notes = read.data, read.growing, list(read.notes)
+        linked = _linked_position(signal, data.layout)
+        unlinked = without_own_link(data, linked)
+        kind = outcome_type(data, unlinked, outcome, notes)
+        alike = Resemblance.of(replace(data, y=unlinked))
+        fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation)
     effect = EFFECT if effect is None else effect
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:

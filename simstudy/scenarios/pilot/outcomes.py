@@ -66,7 +66,7 @@ def fitted_outcome(fit: Fit, kind: str, noise: str | None) -> tuple[Outcome, Flo
     """The outcome, and its level at each row of the pilot."""
     y, pools = fit.data.y, fit.pools
     if kind == "continuous":
-        levels = fit.trend[0] + pools.means(fit.stock[0])[pools.of_row]
+        levels = fit.trend[0] + fit.centres[0][pools.of_row]
         return Continuous(BorrowedNoise(fit, noise, float(fit.sds[0])), "Lower `effect`."), levels
     if noise is not None:
         raise InputError(f"The pilot's {kind} outcome has its own noise. Remove `noise`.")
@@ -126,10 +126,10 @@ class BorrowedNoise:
             sds = np.sqrt(fit.variances[0])
             return sds[pool] * shaped(rows.units.noise_normals(rng), self.shape)
         if rows.units.dependent:
-            donors = fit.pools.ranked(fit.stock[0], pool, rows.units.noise_normals(rng))
+            donors = fit.ranked(0, pool, rows.units.noise_normals(rng))
         else:
             donors = fit.pools.pick(pool, rows.units.sets, rng)
-        noise = fit.pools.centred(fit.stock[0])[donors]
+        noise = fit.stock[0][donors] - fit.centres[0][pool]
         noise += fit.blur[0][pool] * rows.units.noise_normals(rng)
         return noise
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
-from simstudy.scenarios.processes import to_uniform
 
 FEWEST_ROWS = 5
 _ROWS_PER_BAND = 60
@@ -61,17 +60,11 @@ class Pools:
         return np.add.reduceat(values, self.bounds[:-1], axis=-1) / self.sizes
 
     def centred(self, values: Floats) -> Floats:
-        return values - self.means(values)[..., self.of_donor]
+        return values - self.means(values).repeat(self.sizes, axis=-1)
 
     def pick(self, pool: Integers, sets: Any, rng: np.random.Generator) -> Integers:
         """A random donor for each row of each data set."""
         return pick_between(self.bounds, pool, sets, rng)
-
-    def ranked(self, values: Floats, pool: Integers, normal: Floats) -> Integers:
-        """The donor that ranks in its pool's `values` as each normal value does among its like."""
-        sizes = self.sizes[pool]
-        places = np.minimum((to_uniform(normal) * sizes).astype(np.int64), sizes - 1)
-        return np.lexsort((values, self.of_donor))[places + self.bounds[pool]]
 
 
 def pick_between(bounds: Integers, part: Integers, sets: Any, rng: np.random.Generator) -> Integers:

@@ -115,7 +115,7 @@ def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
 
 
 def cautions_about(fit: Fit, growing: bool) -> list[str]:
-    data, sizes, cautions = fit.data, np.bincount(fit.data.groups), []
+    data, sizes, cautions = fit.data, fit.group_sizes, []
     free = data.n - fit.spent
     if free < _TRUSTED_ROWS - 10:
         cautions.append(

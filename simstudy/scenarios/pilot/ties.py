@@ -42,8 +42,7 @@ def mean_beside(fit: Fit, signal: int, linked: int, correlation: float) -> Float
     nodes = ndtri((np.arange(_NODES)[:, None] + 0.5) / _NODES)
     normal = correlation * _normal_scores(fit, linked)
     normal = normal + np.sqrt(max(1 - correlation**2, 0)) * nodes / nodes.std()
-    stock = fit.stock[signal + 1]
-    return stock[fit.pools.ranked(stock, fit.pools.of_donor, normal)].mean(axis=0)
+    return fit.stock[signal + 1][fit.ranked(signal + 1, fit.pools.of_donor, normal)].mean(axis=0)
 
 
 def _normal_scores(fit: Fit, signal: int) -> Floats:
