@@ -10,9 +10,10 @@ from simstudy.analysis import units, wording
 from simstudy.analysis.dependence import worth_sentence
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.headline import headline
-from simstudy.analysis.running import MethodFinding
+from simstudy.analysis.running import MethodFinding, done_once
 from simstudy.support.files import short_hash
 from simstudy.support.outputs import OutputFolder, Purpose, relative
+from simstudy.support.progress import progress_line, tell
 from simstudy.tables import Table
 
 _NUMBERS = ("statistic", "pvalue", "adjusted_pvalue", "estimate", "low", "high", "rows_used", "se")
@@ -140,7 +141,10 @@ class Analysis(pd.DataFrame):
 
         folder = report_folder(out, self.evidence.table)
         tables = {"analysis.csv": self, "verdicts.csv": self.verdicts}
-        return build_report(self.evidence).write(folder, tables)
+        with progress_line("Writing the report"), done_once():
+            document = build_report(self.evidence)
+            tell("Drawing the report's figures")
+            return document.write(folder, tables)
 
 
 def _meaning(finding: MethodFinding | None, signal: str, table: Table) -> dict[str, str | None]:

@@ -1,7 +1,9 @@
 """Run one method on a table. Rows with a missing signal are left out for that signal only."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ from simstudy.core.data import Data
 from simstudy.core.gaps import test_available, usable_rows
 from simstudy.core.method import Context, Method
 from simstudy.core.rates import Adjust, adjusted
+from simstudy.support.compiled import small_work_uncompiled
 from simstudy.support.cores import usable_cores
+from simstudy.support.progress import tell
 from simstudy.tables import Table
 
 # Signals go to a method a few at a time, so that a large table is never copied whole.
@@ -50,19 +54,38 @@ class MethodFinding:
         return f"Method {self.method.name!r} gives no result: {str(self.error).rstrip('.')}."
 
 
+def done_once() -> AbstractContextManager[None]:
+    """For a command or a report. A small table is then tested sooner than its loops compile.
+
+    The learners are left out, since they search, and so do much work for each value.
+    """
+    return small_work_uncompiled("simstudy.methods", "simstudy.learners.dependence")
+
+
 def run_method(method: Method, table: Table, settings: Settings) -> list[MethodFinding]:
     """A finding for each of the method's outputs, in the table's order."""
     signals, step = table.formula.signals, len(table.formula.signals)
     if method.null.scope == "each":
         signals, step = method.outputs(table.layout), max(1, _VALUES_AT_ONCE // len(table.frame))
     every_row = np.ones(len(table.frame), bool)
-    portions = (table.data(signals[i : i + step], every_row) for i in range(0, len(signals), step))
-    findings = [finding for data in portions for finding in run_on(method, data, settings)]
+    findings: list[MethodFinding] = []
+    for first in range(0, len(signals), step):
+        watch = partial(_tell, method, first, len(signals))
+        watch(0, 0)
+        data = table.data(signals[first : first + step], every_row)
+        findings += run_on(method, data, settings, watch=watch)
     corrected = adjusted(np.array([finding.pvalue for finding in findings]), settings.adjust)
     return [replace(f, adjusted_pvalue=float(p)) for f, p in zip(findings, corrected, strict=True)]
 
 
-def run_on(method: Method, data: Data, settings: Settings) -> list[MethodFinding]:
+def _tell(method: Method, first: int, signals: int, replicate: int, signal: int) -> None:
+    done = first + max(signal, 0)
+    tell(f"Testing with {method.name}", done / signals if done else None)
+
+
+def run_on(
+    method: Method, data: Data, settings: Settings, watch: Any = Context.watch
+) -> list[MethodFinding]:
     """`data` holds the signals to test, or all of them if the method looks at them together."""
     narrowed = replace(method, signals=None) if method.null.scope == "each" else method
     context = Context(
@@ -71,6 +94,7 @@ def run_on(method: Method, data: Data, settings: Settings) -> list[MethodFinding
         level=settings.alpha,
         detailed=True,
         threads=min(usable_cores(), _MOST_THREADS) if method.fits else 1,
+        watch=watch,
     )
     batch = data.as_batch()
     tests = test_available(narrowed, batch, context)

@@ -1,18 +1,21 @@
 """From a table and a formula to an `Analysis`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from simstudy.analysis.choice import choose, given_methods
 from simstudy.analysis.evidence import Evidence
 from simstudy.analysis.result import Analysis, report_folder
-from simstudy.analysis.running import Settings, run_method
+from simstudy.analysis.running import Settings, done_once, run_method
 from simstudy.analysis.wording import cautions
 from simstudy.core.formula import DependenceSearch
+from simstudy.core.method import Method
 from simstudy.core.rates import Adjust
 from simstudy.core.settings import Codes, Positive, Share, Whole, checked
-from simstudy.tables import read_table
+from simstudy.support.progress import progress_line
+from simstudy.tables import Table, read_table
 
 
 def analyze(
@@ -62,7 +65,8 @@ def analyze(
     out : path, optional
         A folder to write the report into.
     progress : callable, optional
-        Called with each method's name before it runs.
+        Called with each method's name before it runs. Without it, long work shows a line of
+        progress if stderr is a terminal.
     dependence : {"auto", "declared"}
         With "auto", the order of the rows, date columns and repeating identifiers are searched for
         dependence that the formula does not declare. What is found is allowed for, and the first
@@ -92,29 +96,41 @@ def analyze(
         checked("alpha", alpha, Share),
     )
     given = given_methods(methods)
-    read = read_table(
-        table,
-        formula,
-        checked("dependence", dependence, DependenceSearch),
-        checked("missing", missing, Codes | None),
-        checked("encoding", encoding, str | None),
-        calendar=True,
-    )
-    if out is not None:
-        report_folder(out, read)  # refused now, if at all, and not after the work
-    notes = [*read.notes, *read.missing_notes()]
-    chosen, findings = choose(given, read, settings.alpha, notes), []
+    shown = nullcontext() if progress else progress_line("Reading the table")
+    with shown, nullcontext() if out is None else done_once():
+        read = read_table(
+            table,
+            formula,
+            checked("dependence", dependence, DependenceSearch),
+            checked("missing", missing, Codes | None),
+            checked("encoding", encoding, str | None),
+            calendar=True,
+        )
+        if out is not None:
+            report_folder(out, read)  # refused now, if at all, and not after the work
+        analysis = Analysis.of(_evidence(read, formula, given, settings, progress))
+        if out is not None:
+            analysis.report(out)
+    return analysis
+
+
+def _evidence(
+    table: Table,
+    formula: str,
+    given: list[Method | str],
+    settings: Settings,
+    progress: Callable[[str], None] | None,
+) -> Evidence:
+    notes = [*table.notes, *table.missing_notes()]
+    chosen, findings = choose(given, table, settings.alpha, notes), []
     for method in chosen:
         if progress:
             progress(method.name)
-        findings += run_method(method, read, settings)
-    complete = read.rows_in(read.complete(read.formula.signals))
-    if complete < read.n and any(method.null.scope != "each" for method in chosen):
+        findings += run_method(method, table, settings)
+    complete = table.rows_in(table.complete(table.formula.signals))
+    if complete < table.n and any(method.null.scope != "each" for method in chosen):
         notes.append(
             f"Methods that model all signals use the {complete:,} rows that have them all."
         )
     notes += cautions(findings, settings.alpha, settings.adjust)
-    analysis = Analysis.of(Evidence(read, formula, settings, chosen, findings, tuple(notes)))
-    if out is not None:
-        analysis.report(out)
-    return analysis
+    return Evidence(table, formula, settings, chosen, findings, tuple(notes))

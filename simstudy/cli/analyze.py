@@ -1,6 +1,5 @@
 """simstudy analyze"""
 
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -56,12 +55,13 @@ def analyze(
 ) -> None:
     """Test the signals in your own table. The exit status is 1 if no test gives a result."""
     import simstudy
+    from simstudy.analysis.running import done_once
 
     methods = [*(method or []), *["all"] * every]
-    progress = (lambda name: note(f"Running {name}")) if methods and sys.stderr.isatty() else None
     options: dict[str, Any] = {"adjust": adjust, "margin": margin, "seed": seed, "alpha": alpha}
     options |= {"dependence": dependence, "missing": missing or None, "encoding": encoding}
-    result = simstudy.analyze(table, formula, methods, out=out, progress=progress, **options)
+    with done_once():
+        result = simstudy.analyze(table, formula, methods, out=out, **options)
     for line in result.notes:
         note(f"Note: {line}")
     if json:
