@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 from typing import TYPE_CHECKING, TypeAlias
 
 from simstudy.api.folders import purpose_of
+from simstudy.core.settings import checked
 from simstudy.core.wording import listed
 from simstudy.engine.manifest import load_outline
 from simstudy.engine.store import FolderStore, Store
@@ -104,6 +105,7 @@ class Results:
         """
         from simstudy.summary.further import further
 
+        added_nulls = checked("added_nulls", added_nulls, bool)
         usual = alpha is None and measures is None
         summary = self.measures if usual else further(self.measures, alpha, measures, added_nulls)
         return summary.public(added_nulls)

@@ -96,7 +96,7 @@ def compare(
     outline: Outline, source: RowSource, names: tuple[str, str], alpha: object, measures: object
 ) -> pd.DataFrame:
     cells = rows_by_cell(outline, source)
-    matches = _matches(cells, names)
+    matches = _matches(cells, list(map(str, names)))
     levels = [outline.alpha] if alpha is None else chosen_levels(alpha)
     chosen = _chosen(measures, cells, next(iter(matches.values())))
     remarks, entries, positions = Remarks(), [], []
@@ -113,7 +113,7 @@ def compare(
     return pd.concat([named.reset_index(drop=True), table], axis=1)
 
 
-def _matches(cells: list[CellRows], names: tuple[str, str]) -> dict[int, _Match]:
+def _matches(cells: list[CellRows], names: list[str]) -> dict[int, _Match]:
     """By the position of the first method's cell."""
     known = [method.name for method in cells[0].outline.methods]
     for name in names:
@@ -167,6 +167,8 @@ def _entries(
             for name, measure in chosen.items():
                 numbers: Any = _EMPTY
                 with remarks.catching(first, a, [level], name):
+                    if failed[i] == replicates:
+                        raise Unanswerable("no replicate has a result from both methods")
                     if isinstance(measure, Statistic):
                         found = _resampled(match, (a, b), measure, level)
                     else:

@@ -92,10 +92,12 @@ def uniform_distance_error(null: Floats) -> float:
     for a true gap, and overstate the error for a sound test by a third.
     """
     shares, root = np.linspace(0, 1, _BRIDGE_STEPS + 1), sqrt(len(null))
-    gaps = shares - null[np.minimum(shares * len(null), len(null) - 1).astype(int)]
+    quantiles = null[np.minimum(shares * len(null), len(null) - 1).astype(int)]
+    gaps, rises = shares - quantiles, np.diff(quantiles, prepend=-1, append=2) > 0
+    at_a_step = rises[:-1] | rises[1:]  # within a run of ties the function has no value
     by_chance = 2 / (6 * len(null))  # twice a bridge's mean square, which noise seldom exceeds
     gaps *= max(0, 1 - by_chance / np.mean(gaps**2))
-    seen = _bridges() + (root * gaps).astype(np.float32)
+    seen = _bridges()[:, at_a_step] + (root * gaps[at_a_step]).astype(np.float32)
     return float(np.abs(seen, out=seen).max(axis=1).std(ddof=1)) / root
 
 

@@ -53,8 +53,11 @@ class Remarks:
             if measure not in self._answered:
                 message = f"Measure {measure!r} fails on every cell: {failure}."
                 raise InputError(message) from failure.__cause__
-        said = dict.fromkeys(text for row in self._by_row.values() for text in _sentences(row))
-        lines = [text for text in said if INTERVAL_LEVEL not in text]  # that surprises nobody
+        said: dict[str, list[str]] = defaultdict(list)
+        for row in self._by_row.values():
+            for reason in (reason for reason in row if reason != INTERVAL_LEVEL):  # no surprise
+                said[reason] += [name for name in row[reason] if name not in said[reason]]
+        lines = list(_sentences(said))
         for line in lines[:_MOST_TOLD]:
             note(line)
         if len(lines) > _MOST_TOLD:

@@ -106,6 +106,16 @@ def test_errors_of_pvalue_measures_match_their_spread(spread, grid):
     )
 
 
+def test_pvalues_that_never_vary_have_no_error():
+    ones = np.ones(40)
+    assert (
+        pvalues.uniform_distance(ones),
+        pvalues.power_at_size(ones, ones, 0.05),
+    ) == pytest.approx((1, 0.05))
+    errors = pvalues.uniform_distance_error(ones), pvalues.power_at_size_error(ones, ones, 0.05)
+    assert errors == pytest.approx((0, 0), abs=1e-6)
+
+
 @pytest.mark.slow
 def test_every_error_matches_the_spread_over_200_seeds():
     summaries, differences = [], []
@@ -169,6 +179,7 @@ def test_a_function_is_empty_for_a_method_without_its_column():
         ({"measures": {"rejection": len}}, "'rejection_mcse' already"),
         ({"measures": {"mine": lambda rows: rows.p.mean()}}, "which have .* pvalue"),
         ({"measures": {"mine": lambda rows: rows.mean()}}, "Return one number"),
+        ({"added_nulls": [0.01, 0.05]}, "valid boolean"),
         ({"alpha": [0.05, 5]}, "less than 1"),
     ],
 )

@@ -55,6 +55,8 @@ def test_what_cannot_be_compared_is_explained():
     table = results.compare("a", "b", alpha=0.1).query("effect > 0 and signal == 'x1'")
     assert "stops permuting" in row_of(table, measure="rejection_rate")["note"]
     assert set(table.dropna(subset="difference")["measure"]) == {"bias", "empirical_se", "rmse"}
+    failed = made_up(1, 20, failing=1).compare("a", "b", measures="rejection_rate")
+    assert failed["note"].str.contains("no replicate has a result").tolist() == [True] * 4
     for names, message in ((("a", "c"), "Unknown method"), (("a", "a"), "two different")):
         with pytest.raises(InputError, match=message):
             results.compare(*names)
