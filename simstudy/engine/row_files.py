@@ -82,8 +82,8 @@ def read_chunks(path: Path) -> list[Chunk]:
 def is_sound(path: Path, rows: int) -> bool:
     """Whether all of the file can be read, and matches its checksums."""
     try:
-        # Not mapped, which would hold the whole file in memory.
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        # Neither mapped nor read ahead, which would hold more of the file in memory.
+        with pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True) as file:
             groups = range(file.num_row_groups)
             found = sum(len(file.read_row_group(group, use_threads=False)) for group in groups)
             further = json.loads(file.metadata.metadata.get(b"further", "[]"))
@@ -104,7 +104,7 @@ def read_rows(path: Path, offset: int, sets: int, outputs: int, names: NumberNam
     return Rows(shape, {name: array.reshape(shape) for name, array in flat.values.items()}, errors)
 
 
-@lru_cache(maxsize=24)
+@lru_cache(maxsize=20)
 def _read_group(path: Path, group: int, names: NumberNames) -> Rows:
     """Kept because many small cells share a group. A file never changes, and its name is unique."""
     with pq.ParquetFile(path, memory_map=True, page_checksum_verification=True) as file:
