@@ -22,23 +22,33 @@ _TURN = 3  # days at either end of a month
 _NEARLY_TWO_YEARS = pd.Timedelta(days=600)
 
 
-def with_calendar(table: Table, sheet: Sheet, times: list[pd.Series], overrule: str) -> Table:
-    """With each part of these times, cycle or run of lots that both follow as a factor of Z."""
+def with_calendar(
+    table: Table, sheet: Sheet, times: list[pd.Series], ordered: bool, overrule: str
+) -> Table:
+    """With each part of these times, cycle or run of lots that both follow as a factor of Z.
+
+    With no time, cycles are sought only if the rows may be `ordered` by one.
+    """
     if len(table.frame) < FEWEST_EXAMINED:
         return table
     part = enough_of(table)
-    if part is not table and _with_factors(part, sheet, times, overrule) is part:
+    if part is not table and _with_factors(part, sheet, times, ordered, overrule) is part:
         return table
-    return _with_factors(table, sheet, times, overrule)
+    return _with_factors(table, sheet, times, ordered, overrule)
 
 
-def _with_factors(table: Table, sheet: Sheet, times: list[pd.Series], overrule: str) -> Table:
+def _with_factors(
+    table: Table, sheet: Sheet, times: list[pd.Series], ordered: bool, overrule: str
+) -> Table:
     dates = [one for time in times if (one := _dates(table, sheet, time)) is not None]
     parts = _usable([*_periods(table, times), *(p for d in dates for p in _parts(d))], table)
     days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
     for _ in range(_MOST_FACTORS):
         course = course_of(table)
-        found, signals = _next_factor(course, parts, days), course.data.layout.signal_names
+        found, signals = (
+            _next_factor(course, parts, days, ordered or table.time is not None),
+            course.data.layout.signal_names,
+        )
         if found is None or found.name in table.frame or _sets_a_signal(found.codes, table):
             break
         parts, days = ({k: v for k, v in one.items() if k != found.name} for one in (parts, days))
@@ -95,10 +105,12 @@ def given_factor(table: Table, name: str, codes: np.ndarray) -> Table:
 
 
 def _next_factor(
-    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray]
+    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray], seek: bool
 ) -> SharedLevels | None:
     """What the dates name is preferred to what must be sought."""
-    if found := course.shared_factor(parts) or course.shared_cycle() or course.shared_lots():
+    if found := course.shared_factor(parts):
+        return found
+    if seek and (found := course.shared_cycle() or course.shared_lots()):
         return found
     return next(filter(None, (course.shared_exceptions(*day) for day in days.items())), None)
 

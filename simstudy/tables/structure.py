@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,7 @@ _MOST_RATINGS = 11
 _TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
 _MOST_CANDIDATES = 12
+_MOST_KEYS, _MOST_LEVELS = 40, 30
 _HEAD = 1000
 
 
@@ -155,6 +157,35 @@ def sorting_key(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | N
             if steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
                 return column
     return None
+
+
+def sorted_down_to(outcome: pd.Series, sheet: Sheet) -> bool:
+    """Whether the rows were sorted by some columns of few values, and then by such an outcome.
+
+    Each key runs one way within the cells of the keys before it. A real series goes both ways.
+    """
+    if (last := _steps_of_few(outcome)) is None:
+        return False
+    columns = (cells for name, cells in sheet.cells.items() if name != outcome.name)
+    found = (_steps_of_few(cells.loc[outcome.index]) for cells in islice(columns, _MOST_KEYS))
+    keys, inside = [steps for steps in found if steps is not None], np.ones(len(last), bool)
+
+    def one_way(steps: np.ndarray) -> bool:
+        return bool((steps[inside] > 0).any() != (steps[inside] < 0).any())
+
+    while not one_way(last):
+        if (key := next(filter(one_way, keys), None)) is None:
+            return False
+        inside &= key == 0
+    return not inside.all() and np.count_nonzero(last[inside]) > 1
+
+
+def _steps_of_few(column: pd.Series) -> np.ndarray | None:
+    """From each row's level to the next's. None for a column that has many values."""
+    if column.head(_HEAD).nunique() > _MOST_LEVELS:
+        return None
+    texts = column if column.dtype.kind in "fiub" else column.astype("str")
+    return np.diff(pd.factorize(texts, sort=True)[0])
 
 
 def possible_clusters(

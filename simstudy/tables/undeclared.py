@@ -13,7 +13,7 @@ from simstudy.tables.calendars import with_calendar
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
-from simstudy.tables.structure import possible_clusters, possible_times, sorting_key
+from simstudy.tables.structure import possible_clusters, possible_times, sorted_down_to, sorting_key
 from simstudy.tables.table import Table, without_unused_levels
 from simstudy.tables.text import named_rows
 
@@ -28,7 +28,8 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
-    table = _with_structure(table, sheet, dict(times), clusters)
+    ordered = not sorted_down_to(table.frame[table.formula.outcome], sheet)
+    table = _with_structure(table, sheet, dict(times), clusters, ordered)
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER
@@ -36,7 +37,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return stacked
     if table.time is not None and not undated:
         times = {str(table.time.name): table.time}
-    return with_calendar(table, sheet, [*times.values()], OVERRULE)
+    return with_calendar(table, sheet, [*times.values()], ordered, OVERRULE)
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
@@ -54,15 +55,24 @@ def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
 
 
 def _with_structure(
-    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+    table: Table,
+    sheet: Sheet,
+    times: dict[str, pd.Series],
+    clusters: dict[str, pd.Series],
+    ordered: bool,
 ) -> Table:
-    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
+    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal.
+
+    The order of the rows counts for nothing unless they may be `ordered` in time.
+    """
     signals = [name for name in table.formula.signals if name not in times | clusters]
     signals = signals or list(table.formula.signals)
     look = partial(_look, times, clusters)
     step = max(1, _VALUES_AT_ONCE // min(len(table.frame), _ROWS_SEARCHED))
     for portion in (signals[i : i + step] for i in range(0, len(signals), step)):
         found = look(table, portion)
+        if found.time == ROW_ORDER and not ordered:
+            found = replace(found, time=None) if found.cluster in clusters else Found()
         taken = [*times, *(clusters if found.cluster else ())]
         if found.time == ROW_ORDER and (given := _given_its_order(table, sheet, taken)):
             # Sorting makes neighbours alike in all that goes with the column that was sorted by.

@@ -104,6 +104,23 @@ def test_a_sorted_table_gives_the_result_of_the_unsorted_one(keys, ascending):
     assert same(found, analyze(table, "y ~ x1 + x2 | z", dependence="declared"))
 
 
+@pytest.mark.parametrize("formula", ["y ~ x | 1", "x ~ y | 1", "y ~ x | z"])
+@pytest.mark.parametrize("cells", [range(8), [0, 4, 1, 5, 2, 6, 3, 7], [1, 0, 2, 3, 4, 5, 7, 6]])
+def test_a_table_of_counts_that_is_typed_cell_by_cell_is_not_a_series(cells, formula):
+    cell = np.repeat(cells, np.array([60, 30, 40, 50, 20, 40, 15, 70])[cells])
+    table = pd.DataFrame({"z": np.where(cell < 4, "a", "b"), "x": cell // 2 % 2, "y": cell % 2})
+    assert same(analyze(table, formula), analyze(table, formula, dependence="declared"))
+
+
+@pytest.mark.parametrize("keys", ["abcy", "bcay", "aybc", "bcya"])
+@pytest.mark.parametrize("formula", ["y ~ a | 1", "y ~ a + b + c | 1"])
+def test_nor_is_a_table_of_flags_that_is_sorted_by_them_all(keys, formula):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.integers(2, size=(600, 4)), columns=[*"abcy"])
+    table = table.assign(y=table.y | table.a & (rng.random(600) < 0.4)).sort_values([*keys])
+    assert same(analyze(table, formula), analyze(table, formula, dependence="declared"))
+
+
 @pytest.mark.parametrize("key", ["z", "z1"])
 def test_nor_does_sorting_by_a_column_outside_the_formula_matter(key):
     table = shuffled(scenarios.null(signals=1, covariates=1).sample(400).to_frame())

@@ -4,7 +4,7 @@ Dependence in only one of them leaves a test valid, so it is not reported. Each 
 by two scores of its ranks given Z: its level, and its distance from the middle.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from math import log
@@ -21,6 +21,7 @@ from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
 from simstudy.learners.dependence.sorting import (
     grow_apart,
+    in_one_run_each,
     is_smooth,
     is_sorted,
     sorting_key,
@@ -49,6 +50,10 @@ class Shown:
 
     def __bool__(self) -> bool:
         return bool(self.signals)
+
+    def only(self, kept: Callable[[int], bool]) -> "Shown":
+        signals = tuple(filter(kept, self.signals))
+        return replace(self, signals=signals) if signals else Shown()
 
 
 class Examination:
@@ -164,18 +169,23 @@ class Examination:
             # Spreads may follow Z, and so may a little of what its regression misses.
             scores = scores * np.tile([[1], [0]], (len(scores) // 2, 1))
             shown = self._along(scores, cluster, rows, handicap, doubt + _CLEAR)
+        shown = shown.only(lambda signal: not self._written_out(signal))
         if not shown or not self._sorted:
             return shown
         values = np.nan_to_num(np.vstack([self._keys[j] for j in self._sorted]), nan=np.inf)
         kinds = np.unique(values, axis=1, return_inverse=True)[1].ravel()
         if kinds.max() >= _FEW_VALUES:
-            signals = tuple(filter(self._moves_beyond_sorting, shown.signals))
-            return replace(shown, signals=signals) if signals else Shown()
+            return shown.only(self._moves_beyond_sorting)
         cells = kinds + _FEW_VALUES * self.data.groups
         whole = [j for j in self._sorted if self._keys[j] is self._variables[j]]
         steady = np.isin(self.owners, whole)[:, None]
         scores = np.where(steady, scores, without_levels(scores, cells))
         return self._along(scores, cluster, rows, handicap, doubt + _PLAIN - _FAINT)
+
+    def _written_out(self, signal: int) -> bool:
+        """Whether the rows are a table of counts, typed one cell after another in any order."""
+        pair = np.vstack([self.data.y, self.data.x[signal]])
+        return in_one_run_each(pair) or in_one_run_each(np.vstack([pair, self.data.groups]))
 
     def _moves_beyond_sorting(self, signal: int) -> bool:
         """Groups that are mixed through the table make even a smooth series jump."""
@@ -190,7 +200,7 @@ class Examination:
     @property
     def sorted(self) -> bool:
         """Whether the rows are in the order of a variable, or of a number in Z."""
-        return bool(self._sorted) or self._sorted_by_z
+        return bool(self._sorted) or self._sorted_by_z or self._written_out(0)
 
     @property
     def _sorted_by_z(self) -> bool:

@@ -8,6 +8,7 @@ from simstudy.core.data import Floats, Integers
 _MOST_RESTARTS = 0.1
 _FEWEST_STEPS = 8
 _MOST_TIES = 0.05
+_MOST_LEVELS = 12
 _IN_STEP = 0.85
 
 
@@ -24,6 +25,20 @@ def is_sorted(values: Floats, groupings: list[Integers]) -> bool:
         if len(steps) >= _FEWEST_STEPS and (steps > 0).any() != (steps < 0).any():
             return True
     return False
+
+
+def in_one_run_each(values: Floats) -> bool:
+    """Whether each combination of the (variables, n) values has one run of rows.
+
+    So it has for measurements that are held for a while, so the first two must have few levels.
+    """
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    runs = values[:, np.diff(values, prepend=np.nan).any(axis=0)]
+    if runs.shape[1] > values.shape[1] / 2 or any(
+        len(np.unique(own)) > _MOST_LEVELS for own in runs[:2]
+    ):
+        return False
+    return np.unique(runs, axis=1).shape[1] == runs.shape[1]
 
 
 def sorting_key(values: Floats) -> Floats:
