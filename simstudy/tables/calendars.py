@@ -1,6 +1,6 @@
 """Look for days or periods that move outcome and signal alike, which no filter can take out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,30 +23,30 @@ _NEARLY_TWO_YEARS = pd.Timedelta(days=600)
 
 
 def with_calendar(
-    table: Table, sheet: Sheet, times: list[pd.Series], ordered: bool, overrule: str
+    table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
 ) -> Table:
     """With each part of these times, cycle or run of lots that both follow as a factor of Z.
 
-    With no time, cycles are sought only if the rows may be `ordered` by one.
+    Sorting within one of the `groupings` makes a cycle too, which does not count.
     """
     if len(table.frame) < FEWEST_EXAMINED:
         return table
     part = enough_of(table)
-    if part is not table and _with_factors(part, sheet, times, ordered, overrule) is part:
+    if part is not table and _with_factors(part, sheet, times, groupings, overrule) is part:
         return table
-    return _with_factors(table, sheet, times, ordered, overrule)
+    return _with_factors(table, sheet, times, groupings, overrule)
 
 
 def _with_factors(
-    table: Table, sheet: Sheet, times: list[pd.Series], ordered: bool, overrule: str
+    table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
 ) -> Table:
     dates = [one for time in times if (one := _dates(table, sheet, time)) is not None]
     parts = _usable([*_periods(table, times), *(p for d in dates for p in _parts(d))], table)
     days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
     for _ in range(_MOST_FACTORS):
-        course = course_of(table)
+        course = course_of(table, groupings)
         found, signals = (
-            _next_factor(course, parts, days, ordered or table.time is not None),
+            _next_factor(course, parts, days),
             course.data.layout.signal_names,
         )
         if found is None or found.name in table.frame or _sets_a_signal(found.codes, table):
@@ -71,7 +71,7 @@ def enough_of(table: Table) -> Table:
     return table if kept >= len(units) else replace(table, frame=table.frame[codes < kept])
 
 
-def course_of(table: Table) -> Course:
+def course_of(table: Table, groupings: Sequence[pd.Series] = ()) -> Course:
     """Of many signals, those that are nearest to being called linked."""
     signals, most = (
         list(table.formula.signals),
@@ -80,7 +80,8 @@ def course_of(table: Table) -> Course:
     if len(signals) > (most := max(most, 1)):
         outcome = _numbers(table.frame[table.formula.outcome])
         signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))
-    return Course(table.data(signals[:most], np.ones(len(table.frame), bool)))
+    codes = [one.loc[table.frame.index].fillna(-1).to_numpy(np.int64) for one in groupings]
+    return Course(table.data(signals[:most], np.ones(len(table.frame), bool)), codes)
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -105,12 +106,10 @@ def given_factor(table: Table, name: str, codes: np.ndarray) -> Table:
 
 
 def _next_factor(
-    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray], seek: bool
+    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray]
 ) -> SharedLevels | None:
     """What the dates name is preferred to what must be sought."""
-    if found := course.shared_factor(parts):
-        return found
-    if seek and (found := course.shared_cycle() or course.shared_lots()):
+    if found := course.shared_factor(parts) or course.shared_cycle() or course.shared_lots():
         return found
     return next(filter(None, (course.shared_exceptions(*day) for day in days.items())), None)
 

@@ -37,7 +37,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return stacked
     if table.time is not None and not undated:
         times = {str(table.time.name): table.time}
-    return with_calendar(table, sheet, [*times.values()], ordered, OVERRULE)
+    return with_calendar(table, sheet, [*times.values()], [*clusters.values()], OVERRULE)
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:

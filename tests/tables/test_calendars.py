@@ -109,6 +109,12 @@ def test_a_series_that_was_sorted_by_group_is_tested_in_stretches():
     assert len(in_runs.notes) == 1
 
 
+def test_sorting_each_subjects_rows_by_the_outcome_makes_no_cycle():
+    x, noise = np.random.default_rng(1).normal(size=(2, 400))
+    table = pd.DataFrame({"y": 0.3 * x + noise, "x": x, "subject_id": ROW // 5})
+    assert analyze(table.sort_values(["subject_id", "y"]), "y ~ x | 1", "gcm").notes == ()
+
+
 def test_a_plain_series_gains_no_factor():
     assert joined(analyze(series(0), "y ~ x | 1")) == []
 

@@ -200,7 +200,7 @@ class Examination:
     @property
     def sorted(self) -> bool:
         """Whether the rows are in the order of a variable, or of a number in Z."""
-        return bool(self._sorted) or self._sorted_by_z or self._written_out(0)
+        return bool(self._sorted) or self._sorted_by_z
 
     @property
     def _sorted_by_z(self) -> bool:

@@ -3,7 +3,7 @@
 Those confound the two, and no allowance for dependence mends that, so they belong in Z.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import isqrt, log, sqrt
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _LAGS = 3
 _FEWEST_STEPS = 40
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
+_SLOW = 0.7  # a correlation between neighbours
 _HIGHEST = 4.0  # standard deviations
 # The sum of two squared scores that one level in twenty reaches by chance.
 _STANDS_OUT = 6.0
@@ -52,8 +53,9 @@ class Course:
     together, and if it would mislead a test: see `_if_misleading`.
     """
 
-    def __init__(self, data: Data) -> None:
-        self.data, self._table = data, Examination(data, [])
+    def __init__(self, data: Data, groupings: Sequence[Integers] = ()) -> None:
+        """The rows may have been sorted within any of the `groupings`."""
+        self.data, self._table = data, Examination(data, [*groupings])
         self.order, self.where = arranged(data.cluster, data.time, data.n)
         self.scores = self._in_order(self._table.scores)
         self.news = self._news(self.scores)
@@ -161,7 +163,7 @@ class Course:
 
         With no time it is the row's place, unless sorting made that, and so perhaps a cycle too.
         """
-        if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._table.sorted):
+        if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._sorted):
             return None
         time = np.arange(self.data.n) if self.where.time is None else self.where.time[0]
         waits = np.diff(time, prepend=time[0])
@@ -170,6 +172,12 @@ class Course:
         steps = np.rint(waits / np.median(waits[waits > 0]))
         regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
         return (steps if regular else waits > 0).cumsum().astype(np.int64)
+
+    @property
+    def _sorted(self) -> bool:
+        """For rows in which no time was found. Only sorting makes their outcome change slowly."""
+        outcome = self.scores[0]
+        return self._table.sorted or outcome[1:] @ outcome[:-1] > _SLOW * len(outcome)
 
     @property
     def _unit(self) -> str:
