@@ -45,18 +45,32 @@ def _with_factors(
     days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
     for _ in range(_MOST_FACTORS):
         course = course_of(table, groupings)
-        found, signals = (
-            _next_factor(course, parts, days),
-            course.data.layout.signal_names,
-        )
-        if found is None or found.name in table.frame or _sets_a_signal(found.codes, table):
+        found = _next_factor(course, parts, days)
+        if found is None or found.name in table.frame:
             break
         parts, days = ({k: v for k, v in one.items() if k != found.name} for one in (parts, days))
-        outcome, sharing = table.formula.outcome, listed([signals[j] for j in found.signals], 4)
-        subject = f"Both {outcome} and {sharing} differ" if found.signals else f"{outcome} differs"
-        note = f"{subject} by {found.name}, so it joins Z; overrule that with {overrule}."
-        table = replace(given_factor(table, found.name, found.codes), notes=(*table.notes, note))
+        joined = _joined(table, found, course.data.layout.signal_names, overrule)
+        if joined is None:
+            break
+        table = joined
     return table
+
+
+def _joined(
+    table: Table, found: SharedLevels, examined: tuple[str, ...], overrule: str
+) -> Table | None:
+    """A signal that the factor would take out, as weekdays would a flag for weekends, is spared."""
+    spared = [*{*(examined[j] for j in found.spared), *_signals_set_by(found.codes, table)}]
+    if len(spared) == len(table.formula.signals):
+        return None
+    outcome, sharing = table.formula.outcome, [examined[j] for j in found.signals]
+    sharing = [name for name in sharing if name not in spared]
+    subject = f"Both {outcome} and {listed(sharing, 4)} differ" if sharing else f"{outcome} differs"
+    but = f", but not for {listed(sorted(spared), 4)}, which it sets" if spared else ""
+    note = f"{subject} by {found.name}, so it joins Z{but}; overrule that with {overrule}."
+    without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
+    table = given_factor(table, found.name, found.codes)
+    return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
 
 
 def enough_of(table: Table) -> Table:
@@ -155,17 +169,15 @@ def _usable(
         for name, codes in coded.items()
         if name not in table.formula.conditions + table.formula.signals
         and codes.min() == 0 < codes.max() < len(codes) / fewest
-        and not _sets_a_signal(codes, table)
+        and len([*_signals_set_by(codes, table)]) < len(table.formula.signals)
     }
 
 
-def _sets_a_signal(codes: np.ndarray, table: Table) -> bool:
-    """Whether the factor would take out a signal whole, as weekdays would a flag for weekends."""
-    _, codes = np.unique(codes, return_inverse=True)
+def _signals_set_by(codes: np.ndarray, table: Table) -> Iterator[str]:
+    """Those that vary, but never within a level."""
     for name in table.formula.signals:
         values, some = _numbers(table.frame[name]), np.empty(codes.max() + 1)
         known = ~np.isnan(values)
         some[codes[known]] = values[known]
         if known.any() and (values == some[codes])[known].all() and np.ptp(values[known]):
-            return True
-    return False
+            yield name

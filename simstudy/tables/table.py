@@ -1,7 +1,7 @@
 """A user's table, cut down to the columns of a formula."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ class Table:
     that "." stood for, and `notes` says how anything doubtful was read. `cluster` and
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare; it is `doubtful` if chance may explain it.
+    `spared` names, by signal, any conditions that were found and that its tests go without.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -44,6 +45,7 @@ class Table:
     doubtful: bool = False
     counts: pd.Series | None = None
     name: str = "DataFrame"
+    spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def dependent(self) -> bool:
@@ -127,6 +129,10 @@ class Table:
     def data(self, signals: Sequence[str], rows: Mask | None = None) -> Data:
         """These signals as arrays, in the given rows or else in all that have them."""
         formula = replace(self.formula, signals=tuple(signals), count=None)
+        if signals and self.spared:
+            unwanted = set.intersection(*({*self.spared.get(name, ())} for name in signals))
+            given = tuple(name for name in formula.conditions if name not in unwanted)
+            formula = replace(formula, conditions=given)
         frame = self.frame[list(formula.columns)]
         rows = self.complete(signals) if rows is None else rows
         frame = frame if rows.all() else frame[rows]

@@ -119,9 +119,10 @@ def test_a_plain_series_gains_no_factor():
     assert joined(analyze(series(0), "y ~ x | 1")) == []
 
 
-def test_a_signal_that_the_calendar_sets_is_still_tested():
+def test_a_signal_that_the_calendar_sets_is_still_tested(tmp_path):
     weekend = DATES.day_of_week > 4
     table = series(2.0 * weekend + (DATES.day_of_week == 2)).assign(weekend=weekend)
-    found = analyze(table, "y ~ x + weekend | time(date)", "gcm")
-    assert joined(found) == []
-    assert found.pvalue.notna().all()
+    found = analyze(table, "y ~ x + weekend | time(date)", out=tmp_path / "report")
+    alone = analyze(table, "y ~ weekend | time(date)")
+    assert (joined(found), joined(alone)) == (["the day of the week in date"], [])
+    assert found.pvalue[0] > 0.05 and found.pvalue[1] == pytest.approx(alone.pvalue[0])

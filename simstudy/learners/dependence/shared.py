@@ -5,7 +5,7 @@ Those confound the two, and no allowance for dependence mends that, so they belo
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import isqrt, log, sqrt
+from math import isqrt, log
 from typing import NamedTuple
 
 import numpy as np
@@ -39,11 +39,15 @@ _LEAST_KEPT = 0.05
 
 
 class SharedLevels(NamedTuple):
-    """A factor's `codes` for each row, and the `signals` whose link to the outcome it affects."""
+    """A factor's `codes` for each row, and the `signals` whose link to the outcome it affects.
+
+    It would leave next to nothing of the `spared` signals.
+    """
 
     name: str
     codes: Integers
     signals: tuple[int, ...]
+    spared: tuple[int, ...]
 
 
 class Course:
@@ -115,7 +119,7 @@ class Course:
     def _if_misleading(
         self, name: str, ordered: Integers, least_kept: float = _LEAST_KEPT
     ) -> SharedLevels | None:
-        """None unless leaving the factor out would mislead, and the signals keep enough with it.
+        """None unless leaving the factor out would mislead the test of some signal.
 
         It would if the outcome differs by level more than a link explains, or if a signal's slope
         between levels is not that within them. The more the factor takes, the plainer that must be.
@@ -124,17 +128,20 @@ class Course:
         values = standardised(self._filter(self.scores[:1])(self.scores[None])[0])
         y, x, means = values[0], values[1:], _means(values, ordered)
         taken, slopes = np.mean(means[1:] ** 2, axis=1), x @ y / len(y)
-        kept = 1 - taken.max()
-        if not (ordered.any() and kept > least_kept):
+        spared = 1 - taken <= least_kept
+        if spared.all() or not ordered.any():
             return None
         errors = np.sqrt(len(y) * taken * (1 - taken) * (1 - slopes**2).clip(0)) + 1e-9
         gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
-        differing = gaps * sqrt(kept) > (_CLOSE if self.data.dependent else _APART)
+        differing = gaps * np.sqrt((1 - taken).clip(0)) > (
+            _CLOSE if self.data.dependent else _APART
+        )
         beyond = _between(np.vstack([y, y - slopes[:, None] * x]), ordered).min() > _CLEAR
-        signals = np.flatnonzero(self._following(ordered) & (differing | beyond))
+        signals = np.flatnonzero(self._following(ordered) & (differing | beyond) & ~spared)
         if not (len(signals) or (beyond and self.data.dependent)):
             return None
-        return SharedLevels(name, ordered[np.argsort(self.order)], tuple(signals.tolist()))
+        codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
+        return SharedLevels(name, codes, tuple(signals.tolist()), tuple(set_apart))
 
     def _following(self, ordered: Integers) -> Mask:
         """Which signals differ by level: plainly, or faintly in the outcome's own pattern."""

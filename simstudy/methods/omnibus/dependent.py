@@ -11,7 +11,7 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats
 from simstudy.learners.adaptive import ZFit
-from simstudy.learners.dependence.adjustment import Adjustment, Weighted
+from simstudy.learners.dependence.adjustment import MOST_TERMS, Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.cluster_variance import scaled_sandwich
 from simstudy.methods.serial_variance import cosine_ratios
@@ -19,12 +19,16 @@ from simstudy.methods.serial_variance import cosine_ratios
 _STRETCHES_PER_ROOT = 2
 # Filtering every probe's features is slow, and this many rows show a correlation of 0.01.
 MOST_PROBED_ROWS = 200_000
+# Each of Z's terms is filtered too, so many of those allow fewer rows.
+_MOST_VALUES = 6_000_000
 _CLUSTERS_TO_SPARE = 1000
 
 
 def probed_rows(data: Data) -> Data:
-    """About `MOST_PROBED_ROWS` of many ordered rows: some whole clusters, or the end of each."""
-    bounds, share = Arrangement.of(data).clusters[0], MOST_PROBED_ROWS / data.n
+    """At most `MOST_PROBED_ROWS` of many ordered rows: some whole clusters, or the end of each."""
+    terms = min(1 + sum(column.classes for column in data.layout.conditions), MOST_TERMS)
+    bounds = Arrangement.of(data).clusters[0]
+    share = min(MOST_PROBED_ROWS, _MOST_VALUES / terms) / data.n
     sizes = np.diff(bounds)
     if len(sizes) >= _CLUSTERS_TO_SPARE:
         return data.rows((np.diff(np.floor(share * np.arange(len(bounds)))) > 0).repeat(sizes))
