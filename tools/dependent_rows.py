@@ -27,9 +27,11 @@ def line(name: str, *hits: np.ndarray) -> None:
 
 def in_time() -> None:
     for name, process in (SERIES | FURTHER_SERIES | UNSEEN_SERIES).items():
-        null, linked = series(process, 1000, seed=3), series(process, 1000, 0.15, seed=4)
-        ignored, *sizes = results(IGNORING, null)["pvalue"], *pvalues_by_default(null, GCM, AUTO)
-        line(name, *(p <= 0.05 for p in (ignored, *sizes, pvalues_by_default(linked, GCM))))
+        null = series(process, 1000, seed=3)
+        found = [results(IGNORING, null)["pvalue"], *pvalues_by_default(null, GCM, AUTO)]
+        if name in SERIES:
+            found += [pvalues_by_default(series(process, 1000, 0.15, seed=4), GCM)]
+        line(name, *(pvalues <= 0.05 for pvalues in found))
 
 
 def loss_on_independent_rows() -> None:

@@ -1,9 +1,10 @@
 """Run one method on a table. Rows with a missing signal are left out for that signal only."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -69,13 +70,22 @@ def run_method(method: Method, table: Table, settings: Settings) -> list[MethodF
         signals, step = method.outputs(table.layout), max(1, _VALUES_AT_ONCE // len(table.frame))
     every_row = np.ones(len(table.frame), bool)
     findings: list[MethodFinding] = []
-    for first in range(0, len(signals), step):
-        watch = partial(_tell, method, first, len(signals))
+    for portion in _portions(signals, step, table.spared if method.null.scope == "each" else {}):
+        watch = partial(_tell, method, len(findings), len(signals))
         watch(0, 0)
-        data = table.data(signals[first : first + step], every_row)
+        data = table.data(portion, every_row)
         findings += run_on(method, data, settings, watch=watch)
     corrected = adjusted(np.array([finding.pvalue for finding in findings]), settings.adjust)
     return [replace(f, adjusted_pvalue=float(p)) for f, p in zip(findings, corrected, strict=True)]
+
+
+def _portions(
+    signals: Sequence[str], step: int, spared: Mapping[str, tuple[str, ...]]
+) -> Iterator[list[str]]:
+    """At most `step` signals at a time, which have the same Z."""
+    for _, run in groupby(signals, spared.get):
+        alike = list(run)
+        yield from (alike[i : i + step] for i in range(0, len(alike), step))
 
 
 def _tell(method: Method, first: int, signals: int, replicate: int, signal: int) -> None:

@@ -177,7 +177,7 @@ def sorted_down_to(outcome: pd.Series, sheet: Sheet) -> bool:
         if (key := next(filter(one_way, keys), None)) is None:
             return False
         inside &= key == 0
-    return not inside.all() and np.count_nonzero(last[inside]) > 1
+    return bool(not inside.all() and np.count_nonzero(last[inside]) > 1)
 
 
 def _steps_of_few(column: pd.Series) -> np.ndarray | None:

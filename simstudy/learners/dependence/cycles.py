@@ -123,6 +123,6 @@ def _likeliest_places(values: Floats, twice: Floats, schedule: Integers) -> tupl
                 costs[lead] += (values[j, i] - twice[j, schedule[i] + lead]) ** 2 / 2
     places, lead, total = np.empty(n, np.int64), int(costs.argmin()), 0
     for i in range(n - 1, -1, -1):
-        places[i], total = (schedule[i] + lead) % count, total + abs(slips[i, lead])
-        lead = (lead - slips[i, lead]) % count
+        places[i], slip = (schedule[i] + lead) % count, int(np.int64(slips[i, lead]))
+        lead, total = (lead - slip) % count, total + abs(slip)
     return places, total

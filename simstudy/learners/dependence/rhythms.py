@@ -17,7 +17,6 @@ from scipy.special import chdtrc, log_ndtr
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.autoregression import MOST_LAGS, foretold
 from simstudy.learners.dependence.evidence import either, lagged_correlations, standardised
-from simstudy.support.compiled import kernel
 
 STEPS_SEARCHED = 4000
 # More steps to a cycle than this would not fit among Z's terms.
@@ -67,7 +66,7 @@ def likely_lots(series: Floats, level: float) -> tuple[int, int] | None:
     head = standardised(series[:, :STEPS_SEARCHED])
     sizes = np.arange(2, min(head.shape[1] // _FEWEST_TURNS, _LONGEST) + 1)
     kinds = np.column_stack([sizes.repeat(sizes), np.concatenate([*map(np.arange, sizes)])])
-    gains = _lot_gains(np.pad(head.cumsum(axis=1), ((0, 0), (1, 0))), kinds)
+    gains = _lot_gains(head, *kinds.T)
     best = _plainest(either(gains - foretold(head)[:, None]), level)
     return None if best is None else tuple(kinds[best[1]].tolist())
 
@@ -120,18 +119,16 @@ def _together(outcome: tuple[Floats, Floats], signal: tuple[Floats, Floats], cou
     return np.maximum(total, pulse - np.log1p(pulse) - log(count))
 
 
-@kernel
-def _lot_gains(totals: Floats, kinds: Integers) -> Floats:
-    """Those of a random intercept, from running totals."""
-    n, gains = totals.shape[1] - 1, np.zeros((len(totals), len(kinds)))
-    for j in range(len(totals)):
-        for k in range(len(kinds)):
-            size, between, count = kinds[k, 0], 0.0, 0
-            for start in range(-kinds[k, 1], n, size):
-                first, last = max(start, 0), min(start + size, n)
-                between += (totals[j, last] - totals[j, first]) ** 2 / (last - first)
-                count += 1
-            if between > count:
-                within = max(n - between, 1e-9) / (n - count)
-                gains[j, k] = -((n - count) * log(within) + count * log(between / count)) / 2
-    return gains
+def _lot_gains(values: Floats, sizes: Integers, shorts: Integers) -> Floats:
+    """(variables, kinds): the log-likelihood that a random intercept for each kind of lot gains."""
+    n = values.shape[1]
+    counts = (n + shorts + sizes - 1) // sizes
+    firsts = counts.cumsum() - counts
+    size = sizes.repeat(counts)
+    starts = (np.arange(counts.sum()) - firsts.repeat(counts)) * size - shorts.repeat(counts)
+    starts, ends = np.maximum(starts, 0), np.minimum(starts + size, n)
+    totals, rows = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0))), ends - starts
+    squares = [np.add.reduceat((own[ends] - own[starts]) ** 2 / rows, firsts) for own in totals]
+    between = np.maximum(squares, counts)
+    within = np.maximum(n - between, 1e-9) / (n - counts)
+    return -((n - counts) * np.log(within) + counts * np.log(between / counts)) / 2
