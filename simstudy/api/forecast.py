@@ -17,7 +17,8 @@ from simstudy.engine.store import stored_in
 from simstudy.study import Study
 from simstudy.study.cells import Cell
 
-_TIMED_SECONDS = 0.05
+# Each kind of job is timed for its share of `_ALL_SECONDS`, within these bounds.
+_ALL_SECONDS, _FEWEST_SECONDS, _MOST_SECONDS = 0.4, 0.01, 0.05
 _GROWTH = 4
 
 
@@ -53,6 +54,7 @@ def forecast(study: Study, out: Path, client: Any = None, workers: int | None = 
     cells = [*study.cells, *study.added_cells]
     wanted = {cell: study.most_replicates(cell.method, cell.scenario) for cell in cells}
     with Engine(None, workers, client, study.timeout) as engine:
+        engine.starts_workers = False  # a new worker's first task is no guide to the rest
         drive(engine, _timing(engine, wanted))
         sizes = {cell: _bytes_per_replicate(engine.rows(cell, 0, 1)) for cell in cells}
         engine.use(stored_in(out))
@@ -71,9 +73,11 @@ def forecast(study: Study, out: Path, client: Any = None, workers: int | None = 
 def _timing(engine: Engine, wanted: Mapping[Cell, int]) -> Rounds[None]:
     """For each kind of job, ever more replicates until they take long enough to time."""
     yield from try_each_cell(engine, wanted)
-    for job in {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values():
+    jobs = {likeness(job.cells): job for job in engine.missing_jobs(wanted)}.values()
+    enough = min(max(_ALL_SECONDS / max(len(jobs), 1), _FEWEST_SECONDS), _MOST_SECONDS)
+    for job in jobs:
         count, seconds = job.start, 0.0
-        while count < job.stop and seconds < _TIMED_SECONDS:
+        while count < job.stop and seconds < enough:
             count, started = min(job.stop, _GROWTH * count), time.monotonic()
             yield dict.fromkeys(job.cells, count)
             seconds = time.monotonic() - started

@@ -1,5 +1,7 @@
 """The command line. Commands import their work when called, so that --help answers at once."""
 
+import atexit
+import gc
 import sys
 from io import TextIOWrapper
 
@@ -10,6 +12,8 @@ from simstudy.cli.common import note
 from simstudy.support.errors import InputError, RunError
 from simstudy.support.interrupts import interruptible
 from simstudy.support.version import __version__
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     add_completion=False,
@@ -41,6 +45,9 @@ def _options(
 
 
 def main() -> None:
+    # Imports and the compiler make many objects and little garbage, so look for it less often.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no "≤"
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -55,6 +55,7 @@ class Engine:
         if timeout is not None and not sandbox.AVAILABLE:
             raise InputError("`timeout` needs Linux or macOS. Remove it.")
         self.client, self.timeout = client, timeout
+        self.starts_workers = workers != 0
         self.costs, self.progress, self._run = Costs(), Progress(progress), uuid4().hex
         self._pool: HerePool | DaskPool = HerePool()
         self.use(Store() if folder is None else FolderStore(Path(folder), writing=True))
@@ -117,7 +118,7 @@ class Engine:
         return usable_cores() if self.workers is None else max(1, self.workers)
 
     def _choose_pool(self, schedule: Schedule) -> None:
-        if self._pool.remote or self.workers == 0:
+        if self._pool.remote or (self.client is None and not self.starts_workers):
             return
         ahead = schedule.seconds_left(settled_only=True)
         long_enough = max(ahead, self.costs.seconds) > _WORTH_A_CLUSTER
