@@ -63,7 +63,7 @@ def read_table(
     resolved = named.against(name for name in dict.fromkeys(sheet.cells.columns) if name)
     _refuse_repeats(resolved, sheet)
     reader = _Reader.of(sheet, resolved, Declared.of(missing, sheet.cells.columns))
-    table = reader.table(swept=frozenset(resolved.signals) - {*named.signals})
+    table = reader.table(swept=frozenset(resolved.columns) - {*named.columns})
     if isinstance(source, str | PathLike):
         file = None if str(source) == STANDARD_INPUT else Path(source).absolute()
         table = replace(table, file=file, name=file.name if file else "standard input")
@@ -102,18 +102,23 @@ class _Reader:
                 "Add more."
             )
         formula, notes = self.formula, self.notes
-        outcome, *conditions = (
-            self._settled(self._read(name, notes))
-            for name in (formula.outcome, *formula.conditions)
-        )
-        signals = self._signals(swept)
+        outcome, *conditions = self._columns((formula.outcome, *formula.conditions), swept)
+        if (
+            swept
+            and "" in self.sheet.cells
+            and self.sheet.cells[[""]].replace("", None).count().any()
+        ):
+            notes.append("Left out a column that has no name.")
+        if not (signals := self._columns(formula.signals, swept)):
+            raise InputError(f"No column is left to be a signal. {' '.join(notes)}")
         columns = [outcome, *signals, *as_conditions(conditions, rows, notes)]
         frame = pd.DataFrame({column.name: column for column in columns}, copy=False)
-        formula = replace(formula, signals=tuple(str(column.name) for column in signals))
-        frame, cluster, time = self._with_structure(frame)
+        tested, given = (tuple(str(c.name) for c in role) for role in (signals, conditions))
+        formula = replace(formula, signals=tested, conditions=given)
+        frame, cluster, time = replace(self, formula=formula)._with_structure(frame)
         counts = None if self.counts is None else self.counts.loc[frame.index]
         frame, said = with_contrasts(frame, formula), tuple(dict.fromkeys(notes))
-        return Table(frame, formula, swept, None, said, cluster, time, counts=counts)
+        return Table(frame, formula, swept - {*given}, None, said, cluster, time, counts=counts)
 
     def _rows(self, chosen: pd.Index | None = None) -> int:
         chosen = self.sheet.cells.index if chosen is None else chosen
@@ -160,11 +165,10 @@ class _Reader:
             refuse_unread_numbers(self._twice(column), column.name in self.formula.conditions)
         return with_value_labels(column, self.sheet.value_labels.get(str(column.name)), self.notes)
 
-    def _signals(self, swept: frozenset[str]) -> list[pd.Series]:
-        signals, cells, notes = [], self.sheet.cells, self.notes
-        if swept and "" in cells.columns and cells[[""]].replace("", None).count().any():
-            notes.append("Left out a column that has no name.")
-        for name in self.formula.signals:
+    def _columns(self, names: tuple[str, ...], swept: frozenset[str]) -> list[pd.Series]:
+        """Less those that "." swept up and that are no variables."""
+        columns, cells, notes = [], self.sheet.cells, self.notes
+        for name in names:
             own_notes: list[str] = []
             reason = _why_unread(cells[name]) if name in swept else None
             if reason is None:
@@ -172,14 +176,13 @@ class _Reader:
                 reason = why_not_a_signal(self._twice(column)) if name in swept else None
             if reason is None:
                 notes += own_notes
-                signals.append(self._settled(column))
+                columns.append(self._settled(column))
             else:
+                use = "test it" if name in self.formula.signals else "condition on it"
                 notes.append(
-                    f"Left out column {name!r}: {reason}. Name it in the formula to test it."
+                    f"Left out column {name!r}: {reason}. Name it in the formula to {use}."
                 )
-        if not signals:
-            raise InputError(f"No column is left to be a signal. {' '.join(notes)}")
-        return signals
+        return columns
 
     def _with_structure(
         self, frame: pd.DataFrame

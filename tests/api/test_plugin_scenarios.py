@@ -48,11 +48,13 @@ def test_unused_columns_are_named_and_a_dot_conditions_on_them(capsys):
 
 def test_a_dot_after_the_bar_in_a_table():
     table = confounded(80, np.random.default_rng(1), dim=3).assign(site=np.arange(80) % 10)
+    table = table.assign(patient=[f"p{i}" for i in range(80)], blank=np.nan)
     named, dotted = (
         simstudy.analyze(table, f"y ~ x | {z} + cluster(site)", methods="regression")
         for z in ("z1 + z2 + z3", ".")
     )
     assert dotted["pvalue"][0] == named["pvalue"][0]
+    assert sum("Left out column" in note for note in dotted.notes) == 2
     with pytest.raises(InputError, match="both sides"):
         simstudy.analyze(table, "y ~ . | .")
 
