@@ -15,6 +15,7 @@ from simstudy import methods, scenarios
 from simstudy.analysis.running import done_once
 from simstudy.core import gaps
 from simstudy.core.method import Context
+from simstudy.core.streams import stream
 from simstudy.learners import make_learner
 from simstudy.support.compiled import kernel, small_work_uncompiled
 
@@ -45,7 +46,7 @@ def studies():
         ("binary", scenarios.trial(outcome="binary", baseline=0.2), [methods.logistic(), *usual]),
         ("counts", scenarios.linear(outcome="count", **one), [methods.poisson(), *usual]),
     ):
-        batch = scenario.draw(60, 1, np.random.default_rng(1))
+        batch = scenario.draw(60, 1, stream(1))
         yield name, batch.y
         for method in chosen:
             rows = gaps.test_available(method, batch, Context(method.tested(batch.layout)))

@@ -6,11 +6,14 @@ series in single precision, so that the loop runs on eight values at a time. Eac
 about 1e-6 of the exact transform's, and the draws reach 6.6 SD.
 """
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from math import factorial, log, pi, prod, sqrt
 from typing import Any
 
 import numpy as np
-from numpy import float32, int32
+from numpy import float32, int32, uint64
 
 from simstudy.core.data import Floats
 from simstudy.support.compiled import exact_kernel
@@ -29,11 +32,38 @@ def normals(rng: np.random.Generator, *shape: int) -> Floats:
     """Independent standard normal values, in an array of the given shape."""
     size = prod(shape)
     values = np.empty(size + size % 2)
-    for start in range(0, size, 2 * _PAIRS_AT_ONCE):
-        part = values[start : start + 2 * _PAIRS_AT_ONCE]
-        bits: Any = rng.bit_generator.random_raw(len(part) // 2)
-        _box_muller(bits.view(int32).reshape(2, -1), part.reshape(2, -1))
+    with _raw_words(rng.bit_generator) as next_words:
+        for start in range(0, size, 2 * _PAIRS_AT_ONCE):
+            part = values[start : start + 2 * _PAIRS_AT_ONCE]
+            words = next_words(part.view(uint64)[: len(part) // 2])
+            _box_muller(words.view(int32).reshape(2, -1), part.reshape(2, -1))
     return values[:size].reshape(shape)
+
+
+@contextmanager
+def _raw_words(source: Any) -> Iterator[Callable[[Any], Any]]:
+    """Gives `source.random_raw` for as many words as an array has room for.
+
+    Our own streams fill that very array, in a loop that takes less time than numpy's.
+    """
+    if not isinstance(source, np.random.SFC64):
+        yield lambda room: source.random_raw(len(room))
+        return
+    state = source.state
+    yield partial(_sfc64, state["state"]["state"])
+    source.state = state
+
+
+@exact_kernel
+def _sfc64(state: Any, words: Any) -> Any:
+    """The next words of Doty-Humphrey's small fast chaotic generator. It advances `state`."""
+    a, b, c, counter = state[0], state[1], state[2], state[3]
+    for i in range(len(words)):
+        words[i] = word = a + b + counter
+        turned = c << uint64(24) | c >> uint64(40)
+        a, b, c, counter = b ^ b >> uint64(11), c * uint64(9), turned + word, counter + uint64(1)
+    state[0], state[1], state[2], state[3] = a, b, c, counter
+    return words
 
 
 @exact_kernel
@@ -56,7 +86,7 @@ def _log(value: Any) -> Any:
 
 @exact_kernel
 def _box_muller(words: Any, out: Floats) -> None:
-    """Separate short loops run faster than one long one."""
+    """Separate short loops run faster than one long one, and let `words` lie within `out`."""
     pairs = words.shape[1]
     parts = np.empty((3, pairs), float32)
     radii, cosines, sines = parts[0], parts[1], parts[2]

@@ -1,4 +1,5 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 from scipy import stats
@@ -26,3 +27,11 @@ def test_draws_are_normal_into_the_tails_and_independent():
 
 def test_a_trailing_zero_gives_another_stream():
     assert stream(1, 2).random() == stream(1, 2).random() != stream(1, 2, 0).random()
+
+
+def test_our_loop_gives_numpys_own_bits_and_leaves_its_stream_where_numpy_would():
+    ours, numpys = (np.random.Generator(np.random.SFC64(5)) for _ in range(2))
+    plain = SimpleNamespace(random_raw=numpys.bit_generator.random_raw)
+    expected = normals(SimpleNamespace(bit_generator=plain), 70_001)
+    assert np.array_equal(normals(ours, 70_001), expected)
+    assert ours.random() == numpys.random()
