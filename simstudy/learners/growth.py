@@ -4,8 +4,8 @@ Columns are ranked once for the whole forest, and bootstrap counts serve as weig
 sorts its rows from those ranks and scans them. Most nodes are small, and there it costs less to
 compare every row with every other in vector instructions. Both ways try every cut.
 
-Loops select rather than branch. Gini impurity is the squared error of class indicators, so classes
-are just more outputs.
+Loops select rather than branch, and do without `min` and `max`, which numba compiles apart. Gini
+impurity is the squared error of class indicators, so classes are just more outputs.
 """
 
 from functools import partial
@@ -26,11 +26,14 @@ from simstudy.support.compiled import kernel
 
 # Nothing here allocates, and numba's reference counting would double the time.
 _uncounted = partial(kernel, _nrt=False)
-_inlined = partial(_uncounted, forceinline=True, no_cpython_wrapper=True)
+# Only `grow` calls these. Compiling is a user's first wait, and is shortest if the parts are not
+# cached, and if those that are tiny or mostly call others are pasted in before it begins.
+_inlined = partial(_uncounted, forceinline=True, no_cpython_wrapper=True, cache=False)
+_pasted = partial(_inlined, inline="always")
 
 ONE = u(1)
-# A cut is one integer, a gain's leading digits above the place where it falls. So `max` finds the
-# best without a branch, and rounding error does not choose between equal cuts.
+# A cut is one integer, a gain's leading digits above the place where it falls. So the best is
+# found without a branch, and rounding error does not choose between equal cuts.
 NO_CUT = -1
 # Scales a small node's residuals so that sums fit in 23 bits. Irrational, so that no residual of
 # a round outcome lands on a whole number, where the outcome's units would decide its rounding.
@@ -109,13 +112,14 @@ def _describe(sample: Sample, work: Scratch, rows: Any, trees: Trees, node: Any)
             count, value = work.counts[rows[i]], y[rows[i]]
             weight, total = weight + count, total + count * value
             low, high = (low if low < value else value), (high if high > value else value)
-        trees.value[node, output], spread = total / weight, max(spread, high - low)
+        trees.value[node, output] = total / weight
+        spread = spread if spread > high - low else high - low
     trees.left[node], trees.weight[node] = node, weight
     trees.column[node], trees.threshold[node] = 0, np.inf
     return spread
 
 
-@_inlined
+@_pasted
 def _wanted(rules: Rules, pool: Any, tried: Any, best: int) -> bool:
     """Whether to try another column. More are tried than the rules ask while none can be cut."""
     return tried < u(len(pool)) and (tried < u(rules.candidates) or best == NO_CUT)
@@ -137,13 +141,13 @@ def _pack(sample: Sample, work: Scratch, rows: Any, means: Floats, scale: float)
     for output in range(u(len(means))):
         y, mean, loads, total = sample.outputs[output], means[output], work.loads[output], 0
         for i in range(u(len(rows))):
-            residual = int((y[rows[i]] - mean) * scale)
+            residual = np.int64((y[rows[i]] - mean) * scale)
             loads[i] = load = work.counts[rows[i]] * (residual * (SMALL_WEIGHT + 1) + 1)
             total += load
         loads[u(len(rows))] = total
 
 
-@_inlined
+@_pasted
 def _choose_by_comparing(
     sample: Sample, rules: Rules, work: Scratch, rows: Any, state: Any
 ) -> tuple[Any, Any, Any]:
@@ -151,12 +155,11 @@ def _choose_by_comparing(
 
     Columns are tried in twos, which costs little more than one alone.
     """
-    keep_loops_rolled()
     best, best_column, tried, keys = NO_CUT, u(0), u(0), work.two_columns
     while _wanted(rules, work.pool, tried, best):
         state, tried, first = _next_column(work.pool, tried, state)
         second = first
-        if tried < u(min(rules.candidates, len(work.pool))):
+        if tried < u(rules.candidates) and tried < u(len(work.pool)):
             state, tried, second = _next_column(work.pool, tried, state)
         for i in range(u(len(rows))):
             keys[0, i], keys[1, i] = sample.levels[first, rows[i]], sample.levels[second, rows[i]]
@@ -172,7 +175,7 @@ def _choose_by_comparing(
     )
 
 
-@_inlined
+@_pasted
 def _choose_by_sorting(
     sample: Sample, rules: Rules, work: Scratch, rows: Any, means: Floats, state: Any
 ) -> tuple[Any, Any, int]:
@@ -209,7 +212,8 @@ def _best_in_order(
         left, right = lefts[i], weight - lefts[i]
         gain: Any = np.float64(squares[i] / (left * right)).view(np.int64)
         allowed = (keys[i] < keys[i + ONE]) & (left >= least) & (right >= least)
-        best = max(best, gain >> 32 << 32 | np.int64(keys[i]) if allowed else NO_CUT)
+        cut: Any = (gain >> 32 << 32 | np.int64(keys[i])) if allowed else NO_CUT
+        best = cut if cut > best else best
     return best
 
 
@@ -240,7 +244,7 @@ def _sort(ranks: Any, work: Scratch, rows: Any) -> None:
         bits[word] = 0
 
 
-@_inlined
+@_pasted
 def _count_ones(word: Any) -> Any:
     """In pairs of bits, then fours, then bytes. The compiler makes one instruction of it."""
     word -= (word >> ONE) & u(0x5555555555555555)
@@ -259,7 +263,7 @@ def _part(levels: Any, level: Any, rows: Any, parted: Any) -> tuple[Any, Any]:
         above = levels[row] - level - ONE  # wraps round to a huge number for a row on the left
         parted[front] = parted[last - i + front] = row
         front += above >> u(63)
-        gap = min(gap, above)
+        gap = gap if gap < above else above
     return front, level + ONE + gap
 
 

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numba.extending import typeof_impl
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Lets sums use vector instructions while NaN and infinity keep their meaning.
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 # A few passes over so many bytes take plain Python less time than a kernel takes to compile.
@@ -45,16 +45,16 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         update_wrapper(self, function)
-        self.plain, self.targetoptions = function, options
+        self.py_func, self.targetoptions = function, options  # by the names that numba reads
         try:
-            self.compiled = numba.njit(cache=True, **options)(function)
-        except RuntimeError:  # neither the package nor the home folder is writable
             self.compiled = numba.njit(**options)(function)
+        except RuntimeError:  # neither the package nor the home folder is writable
+            self.compiled = numba.njit(**options | {"cache": False})(function)
 
     def __call__(self, *arguments: Any) -> Any:
         if _in_plain_python.get():
-            return self.plain(*arguments)
-        if self.compiled is self.plain:  # numba is switched off
+            return self.py_func(*arguments)
+        if self.compiled is self.py_func:  # numba is switched off
             return self._run_plain(arguments)
         if (allowance := _allowance.get()) and allowance.admits(self, arguments):
             saved = [(array, array.copy()) for array in _arrays(arguments) if array.flags.writeable]
@@ -67,13 +67,13 @@ class Kernel:
 
     def __reduce__(self) -> str:
         """Pickled by name, as a function is."""
-        return self.plain.__qualname__
+        return self.py_func.__qualname__
 
     def _run_plain(self, arguments: tuple[Any, ...]) -> Any:
         before = _in_plain_python.set(True)
         try:
             with np.errstate(all="ignore"):  # machine code wraps round and divides by 0 in silence
-                return self.plain(*arguments)
+                return self.py_func(*arguments)
         finally:
             _in_plain_python.reset(before)
 
