@@ -17,6 +17,8 @@ TOPICS = (
     "planning",
     "guard",
     "analysis",
+    "waits",
+    "factory",
     "commands",
     "scale",
 )

@@ -20,12 +20,10 @@ COMMANDS = {
     "list": False,
     "init new": False,
     "sample linear --n 50000": False,
-    "run quickstart --dry-run": False,
     "run quickstart": True,
     "plan --scenario linear --method gcm": True,
     "check guarded.toml": True,
     f"{ANALYZE} --json": True,
-    f"{ANALYZE} --margin 0.15 --out analysis": True,
     f"{ANALYZE} --margin 0.15 --out analysis --all": True,
 }
 
@@ -41,15 +39,19 @@ def clock_seconds(line: str, folder: str, **environment: str) -> float:
     return time.perf_counter() - started
 
 
-def rows() -> Iterator[Row]:
-    for line, compiles in COMMANDS.items():
-        job, times = f"`simstudy {line}`".replace("|", "\\|"), []
-        while len(times) < 3 and sum(times) < 20:
-            with TemporaryDirectory() as folder:
-                times.append(clock_seconds(line, folder))
-        yield Row(job, min(times))
+def command_row(line: str, compiles: bool) -> Row:
+    """The least of up to three runs, and of as many with an empty cache if it `compiles`."""
+    usual: list[float] = []
+    first: list[float] = []
+    while len(usual) < 3 and sum(usual + first) < 20:
+        with TemporaryDirectory() as folder:
+            usual.append(clock_seconds(line, folder))
         if compiles:
             with TemporaryDirectory() as folder:
-                yield Row(
-                    "the same on first use", clock_seconds(line, folder, NUMBA_CACHE_DIR=folder)
-                )
+                first.append(clock_seconds(line, folder, NUMBA_CACHE_DIR=folder))
+    job = f"`simstudy {line}`".replace("|", "\\|")
+    return Row(job, min(usual), "on first use", min(first)) if first else Row(job, min(usual))
+
+
+def rows() -> Iterator[Row]:
+    return (command_row(line, compiles) for line, compiles in COMMANDS.items())

@@ -6,6 +6,7 @@ R's packages are used where `Rscript` is on the path and has them.
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -28,7 +29,8 @@ from simstudy.methods.cci.problem import automatic_share, condition_terms
 TABLES = Path(__file__).parents[1] / "tests" / "data"
 TREES_BY_ROWS = {250: 600, 2_500: 200, 25_000: 20, 100_000: 8}
 FITS = 161
-NULL_REPLICATES = 80
+NULL_REPLICATES = 30
+ENOUGH = 8  # of 160 shuffles, to put the p-value above 0.05
 PACKAGE_MISSING = 3
 
 
@@ -62,19 +64,30 @@ def _whole_tests(dat: Data) -> Iterator[Row]:
     whole = _beside_r("cci: 500 rows", ours, "ranger", _inputs(dat), dat.y, 600, FITS)
     yield whole
 
-    def study() -> None:
-        for replicate in range(NULL_REPLICATES):
-            context = Context((0,), first=replicate, stop_above=0.05)
-            cci().test(_simulated(500, replicate).as_batch(), context)
-
-    ours = cpu_seconds(study, warm_up=False) / NULL_REPLICATES
-    yield Row("cci: a null replicate of 500 rows in a study", ours, whole.peer, whole.theirs)
+    job = "cci: a null replicate of 500 rows in a study"
+    yield Row(job, _null_replicate(), whole.peer, whole.theirs)
 
     big = _table("big")
     ours = cpu_seconds(partial(cci("knn").test, big.as_batch(), Context((0,))))
     sampled = round(automatic_share(big.n) * big.n)
     x, y = _inputs(big)[:sampled], big.y[:sampled]
     yield _beside_r("cci with knn: 5,000 rows", ours, "kknn", x, y, 0, FITS)
+
+
+def _null_replicate() -> float:
+    """The time of a fit, as it is in null replicates, times the fits that they need on average.
+
+    A test stops once `ENOUGH` shuffles have beaten the real score. Under the null that score's rank
+    is uniform, so shuffle k is reached with the chance ENOUGH / k. A few replicates' own counts
+    would vary too much.
+    """
+    fits, started = 0, time.process_time()
+    for replicate in range(NULL_REPLICATES):
+        context = Context((0,), first=replicate, stop_above=0.05, detailed=True)
+        tested = cci().test(_simulated(500, replicate).as_batch(), context)
+        fits += 1 + tested.details[0, 0]["permutations"]
+    expected = 1 + sum(min(1, ENOUGH / k) for k in range(1, FITS))
+    return (time.process_time() - started) / fits * expected
 
 
 def _table(name: str) -> Data:

@@ -17,6 +17,12 @@ class Row:
     theirs: float | None = None
 
 
+def clock_seconds_of(job: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
 def cpu_seconds(job: Callable[[], object], budget: float = 1.0, warm_up: bool = True) -> float:
     """The least CPU time of `job` on one thread, repeated for about `budget` seconds."""
     if warm_up:
