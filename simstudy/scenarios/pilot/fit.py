@@ -93,10 +93,11 @@ class Fit:
         """The donor that ranks in its pool's stock as each normal value does among its like."""
         sizes = self.pools.sizes[pool]
         places = np.minimum((to_uniform(normal) * sizes).astype(np.int64), sizes - 1)
-        return self._orders[column][places + self.pools.bounds[pool]]
+        return self.orders[column][places + self.pools.bounds[pool]]
 
     @cached_property
-    def _orders(self) -> list[Integers]:
+    def orders(self) -> list[Integers]:
+        """Each column's donors, by pool and then by value."""
         of_donor = self.pools.of_donor
         return [np.lexsort((values, of_donor)) for values in self.stock]
 

@@ -14,6 +14,7 @@ from simstudy.scenarios.pilot.dependence import Resemblance
 from simstudy.scenarios.pilot.fit import Fit, tied_blocks
 
 _NODES = 64
+_MOST_RANKS = 20_000
 _LEAST_OWN = 1e-4
 
 
@@ -38,11 +39,20 @@ def loosened(fit: Fit, alike: Resemblance, linked: int) -> tuple[Fit, Floats | N
 
 
 def mean_beside(fit: Fit, signal: int, linked: int, correlation: float) -> Floats:
-    """A signal's mean at each donor of the linked one, when their normal values correlate so."""
+    """A signal's mean at each donor of the linked one, when their normal values correlate so.
+
+    It changes smoothly with the donor's rank, so a large pilot has it interpolated.
+    """
+    pools, order = fit.pools, fit.orders[linked + 1]
+    evenly = np.arange(0, len(order), 1 + len(order) // _MOST_RANKS)
+    ranks = np.unique([*evenly, *pools.bounds[:-1], *pools.bounds[1:] - 1])
     nodes = ndtri((np.arange(_NODES)[:, None] + 0.5) / _NODES)
-    normal = correlation * _normal_scores(fit, linked)
+    normal = correlation * _normal_scores(fit, linked)[order[ranks]]
     normal = normal + np.sqrt(max(1 - correlation**2, 0)) * nodes / nodes.std()
-    return fit.stock[signal + 1][fit.ranked(signal + 1, fit.pools.of_donor, normal)].mean(axis=0)
+    values = fit.stock[signal + 1][fit.ranked(signal + 1, pools.of_donor[ranks], normal)]
+    means = np.empty(len(order))
+    means[order] = np.interp(np.arange(len(order)), ranks, values.mean(axis=0))
+    return means
 
 
 def _normal_scores(fit: Fit, signal: int) -> Floats:
