@@ -86,6 +86,7 @@ def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Exercise]:
     null = plain("groups", signals)
     flags = partial(null, **_YES_OR_NO, confounding=0.5)
     rare = flags(name="rare events", groups=2, means=(0.04, 0.06), treated=0.25, confounding=0.1)
+    factors = flags(name="several factors", groups=1, means=(0.5,), factors=(2, 2, 2))
     spreads = scenarios.unequal_spreads(name="unequal spreads", effect=0, signals=signals)
     ties = scenarios.tied_signals(name="ties", outcome="count", effect=0, signals=signals)
     one_z, skewed = plain("continuous", 1), {"noise": "skewed", "signal_shape": "skewed"}
@@ -95,7 +96,7 @@ def confounded_nulls(signals: int, n: int, data: DataKind) -> list[Exercise]:
         Exercise(flags(name="yes or no"), 200, True),
         Exercise(flags(name="ratings", outcome="ordinal"), 300, True),
         Exercise(scenarios.normal_confounders(name="several Z", dimension=3), 120, True),
-        Exercise(flags(name="several factors", groups=1, factors=(2, 2)), 300, True),
+        Exercise(factors, 500, True),
         Exercise(one_z(name="groups and a continuous Z", groups=3), _USUAL_N, True),
         Exercise(one_z(name="curved confounding", covariate_shape="smooth"), _USUAL_N, True),
         Exercise(null(name="heavy tails", noise="heavy", signal_shape="heavy"), _USUAL_N),

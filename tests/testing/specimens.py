@@ -113,3 +113,7 @@ def straight_lines(x, y, z):
 
 def first_column(x, y, z):
     return straight_lines(x, y, z.iloc[:, :1])
+
+
+def first_two_columns(x, y, z):
+    return straight_lines(x, y, z.iloc[:, :2])

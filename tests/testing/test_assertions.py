@@ -109,6 +109,7 @@ def failed_nulls(method, **keywords):
     ("name", "data", "nulls"),
     [
         ("first_column", "continuous", ["several Z", "curved confounding"]),
+        ("first_two_columns", "discrete", ["several factors"]),
         ("straight_lines", "continuous", ["curved confounding"]),
     ],
 )
