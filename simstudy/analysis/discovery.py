@@ -76,12 +76,28 @@ def register_with_causal_learn(
             [a], [b], given, key = self.get_formatted_XYZ_and_cachekey(X, Y, condition_set)
             if key not in self.pvalue_cache:
                 first, second, z = self.data[:, a], self.data[:, b], self.data[:, given]
-                low, high = sorted([one_way(first, second, z), one_way(second, first, z)])
+                try:
+                    low, high = sorted([one_way(first, second, z), one_way(second, first, z)])
+                except InputError as error:
+                    raise InputError(
+                        f"Columns {a} and {b} cannot be tested as x and y, with columns {given} "
+                        f"as z (counting from 0). {error}"
+                    ) from None
                 self.pvalue_cache[key] = min(2 * low, high)
             return self.pvalue_cache[key]
 
+        def __reduce__(self) -> tuple[Any, ...]:
+            """A search's result holds its test, and is often saved or sent between processes."""
+            return _registered_again, (self.data, chosen, name, cluster, time, seed), vars(self)
+
     register_ci_test(name, SimstudyTest)
     return name
+
+
+def _registered_again(data: Any, *arguments: Any) -> Any:
+    from causallearn.utils.cit import CIT
+
+    return CIT(data, register_with_causal_learn(*arguments))
 
 
 def _pvalue(finding: MethodFinding) -> float:

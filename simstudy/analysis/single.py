@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from math import isnan
+from math import isnan, prod
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from simstudy import methods
 from simstudy.analysis.choice import choose
 from simstudy.analysis.running import MethodFinding, Settings, run_on
 from simstudy.analysis.variables import Variable, variables
-from simstudy.core.data import Column, Data, Layout
+from simstudy.core.data import Column, Data, Floats, Layout
 from simstudy.core.gaps import FEWEST_ROWS
 from simstudy.core.method import Method
 from simstudy.core.result import Result
@@ -22,7 +22,7 @@ from simstudy.study.given import as_records
 from simstudy.support.errors import InputError
 from simstudy.tables import Table, read_table
 from simstudy.tables.numbers import FEW_VALUES
-from simstudy.tables.roles import names_units
+from simstudy.tables.roles import ROWS_PER_GROUP, names_units
 
 _ALPHA = 0.05
 _HEAD = 50  # rows enough to tell nearly every measurement from a column of a few values
@@ -130,7 +130,7 @@ def _read(columns: list[Variable]) -> Table:
 
 
 def _plain_data(columns: list[Variable]) -> Data | None:
-    """What the reader would make of numbers, if it would find no groups or faults among them."""
+    """What the reader would make of numbers, if it would have nothing to weigh or refuse."""
     x, y, *conditions = columns
     if not all(map(_is_numeric, columns)) or any(names_units(c.name) for c in conditions):
         return None
@@ -142,15 +142,27 @@ def _plain_data(columns: list[Variable]) -> Data | None:
     in_x, in_y, *in_z = (len(set(head)) for head in values[:, :_HEAD].tolist())
     if values.shape[1] < FEWEST_ROWS or (in_y == 1 and not np.ptp(values[1])):
         return None
-    if min(in_z, default=_HEAD) <= FEW_VALUES:
-        return None
-    signal = Column(x.name)
-    if in_x <= 2 and len(levels := np.unique(values[0])) == 2:
-        kind = bool if x.values.dtype == bool else float if (levels % 1).any() else int
-        signal, values[0] = Column(x.name, tuple(map(kind, levels))), values[0] == levels[1]
+    given = [Column(c.name) for c in conditions]
+    if few := [i for i, count in enumerate(in_z) if count <= FEW_VALUES]:
+        for i in few:
+            given[i] = _coded(conditions[i], values[2 + i], FEW_VALUES)
+        groups = prod(given[i].classes or 1 for i in few)
+        if values.shape[1] < max(groups * ROWS_PER_GROUP, len(x.values)):
+            return None
+    signal = _coded(x, values[0], 2) if in_x <= 2 and np.ptp(values[0]) else Column(x.name)
     outcome = Column(y.name, (False, True) if y.values.dtype == bool else None)
-    layout = Layout(outcome, (signal,), tuple(Column(c.name) for c in conditions))
+    layout = Layout(outcome, (signal,), tuple(given))
     return Data(layout, values[:1], values[1], values[2:])
+
+
+def _coded(column: Variable, values: Floats, most: int) -> Column:
+    """If there are at most so many different `values`, they are overwritten with their codes."""
+    if len(levels := np.unique(values)) > most:
+        return Column(column.name)
+    values[:] = np.searchsorted(levels, values)
+    whole = not (levels % 1).any() and np.abs(levels).max() < 2**53
+    kind = bool if column.values.dtype == bool else int if whole else float
+    return Column(column.name, tuple(map(kind, levels)), column.role == "z" and kind is not bool)
 
 
 def _is_numeric(column: Variable) -> bool:

@@ -1,5 +1,7 @@
 """`simstudy.test` gives what `analyze` gives, however its arguments are written."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from scipy import stats
 
 import simstudy
 from simstudy import InputError, analyze, methods, test
+from simstudy.analysis.single import _plain_data, _read
+from simstudy.analysis.variables import variables
 
 N = 120
 rng = np.random.default_rng(1)
@@ -57,6 +61,19 @@ def test_numbers_that_skip_the_reader_reach_a_method_as_if_they_had_not(form):
     table = pd.DataFrame({"dose": FORMS[form](X), "y": FORMS[form](Y), "age": Z})
     result = test(table.dose, table.y, table.age, sums, seed=3)
     assert_as_analyzed(result, table, "y ~ dose | age", sums, seed=3)
+
+
+@pytest.mark.parametrize("rows", [12, 49, 50, N])
+@pytest.mark.parametrize("form", ["gaps", "ratings", "two numbers", "rare", "booleans"])
+def test_groups_that_skip_the_reader_are_those_that_it_would_make(form, rows):
+    columns = variables(X[:rows], Y[:rows], [FORMS[form](Z)[:rows], W[:rows] > 0], None, None)
+    columns[-1] = columns[-1]._replace(values=columns[-1].values * 3.0)
+    quick = _plain_data(columns)
+    assert quick or rows < 50 or form == "gaps"
+    if quick:
+        read = _read(columns).data(["x"])
+        assert repr(quick.layout) == repr(read.layout)
+        np.testing.assert_array_equal(quick.z, read.z)
 
 
 def test_classical_regression_is_pearson_s_test():
@@ -193,3 +210,13 @@ def test_causal_learn_gets_one_p_value_whatever_the_order_of_the_columns():
     name = simstudy.register_with_causal_learn(methods.gcm(), cluster=np.arange(N) // 6)
     both = [test(*pair, Z, "gcm", cluster=np.arange(N) // 6).pvalue for pair in ((X, Y), (Y, X))]
     assert CIT(data, name)(0, 1, [2]) == stats.false_discovery_control(both).min()
+
+
+def test_a_search_can_be_saved_and_says_which_columns_it_cannot_test():
+    from causallearn.utils.cit import CIT
+
+    data = np.column_stack([X, Y, Z, np.inf * Z])
+    lent = CIT(data, simstudy.register_with_causal_learn("gcm", "mine"))
+    assert pickle.loads(pickle.dumps(lent))(0, 1, [2]) == lent(0, 1, [2])
+    with pytest.raises(InputError, match=r"Columns 1 and 3 .* not finite"):
+        lent(1, 3)
