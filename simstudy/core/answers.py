@@ -1,7 +1,8 @@
 """Read what a test of one data set returns: a p-value, a `Result`, or another library's result."""
 
 from collections.abc import Mapping
-from math import isfinite, isnan
+from dataclasses import fields, is_dataclass
+from math import inf, isfinite, isnan
 from numbers import Real
 from typing import Any
 
@@ -34,9 +35,13 @@ def as_result(answer: Any) -> Any:
 
 
 def _named_parts(answer: Any) -> dict[str, Any]:
-    if hasattr(answer, "keys"):  # a mapping, a Series, or a DataFrame of one row
+    if hasattr(answer, "iloc") and answer.ndim == 2 and len(answer) == 1:  # a DataFrame of one row
+        answer = answer.iloc[0]
+    if hasattr(answer, "keys"):  # a mapping or a Series
         return {str(name): value for name, value in answer.items()}
     held = answer._asdict() if hasattr(answer, "_asdict") else getattr(answer, "__dict__", {})
+    if is_dataclass(answer):  # which may have slots
+        held = {field.name: getattr(answer, field.name, None) for field in fields(answer)}
     parts = {name: value for name, value in held.items() if not name.startswith("_")}
     for names in (_PVALUE_NAMES, _STATISTIC_NAMES):  # which may be properties
         name = next((name for name in names if hasattr(answer, name)), None)
@@ -52,15 +57,26 @@ def _take(parts: dict[str, Any], names: tuple[str, ...]) -> Any:
 def extra_numbers(details: Mapping[str, Any]) -> dict[str, float]:
     """The details that are single numbers, with "extra_" before a name that rows have already."""
     return {
-        EXTRA + name if name in _TAKEN_NAMES else str(name): float(value)
+        EXTRA + name if name in _TAKEN_NAMES else str(name): _as_float(value)
         for name, value in details.items()
         if isinstance(value, Real | np.bool_)
         or (isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "fiub")
     }
 
 
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:  # as for a count of all permutations
+        return inf if value > 0 else -inf
+
+
 def checked_numbers(answer: Any) -> dict[str, float]:
     """The numbers of a p-value or a `Result`, by name. Raises `Untestable` for a faulty one."""
+    if isinstance(answer, tuple) and len(answer) > 1:
+        raise Untestable(
+            "the p-value must be one number, not tuple; return it alone, or {'pvalue': p, ...}"
+        )
     if not isinstance(answer, Result):
         return {"pvalue": _pvalue(answer)}
     numbers = {} if answer.pvalue is None else {"pvalue": _pvalue(answer.pvalue)}
@@ -72,7 +88,7 @@ def checked_numbers(answer: Any) -> dict[str, float]:
     if answer.interval is not None:
         numbers["low"], numbers["high"] = _interval(answer.interval)
     if not numbers:
-        raise Untestable("the result has no p-value, estimate or interval")
+        raise Untestable("the result has no p-value, estimate or interval; name one `pvalue`")
     if answer.statistic is not None:
         numbers["statistic"] = _number(answer.statistic, "statistic")
     return numbers

@@ -75,7 +75,8 @@ class ConditionFrames:
     """Gives each call of a plug-in an unspoilt DataFrame of Z.
 
     pandas's constructor, or even its `copy`, costs as much as many a test. So frames are put
-    together from their arrays, and one is handed out again for as long as nothing changes it.
+    together from their arrays, and the signals of a data set share one for as long as nothing
+    changes it. Data sets share nothing, so rows cannot depend on how the work is split.
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -93,7 +94,8 @@ class ConditionFrames:
             for i, kind in self.types.items()
         ]
         blocks += [(z[self.numeric], self.numeric)] if len(self.numeric) else []
-        self.original = create_dataframe_from_blocks(blocks, pd.RangeIndex(z.shape[1]), self.names)
+        axes = pd.RangeIndex(z.shape[1]), self.names.view()
+        self.original = create_dataframe_from_blocks(blocks, *axes)
         self._renew()
 
     def unspoilt(self) -> pd.DataFrame:
@@ -110,6 +112,9 @@ class ConditionFrames:
 def _parts(frame: Any) -> list[Any]:
     """A frame that shares its values copies them on writing, so any change replaces one of these.
 
-    pandas has no public way to tell.
+    pandas has no public way to tell. Should its private one go, every call gets a new frame.
     """
-    return [*frame._mgr.axes, *map(_VALUES, frame._mgr.blocks)]
+    try:
+        return [*frame._mgr.axes, *map(_VALUES, frame._mgr.blocks), *frame.attrs]
+    except AttributeError:
+        return [object()]

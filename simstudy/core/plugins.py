@@ -90,8 +90,8 @@ def keyword_sets(
     except TypeError as error:
         wanted = ", ".join(fixed)
         raise InputError(
-            f"A plug-in is called with ({wanted}) and its keys, but {error}. Give it all of those "
-            "parameters, even if it leaves one unused."
+            f"A plug-in is called with ({wanted}) and its keys, but this one takes {signature}: "
+            f"{error}. Give it all of those parameters, even if it leaves one unused."
         ) from None
     defaults = {name: e.default for name, e in further.items() if e.default is not e.empty}
     values = {

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from copy import copy
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ from simstudy.core.truth import JOINT_SIGNAL, Aspect, Null, Scope
 from simstudy.usercode.global_streams import SeededCalls, global_streams_kept
 
 _KEYS = (*METHOD_KEYS, "null", "scope", "estimand", "unit", "continuous_z")
+_DATA = ("x", "y", "z")
+_GENERATORS = ("generator", "gen", "prng")
+_SEEDS = ("seed", "random_state")
+_SEED_LIMIT = 2**31  # which every library takes
 
 
 def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[Method]:
@@ -65,7 +70,7 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     made = []
     fixed, supplied = _arguments(function, keys)
     for settings, given in keyword_sets(function, fixed, keys, _KEYS, supplied):
-        test = partial(_test, function, given, null.scope == "joint", len(fixed), supplied)
+        test = partial(_test, function, given, null.scope == "joint", fixed, supplied)
         method = Method(
             test, null, estimand, takes, unit=Unit(unit) if unit else None, is_plugin=True
         )
@@ -76,28 +81,29 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
 def _arguments(function: Any, keys: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Those that the function takes by position, and those that it asks for by name.
 
-    A `cluster` or `time` that has a value of its own is a setting like any other.
+    One that has a value of its own, or is given one, is a setting like any other.
     """
-    further = list(inspect.signature(function).parameters.values())
-    gathers = any(entry.kind is entry.VAR_POSITIONAL for entry in further[:4])
-    further = further[3:]
-    asked = [
-        entry.name
-        for entry in further
-        if entry.name == "rng"
-        or (entry.name in ("cluster", "time") and entry.name not in keys and _is_open(entry))
-    ]
-    fourth = [e for e in further[:1] if e.kind in (e.POSITIONAL_ONLY, e.POSITIONAL_OR_KEYWORD)]
-    unclaimed = [e for e in fourth if e.name not in (*asked, *keys) and _takes_generator(e)]
-    if [e.name for e in fourth] == ["rng"] or ("rng" not in asked and (gathers or unclaimed)):
-        return ("x", "y", "z", "rng"), tuple(name for name in asked if name != "rng")
-    return ("x", "y", "z"), tuple(asked)
+    entries = list(inspect.signature(function).parameters.values())
+    placed = [e for e in entries if e.kind in (e.POSITIONAL_ONLY, e.POSITIONAL_OR_KEYWORD)]
+    fixed = _roles([entry.name.lower() for entry in placed])
+    wanting = {e.name: e for e in entries[len(fixed) :] if e.name not in keys and _is_open(e)}
+    asked = tuple(name for name in wanting if name in ("cluster", "time"))
+    if "rng" in fixed:
+        return fixed, asked
+    if any(entry.name == "rng" for entry in entries):
+        return fixed, (*asked, "rng")
+    fourth = [e for e in placed[3:4] if e.default is e.empty and e.name not in (*asked, *keys)]
+    if fourth or any(entry.kind is entry.VAR_POSITIONAL for entry in entries[:4]):
+        return (*fixed, "rng"), asked
+    return fixed, (*asked, *(name for name in wanting if name in (*_GENERATORS, *_SEEDS)))
 
 
-def _takes_generator(fourth: inspect.Parameter) -> bool:
-    """With a default it is a setting, unless it has one of the usual names for a generator."""
-    named = fourth.name in ("generator", "random_state", "seed") and fourth.default is None
-    return named or fourth.default is fourth.empty
+def _roles(names: list[str]) -> tuple[str, ...]:
+    """Parameters that are called x, y and z get those, in whatever order they stand."""
+    for roles in ((*_DATA, "rng"), _DATA):
+        if sorted(names[: len(roles)]) == sorted(roles):
+            return tuple(names[: len(roles)])
+    return (*_DATA, "rng") if names[3:4] == ["rng"] else _DATA
 
 
 def _is_open(entry: inspect.Parameter) -> bool:
@@ -108,7 +114,7 @@ def _test(
     function: Any,
     given: dict[str, Any],
     joint: bool,
-    placed: int,
+    fixed: tuple[str, ...],
     supplied: tuple[str, ...],
     batch: Batch,
     context: Context,
@@ -116,10 +122,10 @@ def _test(
     signals = [None] if joint else context.tested
     names = [JOINT_SIGNAL] if joint else [batch.layout.signal_names[j] for j in context.tested]
     answers, seeded = Answers((len(batch), len(signals)), context, extras=True), SeededCalls()
-    caller = _Caller(partial(function, **given), placed, supplied, batch.layout, seeded.rng)
+    caller = _Caller(partial(function, **given), fixed, supplied, batch.layout, seeded.rng)
     with global_streams_kept():
         for index in range(len(batch)):
-            caller.turn_to(batch.dataset(index), same_z=index > 0 and len(batch.z) == 1)
+            caller.turn_to(batch.dataset(index))
             replicate = f"{context.stream_name}\x1f{context.first + index}\x1f"
             for output, signal in enumerate(signals):
                 name = replicate + names[output]
@@ -132,27 +138,39 @@ class _Caller:
     """Hands the function copies, so that one which changes its inputs harms no other."""
 
     def __init__(
-        self, function: Any, placed: int, supplied: tuple[str, ...], layout: Layout, rng: Rng
+        self,
+        function: Any,
+        fixed: tuple[str, ...],
+        supplied: tuple[str, ...],
+        layout: Layout,
+        rng: Rng,
     ) -> None:
         from simstudy.core.frames import ConditionFrames
 
-        self.function = partial(function, rng=rng) if "rng" in supplied else function
-        self.last = (rng,) if placed > 3 else ()
-        self.structure = [name for name in supplied if name != "rng"]
+        generators = [name for name in supplied if name in ("rng", *_GENERATORS)]
+        self.function, self.rng = partial(function, **dict.fromkeys(generators, rng)), rng
+        self.in_order = itemgetter(*map((*_DATA, "rng").index, fixed))
+        self.changing = [name for name in supplied if name not in generators]
         self.frames = ConditionFrames(layout)
 
-    def turn_to(self, data: Data, same_z: bool) -> None:
+    def turn_to(self, data: Data) -> None:
         self.data, self.y = data, _values(data.layout.outcome, data.y)
-        if not same_z:
-            self.frames.fill(data.z)
+        self.frames.fill(data.z)
 
     def call(self, signal: int | None) -> Any:
         """Test the signal at this position, or all of them."""
         data, function = self.data, self.function
         x = data.x.T if signal is None else _values(data.layout.signals[signal], data.x[signal])
-        if self.structure:
-            function = partial(function, **{k: copy(getattr(data, k)) for k in self.structure})
-        return as_result(function(x.copy(), self.y.copy(), self.frames.unspoilt(), *self.last))
+        if self.changing:
+            function = partial(function, **{name: self._keyword(name) for name in self.changing})
+        arguments = x.copy(), self.y.copy(), self.frames.unspoilt(), self.rng
+        return as_result(function(*self.in_order(arguments)))
+
+    def _keyword(self, name: str) -> Any:
+        """A seed is a whole number, since `np.random.seed` and scikit-learn take no generator."""
+        if name in _SEEDS:
+            return int(self.rng.integers(_SEED_LIMIT))
+        return copy(getattr(self.data, name))
 
 
 def _values(column: Column, values: Floats) -> Any:

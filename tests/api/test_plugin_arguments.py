@@ -2,6 +2,7 @@
 
 import random
 from collections import namedtuple
+from dataclasses import make_dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import stats
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.contingency_tables import Table2x2
 
-from simstudy import Result, methods, scenarios
+from simstudy import InputError, Result, methods, scenarios
 from simstudy.core.method import Context
 
 PANEL = scenarios.null(signals=1, cluster_size=3, autocorrelation=0.5).sample(12)
@@ -32,7 +33,11 @@ def is_generator(rng):
     [
         lambda x, y, z: 1.0,
         lambda x, y, z, generator: is_generator(generator),
-        lambda x, y, z, random_state=None: is_generator(random_state),
+        lambda x, y, z, gen=None: is_generator(gen),
+        lambda x, y, z, rng, seed=None: float(seed is None),
+        lambda x, y, z, bandwidth=None: float(bandwidth is None),
+        lambda y, x, z: float((x == PANEL.x[0]).all() and (y == PANEL.y).all()),
+        lambda rng, Z, X, Y, k=1: is_generator(rng) * (Z.ndim == 2 and (PANEL.y == Y).all()),
         lambda *given: is_generator(given[3]),
         lambda x, y, z, *, rng: is_generator(rng),
         lambda x, y, z, cluster: float(cluster.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]),
@@ -42,6 +47,12 @@ def is_generator(rng):
 )
 def test_it_gets_what_its_signature_names(function):
     assert handed(function) == 1
+
+
+@pytest.mark.parametrize("function", [lambda x, y: 1.0, lambda x, y, rng: 1.0])
+def test_one_with_no_place_for_z_is_refused(function):
+    with pytest.raises(InputError, match=r"with \(x, y, z\) .* takes \(x, y"):
+        methods.plugin(function)
 
 
 def test_independent_rows_have_neither():
@@ -98,7 +109,9 @@ class Lazy:
         (Lazy(), {}),
         ({"pvalue": 0.25, "statistic": 3, "df": 7, "note": "a", "all": [1, 2]}, {"df": 7}),
         (pd.Series({"p_value": 0.25, "stat": 3}), {}),
-        (pd.DataFrame({"p-val": [0.25], "stat": [3]}), {}),
+        (pd.DataFrame({"p-val": [0.25], "stat": [3], "dof": 7, "tail": "both"}), {"dof": 7}),
+        (make_dataclass("Slim", ["pvalue", "stat", "df"], slots=True)(0.25, 3, 7), {"df": 7}),
+        ({"pvalue": 0.25, "stat": 3, "shuffles": 10**400}, {"shuffles": np.inf}),
         (namedtuple("Answer", "statistic pvalue df")(3, 0.25, np.int64(7)), {"df": 7}),
         (SimpleNamespace(pvalue=0.25, statistic=3, converged=np.True_), {"converged": 1}),
         (
@@ -147,6 +160,8 @@ def now_and_then_from_python(x, y, z):
         lambda x, y, z, rng: rng.spawn(1)[0].random() * rng.spawn(1)[0].random(),
         lambda x, y, z: stats.norm.cdf(np.random.normal()),
         lambda x, y, z: stats.norm.cdf(random.gauss(0, 1)),
+        lambda x, y, z, seed=None: np.random.RandomState(seed).random(),
+        lambda x, y, z, shuffles=9, random_state=None: np.random.default_rng(random_state).random(),
         now_and_then_from_python,
     ],
 )
@@ -184,3 +199,13 @@ def test_a_change_to_z_reaches_no_other_call(change):
 
     assert rows_of(spoil)["pvalue"].all()
     pd.testing.assert_frame_equal(*seen)
+
+
+def test_data_sets_with_the_same_groups_share_no_frame():
+    def marks(x, y, z):
+        unmarked = z.columns.name is None and not z.attrs
+        z.columns.name = z.attrs["seen"] = "yes"
+        return float(unmarked)
+
+    batch = scenarios.null(signals=1).block(1, 30, 0).sets(0, 3)
+    assert methods.plugin(marks).test(batch, Context((0,)))["pvalue"].all()
