@@ -9,12 +9,12 @@ import typer
 
 from simstudy.cli.common import say
 
-Kind = Annotated[
+KindArgument = Annotated[
     str | None, typer.Argument(metavar="[KIND]", help="Describe this scenario or method in full.")
 ]
 
 
-def catalogue(kind: Kind = None) -> None:
+def catalogue(kind: KindArgument = None) -> None:
     """List the scenarios, methods, learners and shipped studies."""
     from simstudy import methods, scenarios
     from simstudy.learners import LEARNERS

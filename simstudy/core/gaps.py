@@ -18,7 +18,7 @@ from simstudy.core.result import Rows, failed_rows
 from simstudy.support.errors import InputError
 
 FEWEST_ROWS = 3
-TOO_FEW_ROWS = "fewer than three rows have a value"
+TOO_FEW_VALUES = "fewer than three rows have a value"
 
 
 def test_available(method: Method, batch: Batch, context: Context) -> Rows:
@@ -73,7 +73,7 @@ def _portions(
 
 def _test_whole(method: Method, data: Data, context: Context, outputs: int) -> Rows:
     if data.total < FEWEST_ROWS:
-        return failed_rows((1, outputs), TOO_FEW_ROWS)
+        return failed_rows((1, outputs), TOO_FEW_VALUES)
     data = _without_absent_levels(data)
     narrowed = replace(method, signals=None) if method.null.scope == "each" else method
     try:

@@ -33,7 +33,7 @@ EVERYTHING: frozenset[Capability] = frozenset(
 )
 Dependence = Literal["allow", "ignore"]
 ModelFamily = Literal["line", "trees", "local", "other"]
-Role = Literal["test", "approximate", "comparison", "unadjusted", "importance"]
+MethodRole = Literal["test", "approximate", "comparison", "unadjusted", "importance"]
 # The `details` of each exhibit hold "learner", and:
 Exhibit = Literal[
     "four_models",  # "errors" and "fold_differences"
@@ -179,7 +179,7 @@ class Method:
     stops_early: bool = False
     unit: Unit | None = None
     cost: float = inf
-    role: Role = "test"
+    role: MethodRole = "test"
     exhibit: Exhibit | None = None
     fits: ModelFamily | None = None
     suited_by: Mapping[str, Any] = field(default_factory=dict)

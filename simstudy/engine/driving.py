@@ -12,13 +12,13 @@ from typing import TypeVar
 from simstudy.engine.runner import Engine
 from simstudy.study.cells import Cell
 
-Outcome = TypeVar("Outcome")
-Rounds = Generator[Mapping[Cell, int], None, Outcome]
+Returned = TypeVar("Returned")
+Rounds = Generator[Mapping[Cell, int], None, Returned]
 
 _NOTE_EVERY_SECONDS = 5
 
 
-def drive(engine: Engine, work: Rounds[Outcome]) -> Outcome:
+def drive(engine: Engine, work: Rounds[Returned]) -> Returned:
     """Fill each round that `work` asks for. If the engine raises, `work` is closed."""
     with closing(work):
         while True:
@@ -30,14 +30,14 @@ def drive(engine: Engine, work: Rounds[Outcome]) -> Outcome:
 
 
 def together(
-    works: Sequence[Rounds[Outcome]], engine: Engine | None = None, noun: str = ""
-) -> Rounds[list[Outcome]]:
+    works: Sequence[Rounds[Returned]], engine: Engine | None = None, noun: str = ""
+) -> Rounds[list[Returned]]:
     """Advance all side by side, so that each round has work for a whole cluster.
 
     The engine shows how far one round is. Given the `engine`, a note now and then also says how
     many of these `noun` are done, since the rounds to come are not known beforehand.
     """
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, Returned] = {}
     rounds, noted = 0, time.monotonic()
     while True:
         wanted = _advance(works, outcomes)
@@ -51,7 +51,7 @@ def together(
         yield wanted
 
 
-def _advance(works: Sequence[Rounds[Outcome]], outcomes: dict[int, Outcome]) -> dict[Cell, int]:
+def _advance(works: Sequence[Rounds[Returned]], outcomes: dict[int, Returned]) -> dict[Cell, int]:
     """What the unfinished ones want next. Those that end are entered in `outcomes`."""
     wanted: dict[Cell, int] = {}
     for number, work in enumerate(works):

@@ -19,7 +19,7 @@ from simstudy.usercode.releases import outdated, releases
 from simstudy.usercode.shipping import Packed, Unpacked, pack
 from simstudy.usercode.sources import Bundle
 
-Record = Scenario | Method
+ScenarioOrMethod = Scenario | Method
 
 # For a digest that a run in this process left behind: the digest before it, and the files it read.
 _before_running: dict[str, tuple[str, dict[str, str]]] = {}
@@ -29,7 +29,7 @@ _before_running: dict[str, tuple[str, dict[str, str]]] = {}
 class Identity:
     """Of a scenario or method: its own code and values, simstudy's code, and the libraries."""
 
-    record: Record
+    record: ScenarioOrMethod
     own: Fingerprint
     built_in: Reach
     releases: dict[str, str]
@@ -61,7 +61,7 @@ class Identities:
         self._renewed: set[Any] = set()
         self._bundles: dict[Any, Bundle] = {}
 
-    def of(self, record: Record) -> Identity:
+    def of(self, record: ScenarioOrMethod) -> Identity:
         if id(record) not in self._known:
             own = self._as_before_running(_fingerprint(record))
             built_in = reach(own, _run_for_every_cell())
@@ -80,7 +80,7 @@ class Identities:
     def has_user_code(self, cell: Cell) -> bool:
         return any(self.of(record).own.has_user_code for record in (cell.scenario, cell.method))
 
-    def for_this_process(self, record: Record) -> Unpacked:
+    def for_this_process(self, record: ScenarioOrMethod) -> Unpacked:
         """Made to run as on a new worker: with empty caches, and the modules that were digested."""
         own = self.of(record).own
         for library in outdated(self.of(record).releases):
@@ -113,7 +113,7 @@ def _scopes(own: Fingerprint) -> list[str]:
     return [own.digest, *sorted(own.homes)] if own.homes else []
 
 
-def _fingerprint(record: Record) -> Fingerprint:
+def _fingerprint(record: ScenarioOrMethod) -> Fingerprint:
     if isinstance(record, Method):
         return fingerprint((record.test, record.signals, record.dependence))
     return fingerprint((record.draw, record.stream_name, record.signature))

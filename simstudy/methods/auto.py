@@ -13,7 +13,7 @@ from simstudy.core.truth import Null
 from simstudy.methods.categories import by_category
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS
 from simstudy.methods.dependent_covariance import LONE_CLUSTER, covariances
-from simstudy.methods.omnibus.evidence import Probed, combined_pvalue
+from simstudy.methods.omnibus.evidence import Probed, harmonic_mean_pvalue
 from simstudy.methods.omnibus.probes import STRAIGHT, share_by_group
 from simstudy.methods.omnibus.sums import POOLED
 from simstudy.methods.pairs import Pairs, judged_given_z
@@ -68,7 +68,7 @@ def _judge(pairs: Pairs, context: Context) -> Rows:
         evidence = np.log(weights) - np.concatenate([slope_logs[..., None], probed.logs], axis=-1)
     straight = np.array([True, *(probe.kind == STRAIGHT for probe in probed.probes)])
     variety = weights[..., ~straight].sum(axis=-1) * (1 if pairs.exchangeable else _MORE_VARIETY)
-    pvalue = combined_pvalue(evidence, variety)
+    pvalue = harmonic_mean_pvalue(evidence, variety)
     values = {name: slopes[name] for name in ("estimate", "se", "low", "high")}
     details = _details(probed, slopes, evidence) if context.detailed else {}
     rows = pairs.sums.failing_constants(
@@ -109,7 +109,7 @@ def _weights(probed: Probed) -> Floats:
 
 def _details(probed: Probed, slopes: Rows, evidence: Floats) -> dict[tuple[int, int], Any]:
     """The kind is "straight" unless some probe of another kind does better than the slope."""
-    details, alone = {}, combined_pvalue(probed.evidence)
+    details, alone = {}, harmonic_mean_pvalue(probed.evidence)
     for s, j in np.ndindex(slopes.shape):
         kind = STRAIGHT if evidence[s, j].argmax() == 0 else probed.kind((s, j))
         pvalues = {"gcm": float(slopes["pvalue"][s, j]), "omnibus": float(alone[s, j])}

@@ -31,7 +31,7 @@ class Pairs:
 
     `spent` counts the parameters fitted to Z, as (sets, 1). A signal's variance given Z is its
     sum of squares over `divisor`. `source` is the default regression behind them, with its data.
-    Rows that depend on one another are in order, as one group, and have a `adjustment`.
+    Rows that depend on one another are in order, as one group, and have an `adjustment`.
     """
 
     raw: GroupedRows

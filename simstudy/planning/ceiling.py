@@ -13,7 +13,7 @@ from simstudy.core.data import Floats
 from simstudy.core.rates import normal_quantile
 from simstudy.core.wording import percent
 from simstudy.engine.driving import Rounds
-from simstudy.planning.trials import Trials
+from simstudy.planning.simulations import Simulations
 
 _FAR = 20  # times h: the mean is then within 2.5% of its limit
 _TOO_CLOSE = 0.015  # to the target, for any n to be of use
@@ -34,18 +34,18 @@ class Ceiling:
         return f"about {value} (95% interval {low} to {high})"
 
 
-def ceiling(trials: Trials, precision: float, budget: int) -> Rounds[Ceiling | None]:
+def ceiling(simulations: Simulations, precision: float, budget: int) -> Rounds[Ceiling | None]:
     """None if power nears 1, or is still rising at the largest n.
 
     It is found to within `precision` if it may be below the target, and otherwise more roughly.
     """
-    question, nearest = trials.question, trials.positions.nearest
-    far, count = trials.positions.start, min(100, question.effort.glimpse)
+    question, nearest = simulations.question, simulations.positions.nearest
+    far, count = simulations.positions.start, min(100, question.effort.glimpse)
     while True:
         near = nearest(max(far / 8, min(far, 2)))  # one row is no cluster to some methods
-        yield from trials.run({near: count // 2 + 1} | {far: count})
-        found, half = _fitted(trials)
-        if trials.mute or trials.rate(far).value > _NO_CEILING or found.low > _NO_CEILING:
+        yield from simulations.run({near: count // 2 + 1} | {far: count})
+        found, half = _fitted(simulations)
+        if simulations.mute or simulations.rate(far).value > _NO_CEILING or found.low > _NO_CEILING:
             return None
         further = nearest(min(_FAR * half, 4 * far))
         if further > 1.5 * far:
@@ -55,24 +55,26 @@ def ceiling(trials: Trials, precision: float, budget: int) -> Rounds[Ceiling | N
             return None
         allowed = precision if found.high < question.power else min(precision, _TOO_CLOSE)
         allowed = 3 * precision if found.low > question.power else allowed
-        if found.high - found.low <= 2 * allowed or trials.spent + 3 * count > budget:
+        if found.high - found.low <= 2 * allowed or simulations.spent + 3 * count > budget:
             return found
-        count = max(count, len(trials.rows[far]) * 2 // 3)
+        count = max(count, len(simulations.rows[far]) * 2 // 3)
 
 
-def _fitted(trials: Trials) -> tuple[Ceiling, float]:
+def _fitted(simulations: Simulations) -> tuple[Ceiling, float]:
     """The ceiling, and an h that is more likely too high than too low."""
-    critical, edge = normal_quantile(trials.question.level), max(trials.rows)
+    critical, edge = normal_quantile(simulations.question.level), max(simulations.rows)
 
     def power(mean: Floats) -> Floats:
-        if trials.question.margin:
+        if simulations.question.margin:
             return np.clip(2 * ndtr(mean - critical) - 1, 1e-4, 1 - 1e-9)
         return np.minimum(ndtr(mean - critical) + ndtr(-mean - critical), 1 - 1e-9)
 
     halves = edge * np.geomspace(1e-3, 1e3, 120)
     limits, logs = _MEANS * (critical + 4) * np.sqrt(1 + halves / edge), np.zeros(1)
-    for at in (at for at in trials.rows if at > edge / 10):  # further off, it is only roughly so
-        rate, expected = trials.rate(at), power(limits / np.sqrt(1 + halves / at))
+    for at in (
+        at for at in simulations.rows if at > edge / 10
+    ):  # further off, it is only roughly so
+        rate, expected = simulations.rate(at), power(limits / np.sqrt(1 + halves / at))
         logs = logs + xlogy(rate.hits, expected) + xlogy(rate.count - rate.hits, 1 - expected)
     weights = softmax(logs)
     ends = np.quantile(limits, [0.5, 0.025, 0.975], weights=weights, method="inverted_cdf")

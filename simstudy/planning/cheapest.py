@@ -17,9 +17,9 @@ from simstudy.planning.headcount import rows_axis
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question, obstacle
 from simstudy.planning.settings import is_whole
+from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import Estimate, Quote, Solution
 from simstudy.planning.solve import roughly, solve
-from simstudy.planning.trials import Trials
 from simstudy.support.errors import InputError
 
 _STRIDE = 0.5  # in the logarithm of the setting, or of its odds
@@ -31,13 +31,13 @@ _WORTH_TRYING = 0.995
 
 def cheapest(engine: Engine, question: Question) -> Rounds[Solution]:
     if obstacle(question) or (question.blind and not question.margin):
-        return (yield from solve(Trials(engine, question, Positions(question))))
+        return (yield from solve(Simulations(engine, question, Positions(question))))
     market = _Market(engine, question)
     open_ends = []
     for direction in (1, -1):
         open_ends += yield from market.explore(direction)
     if not market.found:  # the plain search says why
-        final = yield from solve(Trials(engine, question, Positions(question)))
+        final = yield from solve(Simulations(engine, question, Positions(question)))
     elif open_ends:
         final = Solution(question, reason=_no_minimum(market, open_ends))
     else:
@@ -59,12 +59,12 @@ class _Market:
         self.found: dict[float, Estimate] = {}
         self.spent = 0
 
-    def design(self, value: float) -> Trials | None:
+    def design(self, value: float) -> Simulations | None:
         """None where the setting cannot have this value."""
         try:
             there = self.question.with_setting(self.name, value)
             there = replace(there, axis=rows_axis(there.scenario, there.effort.max_n, there.signal))
-            return Trials(self.engine, there, Positions(there))
+            return Simulations(self.engine, there, Positions(there))
         except InputError:
             return None
 
@@ -86,13 +86,16 @@ class _Market:
         places = self.place(self.own) + direction * _STRIDE * np.arange(_MOST_STRIDES + 1)
         values = list(dict.fromkeys([self.own, *map(self.value, places[1:])]))
         for value in values[direction < 0 :]:
-            if (trials := self.design(value)) is None:
+            if (simulations := self.design(value)) is None:
                 return []
-            near = yield from roughly(trials, near, 0)
-            self.spent += trials.spent
+            near = yield from roughly(simulations, near, 0)
+            self.spent += simulations.spent
             if near is None:
                 if costs:  # out of reach, unless it is only that n would pass its limit
-                    limited = trials.question.axis.high in trials.rows and not trials.failures()
+                    limited = (
+                        simulations.question.axis.high in simulations.rows
+                        and not simulations.failures()
+                    )
                     return [value] * (limited and costs[-1] <= min(costs))
                 continue
             self.found[value] = near
@@ -110,7 +113,9 @@ class _Market:
         curve = np.polynomial.Polynomial.fit(places, logs, min(2, len(values) - 1), domain=[-1, 1])
         grid = self.place(centre) + _STRIDE * np.linspace(-1, 1, _CANDIDATES)
         candidates = set(map(self.value, grid.clip(min(places), max(places))))
-        designs = {v: trials for v in sorted(candidates | {centre}) if (trials := self.design(v))}
+        designs = {
+            v: simulations for v in sorted(candidates | {centre}) if (simulations := self.design(v))
+        }
         solved, shift = dict[float, Solution](), 0.0
         for _ in range(2):
             needed = {value: float(np.exp(curve(self.place(value)) + shift)) for value in designs}
@@ -127,10 +132,10 @@ class _Market:
         return best
 
 
-def _promise(trials: Trials, needed: float) -> float:
+def _promise(simulations: Simulations, needed: float) -> float:
     """The cost in whole units. One that only just suffices would not be shown to."""
-    question = trials.question
-    units = trials.positions.nearest(ceil(needed * (1 + question.effort.precision / 2)))
+    question = simulations.question
+    units = simulations.positions.nearest(ceil(needed * (1 + question.effort.precision / 2)))
     return question.cost(int(question.axis.value(units)))
 
 

@@ -11,9 +11,9 @@ from simstudy.planning import overview
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question, obstacle
 from simstudy.planning.sentences import interval, protocol, sentences
+from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import Estimate, Solution
 from simstudy.planning.solve import roughly
-from simstudy.planning.trials import Trials
 from simstudy.report.document import Document
 from simstudy.report.pilot import add_pilot
 from simstudy.report.plan_figures import cost_figure, plan_figure
@@ -23,7 +23,7 @@ from simstudy.support.errors import InputError
 _CURVE = (-0.7, -0.5, -0.3, -0.15, 0, 0.15, 0.35)  # as `Goal.moved` takes them
 _FACTORS = (2 / 3, 0.8, 1.25, 1.5)
 
-Curve = dict[float, Rate]  # by the value of what was solved for
+PowerCurve = dict[float, Rate]  # by the value of what was solved for
 Variants = dict[float, Estimate]  # by the value of what was varied
 
 
@@ -65,7 +65,9 @@ def _add_summary(document: Document, solutions: Sequence[Solution]) -> None:
     document.bullets(overview.reasons(solutions))
 
 
-def _add_solution(document: Document, solution: Solution, curve: Curve, variants: Variants) -> None:
+def _add_solution(
+    document: Document, solution: Solution, curve: PowerCurve, variants: Variants
+) -> None:
     question, found = solution.question, solution.solved
     solved, varied = question.axis.setting, _varied(question)
     if curve or solution.quotes:
@@ -106,30 +108,30 @@ def _add_costs(document: Document, solution: Solution) -> None:
     document.table([name, "n, roughly", "Cost"], rows, text_columns=0)
 
 
-def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Curve, Variants]]:
+def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, PowerCurve, Variants]]:
     """The power curve, and the answer at other values of what was assumed."""
     question, found = solution.question, solution.solved
     if not (axis := question.axis).surveyed:
         return solution, {}, {}
     if axis.encloses:  # the curve may go beyond what the search needed
         question = replace(question, axis=replace(axis, low=min(axis.low, 1), high=2 * axis.high))
-    trials = Trials(engine, question, Positions(question))
+    simulations = Simulations(engine, question, Positions(question))
     if solution.ceiling and not solution.found:
-        positions = sorted({trials.positions.nearest(2**k) for k in range(1, 9)})
+        positions = sorted({simulations.positions.nearest(2**k) for k in range(1, 9)})
         centre = question.axis.value(positions[-1])
     elif solution.found or solution.best:
         centre = (solution.found or solution.best or [0])[0]
         changes = [change for change in _CURVE if solution.found or change <= 0]
-        positions = sorted(trials.near(question.axis.position(centre), changes))
+        positions = sorted(simulations.near(question.axis.position(centre), changes))
     else:
         return solution, {}, {}
     effort = question.effort_at(centre)
-    yield from trials.run(
+    yield from simulations.run(
         dict.fromkeys(
             positions, effort.checks if solution.found or solution.ceiling else effort.glimpse
         )
     )
-    curve = {question.axis.value(at): trials.rate(at) for at in positions}
+    curve = {question.axis.value(at): simulations.rate(at) for at in positions}
     if not (own := question.setting(_varied(question))) or found is None:
         return solution, curve, {}
     tried = yield from together([_variant(engine, question, own, found, f) for f in _FACTORS])
@@ -151,8 +153,8 @@ def _variant(
     value = round(own * factor**2) if name == "n" else value
     try:
         question = question.with_setting(name, value)
-        trials = Trials(engine, question, Positions(question))
+        simulations = Simulations(engine, question, Positions(question))
     except InputError:
         return None
-    other = None if obstacle(question) else (yield from roughly(trials, found, 1 / factor - 1))
+    other = None if obstacle(question) else (yield from roughly(simulations, found, 1 / factor - 1))
     return other and (value, other)

@@ -16,7 +16,7 @@ from simstudy.planning.asking import PlanRequest, questions, scenarios_for
 from simstudy.planning.cheapest import cheapest
 from simstudy.planning.headcount import read_prices
 from simstudy.planning.positions import Positions
-from simstudy.planning.trials import Trials
+from simstudy.planning.simulations import Simulations
 from simstudy.study.given import Methods, Scenarios, as_records
 from simstudy.study.labels import with_distinct_names
 from simstudy.study.study import Study
@@ -133,7 +133,7 @@ def plan(
         works = [
             cheapest(engine, own.question)
             if vary
-            else solving.solve(Trials(engine, own.question, own))
+            else solving.solve(Simulations(engine, own.question, own))
             for own in starts
         ]
         solutions = drive(engine, together(works, engine, "answers"))

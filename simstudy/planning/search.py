@@ -12,7 +12,7 @@ from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Crossing, Goal, Seen, bracket, crossing
 from simstudy.planning.effort import SearchEffort
 
-Round = dict[float, int]  # more replicates, by position
+MoreReplicates = dict[float, int]  # more replicates, by position
 
 _FEWEST = 20  # at one position
 _TELLING_MISSES = 4  # where the target would give so many, none shows that it is passed
@@ -52,7 +52,7 @@ class Search:
             return self.found.value
         return ceil(self.found.high if self._coarse(self.found) else self.found.value)
 
-    def next_round(self, seen: Seen) -> Round:
+    def next_round(self, seen: Seen) -> MoreReplicates:
         wanted = self._wanted(seen) if self.spent else [(self.start, _FEWEST)]
         share = min(1, (self.budget - self.spent) / max(1, sum(count for _, count in wanted)))
         counts: Counter[float] = Counter()

@@ -17,47 +17,47 @@ from simstudy.planning.headcount import Headcount
 from simstudy.planning.positions import Positions, cell_for
 from simstudy.planning.question import Question, blind_spot, lacks_output, obstacle
 from simstudy.planning.search import Search
+from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import ALL_FAILED, Estimate, Solution
 from simstudy.planning.survey import survey
-from simstudy.planning.trials import Trials
 
 _LEAST_BUDGET = 10  # if a survey has taken it all
 
 
-def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
+def solve(simulations: Simulations, start: float | None = None) -> Rounds[Solution]:
     """`start` is a position near the answer, if one is known."""
-    question = trials.question
+    question = simulations.question
     if reason := obstacle(question):
         return Solution(question, reason=reason)
     if question.blind and question.margin is None:
-        near = trials.near(trials.positions.start, (0, 1, 3))
-        yield from trials.run(dict.fromkeys(near, question.effort.glimpse))
-        return _not_reached(trials, blind_spot(question))
+        near = simulations.near(simulations.positions.start, (0, 1, 3))
+        yield from simulations.run(dict.fromkeys(near, question.effort.glimpse))
+        return _not_reached(simulations, blind_spot(question))
     effort = question.effort.searching
-    if not question.axis.surveyed and (none := (yield from survey(trials, effort.budget))):
+    if not question.axis.surveyed and (none := (yield from survey(simulations, effort.budget))):
         # Failures at far-fetched values alone are no fault of the scenario.
         sound, none = (
-            not trials.rows[trials.positions.start].failed.any(),
-            _from_search(trials, none),
+            not simulations.rows[simulations.positions.start].failed.any(),
+            _from_search(simulations, none),
         )
         return replace(none, failures=Counter()) if sound else none
-    question = trials.question
+    question = simulations.question
     search, top = yield from _search(
-        trials, replace(effort, budget=effort.budget - trials.spent), start
+        simulations, replace(effort, budget=effort.budget - simulations.spent), start
     )
-    if trials.mute:
-        return Solution(question, reason=lacks_output(question), replicates=trials.spent)
+    if simulations.mute:
+        return Solution(question, reason=lacks_output(question), replicates=simulations.spent)
     if search is None and top:
         reason = _levels_off(question, top)
-        return _from_search(trials, Solution(question, None, reason, top.value, ceiling=top))
+        return _from_search(simulations, Solution(question, None, reason, top.value, ceiling=top))
     if search is None or (found := _estimate(search, question)) is None:
-        return replace((yield from _unsolved(trials, search)), ceiling=top)
-    there, power = question.at(found.value), _power_at(trials, search, found.value)
+        return replace((yield from _unsolved(simulations, search)), ceiling=top)
+    there, power = question.at(found.value), _power_at(simulations, search, found.value)
     count = Headcount.of(there.scenario, there.n or 0, there.signal)
     answered = replace(question, scenario=there.scenario)
-    solution = _from_search(trials, Solution(answered, found, None, power, None, top, count))
+    solution = _from_search(simulations, Solution(answered, found, None, power, None, top, count))
     checked, stricter = yield from together(
-        [_size(trials.engine, there), _corrected(trials, found)]
+        [_size(simulations.engine, there), _corrected(simulations, found)]
     )
     return replace(
         solution,
@@ -68,34 +68,45 @@ def solve(trials: Trials, start: float | None = None) -> Rounds[Solution]:
     )
 
 
-def roughly(trials: Trials, near: Estimate | None, change: float) -> Rounds[Estimate | None]:
+def roughly(
+    simulations: Simulations, near: Estimate | None, change: float
+) -> Rounds[Estimate | None]:
     """An answer on the side, which is expected at this `change` from the one that is `near`."""
-    question, axis, effort = trials.question, trials.question.axis, trials.question.effort.rough
+    question, axis, effort = (
+        simulations.question,
+        simulations.question.axis,
+        simulations.question.effort.rough,
+    )
     start = near and question.goal.moved(axis.position(near.value), change)
     if near and axis.setting not in ("n", question.scenario.effect_setting):
         start = None  # a survey holds only for the question that it was made for
-        trials.start_along(Axis.unknown(axis.setting, near.value, axis.whole))
-        if (yield from survey(trials, effort.budget)):
+        simulations.start_along(Axis.unknown(axis.setting, near.value, axis.whole))
+        if (yield from survey(simulations, effort.budget)):
             return None
-    search, _ = yield from _search(trials, effort, start)
-    return _estimate(search, trials.question) if search else None
+    search, _ = yield from _search(simulations, effort, start)
+    return _estimate(search, simulations.question) if search else None
 
 
 def _search(
-    trials: Trials, effort: SearchEffort, start: float | None
+    simulations: Simulations, effort: SearchEffort, start: float | None
 ) -> Rounds[tuple[Search | None, Ceiling | None]]:
     """There is no search under a ceiling that is not shown to be above the target."""
-    question, positions, top, before = trials.question, trials.positions, None, trials.spent
+    question, positions, top, before = (
+        simulations.question,
+        simulations.positions,
+        None,
+        simulations.spent,
+    )
     if question.axis.may_level:
-        top = yield from ceiling(trials, min(effort.precision, 0.05), effort.budget // 2)
+        top = yield from ceiling(simulations, min(effort.precision, 0.05), effort.budget // 2)
         if top and top.low <= question.power:
             return None, top
-    budget = max(effort.budget - (trials.spent - before), _LEAST_BUDGET)
+    budget = max(effort.budget - (simulations.spent - before), _LEAST_BUDGET)
     search = Search(
         question.goal, question.axis, positions.nearest, start or positions.start, effort, budget
     )
-    while not trials.mute and (more := search.next_round(trials.seen())):
-        yield from trials.run(more)
+    while not simulations.mute and (more := search.next_round(simulations.seen())):
+        yield from simulations.run(more)
         search.effort = effort.at(positions.cell(next(iter(more))).n)
     return search, top
 
@@ -119,10 +130,12 @@ def _estimate(search: Search, question: Question) -> Estimate | None:
     return Estimate(value, min(ends), max(ends), search.precise, at_bound, found.value)
 
 
-def _power_at(trials: Trials, search: Search, value: float) -> float:
-    position = trials.question.axis.position(value)
+def _power_at(simulations: Simulations, search: Search, value: float) -> float:
+    position = simulations.question.axis.position(value)
     if search.found is None or not search.smooth:
-        return float(trials.rate(min(trials.rows, key=lambda at: abs(at - position))).value)
+        return float(
+            simulations.rate(min(simulations.rows, key=lambda at: abs(at - position))).value
+        )
     change = (position / search.found.value) ** search.goal.exponent - 1
     return float(ndtr(search.goal.probit + search.found.slope * change))
 
@@ -148,37 +161,40 @@ def _size(engine: Engine, question: Question) -> Rounds[Solution]:
         count *= 2
 
 
-def _corrected(trials: Trials, found: Estimate) -> Rounds[Solution]:
+def _corrected(simulations: Simulations, found: Estimate) -> Rounds[Solution]:
     """Roughly the answer after Bonferroni's correction, if none was asked for."""
-    question = replace(trials.question, adjust="bonferroni")
-    if trials.question.adjust != "none" or question.tests == 1:
+    question = replace(simulations.question, adjust="bonferroni")
+    if simulations.question.adjust != "none" or question.tests == 1:
         return Solution(question)
     if reason := obstacle(question):
         return Solution(question, reason=reason)
     if question.margin is None:  # the p-values at hand serve any level
-        stricter = replace(trials, question=question, rows=dict(trials.rows))
+        stricter = replace(simulations, question=question, rows=dict(simulations.rows))
     else:
-        stricter = Trials(trials.engine, question, Positions(question))
-    before, change = stricter.spent, question.goal.usual_slope / trials.question.goal.usual_slope
+        stricter = Simulations(simulations.engine, question, Positions(question))
+    before, change = (
+        stricter.spent,
+        question.goal.usual_slope / simulations.question.goal.usual_slope,
+    )
     rough = yield from roughly(stricter, found, change - 1)
     reason = "none was found within the bounds and a tenth of the budget."
     return Solution(question, rough, reason, replicates=stricter.spent - before)
 
 
-def _unsolved(trials: Trials, search: Search | None) -> Rounds[Solution]:
-    question, passed = trials.question, bool(search and search.found)
-    edge = min(trials.rows) if passed else max(trials.rows)
-    if (lacking := question.effort.glimpse - len(trials.rows[edge])) > 0:
-        yield from trials.run({edge: lacking})
+def _unsolved(simulations: Simulations, search: Search | None) -> Rounds[Solution]:
+    question, passed = simulations.question, bool(search and search.found)
+    edge = min(simulations.rows) if passed else max(simulations.rows)
+    if (lacking := question.effort.glimpse - len(simulations.rows[edge])) > 0:
+        yield from simulations.run({edge: lacking})
     if not passed:
-        return _not_reached(trials, _out_of_reach(trials, edge))
-    power = float(trials.rate(edge).value)
+        return _not_reached(simulations, _out_of_reach(simulations, edge))
+    power = float(simulations.rate(edge).value)
     reason = (
         f"the target of {nominal(question.power)} is passed at every value, as far as "
         f"{question.place(question.axis.value(edge))}, where the power is {percent(power, 0)}. "
         "Lower n."
     )
-    return _from_search(trials, Solution(question, None, reason, power, passed=True))
+    return _from_search(simulations, Solution(question, None, reason, power, passed=True))
 
 
 def _levels_off(question: Question, top: Ceiling) -> str:
@@ -189,13 +205,13 @@ def _levels_off(question: Question, top: Ceiling) -> str:
     )
 
 
-def _out_of_reach(trials: Trials, edge: float) -> str:
-    question, axis = trials.question, trials.question.axis
-    if trials.failures().total() == trials.spent:
+def _out_of_reach(simulations: Simulations, edge: float) -> str:
+    question, axis = simulations.question, simulations.question.axis
+    if simulations.failures().total() == simulations.spent:
         return ALL_FAILED
     target, value = f"the target of {nominal(question.power)}", number(axis.value(edge))
-    if trials.positions.nearest(2 * edge) > edge * 1.0001:
-        spent = counted(trials.spent, "replicate")
+    if simulations.positions.nearest(2 * edge) > edge * 1.0001:
+        spent = counted(simulations.spent, "replicate")
         return f"{spent} did not show that {target} is ever passed. Raise the budget."
     if question.n:
         return f"{target} is not passed as far as {axis.setting} = {value}. Raise n."
@@ -205,13 +221,17 @@ def _out_of_reach(trials: Trials, edge: float) -> str:
     return f"{target} is not passed by n = {value}, where the search stops. {mend}"
 
 
-def _not_reached(trials: Trials, reason: str) -> Solution:
+def _not_reached(simulations: Simulations, reason: str) -> Solution:
     """The best power is the one with the highest lower bound, lest a lucky few pass for it."""
-    at = max(trials.rows, key=lambda at: trials.rate(at).interval(0.001)[0])
-    best = trials.question.axis.value(at), trials.rate(at)
-    return _from_search(trials, Solution(trials.question, None, reason, float(best[1].value), best))
+    at = max(simulations.rows, key=lambda at: simulations.rate(at).interval(0.001)[0])
+    best = simulations.question.axis.value(at), simulations.rate(at)
+    return _from_search(
+        simulations, Solution(simulations.question, None, reason, float(best[1].value), best)
+    )
 
 
-def _from_search(trials: Trials, solution: Solution) -> Solution:
-    spent = trials.spent
-    return replace(solution, failures=trials.failures(), search_replicates=spent, replicates=spent)
+def _from_search(simulations: Simulations, solution: Solution) -> Solution:
+    spent = simulations.spent
+    return replace(
+        solution, failures=simulations.failures(), search_replicates=spent, replicates=spent
+    )

@@ -30,14 +30,14 @@ _MOST_HEADINGS = 3
 _MOST_SUMMARIES = 8
 _SAMPLE = 20
 
-Rows = Any  # positions
+RowPositions = Any
 
 
 def without_asides(
     body: pd.DataFrame, decimal: str, notes: list[str], typed: bool = False
 ) -> pd.DataFrame:
     """A `typed` source has no layout of its own, but may have been read from a file that had."""
-    finders: list[tuple[Callable[[pd.DataFrame], Rows], str]] = [
+    finders: list[tuple[Callable[[pd.DataFrame], RowPositions], str]] = [
         (_repeated_headers, "the column names again"),
         (_headings, "units or other headings, not values"),
         (_footnotes, "a footnote"),
@@ -56,7 +56,7 @@ def without_asides(
     return body
 
 
-def _without(body: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+def _without(body: pd.DataFrame, rows: RowPositions) -> pd.DataFrame:
     return body.drop(index=body.index[rows]) if len(rows) else body
 
 
@@ -64,7 +64,7 @@ def _is_empty(cells: pd.Series) -> pd.Series:
     return cells.isna() | (cells.astype("str").str.strip() == "")
 
 
-def _rows_where_all(body: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -> Rows:
+def _rows_where_all(body: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) -> RowPositions:
     """Narrowed column by column, so that a clean table costs one pass over one column."""
     rows = np.arange(len(body))
     for _, cells in body.items():
@@ -74,7 +74,7 @@ def _rows_where_all(body: pd.DataFrame, test: Callable[[pd.Series], pd.Series]) 
     return rows
 
 
-def _repeated_headers(body: pd.DataFrame) -> Rows:
+def _repeated_headers(body: pd.DataFrame) -> RowPositions:
     return _rows_where_all(
         body, lambda cells: (cells.astype("str").str.strip() == cells.name) | (cells.name == "")
     )
@@ -84,7 +84,7 @@ def _filled(cells: Any) -> list[Any]:
     return [cell for cell in cells if not is_missing(cell)]
 
 
-def _headings(body: pd.DataFrame) -> Rows:
+def _headings(body: pd.DataFrame) -> RowPositions:
     """The first rows, while they have no number and several cells unlike those below them."""
     count = 0
     for row in range(min(_MOST_HEADINGS, len(body) - 2)):
@@ -114,7 +114,7 @@ def _unlike_the_rest(body: pd.DataFrame) -> bool:
     return above_numbers == filled or above_numbers + (0 if recurring else above_labels) > 1
 
 
-def _footnotes(body: pd.DataFrame) -> Rows:
+def _footnotes(body: pd.DataFrame) -> RowPositions:
     """The last rows, while they hold one cell of text."""
     first = len(body)
     while first > max(2, len(body) - _SAMPLE):
@@ -126,7 +126,7 @@ def _footnotes(body: pd.DataFrame) -> Rows:
     return np.arange(first, len(body))
 
 
-def _summaries(body: pd.DataFrame, decimal: str) -> Rows:
+def _summaries(body: pd.DataFrame, decimal: str) -> RowPositions:
     """Rows labelled "Mean", "north Total" or the like, where that is not one of the categories."""
     worded = body.tail(_SAMPLE).to_numpy(object).T
     add_up = partial(_add_up, body, decimal)
@@ -235,7 +235,7 @@ def _closing_block(text: pd.Series) -> Integers:
     return block[block >= min(words)] if telling else block[:0]
 
 
-def _computed_rows(body: pd.DataFrame, decimal: str) -> Rows:
+def _computed_rows(body: pd.DataFrame, decimal: str) -> RowPositions:
     """The last rows, from one that adds up or averages those above, whatever its label."""
     first = len(body)
     while first > max(4, len(body) - _MOST_SUMMARIES) and _stands_out(body, first - 1):

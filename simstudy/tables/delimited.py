@@ -21,7 +21,7 @@ from simstudy.tables.sheet import (
     framed,
     header_position,
     names_found,
-    refuse_oversized,
+    refuse_large_table,
 )
 from simstudy.tables.text import named_rows
 
@@ -38,7 +38,7 @@ def read_delimited(content: bytes, formula: Formula, encoding: str | None) -> Sh
     names = _line_of_names(lines, formula.names)
     dialect = _dialect(names)
     width = len(next(_rows([names], dialect)))
-    refuse_oversized(formula, max(content.count(b"\n"), content.count(b"\r")) - 1, width)
+    refuse_large_table(formula, max(content.count(b"\n"), content.count(b"\r")) - 1, width)
     head = list(islice(_rows(_lines(content, encoding), dialect), HEAD_ROWS))
     position = header_position(head, formula.names)
     header, sample = head[position], head[position + 1 :]

@@ -31,7 +31,7 @@ class Sheet:
     row_labels: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def refuse_oversized(formula: Formula, rows: int, columns: int) -> None:
+def refuse_large_table(formula: Formula, rows: int, columns: int) -> None:
     if formula.sweeps_up:
         signals = columns - len(formula.names) + len(formula.signals)
         limits.refuse_above(limits.MAX_SIGNALS, signals, "The number of signals", "Name fewer.")

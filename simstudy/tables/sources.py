@@ -30,7 +30,7 @@ from simstudy.tables.sheet import (
     framed,
     header_position,
     names_found,
-    refuse_oversized,
+    refuse_large_table,
 )
 from simstudy.tables.text import tidy
 
@@ -158,7 +158,7 @@ def _read_workbook(path: Path, formula: Formula) -> Sheet:
     name = max(headers, key=lambda name: names_found(grids[name][headers[name]], wanted))
     notes = [f"The table is taken from the sheet {name!r}."] if len(headers) > 1 else []
     header, *rows = grids[name][headers[name] :]
-    refuse_oversized(formula, len(rows), len(header))
+    refuse_large_table(formula, len(rows), len(header))
     body = pd.DataFrame(rows, columns=range(len(header)), dtype=object)
     decimal = decimal_mark(chain(*rows[:HEAD_ROWS]))
     names = [f"{cell:.15g}" if isinstance(cell, float) else cell for cell in header]
@@ -176,7 +176,7 @@ def _grid(sheet: Any) -> list[list[Any]]:
 
 def _from_frame(frame: pd.DataFrame, formula: Formula, first_row: int | None = None) -> Sheet:
     """Rows keep their labels where those are unique, and are otherwise counted from 0."""
-    refuse_oversized(formula, *frame.shape)
+    refuse_large_table(formula, *frame.shape)
     if frame.index.name is None and isinstance(frame.index, _TIME_INDEXES):
         frame = frame.rename_axis("index")
     spare = [name for name in frame.index.names if isinstance(name, str) and name not in frame]

@@ -24,7 +24,7 @@ from simstudy.support.processes import cause_of_death, kill_descendants
 from simstudy.usercode.sources import is_local_path
 
 Place = tuple[int, int, int]
-Order = Callable[["Marker"], Iterator[Any]]
+Work = Callable[["Marker"], Iterator[Any]]
 
 IDLE: Place = (-2, 0, 0)
 TIMED_OUT = "timed out"
@@ -68,7 +68,7 @@ class Runner:
         self.requests, self.marker = requests, Marker()
         self.pid, self.pipe = 0, Pipe()[0]
 
-    def attempt(self, order: Order, timeout: float | None, results: list[Any]) -> str | None:
+    def attempt(self, order: Work, timeout: float | None, results: list[Any]) -> str | None:
         """Add what `order` yields to `results`; return the cause if it dies before its end."""
         self.marker.set(IDLE)
         if not self.pid:

@@ -17,7 +17,7 @@ from typing import Any
 from simstudy.support.errors import RunError
 from simstudy.support.processes import cause_of_death, start_module, stop_with_children
 from simstudy.usercode.runner import Runner
-from simstudy.usercode.supervisor import Request
+from simstudy.usercode.supervisor import SandboxRequest
 
 AVAILABLE = hasattr(os, "fork")
 _TRIES = 3  # the sandbox itself may be killed from outside
@@ -38,7 +38,7 @@ class _Sandbox:
     busy: bool = False
     turn: threading.Lock = field(default_factory=threading.Lock)
 
-    def ask(self, request: Request) -> Any:
+    def ask(self, request: SandboxRequest) -> Any:
         with self.turn:
             self.busy = True
             pickle.dump(request, self.process.stdin)
@@ -59,7 +59,7 @@ def run_guarded(run: str, work: Callable[[Runner], Any], imports: Iterable[str] 
     for _ in range(_TRIES):
         sandbox = _open(run)
         try:
-            answer = sandbox.ask(Request(run, work, preload))
+            answer = sandbox.ask(SandboxRequest(run, work, preload))
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             cause = cause_of_death(sandbox.process.wait())
             if run not in sandbox.runs:
@@ -83,7 +83,7 @@ def end_run(run: str) -> None:
                 _close(thread)
             elif not sandbox.busy:
                 with suppress(EOFError, OSError):
-                    sandbox.ask(Request(run, None))
+                    sandbox.ask(SandboxRequest(run, None))
 
 
 def _open(run: str) -> _Sandbox:

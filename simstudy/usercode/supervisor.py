@@ -20,7 +20,7 @@ _MOST_RUNNERS = 4  # a client that is killed never says that its run has ended
 
 
 @dataclass(frozen=True)
-class Request:
+class SandboxRequest:
     """`work` is called with the runner of this `run`, after `preload` is imported; None ends it."""
 
     run: str
@@ -46,7 +46,7 @@ def main() -> None:
             runner.stop()
 
 
-def _answer(request: Request, runners: dict[str, Runner], requests: Any) -> Any:
+def _answer(request: SandboxRequest, runners: dict[str, Runner], requests: Any) -> Any:
     runner = runners.pop(request.run, None) or Runner(requests)
     if request.work is None:
         return runner.stop()

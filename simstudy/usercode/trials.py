@@ -16,7 +16,7 @@ from simstudy.usercode.runner import TIMED_OUT, Marker, Runner
 from simstudy.usercode.shipping import Packed, pack
 from simstudy.usercode.sources import load_reference
 
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 
 DEFAULT_SECONDS = 30.0
 _RUN = "trial"
@@ -43,7 +43,7 @@ def load_tried(reference: str, folder: Path = Path()) -> Any:
     return load_reference(reference, folder)
 
 
-def tried(function: Callable[..., Outcome], what: str) -> Outcome:
+def tried(function: Callable[..., Returned], what: str) -> Returned:
     """`function(start_clock)`. Each call of `start_clock` grants the whole time limit again."""
     found = fingerprint(function)
     try:

@@ -49,7 +49,7 @@ def test_methods_of_all_signals_take_complete_rows(method, frame):
 def test_too_few_rows_fail_that_signal_alone(frame):
     frame.loc[7:, "x4"] = np.nan
     rows = available(methods.gcm(), frame)
-    assert rows.messages[0].tolist() == [None, None, None, gaps.TOO_FEW_ROWS]
+    assert rows.messages[0].tolist() == [None, None, None, gaps.TOO_FEW_VALUES]
     assert available(methods.gcm(), frame.dropna().head(0)).failed.all()
 
 

@@ -103,7 +103,7 @@ def _log_tail(score: Floats, skew: Floats) -> Floats:
     return logs
 
 
-def combined_pvalue(evidence: Floats, variety: Floats | float = 1.0) -> Floats:
+def harmonic_mean_pvalue(evidence: Floats, variety: Floats | float = 1.0) -> Floats:
     """The weighted harmonic mean of the p-values, corrected as far as their `variety` calls for."""
     mean = 1 / np.exp(np.minimum(evidence, -np.log(_SMALLEST))).sum(axis=-1)
     return np.minimum(mean * (1 + variety * _SURPLUS * np.sqrt(mean)), 1)

@@ -9,7 +9,7 @@ from simstudy.core.method import COUNTS, DEPENDENT_ROWS, EVERYTHING, Context, Me
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
 from simstudy.methods.categories import by_category
-from simstudy.methods.omnibus.evidence import Probed, combined_pvalue
+from simstudy.methods.omnibus.evidence import Probed, harmonic_mean_pvalue
 from simstudy.methods.pairs import Pairs, judged_given_z
 
 
@@ -44,7 +44,7 @@ def omnibus() -> Method:
 
 def _judge(pairs: Pairs, context: Context) -> Rows:
     probed = Probed.of(pairs)
-    pvalue = combined_pvalue(probed.evidence)
+    pvalue = harmonic_mean_pvalue(probed.evidence)
     places = np.ndindex(pvalue.shape) if context.detailed else ()
     details = {(s, j): {"kind": probed.kind((s, j))} for s, j in places}
     return pairs.sums.failing_constants(Rows(pvalue.shape, {"pvalue": pvalue}, None, details))

@@ -250,17 +250,17 @@ def _test_poisson(batch: Batch, context: Context) -> Rows:
 
 def _test_cmh(batch: Batch, context: Context) -> Rows:
     outcome, found = batch.layout.outcome, []
-    y, outcomes, unfit = _as_categories(outcome, batch.y)
+    y, outcomes, unfit = _category_codes(outcome, batch.y)
     for j in context.tested:
         signal = batch.layout.signals[j]
-        x, categories, many = _as_categories(signal, batch.x[:, j])
+        x, categories, many = _category_codes(signal, batch.x[:, j])
         rows = test_strata(batch, x * outcomes + y, (categories, outcomes), context)
         found.append(_refusing(rows, many, _needs_categories(signal, "logistic")))
     reason = _needs_categories(outcome, "regression")
     return _refusing_outcome(side_by_side(found), unfit, reason, context)
 
 
-def _as_categories(column: Column, values: Floats) -> tuple[Floats, int, Mask]:
+def _category_codes(column: Column, values: Floats) -> tuple[Floats, int, Mask]:
     """Codes, how many there may be, and the sets in which a number has too many values."""
     if column.categorical:
         return values, max(column.classes, 2), np.zeros((len(values), 1), bool)

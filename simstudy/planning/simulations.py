@@ -15,11 +15,11 @@ from simstudy.planning.axis import Axis
 from simstudy.planning.curve import Seen
 from simstudy.planning.positions import Positions
 from simstudy.planning.question import Question
-from simstudy.planning.search import Round
+from simstudy.planning.search import MoreReplicates
 
 
 @dataclass
-class Trials:
+class Simulations:
     """The replicates run along one axis. A copy with another question reads the same rows.
 
     `earlier` counts those along the axes before it.
@@ -54,7 +54,7 @@ class Trials:
         moved = (self.question.goal.moved(position, change) for change in changes)
         return list(dict.fromkeys(map(self.positions.nearest, moved)))
 
-    def run(self, more: Round) -> Rounds[None]:
+    def run(self, more: MoreReplicates) -> Rounds[None]:
         counts = {at: len(self.rows.get(at, ())) + count for at, count in more.items()}
         yield {self.positions.cell(at): count for at, count in counts.items()}
         for at, count in counts.items():
