@@ -140,7 +140,10 @@ def _standard(table: Table) -> Iterator[Method]:
 
 
 def _named_apart(chosen: list[Method]) -> list[Method]:
-    """Methods of one name go by their settings; an exact repeat is dropped."""
+    """Methods of one name go by their SPECs, and an exact repeat is dropped.
+
+    A study's rule, `with_distinct_names`, gives shorter names and refuses a repeat.
+    """
     counts, named = Counter(method.name for method in chosen), dict[str, Method]()
     for method in chosen:
         name = method.spec if counts[method.name] > 1 else method.name

@@ -60,7 +60,7 @@ class Evidence:
 
     def leading_signals(self, most: int) -> list[str]:
         """Those with the strongest evidence, in the table's order."""
-        strength = {v.signal: v.strongest.pvalue for v in self.verdicts if not isnan(v.pvalue)}
+        strength = {v.signal: v.strongest.pvalue for v in self.verdicts if v.tested}
         names = self.table.formula.signals
         chosen = set(sorted(names, key=lambda name: strength.get(name, 2))[:most])
         return [name for name in names if name in chosen]

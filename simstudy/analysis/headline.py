@@ -16,9 +16,9 @@ _LARGEST_LOG = 12
 
 def headline(evidence: Evidence) -> str:
     target = evidence.table.formula.outcome + wording.given(evidence)
-    tested = [verdict for verdict in evidence.verdicts if not isnan(verdict.pvalue)]
+    tested = [verdict for verdict in evidence.verdicts if verdict.tested]
     if tested:
-        sentences = [_opening(tested, target, evidence), _ruled_out(evidence), _undecided(evidence)]
+        sentences = [_opening(tested, target, evidence), _ruled_out(evidence), _undecided(tested)]
     elif evidence.joint or evidence.verdicts:
         sentences = [wording.together(evidence)]
     elif all(finding.error for finding in evidence.findings):
@@ -102,8 +102,7 @@ def _ruled_out(evidence: Evidence) -> str:
     return f"For {which}, an {measure} of {size} or more is ruled out."
 
 
-def _undecided(evidence: Evidence) -> str:
-    tested = [verdict for verdict in evidence.verdicts if not isnan(verdict.pvalue)]
+def _undecided(tested: list[Verdict]) -> str:
     undecided = [verdict.signal for verdict in tested if verdict.word == "undecided"]
     if len(undecided) == len(tested):
         return "That is not evidence of no link."
@@ -114,7 +113,7 @@ def _untested(evidence: Evidence) -> list[str]:
     """Signals whose tests all failed, with the reason."""
     by_reason: dict[str, list[str]] = {}
     for verdict in evidence.verdicts:
-        if isnan(verdict.pvalue):
+        if not verdict.tested:
             by_reason.setdefault(str(verdict.tests[0].error), []).append(verdict.signal)
     return [
         f"{_are(signals)} undecided: {reason.rstrip('.')}."

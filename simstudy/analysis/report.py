@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from importlib.metadata import version
-from math import isnan
 
 import numpy as np
 
@@ -148,7 +147,7 @@ def _data(document: Document, evidence: Evidence) -> None:
 def _trends(document: Document, evidence: Evidence) -> None:
     table, conditions = evidence.table, wording.in_words(evidence.table.formula.conditions)
     sets = (_to_draw(table, [name]) for name in evidence.leading_signals(_MOST_PANELS))
-    untested = {verdict.signal for verdict in evidence.verdicts if isnan(verdict.pvalue)}
+    untested = {verdict.signal for verdict in evidence.verdicts if not verdict.tested}
     drawn = [
         _trend(data, data.layout.signals[0].name not in untested)
         for data in sets

@@ -68,13 +68,11 @@ def run_method(method: Method, table: Table, settings: Settings) -> list[MethodF
     signals, step = table.formula.signals, len(table.formula.signals)
     if method.null.scope == "each":
         signals, step = method.outputs(table.layout), max(1, _VALUES_AT_ONCE // len(table.frame))
-    every_row = np.ones(len(table.frame), bool)
     findings: list[MethodFinding] = []
     for portion in _portions(signals, step, table.spared if method.null.scope == "each" else {}):
         watch = partial(_tell, method, len(findings), len(signals))
         watch(0, 0)
-        data = table.data(portion, every_row)
-        findings += run_on(method, data, settings, watch=watch)
+        findings += run_on(method, table.data_with_gaps(portion), settings, watch=watch)
     corrected = adjusted(np.array([finding.pvalue for finding in findings]), settings.adjust)
     return [replace(f, adjusted_pvalue=float(p)) for f, p in zip(findings, corrected, strict=True)]
 

@@ -46,6 +46,11 @@ class Verdict:
     further_rows: int | None
 
     @property
+    def tested(self) -> bool:
+        """Whether any of its tests gave a result."""
+        return not isnan(self.pvalue)
+
+    @property
     def off_zero(self) -> bool:
         """Whether the interval leaves out 0. It may with no link found: it is not corrected."""
         return self.slope is not None and (self.slope.low > 0 or self.slope.high < 0)

@@ -87,7 +87,7 @@ def together(evidence: Evidence) -> str:
 
 def reason(verdict: Verdict, evidence: Evidence) -> str:
     """Why the signal has its verdict."""
-    if isnan(verdict.pvalue):
+    if not verdict.tested:
         return f"No result: {str(verdict.tests[0].error).rstrip('.')}."
     measured = measure([verdict], evidence)
     if verdict.word == "linked":

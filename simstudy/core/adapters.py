@@ -11,10 +11,10 @@ from simstudy.core.answers import checked_numbers, extra_numbers
 from simstudy.core.data import Batch, Data
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
+from simstudy.core.streams import Rng
 from simstudy.core.truth import JOINT_SIGNAL
 from simstudy.support.errors import InputError
 
-Rng = np.random.Generator
 BatchTest = Callable[[Batch, Context], Rows]
 
 CONSTANT_SIGNAL = "the signal does not vary once Z is known"

@@ -46,6 +46,10 @@ class Column:
         level = (self.levels or ())[int(code)]
         return level if isinstance(level, str) else f"{self.name} {level}"
 
+    def as_numbers(self, codes: Floats) -> Floats:
+        """The values that the codes of a `quantity` stand for."""
+        return np.array(self.levels, float)[codes.astype(np.int64)]
+
     def decoded(self, values: Floats) -> Any:
         """A copy of the values as a table would hold them."""
         if self.levels is None:

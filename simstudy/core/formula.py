@@ -162,9 +162,14 @@ def _parted(terms: list[str]) -> tuple[list[str], dict[str, str]]:
     return conditions, structure
 
 
+def as_name(name: object) -> str:
+    """A column's name as a formula must spell it."""
+    return f"`{name}`" if re.search(r"[()+|~]", str(name)) else str(name)
+
+
 def as_term(role: str, name: object) -> str:
     """The term that gives a column a role in a formula, such as `time(date)`."""
-    return f"{role}(`{name}`)" if re.search(r"[()+|~]", str(name)) else f"{role}({name})"
+    return f"{role}({as_name(name)})"
 
 
 def as_categories(name: object) -> str:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.data import Batch, Data, Floats
+from simstudy.core.data import Batch, Data, Floats, Layout
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Rows, failed_rows
+from simstudy.core.signals import with_only_signals
 from simstudy.support.errors import InputError
 
 FEWEST_ROWS = 3
@@ -53,6 +54,15 @@ def usable_rows(method: Method, data: Data, signal: int = 0) -> NDArray[np.bool_
     return ~(np.isnan(data.y) | np.isnan(data.z).any(axis=0) | np.isnan(signals).any(axis=0))
 
 
+def why_refused(method: Method, layout: Layout, n: int, level: float) -> str | None:
+    """The message for a failed row. It omits the name, since renamed methods share their rows."""
+    try:
+        method.refuse_unfit(layout, n, level)
+    except InputError as error:
+        return str(error).replace(f"Method {method.name!r}", "the method")
+    return None
+
+
 def _portions(
     method: Method, data: Data, tested: tuple[int, ...]
 ) -> Iterator[tuple[list[int], Data, tuple[int, ...]]]:
@@ -66,8 +76,7 @@ def _portions(
         by_gaps.setdefault(np.packbits(np.isnan(data.x[signal])).tobytes(), []).append(output)
     for outputs in by_gaps.values():
         signals = [tested[output] for output in outputs]
-        layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in signals))
-        fewer = replace(data, layout=layout, x=data.x[signals])
+        fewer = with_only_signals(data, signals)
         yield outputs, fewer.rows(usable_rows(method, fewer)), tuple(range(len(signals)))
 
 
@@ -76,12 +85,8 @@ def _test_whole(method: Method, data: Data, context: Context, outputs: int) -> R
         return failed_rows((1, outputs), TOO_FEW_VALUES)
     data = _without_absent_levels(data)
     narrowed = replace(method, signals=None) if method.null.scope == "each" else method
-    try:
-        narrowed.refuse_unfit(data.layout, data.total, context.level)
-    except InputError as error:
-        # Stored rows are shared by methods that differ only in name.
-        message = str(error).replace(f"Method {method.name!r}", "the method")
-        return failed_rows((1, outputs), message)
+    if refusal := why_refused(narrowed, data.layout, data.total, context.level):
+        return failed_rows((1, outputs), refusal)
     return method.test(data.as_batch(), context)
 
 

@@ -112,3 +112,14 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
     any_failed = any(part.errors is not None for part in parts)
     errors = np.concatenate([part.messages for part in parts]) if any_failed else None
     return Rows((sum(map(len, parts)), parts[0].shape[1]), values, errors)
+
+
+def side_by_side(signals: Sequence[Rows]) -> Rows:
+    """Join the results of single signals on the same data sets."""
+    names = dict.fromkeys(name for rows in signals for name in rows.values)
+    values = {name: np.hstack([rows[name] for rows in signals]) for name in names}
+    errors = np.hstack([rows.messages for rows in signals])
+    details = {
+        (s, j): own for j, rows in enumerate(signals) for (s, _), own in rows.details.items()
+    }
+    return Rows((len(errors), len(signals)), values, errors if errors.any() else None, details)

@@ -157,7 +157,7 @@ class Scenario:
         """This scenario with its link taken out, or None if that cannot be done."""
         if self.without_link is not None:
             return self.without_link()
-        if self.truth.joint.distribution is False:
+        if self.truth.is_null:
             return self
         declared = self.truth.joint.distribution and self.effect is not None
         return self.with_settings(**{self.effect_setting: self.no_effect}) if declared else None

@@ -4,8 +4,10 @@ from hashlib import blake2b
 
 import numpy as np
 
+Rng = np.random.Generator
 
-def stream(*coordinates: str | int) -> np.random.Generator:
+
+def stream(*coordinates: str | int) -> Rng:
     """The generator for a tuple such as (seed, purpose, scenario, n, block).
 
     Coordinates are hashed to a fixed length because numpy pads short seeds with zeros, which

@@ -100,6 +100,11 @@ class Truth:
         """The signals that are known not to be independent of the outcome given Z."""
         return [name for name, signal in self.signals.items() if signal.alone.distribution]
 
+    @property
+    def is_null(self) -> bool:
+        """Whether it is known that the signals have no link at all, alone or together."""
+        return self.joint.distribution is False
+
     def reading(self, null: Null, signal: str) -> Reading:
         """What a rejection of `null` for `signal` means here.
 

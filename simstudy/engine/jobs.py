@@ -15,7 +15,6 @@ from simstudy.core.adapters import describe
 from simstudy.core.data import Batch
 from simstudy.core.result import TRUTH, Rows, failed_rows, join_rows
 from simstudy.study.cells import Cell
-from simstudy.support.errors import InputError
 from simstudy.usercode.reads import Origin, Reads, Recorder
 
 # Told of each piece of work before it starts, as (cell's position, replicate, output). It answers
@@ -160,10 +159,7 @@ def _with_truth(rows: Rows, cell: Cell, batch: Batch) -> Rows:
 def _unfit(cell: Cell, batch: Batch) -> str | None:
     """A plug-in scenario may draw fewer rows, or a rare category that it did not show at first."""
     if not batch.gaps and (batch.layout != cell.scenario.layout or batch.n != cell.n):
-        try:
-            cell.method.refuse_unfit(batch.layout, batch.n, cell.alpha)
-        except InputError as error:
-            return str(error).replace(f"Method {cell.method.name!r}", "the method")
+        return gaps.why_refused(cell.method, batch.layout, batch.n, cell.alpha)
     return None
 
 

@@ -9,11 +9,12 @@ from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
 from simstudy.core.method import COUNTS, DEPENDENT_ROWS, SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
+from simstudy.core.signals import with_signals_in_z
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
 from simstudy.methods.dependent_covariance import covariances
 from simstudy.methods.fitting import FOR_ACCURACY, check_fit, learner_for
-from simstudy.methods.gcm_regressions import Regression, with_others_in_z
+from simstudy.methods.gcm_regressions import Regression
 from simstudy.methods.pairs import Pairs, answers, slopes_given_z
 from simstudy.methods.splitting import Folds
 from simstudy.support.errors import InputError
@@ -135,4 +136,5 @@ def _test_given_others(
     context: Context,
 ) -> Result | Untestable:
     alone = replace(context, tested=(signal,))
-    return _test_residuals(inference, regression, with_others_in_z(data, signal), rng, alone)[0]
+    given_others = with_signals_in_z(data, [j for j in range(len(data.x)) if j != signal])
+    return _test_residuals(inference, regression, given_others, rng, alone)[0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.core.adapters import Rng
-from simstudy.core.data import Column, Data, Floats, Layout
+from simstudy.core.data import Data, Floats, Layout
 from simstudy.core.method import Context
 from simstudy.learners import Learner, make_learner
 from simstudy.learners.adaptive import group_means_suffice, numbers_and_factors, without_levels
@@ -79,10 +79,3 @@ def _dependent_portions(data: Data, signals: Floats, residuals: Floats) -> Itera
     for portion in pairs_given_z(data, residuals[0], residuals[1:]):
         raw = as_one_group(signals[None, portion.signals], data.y[None])
         yield portion._replace(pairs=replace(portion.pairs, raw=raw))
-
-
-def with_others_in_z(data: Data, signal: int) -> Data:
-    others = [j for j in range(len(data.x)) if j != signal]
-    numeric = tuple(Column(data.layout.signal_names[j]) for j in others)
-    layout = replace(data.layout, conditions=data.layout.conditions + numeric)
-    return replace(data, layout=layout, z=np.vstack([data.z, data.x[others]]))

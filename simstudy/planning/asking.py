@@ -15,7 +15,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share, Whole, as_list, checked, show
 from simstudy.planning.axis import Axis
 from simstudy.planning.effort import effort_for
-from simstudy.planning.headcount import rows_axis
+from simstudy.planning.headcount import EVEN_ROWS, rows_axis
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.settings import (
     CLUSTERING,
@@ -32,7 +32,6 @@ from simstudy.study.study import Study
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_REPLICATES, MAX_ROWS
 
-_PRICED_ROWS = 840
 _LEAST_BUDGET = 2000
 # A scenario, the settings that tell it from others, its n, and its axis unless that is n.
 _Case = tuple[Scenario, dict[str, Any], int | None, Axis | None]
@@ -121,11 +120,10 @@ def questions(
             continue
         if request.effect_sd and scenario.effect is None:
             raise InputError(f"Scenario {scenario.name!r} has no `effect` that could be uncertain.")
-        wishes = request.precision, request.budget, request.max_n, request.power
-        effort, signal = (
-            effort_for(scenario, method, *wishes),
-            signal_for(scenario, method, request.signal),
+        effort = effort_for(
+            scenario, method, request.precision, request.budget, request.max_n, request.power
         )
+        signal = signal_for(scenario, method, request.signal)
         # Several searches, a flatter curve and a survey each take more replicates.
         many_values = request.vary or (axis and not axis.surveyed)
         if many_values and (request.budget or inf) < _LEAST_BUDGET:
@@ -134,7 +132,7 @@ def questions(
             )
         if (many_values or request.effect_sd) and not request.budget:
             effort = replace(effort, budget=3 * effort.budget)
-        unlinked = scenario.truth.joint.distribution is False
+        unlinked = scenario.truth.is_null
         question = Question(
             scenario=scenario,
             method=method,
@@ -153,7 +151,7 @@ def questions(
             vary=request.vary and own_name(scenario, request.vary),
         )
         if request.prices:  # which refuses a cost that the design lacks, before any simulation
-            question.cost(max(_PRICED_ROWS, scenario.min_rows))
+            question.cost(max(EVEN_ROWS, scenario.min_rows))
         yield question
 
 

@@ -14,8 +14,9 @@ from simstudy.core.wording import number
 from simstudy.engine.driving import Rounds
 from simstudy.engine.runner import Engine
 from simstudy.planning.headcount import rows_axis
+from simstudy.planning.obstacles import obstacle
 from simstudy.planning.positions import Positions
-from simstudy.planning.question import Question, obstacle
+from simstudy.planning.question import Question
 from simstudy.planning.settings import is_whole
 from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import Estimate, Quote, Solution

@@ -22,7 +22,7 @@ Prices = Mapping[str, float]
 _COST_KEYS = ("row", "cluster", "treated", "control")
 _DRAWS = 6
 _VALUES_FOR_A_SHARE = 200_000
-_TWO_SIZES = (840, 5040)  # which most sizes of clusters divide
+EVEN_ROWS = 840  # which most sizes of clusters divide
 
 
 def read_prices(cost: str | Prices) -> dict[str, float]:
@@ -137,9 +137,8 @@ def rows_axis(scenario: Scenario, most: int, signal: str) -> Axis:
         return Axis.of_rows(most)
     size, count = scenario.settings.get("cluster_size"), scenario.settings.get("clusters")
     if not (scenario.batched and (size or count)):
-        few, many = (
-            Headcount.of(scenario, n + scenario.min_rows // 840 * 840, signal) for n in _TWO_SIZES
-        )
+        needed = scenario.min_rows // EVEN_ROWS * EVEN_ROWS
+        few, many = (Headcount.of(scenario, k * EVEN_ROWS + needed, signal) for k in (1, 6))
         added = (many.clusters or 0) - (few.clusters or 0)
         size, count = (round((many.rows - few.rows) / added), 0) if added > 0 else (0, few.clusters)
     return Axis.of_rows(most, size or count or 1, may_level=bool(count))

@@ -54,8 +54,7 @@ class Positions:
             else:
                 name = position if self.axis.surveyed else f"survey {len(self._cells)}"
                 cell = cell_for(there, f"plan {name}")
-            cell.scenario.refuse_unfit(cell.n)
-            cell.refuse_method()
+            cell.refuse_unfit()
             self._cells[position], self.tests[position] = cell, there.tests
         return self._cells[position]
 

@@ -6,7 +6,7 @@ from math import isclose
 from os.path import relpath
 
 from simstudy.core.data import Column
-from simstudy.core.formula import as_categories, as_term
+from simstudy.core.formula import as_categories, as_name, as_term
 from simstudy.core.method import Method
 from simstudy.core.wording import counted, nominal, number
 from simstudy.planning.headcount import Headcount
@@ -110,7 +110,7 @@ def _term(column: Column) -> str:
         isinstance(level, str) and not level.isdigit() for level in column.levels or ()
     ):
         return as_categories(column.name)
-    return f"`{column.name}`" if re.search(r"[()+|~]", column.name) else column.name
+    return as_name(column.name)
 
 
 def _spec(method: Method) -> str:

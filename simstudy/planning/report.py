@@ -8,8 +8,9 @@ from simstudy.core.wording import listed, nominal, number
 from simstudy.engine.driving import Rounds, drive, together
 from simstudy.engine.runner import Engine
 from simstudy.planning import overview
+from simstudy.planning.obstacles import obstacle
 from simstudy.planning.positions import Positions
-from simstudy.planning.question import Question, obstacle
+from simstudy.planning.question import Question
 from simstudy.planning.sentences import interval, protocol, sentences
 from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import Estimate, Solution
@@ -119,18 +120,15 @@ def _simulated(engine: Engine, solution: Solution) -> Rounds[tuple[Solution, Pow
     if solution.ceiling and not solution.found:
         positions = sorted({simulations.positions.nearest(2**k) for k in range(1, 9)})
         centre = question.axis.value(positions[-1])
-    elif solution.found or solution.best:
-        centre = (solution.found or solution.best or [0])[0]
+    elif seen := solution.found or solution.best:
+        centre = seen[0]
         changes = [change for change in _CURVE if solution.found or change <= 0]
         positions = sorted(simulations.near(question.axis.position(centre), changes))
     else:
         return solution, {}, {}
     effort = question.effort_at(centre)
-    yield from simulations.run(
-        dict.fromkeys(
-            positions, effort.checks if solution.found or solution.ceiling else effort.glimpse
-        )
-    )
+    count = effort.checks if solution.found or solution.ceiling else effort.glimpse
+    yield from simulations.run(dict.fromkeys(positions, count))
     curve = {question.axis.value(at): simulations.rate(at) for at in positions}
     if not (own := question.setting(_varied(question))) or found is None:
         return solution, curve, {}

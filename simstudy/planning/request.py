@@ -118,8 +118,22 @@ def plan(
     study = scenario if isinstance(scenario, Study) else None
     alpha = (study.alpha if study else 0.05) if alpha is None else alpha
     seed = (study.seed if study else 1) if seed is None else seed
-    asked = power, solve, n, adjust or "none", margin, alpha, signal, max_n, precision, budget, seed
-    request = PlanRequest(*asked, effect_sd, None if cost is None else read_prices(cost), vary)
+    request = PlanRequest(
+        power=power,
+        solve=solve,
+        n=n,
+        adjust=adjust or "none",
+        margin=margin,
+        alpha=alpha,
+        signal=signal,
+        max_n=max_n,
+        precision=precision,
+        budget=budget,
+        seed=seed,
+        effect_sd=effect_sd,
+        prices=None if cost is None else read_prices(cost),
+        vary=vary,
+    )
     scenarios = scenarios_for(scenario, request)
     if study and method is None:
         methods = study.methods
@@ -137,12 +151,13 @@ def plan(
             for own in starts
         ]
         solutions = drive(engine, together(works, engine, "answers"))
+        answers = Plan(solutions)
         if folder is not None:
             from simstudy.planning.report import plan_document
 
             document = plan_document(solutions, engine, study.title if study else None)
-            document.write(folder, {"plan.csv": Plan(solutions).table()})
-    return Plan(solutions)
+            document.write(folder, {"plan.csv": answers.table()})
+    return answers
 
 
 def _claimed(out: str | Path, scenarios: Sequence[Scenario], study: Study | None) -> OutputFolder:

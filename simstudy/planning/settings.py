@@ -64,10 +64,8 @@ def is_whole(scenario: Scenario, name: str) -> bool:
     if not isinstance(value, int):
         return False
     for function in getattr(scenario.remake, "args", ()):  # a plug-in's
-        if getattr(inspect.signature(function).parameters.get(name), "annotation", 0) in (
-            int,
-            "int",
-        ):
+        declared = inspect.signature(function).parameters.get(name)
+        if declared and declared.annotation in (int, "int"):
             return True
     for fraction in (0.01, -0.01):
         with suppress(InputError):
@@ -89,7 +87,7 @@ def with_axis(given: Scenario, name: str, n: int) -> tuple[Scenario, Axis] | Non
     for start in axis.starts:
         with suppress(InputError):
             linked = changed(null, name, axis.value(start))
-            return None if linked.truth.joint.distribution is False else (linked, axis)
+            return None if linked.truth.is_null else (linked, axis)
     return None
 
 

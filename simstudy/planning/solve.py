@@ -14,8 +14,9 @@ from simstudy.planning.axis import Axis
 from simstudy.planning.ceiling import Ceiling, ceiling
 from simstudy.planning.effort import SearchEffort
 from simstudy.planning.headcount import Headcount
+from simstudy.planning.obstacles import blind_spot, lacks_output, obstacle
 from simstudy.planning.positions import Positions, cell_for
-from simstudy.planning.question import Question, blind_spot, lacks_output, obstacle
+from simstudy.planning.question import Question
 from simstudy.planning.search import Search
 from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import ALL_FAILED, Estimate, Solution

@@ -16,7 +16,7 @@ from simstudy.core.rates import Rate
 from simstudy.core.wording import nominal, percent
 from simstudy.engine.driving import Rounds
 from simstudy.planning.axis import Axis
-from simstudy.planning.question import lacks_output
+from simstudy.planning.obstacles import lacks_output
 from simstudy.planning.simulations import Simulations
 from simstudy.planning.solution import ALL_FAILED, Solution
 from simstudy.support.errors import InputError
@@ -190,10 +190,8 @@ def _axis(simulations: Simulations, less: float, more: float) -> Axis:
     axis = replace(axis, origin=origin, step=step, surveyed=True)
     # The search stays between the two, since beyond them power may turn.
     low, high = axis.position(less), axis.position(more)
-    starts = (
-        axis.position(_crossing(simulations, less, more)),
-        (low + high) / 2,
-    )  # an end may round badly
+    middle = (low + high) / 2  # a second choice, since an end may round badly
+    starts = axis.position(_crossing(simulations, less, more)), middle
     if _MILD[0] <= question.power <= _MILD[1]:
         return replace(axis, starts=starts, low=low, high=high, encloses=True)
     return replace(axis, starts=starts, low=min(low, 1) if axis.whole else low / 64, high=64 * high)

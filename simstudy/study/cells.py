@@ -25,9 +25,9 @@ class Cell:
 
     def refuse_unfit(self) -> None:
         self.scenario.refuse_unfit(self.n)
-        self.refuse_method()
+        self._refuse_method()
 
-    def refuse_method(self) -> None:
+    def _refuse_method(self) -> None:
         """Raise `InputError` unless the method can test this scenario's data."""
         method, scenario = self.method, self.scenario
         method.refuse_unfit(scenario.layout, self.rows_kept, self.alpha)
@@ -48,7 +48,7 @@ class Cell:
     @property
     def suits_method(self) -> bool:
         try:
-            self.refuse_method()
+            self._refuse_method()
         except InputError:
             return False
         return True

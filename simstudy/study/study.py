@@ -179,7 +179,7 @@ class Study:
         keys = [null and (null.stream_name, fingerprint(null.draw).digest) for null in wanted]
         alike: dict[Any, list[Scenario]] = defaultdict(list)
         for scenario, key in zip(self.scenarios, keys, strict=True):
-            if scenario.truth.joint.distribution is False:
+            if scenario.truth.is_null:
                 alike[key].insert(0, scenario)
 
         def serving(scenario: Scenario, null: Scenario | None, key: Any) -> Scenario | None:

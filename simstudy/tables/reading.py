@@ -12,6 +12,7 @@ import pandas as pd
 
 from simstudy.core.formula import DependenceSearch, Formula, as_categories, parse_formula
 from simstudy.core.frames import as_days
+from simstudy.core.gaps import FEWEST_ROWS
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import (
@@ -38,8 +39,6 @@ from simstudy.tables.structure import read_time, refuse_unfit_structure
 from simstudy.tables.table import Table, without_unused_levels
 from simstudy.tables.text import name_key, named_rows
 from simstudy.tables.undeclared import with_found_dependence
-
-_FEWEST_ROWS = 3
 
 
 def read_table(
@@ -96,7 +95,7 @@ class _Reader:
         return cls(sheet, formula, declared, counts, notes)
 
     def table(self, swept: frozenset[str]) -> Table:
-        if (rows := self._rows()) < _FEWEST_ROWS:
+        if (rows := self._rows()) < FEWEST_ROWS:
             raise InputError(
                 f"The table has {counted(rows, 'row')} below its column names, too few to test. "
                 "Add more."
@@ -207,7 +206,7 @@ class _Reader:
             rows = self._rows(frame.index[~missing])
             # Merged cells, saved as text, name each group in its first row only.
             headed = column.dtype == "category" and rows == column.nunique() < missing.sum()
-            if headed or rows < _FEWEST_ROWS:
+            if headed or rows < FEWEST_ROWS:
                 raise InputError(
                     f"Column {name!r} is empty in nearly every row. Fill it, or use another."
                 )

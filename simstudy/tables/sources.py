@@ -9,6 +9,7 @@ import sys
 import zlib
 from dataclasses import replace
 from datetime import time
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -111,18 +112,17 @@ def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> She
     """The file's own missing values come as NaN. The numbers of a scale stay numbers."""
     import pyreadstat
 
-    read = getattr(pyreadstat, f"read_{_STATISTICAL[path.suffix.lower()]}")
+    reader = getattr(pyreadstat, f"read_{_STATISTICAL[path.suffix.lower()]}")
+    read = partial(reader, encoding=encoding)
     try:
         with path.open("rb") as file:
-            frame, about = read(file, encoding=encoding, dates_as_pandas_datetime=True)
-            # The library turns a duration into a time of day, and so 25 hours into one.
-            if timed := [
-                name for name in frame.select_dtypes("object", "str") if _timed(frame[name])
-            ]:
+            frame, about = read(file, dates_as_pandas_datetime=True)
+            # The library turns a duration into a time of day, and so 25 hours into one. It cannot
+            # be told to convert dates alone, so those columns are read again as plain numbers.
+            if durations := _times_of_day(frame):
                 file.seek(0)
-                frame[timed] = read(file, encoding=encoding, disable_datetime_conversion=True)[0][
-                    timed
-                ]
+                numbers, _ = read(file, usecols=durations, disable_datetime_conversion=True)
+                frame[durations] = numbers[durations]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise OSError(str(error)) from None
     labels = {
@@ -133,8 +133,10 @@ def _read_statistical(path: Path, formula: Formula, encoding: str | None) -> She
     return replace(_from_frame(frame, formula, first_row=1), value_labels=labels)
 
 
-def _timed(cells: pd.Series) -> bool:
-    return any(isinstance(cell, time) for cell in cells.dropna().head(1))
+def _times_of_day(frame: pd.DataFrame) -> list[str]:
+    """The names of the columns that hold them."""
+    firsts = (cells.dropna().head(1) for _, cells in frame.select_dtypes("object", "str").items())
+    return [str(first.name) for first in firsts if any(isinstance(cell, time) for cell in first)]
 
 
 def _read_workbook(path: Path, formula: Formula) -> Sheet:

@@ -126,6 +126,10 @@ class Table:
             rows &= ~self.frame[name].array.isna()
         return rows
 
+    def data_with_gaps(self, signals: Sequence[str]) -> Data:
+        """These signals as arrays, in every row."""
+        return self.data(signals, np.ones(len(self.frame), bool))
+
     def data(self, signals: Sequence[str], rows: Mask | None = None) -> Data:
         """These signals as arrays, in the given rows or else in all that have them."""
         formula = replace(self.formula, signals=tuple(signals), count=None)
@@ -147,14 +151,11 @@ def _at(rows: pd.Index, column: pd.Series | None) -> pd.Series | None:
 
 
 def without_unused_levels(frame: pd.DataFrame) -> pd.DataFrame:
-    levelled = {
-        name: c.array for name, c in frame.items() if isinstance(c.dtype, pd.CategoricalDtype)
-    }
-    return frame.assign(
-        **{
-            name: values.remove_unused_categories()
-            for name, values in levelled.items()
-            if np.count_nonzero(np.bincount(values.codes[values.codes >= 0]))
-            < len(values.categories)
-        }
-    )
+    fewer = {}
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            values = column.array
+            used = np.count_nonzero(np.bincount(values.codes[values.codes >= 0]))
+            if used < len(values.categories):
+                fewer[name] = values.remove_unused_categories()
+    return frame.assign(**fewer)

@@ -54,7 +54,7 @@ def numbers_and_factors(data: Data) -> tuple[Floats, list[Integers]]:
         if not column.categorical:
             numbers.append(values)
         elif column.quantity and column.classes > 2:
-            numbers.append(np.array(column.levels, float)[values.astype(np.int64)])
+            numbers.append(column.as_numbers(values))
         else:
             factors.append(np.unique(values, return_inverse=True)[1])
     varying = [values for values in numbers if values.min() < values.max()]

@@ -33,7 +33,7 @@ def model_columns(column: Column, values: Floats) -> Floats:
     if is_factor(column):
         return (values[:, None] == np.arange(1, width(column) + 1)[:, None]).astype(float)
     if column.quantity:
-        return np.array(column.levels, float)[values.astype(np.int64)][:, None]
+        return column.as_numbers(values)[:, None]
     return values[:, None]
 
 

@@ -13,7 +13,7 @@ from simstudy.core.data import FEWEST_CLUSTERS, Batch, Floats, Layout, Mask
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Context
 from simstudy.core.rates import normal_quantile
-from simstudy.core.result import Rows, join_rows
+from simstudy.core.result import Rows, join_rows, side_by_side
 from simstudy.core.wording import counted
 from simstudy.learners.dependence.arrangement import TOO_FEW_CLUSTERS
 from simstudy.methods.standard import fits as kernels
@@ -72,17 +72,6 @@ def _test_portion(model: Model, batch: Batch, context: Context) -> Rows:
     ordered = batch.cluster if sorting(batch.cluster) is None else np.sort(batch.cluster)
     few = np.count_nonzero(np.diff(ordered), axis=1)[:, None] + 1 < FEWEST_CLUSTERS
     return rows.failing(few, TOO_FEW_CLUSTERS)
-
-
-def side_by_side(signals: list[Rows]) -> Rows:
-    """Join the results of single signals."""
-    names = dict.fromkeys(name for rows in signals for name in rows.values)
-    values = {name: np.hstack([rows[name] for rows in signals]) for name in names}
-    errors = np.hstack([rows.messages for rows in signals])
-    details = {
-        (s, j): own for j, rows in enumerate(signals) for (s, _), own in rows.details.items()
-    }
-    return Rows((len(errors), len(signals)), values, errors if errors.any() else None, details)
 
 
 @dataclass(frozen=True)

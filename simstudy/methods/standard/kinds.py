@@ -4,17 +4,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
-from simstudy.core.data import Batch, Column, Floats, Layout, Mask
+from simstudy.core.data import Layout
 from simstudy.core.factories import method_factory
-from simstudy.core.formula import as_categories
-from simstudy.core.method import Capability, Context, Method, Unit
-from simstudy.core.result import Rows
+from simstudy.core.method import Capability, Method, Unit
 from simstudy.core.truth import Null
 from simstudy.methods.standard.designs import largest_factor, width
-from simstudy.methods.standard.inference import side_by_side, test_model
-from simstudy.methods.standard.strata import test_strata
+from simstudy.methods.standard.discrete import (
+    MOST_CATEGORIES,
+    test_cmh,
+    test_logistic,
+    test_poisson,
+)
+from simstudy.methods.standard.inference import test_model
 from simstudy.support.errors import InputError
 
 _NULL = Null("average_covariance")
@@ -25,7 +26,6 @@ _LOG_ODDS_RATIO = Unit("log odds ratio of {event}", per="unit", ratio=True)
 _MOST_WORK = 10**11  # rows times columns squared: about half a minute of least squares
 _FEW_COLUMNS = 200  # always allowed, since n may be the total of a few counted cells
 _MOST_CELLS = 2000
-_FEW_VALUES = 10
 _DISCRETE = ("binary", "count", "ordinal")
 
 
@@ -80,7 +80,7 @@ def logistic() -> Method:
     >>> result[["estimate", "se"]].round(2).values.tolist()
     [[0.7, 0.27]]
     """
-    method = _model(_test_logistic, "log_odds_ratio", _CLUSTERED, _LOG_ODDS_RATIO)
+    method = _model(test_logistic, "log_odds_ratio", _CLUSTERED, _LOG_ODDS_RATIO)
     return replace(method, suited_by={"outcome": "binary"}, outcomes=("binary",))
 
 
@@ -105,7 +105,7 @@ def poisson() -> Method:
     [[-0.28, 0.09]]
     """
     unit = Unit("log rate ratio of {count}", per="unit", ratio=True)
-    method = _model(_test_poisson, "log_rate_ratio", _CLUSTERED, unit)
+    method = _model(test_poisson, "log_rate_ratio", _CLUSTERED, unit)
     return replace(method, suited_by={"outcome": "count"}, outcomes=_DISCRETE)
 
 
@@ -157,7 +157,7 @@ def cmh() -> Method:
     [[0.61, 0.26]]
     """
     return Method(
-        _test_cmh,
+        test_cmh,
         _NULL,
         "common_log_odds_ratio",
         takes=frozenset({"categorical_signals", "categorical_outcome", "counts"}),
@@ -166,7 +166,7 @@ def cmh() -> Method:
         cost=2,
         suited_by={"outcome": "binary", "signal_shape": "binary"},
         outcomes=_DISCRETE,
-        most_values=_FEW_VALUES,
+        most_values=MOST_CATEGORIES,
     )
 
 
@@ -200,76 +200,3 @@ def _check_cells(layout: Layout, n: int) -> None:
     cells = max(layout.outcome.classes, 2) * max(signal.classes for signal in layout.signals)
     if cells > _MOST_CELLS:
         raise InputError(f"a table of {cells:,} cells is too large. Merge categories, or use auto.")
-
-
-def _as_codes(values: Floats, most: int) -> tuple[Floats, Mask]:
-    """Each set's values numbered upwards from 0; and, as (sets, 1), whether it has too many."""
-    if ((values == 0) | (values == 1)).all():
-        return values, np.zeros((len(values), 1), bool)
-    order, codes = np.argsort(values, axis=1), np.zeros(values.shape)
-    rises = np.diff(np.take_along_axis(values, order, axis=1), axis=1) > 0
-    np.put_along_axis(codes, order[:, 1:], rises.cumsum(axis=1), axis=1)
-    unfit = codes.max(axis=1, keepdims=True) >= most
-    return codes * ~unfit, unfit
-
-
-def _refusing(rows: Rows, unfit: Mask, reason: str) -> Rows:
-    """Data of the wrong type fail for that reason, whatever else a fit made of them."""
-    if not unfit.any():
-        return rows
-    failed = rows.failing(unfit, reason)
-    return replace(failed, errors=np.where(unfit, reason, failed.messages))
-
-
-def _refusing_outcome(rows: Rows, unfit: Mask, reason: str, context: Context) -> Rows:
-    """A user's own table is refused outright."""
-    if context.detailed and unfit.any():
-        raise InputError(f"{reason}.")
-    return _refusing(rows, unfit, reason)
-
-
-def _test_logistic(batch: Batch, context: Context) -> Rows:
-    y, unfit = _as_codes(batch.y, 2)
-    reason = (
-        f"logistic needs an outcome with two values, but {batch.layout.outcome.name!r} has more. "
-        "Use regression, or poisson for counts"
-    )
-    rows = test_model("logistic", replace(batch, y=y), context)
-    return _refusing_outcome(rows, unfit, reason, context)
-
-
-def _test_poisson(batch: Batch, context: Context) -> Rows:
-    unfit = (batch.y != np.abs(np.rint(batch.y))).any(axis=1, keepdims=True)
-    counts = replace(batch, y=batch.y * ~unfit) if unfit.any() else batch
-    reason = (
-        f"poisson needs counts, but {batch.layout.outcome.name!r} has fractions or negative "
-        "values. Use regression"
-    )
-    return _refusing_outcome(test_model("poisson", counts, context), unfit, reason, context)
-
-
-def _test_cmh(batch: Batch, context: Context) -> Rows:
-    outcome, found = batch.layout.outcome, []
-    y, outcomes, unfit = _category_codes(outcome, batch.y)
-    for j in context.tested:
-        signal = batch.layout.signals[j]
-        x, categories, many = _category_codes(signal, batch.x[:, j])
-        rows = test_strata(batch, x * outcomes + y, (categories, outcomes), context)
-        found.append(_refusing(rows, many, _needs_categories(signal, "logistic")))
-    reason = _needs_categories(outcome, "regression")
-    return _refusing_outcome(side_by_side(found), unfit, reason, context)
-
-
-def _category_codes(column: Column, values: Floats) -> tuple[Floats, int, Mask]:
-    """Codes, how many there may be, and the sets in which a number has too many values."""
-    if column.categorical:
-        return values, max(column.classes, 2), np.zeros((len(values), 1), bool)
-    codes, unfit = _as_codes(values, _FEW_VALUES)
-    return codes, 2 if codes.max() < 2 else _FEW_VALUES, unfit
-
-
-def _needs_categories(column: Column, other: str) -> str:
-    return (
-        f"cmh needs categories, but {column.name!r} is a number with over {_FEW_VALUES} values. "
-        f"Use {other}, or write {as_categories(column.name)} if it holds categories"
-    )
