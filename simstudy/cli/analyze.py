@@ -1,10 +1,21 @@
-"""simstudy analyze"""
+"""`simstudy analyze`"""
 
 from typing import Annotated, Any
 
 import typer
 
-from simstudy.cli.common import Json, Margin, Out, Seed, note, print_json, print_table, say
+from simstudy.cli.common import (
+    Json,
+    Margin,
+    Out,
+    Seed,
+    note,
+    option,
+    print_json,
+    print_table,
+    say,
+    tell_report,
+)
 from simstudy.support.errors import RunError
 
 _MOST_RESULTS_LISTED = 12
@@ -22,33 +33,26 @@ def analyze(
         str, typer.Argument(metavar="FORMULA", help='Such as "scrap ~ . | ball_type".')
     ],
     method: Annotated[
-        list[str] | None,
-        typer.Option(metavar="SPEC", help="A method to run; repeat for more. [default: auto]"),
+        list[str] | None, option("SPEC", "A method to run; repeat for more. [default: auto]")
     ] = None,
     every: Annotated[
         bool, typer.Option("--all", help="Run every method, the models with three learners.")
     ] = False,
     adjust: Annotated[
-        str, typer.Option(metavar="NAME", help="Across signals: holm, bonferroni, bh or none.")
+        str, option("NAME", "Across signals: holm, bonferroni, bh or none.")
     ] = "holm",
     margin: Margin = None,
     dependence: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="auto looks for dependent rows; declared trusts the formula alone."
-        ),
+        str, option("NAME", "auto looks for dependent rows; declared trusts the formula alone.")
     ] = "auto",
     missing: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="CODE",
-            help="A code for a missing value, or COLUMN=CODE; repeat for more. none: no others.",
+        option(
+            "CODE", "A code for a missing value, or COLUMN=CODE; repeat for more. none: no others."
         ),
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The file's code page, such as cp1251.")
-    ] = None,
-    alpha: Annotated[float, typer.Option(metavar="A", help="The level of the tests.")] = 0.05,
+    encoding: Annotated[str | None, option("NAME", "The file's code page, such as cp1251.")] = None,
+    alpha: Annotated[float, option("A", "The level of the tests.")] = 0.05,
     seed: Seed = 1,
     out: Out = None,
     json: Json = False,
@@ -68,8 +72,7 @@ def analyze(
         print_json(result.to_dict("records"))
     else:
         _print(result, by_method=bool(methods))
-    if out is not None:
-        note(f"Report: {out / 'report.html'}")
+    tell_report(out)
     if result.error.notna().all():
         raise RunError("No test gave a result. The notes above say why.")
 

@@ -24,6 +24,7 @@ StudyArgument = Annotated[
 ]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A study's result folder.")]
 Out = Annotated[Path | None, option("DIR", "Write the report into this folder.")]
+ResultFolder = Annotated[Path | None, option("DIR", "The result folder. [default: out/STUDY]")]
 Seed = Annotated[int, option("S", "The seed of all random draws.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list of rows.")]
 Margin = Annotated[float | None, option("M", "The smallest effect worth acting on.")]
@@ -33,6 +34,15 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, option("ADDRESS", "Use this running Dask scheduler.", "--scheduler")
 ]
+
+
+def result_folder(study: str, out: Path | None) -> Path:
+    return out or Path("out", Path(study).stem)
+
+
+def tell_report(out: Path | None) -> None:
+    if out is not None:
+        note(f"Report: {out / 'report.html'}")
 
 
 def text_width() -> int:

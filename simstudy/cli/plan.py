@@ -73,8 +73,7 @@ def plan(
         common.print_json(answers.rows())
     else:
         _show(*answers.printed())
-    if out is not None:
-        common.note(f"Report: {out / 'report.html'}")
+    common.tell_report(out)
 
 
 def _show(before: list[str], table: list[list[str]], after: list[str]) -> None:

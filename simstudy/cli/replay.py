@@ -6,20 +6,28 @@ from typing import Annotated
 
 import typer
 
-from simstudy.cli.common import StudyArgument, note, plain, print_table, say
-from simstudy.cli.run import Folder, result_folder
+from simstudy.cli.common import (
+    ResultFolder,
+    StudyArgument,
+    note,
+    option,
+    plain,
+    print_table,
+    result_folder,
+    say,
+)
 
-Name = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")]
+Name = Annotated[str | None, option("NAME", "Only this one.")]
 
 
 def replay(
     study: StudyArgument,
-    out: Folder = None,
+    out: ResultFolder = None,
     scenario: Name = None,
     method: Name = None,
     signal: Name = None,
-    effect: Annotated[float | None, typer.Option(metavar="E", help="Only this effect.")] = None,
-    n: Annotated[int | None, typer.Option("--n", metavar="N", help="Only this n.")] = None,
+    effect: Annotated[float | None, option("E", "Only this effect.")] = None,
+    n: Annotated[int | None, option("N", "Only this n.", "--n")] = None,
     replicate: Annotated[
         int | None, typer.Option(metavar="R", min=0, help="From 0. [default: the first to fail]")
     ] = None,

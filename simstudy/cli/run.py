@@ -1,33 +1,33 @@
 """`simstudy run`"""
 
 import faulthandler
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from simstudy.cli.common import Scheduler, StudyArgument, Workers, note
+from simstudy.cli.common import (
+    ResultFolder,
+    Scheduler,
+    StudyArgument,
+    Workers,
+    note,
+    option,
+    result_folder,
+)
 from simstudy.cli.report import show_results
 
-Folder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The result folder. [default: out/STUDY]")
-]
-Replicates = Annotated[
-    int | None, typer.Option(metavar="R", help="Replicates for every method, over the file's.")
+ReplicatesOption = Annotated[
+    int | None, option("R", "Replicates for every method, over the file's.")
 ]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Forecast time, disk and precision; write nothing.")
 ]
 
 
-def result_folder(study: str, out: Path | None) -> Path:
-    return out or Path("out", Path(study).stem)
-
-
 def run(
     study: StudyArgument,
-    out: Folder = None,
-    replicates: Replicates = None,
+    out: ResultFolder = None,
+    replicates: ReplicatesOption = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     dry_run: DryRun = False,

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from simstudy.cli.common import Seed
+from simstudy.cli.common import Seed, option
 
 
 def sample(
     spec: Annotated[str, typer.Argument(metavar="SPEC", help='Such as "linear(effect=0.2)".')],
-    n: Annotated[int, typer.Option("--n", metavar="N", help="The number of rows.")],
+    n: Annotated[int, option("N", "The number of rows.", "--n")],
     seed: Seed = 1,
     replicate: Annotated[
         int, typer.Option(metavar="R", min=0, help="Which of a study's data sets, from 0.")
