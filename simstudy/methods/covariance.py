@@ -114,10 +114,8 @@ class Covariances:
             variance, third, df = variance.copy(), third.copy(), df.repeat(se.shape[1], axis=1)
             se[chosen], variance[chosen] = np.sqrt(arms.variances.sum(axis=0)), arms.pooled
             # A rate's variance follows from the rate, and costs no degrees of freedom.
-            third[chosen], df[chosen] = (
-                arms_third,
-                np.where(self._in_table[chosen], arms.free, arms.df),
-            )
+            third[chosen] = arms_third
+            df[chosen] = np.where(self._in_table[chosen], arms.free, arms.df)
         shuffled_se = np.sqrt(variance)
         return Total(sums.xy, se, df, third / (variance * shuffled_se), shuffled_se)
 

@@ -143,10 +143,8 @@ def _dependent_portions(data: Data) -> Iterator[Portion]:
     if arrangement.failure:
         raise Untestable(arrangement.failure)
     for fit, extra in dependent_fits(data, data.y, data.x):
-        pairs, adjustment = (
-            _fitted_pairs(fit, data, data.y, data.x),
-            Adjustment.of(fit, arrangement, extra),
-        )
+        pairs = _fitted_pairs(fit, data, data.y, data.x)
+        adjustment = Adjustment.of(fit, arrangement, extra)
         spent, divisor = pairs.spent + len(extra), np.maximum(pairs.divisor - len(extra), 1)
         pairs = replace(pairs, spent=spent, divisor=divisor, adjustment=adjustment)
         yield Portion(fit.signals, pairs, fit.failure)

@@ -39,10 +39,8 @@ def opening(solution: Solution) -> str:
 
 
 def _link(question: Question) -> str:
-    link, name = (
-        "the link" if question.method.joint else question.signal,
-        question.scenario.effect_setting,
-    )
+    link = "the link" if question.method.joint else question.signal
+    name = question.scenario.effect_setting
     return link + (f" ({name} {effect:g})" if (effect := question.setting(name)) else "")
 
 

@@ -37,10 +37,8 @@ def solve(simulations: Simulations, start: float | None = None) -> Rounds[Soluti
     effort = question.effort.searching
     if not question.axis.surveyed and (none := (yield from survey(simulations, effort.budget))):
         # Failures at far-fetched values alone are no fault of the scenario.
-        sound, none = (
-            not simulations.rows[simulations.positions.start].failed.any(),
-            _from_search(simulations, none),
-        )
+        sound = not simulations.rows[simulations.positions.start].failed.any()
+        none = _from_search(simulations, none)
         return replace(none, failures=Counter()) if sound else none
     question = simulations.question
     search, top = yield from _search(
@@ -73,11 +71,9 @@ def roughly(
     simulations: Simulations, near: Estimate | None, change: float
 ) -> Rounds[Estimate | None]:
     """An answer on the side, which is expected at this `change` from the one that is `near`."""
-    question, axis, effort = (
-        simulations.question,
-        simulations.question.axis,
-        simulations.question.effort.rough,
-    )
+    question = simulations.question
+    axis = simulations.question.axis
+    effort = simulations.question.effort.rough
     start = near and question.goal.moved(axis.position(near.value), change)
     if near and axis.setting not in ("n", question.scenario.effect_setting):
         start = None  # a survey holds only for the question that it was made for
@@ -92,12 +88,10 @@ def _search(
     simulations: Simulations, effort: SearchEffort, start: float | None
 ) -> Rounds[tuple[Search | None, Ceiling | None]]:
     """There is no search under a ceiling that is not shown to be above the target."""
-    question, positions, top, before = (
-        simulations.question,
-        simulations.positions,
-        None,
-        simulations.spent,
-    )
+    question = simulations.question
+    positions = simulations.positions
+    top = None
+    before = simulations.spent
     if question.axis.may_level:
         top = yield from ceiling(simulations, min(effort.precision, 0.05), effort.budget // 2)
         if top and top.low <= question.power:
@@ -173,10 +167,8 @@ def _corrected(simulations: Simulations, found: Estimate) -> Rounds[Solution]:
         stricter = replace(simulations, question=question, rows=dict(simulations.rows))
     else:
         stricter = Simulations(simulations.engine, question, Positions(question))
-    before, change = (
-        stricter.spent,
-        question.goal.usual_slope / simulations.question.goal.usual_slope,
-    )
+    before = stricter.spent
+    change = question.goal.usual_slope / simulations.question.goal.usual_slope
     rough = yield from roughly(stricter, found, change - 1)
     reason = "none was found within the bounds and a tenth of the budget."
     return Solution(question, rough, reason, replicates=stricter.spent - before)

@@ -177,11 +177,9 @@ def _probit(simulations: Simulations, at: float) -> float:
 
 def _axis(simulations: Simulations, less: float, more: float) -> Axis:
     """A position is about a z-test's mean, or in a whole setting a multiple of that."""
-    question, goal, axis = (
-        simulations.question,
-        simulations.question.goal,
-        simulations.question.axis,
-    )
+    question = simulations.question
+    goal = simulations.question.goal
+    axis = simulations.question.axis
     step = (more - less) / (_probit(simulations, more) - _probit(simulations, less))
     origin = less - step * max(goal.usual_slope + _probit(simulations, less) - goal.probit, 0.5)
     if axis.whole:

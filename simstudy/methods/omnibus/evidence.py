@@ -58,10 +58,8 @@ class Probed:
 
     def kind(self, place: tuple[int, int]) -> str:
         """The simplest kind with nearly the most evidence: wider probes see a simple link too."""
-        two_valued, one_group = (
-            self.pairs.signal_gaps[place] > 0,
-            self.pairs.spent[place[0], 0] == 1,
-        )
+        two_valued = self.pairs.signal_gaps[place] > 0
+        one_group = self.pairs.spent[place[0], 0] == 1
         repeats = [
             (p.curved and two_valued) or (p.groups != POOLED and one_group) for p in self.probes
         ]
