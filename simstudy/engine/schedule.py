@@ -42,7 +42,7 @@ class Costs:
 
 
 @dataclass
-class _Line:
+class _Queued:
     cells: tuple[Cell, ...]
     start: int
     stop: int
@@ -54,8 +54,8 @@ class Schedule:
 
     def __init__(self, missing: Iterable[Job], costs: Costs) -> None:
         self.costs = costs
-        self.lines = deque(_Line(j.cells, j.start, j.stop, likeness(j.cells)) for j in missing)
-        self.waiting: dict[Hashable, list[_Line]] = {}  # for a first measurement
+        self.lines = deque(_Queued(j.cells, j.start, j.stop, likeness(j.cells)) for j in missing)
+        self.waiting: dict[Hashable, list[_Queued]] = {}  # for a first measurement
         self.rows_left: dict[Hashable, int] = defaultdict(int)
         for line in self.lines:
             self.rows_left[line.like] += (line.stop - line.start) * line.cells[0].n
@@ -94,10 +94,10 @@ class Schedule:
         self.rows_left[like] -= (job.stop - job.start) * job.cells[0].n
         self._requeue(self.waiting.pop(like, []))
 
-    def _requeue(self, lines: list[_Line]) -> None:
+    def _requeue(self, lines: list[_Queued]) -> None:
         self.lines.extend(line for line in lines if line.start < line.stop)
 
-    def _cut(self, line: _Line, replicates: int) -> Job:
+    def _cut(self, line: _Queued, replicates: int) -> Job:
         """Ends on a block's edge where it can, since part of a block costs the whole to draw."""
         block = line.cells[0].scenario.block_size(line.cells[0].n)
         stop = line.start + max(1, replicates)
