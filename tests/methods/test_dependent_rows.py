@@ -141,6 +141,11 @@ def test_auto_sees_a_curve_in_time_and_is_not_fooled_by_a_walk():
     assert_at_most(results(methods.auto(), walks)["pvalue"] <= 0.05, 0.05)
 
 
+def test_auto_is_not_fooled_by_very_smooth_series_in_mixed_groups():
+    smooth = series(FURTHER_SERIES["integrated walk"], 20)
+    assert_at_most(results(methods.auto(), smooth)["pvalue"] <= 0.05, 0.05)
+
+
 def test_auto_is_close_to_gcm_on_a_straight_link():
     ours, slope = (results(m, series(AR, 150, 0.15))["pvalue"] <= 0.05 for m in VALID[1::-1])
     assert ours.mean() > slope.mean() - 0.07

@@ -64,7 +64,9 @@ class Adjustment:
         where = self.arrangement
         terms = self.terms if where.clustered else self._terms_and_trend
         if not where.clustered:
-            trend = terms[:, -1:]
+            trend = terms[:, -1:].copy()
+            _take_out(trend, self.terms / _lengths(self.terms))
+            trend /= _lengths(trend)
             residuals = _less_fit(residuals, np.vecdot(residuals[:, None], trend), trend)
         if where.timed:
             residuals = self._settled(residuals, terms)
@@ -75,8 +77,7 @@ class Adjustment:
         """One term takes out a steady trend, for which a filter would spend many lags."""
         sizes = np.diff(self.arrangement.moments[0])
         trend = np.tile(np.linspace(-1, 1, len(sizes)).repeat(sizes), (len(self.terms), 1, 1))
-        _take_out(trend, self.terms / _lengths(self.terms))
-        return np.concatenate([self.terms, trend / _lengths(trend)], axis=1)
+        return np.concatenate([self.terms, trend], axis=1)
 
     def _settled(self, residuals: Floats, terms: Floats) -> Floats:
         """Z is fitted so badly to a wandering series that the error would pass for its noise.
