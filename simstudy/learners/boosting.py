@@ -103,4 +103,9 @@ def _objective(task: FitRequest) -> dict[str, Any]:
 
 def _scaling(values: Floats) -> Scaling:
     """XGBoost works in single precision, which is finest near 0: put the bulk of the rows there."""
-    return Scaling(np.median(values, axis=0), Scaling.of(values).sd)
+    ordered, last = (
+        np.sort(values, axis=0),
+        len(values) - 1,
+    )  # which takes less time than `np.median`
+    median = (ordered[last // 2] + ordered[last - last // 2]) / 2
+    return Scaling(median, Scaling.of(values).sd)

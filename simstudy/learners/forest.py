@@ -78,12 +78,14 @@ class Forest(Learner):
             11 if task.target == "probabilities" else 6
         )
         draws = _count(self.setting("max_samples") or rows, rows, round)
+        min_leaf = _count(self.setting("min_samples_leaf"), rows, np.ceil)
         return Rules(
             median=task.target == "median",
             draws=draws if self.setting("bootstrap") else 0,
             candidates=candidates,
-            min_split=_count(min_split, rows, np.ceil),
-            min_leaf=_count(self.setting("min_samples_leaf"), rows, np.ceil),
+            # In a node too light for two leaves, every column would be tried in vain.
+            min_split=max(_count(min_split, rows, np.ceil), 2 * min_leaf),
+            min_leaf=min_leaf,
             max_depth=self.setting("max_depth") or rows,
         )
 
