@@ -273,6 +273,8 @@ def as_found(data):
         if not (shared := course.shared_cycle() or course.shared_lots()):
             break
         data = data.with_factor(f"found {number}", shared.codes)
+        if shared.lots and not find_dependence(undeclared(data)):
+            data = undeclared(data)
     return data
 
 

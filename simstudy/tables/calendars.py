@@ -8,7 +8,13 @@ import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.wording import listed
-from simstudy.learners.dependence import FEWEST_EXAMINED, Course, SharedLevels
+from simstudy.learners.dependence import (
+    FEWEST_EXAMINED,
+    ROW_ORDER,
+    Course,
+    SharedLevels,
+    find_dependence,
+)
 from simstudy.tables.columns import read_column
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -52,7 +58,7 @@ def _with_factors(
         joined = _joined(table, found, course.data.layout.signal_names, overrule)
         if joined is None:
             break
-        table = joined
+        table = _without_needless_time(joined) if found.lots and not joined.spared else joined
     return table
 
 
@@ -71,6 +77,17 @@ def _joined(
     without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
     table = given_factor(table, found.name, found.codes)
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
+
+
+def _without_needless_time(table: Table) -> Table:
+    """Lots may be all that made neighbours alike, and a filter would then only cost power."""
+    if table.time is None or table.formula.time or len(table.formula.signals) > _MOST_SIGNALS:
+        return table
+    plain = replace(table, time=None)
+    data = plain.data(table.formula.signals, np.ones(len(table.frame), bool))
+    time = table.time.loc[table.frame.index].to_numpy(float)
+    times = {} if table.time.name == ROW_ORDER else {str(table.time.name): time}
+    return table if find_dependence(data, times) else plain
 
 
 def enough_of(table: Table) -> Table:

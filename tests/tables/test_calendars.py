@@ -76,7 +76,7 @@ def test_lots_of_one_size_are_taken_out_as_if_they_were_named():
     y, x = rng.normal(size=(2, 17))[:, lot] + rng.normal(size=(2, 400))
     table = pd.DataFrame({"y": y, "x": x})
     found = analyze(table, "y ~ x | 1", "gcm")
-    named = analyze(table.assign(lot=lot, t=ROW), "y ~ x | C(lot) + time(t)", "gcm")
+    named = analyze(table.assign(lot=lot), "y ~ x | C(lot)", "gcm")
     assert joined(found) == ["the lot of 25 rows"]
     assert found.pvalue[0] == pytest.approx(named.pvalue[0])
 

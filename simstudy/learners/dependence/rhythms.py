@@ -61,13 +61,15 @@ def likely_periods(series: Floats, level: float) -> list[Period]:
 def likely_lots(series: Floats, level: float) -> tuple[int, int] | None:
     """The size of a lot, and the steps by which the first is short.
 
-    Lots count only so far as they fit better than an autoregression does.
+    Lots count only so far as they fit better than an autoregression, and than lots that begin
+    anywhere else: steps fit a trend too, but wherever they are put.
     """
     head = standardised(series[:, :STEPS_SEARCHED])
     sizes = np.arange(2, min(head.shape[1] // _FEWEST_TURNS, _LONGEST) + 1)
     kinds = np.column_stack([sizes.repeat(sizes), np.concatenate([*map(np.arange, sizes)])])
     gains = _lot_gains(head, *kinds.T)
-    best = _plainest(either(gains - foretold(head)[:, None]), level)
+    anywhere = (np.add.reduceat(gains, sizes.cumsum() - sizes, axis=1) / sizes).repeat(sizes, 1)
+    best = _plainest(either(gains - np.maximum(foretold(head)[:, None], anywhere)), level)
     return None if best is None else tuple(kinds[best[1]].tolist())
 
 

@@ -41,13 +41,14 @@ _LEAST_KEPT = 0.05
 class SharedLevels(NamedTuple):
     """A factor's `codes` for each row, and the `signals` whose link to the outcome it affects.
 
-    It would leave next to nothing of the `spared` signals.
+    It would leave next to nothing of the `spared` signals. Its levels may be `lots`.
     """
 
     name: str
     codes: Integers
     signals: tuple[int, ...]
     spared: tuple[int, ...]
+    lots: bool = False
 
 
 class Course:
@@ -106,7 +107,9 @@ class Course:
         if (lots := likely_lots(self._by_step(self.scores), _CLEAR)) is None:
             return None
         size, short = lots
-        return self._if_misleading(f"the lot of {size} {self._unit}", (self._steps + short) // size)
+        name = f"the lot of {size} {self._unit}"
+        found = self._if_misleading(name, (self._steps + short) // size)
+        return found._replace(lots=True) if found else None
 
     def runs_side_by_side(self, runs: Integers, shares: Floats) -> bool:
         """Whether some runs of rows move together where the same `shares` of them have passed."""
