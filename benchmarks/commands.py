@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.measure import Row
 
-FACTORY = Path(__file__).parents[1] / "tests" / "data" / "factory.csv"
+TABLES = Path(__file__).parents[1] / "tests" / "data"
 ANALYZE = 'analyze factory.csv "scrap ~ . | ball_type"'
 GUARDED = "n = [50, 400]\nreplicates = 20000\nscenario = 'null'\nmethod = 'gcm'\n"
 # Each with whether it compiles kernels on first use.
@@ -29,7 +30,8 @@ COMMANDS = {
 
 
 def clock_seconds(line: str, folder: str, **environment: str) -> float:
-    (Path(folder) / "factory.csv").write_bytes(FACTORY.read_bytes())
+    for name in ("factory.csv", "dat.csv"):
+        shutil.copy(TABLES / name, folder)
     (Path(folder) / "guarded.toml").write_text(GUARDED)
     started = time.perf_counter()
     command = [sys.executable, "-m", "simstudy", *shlex.split(line)]
