@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -70,7 +71,7 @@ def plugin(function: Callable[..., Any] | str, /, **keys: Any) -> Method | list[
     made = []
     fixed, supplied = _arguments(function, keys)
     for settings, given in keyword_sets(function, fixed, keys, _KEYS, supplied):
-        test = partial(_test, function, given, null.scope == "joint", fixed, supplied)
+        test = PluginTest(function, given, null.scope == "joint", fixed, supplied)
         method = Method(
             test, null, estimand, takes, unit=Unit(unit) if unit else None, is_plugin=True
         )
@@ -110,47 +111,49 @@ def _is_open(entry: inspect.Parameter) -> bool:
     return entry.default is entry.empty or entry.default is None
 
 
-def _test(
-    function: Any,
-    given: dict[str, Any],
-    joint: bool,
-    fixed: tuple[str, ...],
-    supplied: tuple[str, ...],
-    batch: Batch,
-    context: Context,
-) -> Rows:
-    signals = [None] if joint else context.tested
-    names = [JOINT_SIGNAL] if joint else [batch.layout.signal_names[j] for j in context.tested]
-    answers, seeded = Answers((len(batch), len(signals)), context, extras=True), SeededCalls()
-    caller = _Caller(partial(function, **given), fixed, supplied, batch.layout, seeded.rng)
-    with global_streams_kept():
-        for index in range(len(batch)):
-            caller.turn_to(batch.dataset(index))
-            replicate = f"{context.stream_name}\x1f{context.first + index}\x1f"
-            for output, signal in enumerate(signals):
-                name = replicate + names[output]
-                answer = attempt(context, index, output, seeded.call, name, caller.call, signal)
-                answers.enter(index, output, answer)
-    return answers.rows()
+@dataclass(frozen=True, eq=False)
+class PluginTest:
+    """A plug-in's `Method.test`.
+
+    The `function` takes the `fixed` arguments by position, and by name its `keywords` and those
+    that are `supplied`.
+    """
+
+    function: Any
+    keywords: dict[str, Any]
+    joint: bool
+    fixed: tuple[str, ...]
+    supplied: tuple[str, ...]
+
+    def __call__(self, batch: Batch, context: Context) -> Rows:
+        signals = [None] if self.joint else context.tested
+        names = (
+            [JOINT_SIGNAL] if self.joint else [batch.layout.signal_names[j] for j in context.tested]
+        )
+        answers, seeded = Answers((len(batch), len(signals)), context, extras=True), SeededCalls()
+        caller = _Caller(self, batch.layout, seeded.rng)
+        with global_streams_kept():
+            for index in range(len(batch)):
+                caller.turn_to(batch.dataset(index))
+                replicate = f"{context.stream_name}\x1f{context.first + index}\x1f"
+                for output, signal in enumerate(signals):
+                    name = replicate + names[output]
+                    answer = attempt(context, index, output, seeded.call, name, caller.call, signal)
+                    answers.enter(index, output, answer)
+        return answers.rows()
 
 
 class _Caller:
     """Hands the function copies, so that one which changes its inputs harms no other."""
 
-    def __init__(
-        self,
-        function: Any,
-        fixed: tuple[str, ...],
-        supplied: tuple[str, ...],
-        layout: Layout,
-        rng: Rng,
-    ) -> None:
+    def __init__(self, test: PluginTest, layout: Layout, rng: Rng) -> None:
         from simstudy.core.frames import ConditionFrames
 
-        generators = [name for name in supplied if name in ("rng", *_GENERATORS)]
-        self.function, self.rng = partial(function, **dict.fromkeys(generators, rng)), rng
-        self.in_order = itemgetter(*map((*_DATA, "rng").index, fixed))
-        self.changing = [name for name in supplied if name not in generators]
+        generators = [name for name in test.supplied if name in ("rng", *_GENERATORS)]
+        self.function = partial(test.function, **test.keywords | dict.fromkeys(generators, rng))
+        self.rng = rng
+        self.in_order = itemgetter(*map((*_DATA, "rng").index, test.fixed))
+        self.changing = [name for name in test.supplied if name not in generators]
         self.frames = ConditionFrames(layout)
 
     def turn_to(self, data: Data) -> None:

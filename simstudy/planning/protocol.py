@@ -9,6 +9,7 @@ from simstudy.core.data import Column
 from simstudy.core.formula import as_categories, as_name, as_term
 from simstudy.core.method import Method
 from simstudy.core.wording import counted, nominal, number
+from simstudy.methods.plugins import PluginTest
 from simstudy.planning.headcount import Headcount
 from simstudy.planning.question import Question
 
@@ -115,13 +116,11 @@ def _term(column: Column) -> str:
 
 def _spec(method: Method) -> str:
     """A plug-in goes by its file too."""
-    code = (
-        getattr(getattr(method.test, "args", [None])[0], "__code__", None)
-        if method.is_plugin
-        else None
-    )
+    if not isinstance(method.test, PluginTest):
+        return method.spec
+    code = getattr(method.test.function, "__code__", None)
     file = relpath(code.co_filename) if code and code.co_filename.endswith(".py") else "FILE.py"
-    return f"{file}:{method.spec}" if method.is_plugin else method.spec
+    return f"{file}:{method.spec}"
 
 
 def _quoted(word: str) -> str:

@@ -13,6 +13,7 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import call_text, show
 from simstudy.core.truth import Null
+from simstudy.methods.plugins import PluginTest
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 from simstudy.usercode.sources import FileObject, is_local_path
@@ -70,11 +71,6 @@ class Reproducer:
         return _changed(alone, [*_SHAPING, "max_replicates"]) | {"seed": alone.seed}
 
 
-def plugin_function(method: Method) -> Any:
-    """The user's function, as `methods.plugin` holds it."""
-    return method.test.args[0]  # type: ignore[attr-defined]
-
-
 def _changed(options: Options, keys: list[str]) -> dict[str, Any]:
     values = {key: getattr(options, key) for key in keys}
     return {key: value for key, value in values.items() if value != getattr(Options, key)}
@@ -100,9 +96,9 @@ def _quoted(word: str) -> str:
 
 def _method(method: Method) -> Written:
     named = {} if method.name == method.kind else {"name": method.name}
-    if not method.is_plugin:
+    if not isinstance(method.test, PluginTest):
         return _built_in(method.spec, method.settings, named), "method"
-    function, keys = plugin_function(method), method.test.args[1]  # type: ignore[attr-defined]
+    function, keys = method.test.function, method.test.keywords
     declared = {
         "null": (method.null.aspect, Null.aspect),
         "scope": (method.null.scope, Null.scope),

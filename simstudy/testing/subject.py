@@ -11,8 +11,8 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats
 from simstudy.core.gaps import test_available
+from simstudy.methods.plugins import PluginTest
 from simstudy.testing.cases import Case
-from simstudy.testing.reproduce import plugin_function
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,10 @@ class Subject:
         self._answers: dict[int, Reply] = {}
         self._data: dict[int, Data] = {}
         self._method = case.method
-        if case.method.is_plugin:
+        if isinstance(test := case.method.test, PluginTest):
             # A plug-in is handed copies, so it must be watched from closer by.
-            test: Any = case.method.test
-            watched = partial(self._watch, plugin_function(case.method))
-            self._method = replace(case.method, test=partial(test.func, watched, *test.args[1:]))
+            watched = replace(test, function=partial(self._watch, test))
+            self._method = replace(case.method, test=watched)
 
     def data(self, replicate: int) -> Data:
         if replicate not in self._data:
@@ -72,9 +71,11 @@ class Subject:
         error = next(filter(None, rows.messages[0]), None)
         return Reply(rows["pvalue" if tests else "estimate"][0], tests, error)
 
-    def _watch(self, function: Any, x: Any, y: Any, z: Any, /, *more: Any, **keywords: Any) -> Any:
+    def _watch(self, test: PluginTest, /, *arguments: Any, **keywords: Any) -> Any:
+        handed = dict(zip(test.fixed, arguments, strict=True))
+        x, y, z = (handed[part] for part in "xyz")
         x_before, y_before, z_before = x.copy(), y.copy(), z.copy()
-        answer = function(x, y, z, *more, **keywords)
+        answer = test.function(*arguments, **keywords)
         kept = np.array_equal(x, x_before), np.array_equal(y, y_before), z.equals(z_before)
         self.spoilt |= {part for part, same in zip("xyz", kept, strict=True) if not same}
         return answer

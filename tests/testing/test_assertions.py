@@ -19,6 +19,7 @@ from simstudy.testing import (
     assert_coverage,
     assert_power,
     assert_valid_pvalues,
+    check_method,
 )
 
 NULL = scenarios.null(signals=1)
@@ -292,3 +293,15 @@ def test_an_error_in_every_cell_is_told_once():
     with pytest.raises(AssertionError) as failure:
         assert_calibrated(lambda x, y, z, rng: 1 / 0)
     assert str(failure.value).count("FAIL") == 1
+
+
+def test_the_contract_watches_a_plug_in_whose_parameters_stand_in_another_order():
+    def sorts_its_outcome(rng, z, y, x):
+        y.sort()
+        return rng.random()
+
+    with pytest.raises(CheckFailed) as failure:
+        check_method(sorts_its_outcome, "null(signals=1)", n=30)
+    findings = {found.check: found for found in failure.value.report.findings}
+    assert findings["result"].verdict == "pass"
+    assert findings["inputs"].reason == "It changes y in place. Work on a copy."
