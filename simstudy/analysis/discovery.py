@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from warnings import warn
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.analysis.running import MethodFinding
@@ -11,6 +12,7 @@ from simstudy.analysis.single import find, one_method
 from simstudy.analysis.variables import variables
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
 from simstudy.core.method import Method
+from simstudy.core.rates import simes
 from simstudy.learners.contract import require_extra
 from simstudy.methods.covariance import TOO_FEW_ROWS
 from simstudy.support.errors import InputError
@@ -77,13 +79,13 @@ def register_with_causal_learn(
             if key not in self.pvalue_cache:
                 first, second, z = self.data[:, a], self.data[:, b], self.data[:, given]
                 try:
-                    low, high = sorted([one_way(first, second, z), one_way(second, first, z)])
+                    both_ways = np.array([one_way(first, second, z), one_way(second, first, z)])
                 except InputError as error:
                     raise InputError(
                         f"Columns {a} and {b} cannot be tested as x and y, with columns {given} "
                         f"as z (counting from 0). {error}"
                     ) from None
-                self.pvalue_cache[key] = min(2 * low, high)
+                self.pvalue_cache[key] = float(simes(both_ways))
             return self.pvalue_cache[key]
 
         def __reduce__(self) -> tuple[Any, ...]:

@@ -118,7 +118,7 @@ def find(method: Method, columns: list[Variable], seed: int) -> tuple[MethodFind
     else:
         table = _read(columns)
         [method] = choose([method], table, _ALPHA, [])
-        data = table.data(table.formula.signals, np.ones(len(table.frame), bool))
+        data = table.data_with_gaps(table.formula.signals)
     return run_on(method, data, settings)[0], data.layout
 
 

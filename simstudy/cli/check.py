@@ -105,6 +105,8 @@ def _print_findings(report: Any) -> None:
 
 
 def _line(findings: list[Any]) -> list[Any]:
+    from simstudy.core.wording import percent, span
+
     first = findings[0]
     rates = sorted(found.rate for found in findings if found.rate is not None)
     return [
@@ -114,7 +116,7 @@ def _line(findings: list[Any]) -> list[Any]:
         f"{first.check} at {first.level:g}" if first.level else first.check,
         first.signal if len(findings) == 1 else f"{len(findings)} signals",
         first.n,
-        " to ".join(dict.fromkeys(f"{rate:.1%}" for rate in rates[:1] + rates[-1:])),
+        span(map(percent, rates[:1] + rates[-1:])),
         first.allowed,
         f"{first.replicates:,}",
         f"{max(found.failed for found in findings):,}",

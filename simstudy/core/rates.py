@@ -116,10 +116,14 @@ def adjusted(pvalues: Floats, adjust: Adjust) -> Floats:
         return pvalues
     missing = np.isnan(pvalues)
     filled = np.where(missing, 1.0, pvalues)
-    corrected = {"bonferroni": _bonferroni, "holm": _holm, "bh": _benjamini_hochberg}[adjust](
-        filled
-    )
-    return np.where(missing, np.nan, np.minimum(corrected, 1.0))
+    correct = {"bonferroni": _bonferroni, "holm": _holm, "bh": _benjamini_hochberg}[adjust]
+    return np.where(missing, np.nan, np.minimum(correct(filled), 1.0))
+
+
+def simes(pvalues: Floats) -> Floats:
+    """One p-value for the last axis, by Simes's rule over the tests that gave one; else NaN."""
+    tests, ranks = (~np.isnan(pvalues)).sum(axis=-1), np.arange(pvalues.shape[-1]) + 1
+    return np.fmin.reduce(np.sort(pvalues) / ranks, axis=-1) * tests
 
 
 def _bonferroni(pvalues: Floats) -> Floats:

@@ -73,6 +73,11 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def span(ends: Iterable[str]) -> str:
+    """Such as "200 to 1,000", or "200" where both ends read the same."""
+    return " to ".join(dict.fromkeys(ends))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -16,7 +16,7 @@ from simstudy.core.settings import show
 from simstudy.core.wording import listed
 from simstudy.engine.identity import Identities
 from simstudy.study.cells import Cell
-from simstudy.study.labels import scenario_label, swept
+from simstudy.study.labels import added_label, scenario_label, swept
 from simstudy.study.outline import CellEntry, MethodEntry, Outline, RecordEntry, ScenarioEntry
 from simstudy.study.pictures import picture, shown_scenarios
 from simstudy.study.pilot_comparison import compare_pilot
@@ -120,8 +120,8 @@ def _scenario_entries(study: Study, identities: Identities) -> list[ScenarioEntr
     everyone = [*study.scenarios, *study.added_nulls]
     positions = _positions(everyone)
     nulls = [*study.nulls, *study.added_nulls]
-    differing = [*swept(study.scenarios, "name"), *({} for _ in study.added_nulls)]
-    labels = _labels(study.scenarios, differing) + [f"{s.spec}, added" for s in study.added_nulls]
+    differing = [*swept(study.scenarios), *({} for _ in study.added_nulls)]
+    labels = [*_labels(study.scenarios, differing), *map(added_label, study.added_nulls)]
     return [
         ScenarioEntry(
             **_common(scenario, own, identities),

@@ -9,6 +9,7 @@ import numpy as np
 from simstudy.core.adapters import CONSTANT_OUTCOME, BatchTest
 from simstudy.core.data import Batch, Column, Floats
 from simstudy.core.method import Context
+from simstudy.core.rates import simes
 from simstudy.core.result import Rows
 
 
@@ -54,12 +55,6 @@ def _parts(column: Column, values: Floats) -> Iterator[Floats]:
     if _part_count(column) == 1:
         return iter([values])
     return ((values == code).astype(float) for code in range(column.classes))
-
-
-def simes(pvalues: Floats) -> Floats:
-    """Over the last axis, without the tests that failed; NaN if all did."""
-    tests, ranks = (~np.isnan(pvalues)).sum(axis=-1), np.arange(pvalues.shape[-1]) + 1
-    return np.fmin.reduce(np.sort(pvalues) / ranks, axis=-1) * tests
 
 
 def _joined(details: list[Mapping[str, Any]], pvalues: Floats) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.adapters import Rng
 from simstudy.core.data import Data, Floats, Integers, Layout
 from simstudy.core.method import Context
+from simstudy.core.streams import Rng
 from simstudy.learners import Learner, LearnerParams, Predict, Target, make_learner
 from simstudy.learners.features import features_with_owners
 from simstudy.support.errors import InputError

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Rng, Untestable
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, BatchTest, Untestable
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method
 from simstudy.core.result import Result
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, Target
 from simstudy.learners.features import codes_by_appearance, features, features_with_owners

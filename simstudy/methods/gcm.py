@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from simstudy.core.adapters import Rng, Untestable, each_signal, shared_fit
+from simstudy.core.adapters import Untestable, each_signal, shared_fit
 from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
 from simstudy.core.method import COUNTS, DEPENDENT_ROWS, SLOPE, Context, Method
 from simstudy.core.result import Result, Rows
 from simstudy.core.signals import with_signals_in_z
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import LearnerParams, LearnerSetting
 from simstudy.methods.dependent_covariance import covariances

@@ -10,10 +10,10 @@ from simstudy.core.adapters import CONSTANT_SIGNAL
 from simstudy.core.data import Batch, Column, Floats, Integers, Mask, cell_codes
 from simstudy.core.factories import method_factory
 from simstudy.core.method import DEPENDENT_ROWS, Context, Method
+from simstudy.core.rates import simes
 from simstudy.core.result import Rows, failed_rows
 from simstudy.core.truth import Null
 from simstudy.learners.dependence.adjustment import MOST_TERMS
-from simstudy.methods.categories import simes
 from simstudy.methods.covariance import MARKED_SKEW
 from simstudy.methods.gcm import Inference
 from simstudy.methods.moments import Moments, moments

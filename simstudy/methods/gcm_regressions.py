@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.adapters import Rng
 from simstudy.core.data import Data, Floats, Layout
 from simstudy.core.method import Context
+from simstudy.core.streams import Rng
 from simstudy.learners import Learner, make_learner
 from simstudy.learners.adaptive import group_means_suffice, numbers_and_factors, without_levels
 from simstudy.learners.features import features

@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, Rng, Untestable, each_signal
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, Untestable, each_signal
 from simstudy.core.data import Data, Layout
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
+from simstudy.core.streams import Rng
 from simstudy.learners.contract import require_extra
 from simstudy.support.errors import InputError
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at

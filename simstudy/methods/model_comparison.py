@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.adapters import Rng, all_signals
+from simstudy.core.adapters import all_signals
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Result
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.learners.features import features

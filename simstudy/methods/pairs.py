@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from simstudy.core.adapters import Rng, Untestable, shared_fit
+from simstudy.core.adapters import Untestable, shared_fit
 from simstudy.core.data import Batch, Data, Floats, GroupedRows, Integers, Mask
 from simstudy.core.method import Context
 from simstudy.core.result import Result, Rows
+from simstudy.core.streams import Rng
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z
 from simstudy.learners.dependence.adjustment import Adjustment, centred_in_groups
 from simstudy.learners.dependence.arrangement import Arrangement, in_order, row_order

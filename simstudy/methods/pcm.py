@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.core.adapters import CONSTANT_SIGNAL, Rng, Untestable, shared_fit
+from simstudy.core.adapters import CONSTANT_SIGNAL, Untestable, shared_fit
 from simstudy.core.data import Data, Floats
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Result
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward

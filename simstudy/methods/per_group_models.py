@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.core.adapters import Rng, Untestable, all_signals
+from simstudy.core.adapters import Untestable, all_signals
 from simstudy.core.data import Data, Floats, Integers, Layout
 from simstudy.core.factories import method_factory
 from simstudy.core.formula import as_categories
 from simstudy.core.method import Context, Method
 from simstudy.core.result import Result
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods import forward

@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, Rng, Untestable, shared_fit
+from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL, Untestable, shared_fit
 from simstudy.core.data import Data, Floats, Integers, Layout
 from simstudy.core.factories import method_factory
 from simstudy.core.method import EVERYTHING, Context, Method, Unit
 from simstudy.core.result import Result
 from simstudy.core.settings import Count
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting, Predict, Target, make_learner
 from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, check_fit

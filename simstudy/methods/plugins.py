@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.adapters import Answers, Rng, attempt
+from simstudy.core.adapters import Answers, attempt
 from simstudy.core.answers import as_result
 from simstudy.core.data import Batch, Column, Data, Floats, Layout
 from simstudy.core.factories import METHOD_KEYS, finish_method, one_or_list
@@ -18,6 +18,7 @@ from simstudy.core.method import DEPENDENT_ROWS, EVERYTHING, Context, Method, Un
 from simstudy.core.plugins import keyword_sets, open_plugin
 from simstudy.core.result import Rows
 from simstudy.core.settings import checked
+from simstudy.core.streams import Rng
 from simstudy.core.truth import JOINT_SIGNAL, Aspect, Null, Scope
 from simstudy.usercode.global_streams import SeededCalls, global_streams_kept
 

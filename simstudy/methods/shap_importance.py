@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from simstudy.core.adapters import Rng, Untestable, shared_fit
+from simstudy.core.adapters import Untestable, shared_fit
 from simstudy.core.data import Data
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method, Unit
 from simstudy.core.result import Result
 from simstudy.core.settings import Count
+from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, LearnerParams, LearnerSetting
 from simstudy.methods.fitting import FOR_IMPORTANCE, Fitter, all_inputs, check_fit, learner_for

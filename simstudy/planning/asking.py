@@ -160,7 +160,7 @@ def _for_rows(scenarios: Sequence[Scenario], request: PlanRequest) -> Iterator[_
         scenarios = [
             _to_vary(s, own_name(s, request.vary)) for s in _distinct(scenarios, request.vary)
         ]
-    for scenario, own in zip(scenarios, swept(scenarios, "name"), strict=True):
+    for scenario, own in zip(scenarios, swept(scenarios), strict=True):
         yield scenario, {k: v for k, v in own.items() if k != request.vary}, None, None
 
 
@@ -188,7 +188,7 @@ def _for_setting(
     ]
     if not cases:
         raise InputError("No scenario has an `effect` to solve for. Use one such as linear.")
-    labels = swept([scenario for (scenario, _), _, _ in cases], "name")
+    labels = swept([scenario for (scenario, _), _, _ in cases])
     for ((scenario, axis), n, name), own in zip(cases, labels, strict=True):
         yield scenario, {k: v for k, v in own.items() if k != name}, n, axis
 

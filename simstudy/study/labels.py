@@ -11,17 +11,17 @@ from simstudy.core.settings import show
 from simstudy.support.errors import InputError
 
 
-def swept(records: Sequence[Any], by: str) -> list[dict[str, Any]]:
-    """For each record, the settings in which it differs from others with the same `by` field."""
+def swept(records: Sequence[Any]) -> list[dict[str, Any]]:
+    """For each record, the settings in which it differs from others of its name."""
     shown = [{key: show(value) for key, value in r.settings.items()} for r in records]
     values: dict[tuple[str, str], set[str]] = defaultdict(set)
     for record, settings in zip(records, shown, strict=True):
         for key, text in settings.items():
-            values[getattr(record, by), key].add(text)
+            values[record.name, key].add(text)
         if "dependence" not in settings:  # a method lists it only where it is "ignore"
-            values[getattr(record, by), "dependence"].add("")
+            values[record.name, "dependence"].add("")
     return [
-        {key: value for key, value in r.settings.items() if len(values[getattr(r, by), key]) > 1}
+        {key: value for key, value in r.settings.items() if len(values[r.name, key]) > 1}
         for r in records
     ]
 
@@ -38,11 +38,16 @@ def scenario_label(scenario: Scenario, own: Mapping[str, Any], digits: int = 17)
     return f"{scenario.name} ({setting_text(shown)})" if shown else scenario.name
 
 
+def added_label(null: Scenario) -> str:
+    """For a null that the study lacks, and that is run to check the size."""
+    return f"{null.spec}, added"
+
+
 def with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
     """Methods that share a name are told apart by the settings in which they differ."""
     named = tuple(
         replace(method, name=f"{method.name}({setting_text(own)})", swept=own) if own else method
-        for method, own in zip(methods, swept(methods, "name"), strict=True)
+        for method, own in zip(methods, swept(methods), strict=True)
     )
     for name, count in Counter(method.name for method in named).items():
         if count > 1:
@@ -51,7 +56,7 @@ def with_distinct_names(methods: Sequence[Method]) -> tuple[Method, ...]:
 
 
 def refuse_repeats(scenarios: Sequence[Scenario]) -> None:
-    labels = zip(scenarios, swept(scenarios, "name"), strict=True)
+    labels = zip(scenarios, swept(scenarios), strict=True)
     for (name, _), count in Counter((s.name, setting_text(own)) for s, own in labels).items():
         if count > 1:
             raise InputError(

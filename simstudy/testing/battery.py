@@ -28,18 +28,18 @@ class Exercise(NamedTuple):
 
 
 # For so many signals, rows (0 for the usual ones) and a type of data.
-Samples = Callable[[int, int, DataKind], list[Exercise]]
+Exercises = Callable[[int, int, DataKind], list[Exercise]]
 
 
 def battery(
-    samples: Samples, methods: Sequence[Method], sizes: Sequence[int] | None, options: Options
+    exercises: Exercises, methods: Sequence[Method], sizes: Sequence[int] | None, options: Options
 ) -> tuple[list[Case], list[str]]:
     """The cases that each method does not refuse outright, and notes on those that it does."""
     cases, refused = [], []
     for method in (replace(method, signals=None) for method in methods):
         signals = 1 if method.null.scope == "each" else 3
         for size in sizes or [0]:
-            offered = samples(signals, size, options.data)
+            offered = exercises(signals, size, options.data)
             chosen = [one for one in offered if options.data in data_kinds(one.scenario)]
             for position, (usual, usual_n, optional) in enumerate(chosen):
                 usual.refuse_unfit(n := size or usual_n)

@@ -11,7 +11,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.truth import TrueValues
 from simstudy.study import Study
 from simstudy.study.cells import Cell
-from simstudy.study.labels import scenario_label, swept
+from simstudy.study.labels import added_label, scenario_label, swept
 from simstudy.testing.findings import Finding
 from simstudy.testing.options import DEFAULT_BUDGET, Options
 from simstudy.testing.sequential import CheckVerdict
@@ -88,13 +88,13 @@ def unchecked_notes(unchecked: Sequence[Unchecked]) -> list[str]:
 
 def study_cases(study: Study, options: Options, with_nulls: bool) -> list[Case]:
     """`with_nulls` adds the matching null of each cell in which no null holds."""
-    differing = zip(study.scenarios, swept(study.scenarios, "name"), strict=True)
+    differing = zip(study.scenarios, swept(study.scenarios), strict=True)
     labels = {id(scenario): scenario_label(scenario, own) for scenario, own in differing}
     nulls = dict(zip(map(id, study.scenarios), study.nulls, strict=True))
     cases: dict[Any, Case] = {}
 
     def add(scenario: Scenario, n: int, method: Method) -> Case:
-        label = labels.get(id(scenario), f"{scenario.spec}, added")
+        label = labels.get(id(scenario), added_label(scenario))
         case = Case(scenario, n, method, options, label, usual_budget=study.replicates)
         return cases.setdefault((id(scenario), n, id(method)), case)
 

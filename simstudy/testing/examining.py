@@ -115,8 +115,8 @@ def _cases(
     if check == "power":
         raise InputError("Power needs a scenario, such as linear(effect=0.09). Give one.")
     methods = _methods(method, options)
-    samples = faint_links if check == "contract" else NULLS[options.rows]
-    cases, notes = battery(samples, methods, sizes, options)
+    exercises = faint_links if check == "contract" else NULLS[options.rows]
+    cases, notes = battery(exercises, methods, sizes, options)
     if check == "coverage" and options.rows == Options.rows:
         for one in methods:
             link = suited(plain(options.data, _SIGNALS, _EFFECT)(), one)

@@ -21,7 +21,7 @@ _GAP, _GAP_BELOW_TARGET = 0.04, 0.02
 
 RowKind = Literal["independent", "clusters", "time", "dependent"]
 DataKind = Literal["all", "continuous", "discrete", "groups"]
-Levels = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_list)]
+LevelsToJudge = Annotated[tuple[Share, ...], Field(min_length=1), BeforeValidator(as_list)]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Options:
     alpha: Share = 0.05
     data: DataKind = "all"
     rows: RowKind = "independent"
-    levels: Levels | None = None
+    levels: LevelsToJudge | None = None
     at_least: Share | None = None
     false_alarm: Share = FALSE_ALARM
     miss: Share = 0.001
