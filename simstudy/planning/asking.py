@@ -14,7 +14,7 @@ from simstudy.core.rates import Adjust
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Count, Number, Positive, Share, Whole, as_list, checked, show
 from simstudy.planning.axis import Axis
-from simstudy.planning.effort import effort_for
+from simstudy.planning.effort import SearchEffort, effort_for
 from simstudy.planning.headcount import EVEN_ROWS, rows_axis
 from simstudy.planning.question import Question, signal_for
 from simstudy.planning.settings import (
@@ -120,18 +120,8 @@ def questions(
             continue
         if request.effect_sd and scenario.effect is None:
             raise InputError(f"Scenario {scenario.name!r} has no `effect` that could be uncertain.")
-        effort = effort_for(
-            scenario, method, request.precision, request.budget, request.max_n, request.power
-        )
         signal = signal_for(scenario, method, request.signal)
-        # Several searches, a flatter curve and a survey each take more replicates.
-        many_values = request.vary or (axis and not axis.surveyed)
-        if many_values and (request.budget or inf) < _LEAST_BUDGET:
-            raise InputError(
-                f"Many values must be tried. Give a budget of {_LEAST_BUDGET} or more."
-            )
-        if (many_values or request.effect_sd) and not request.budget:
-            effort = replace(effort, budget=3 * effort.budget)
+        effort = _effort(scenario, method, request, axis)
         unlinked = scenario.truth.is_null
         question = Question(
             scenario=scenario,
@@ -153,6 +143,21 @@ def questions(
         if request.prices:  # which refuses a cost that the design lacks, before any simulation
             question.cost(max(EVEN_ROWS, scenario.min_rows))
         yield question
+
+
+def _effort(
+    scenario: Scenario, method: Method, request: PlanRequest, axis: Axis | None
+) -> SearchEffort:
+    """Several searches, a flatter curve and a survey each take more replicates."""
+    many_values = request.vary or (axis and not axis.surveyed)
+    if many_values and (request.budget or inf) < _LEAST_BUDGET:
+        raise InputError(f"Many values must be tried. Give a budget of {_LEAST_BUDGET} or more.")
+    effort = effort_for(
+        scenario, method, request.precision, request.budget, request.max_n, request.power
+    )
+    if (many_values or request.effect_sd) and not request.budget:
+        return replace(effort, budget=3 * effort.budget)
+    return effort
 
 
 def _for_rows(scenarios: Sequence[Scenario], request: PlanRequest) -> Iterator[_Case]:

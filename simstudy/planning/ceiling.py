@@ -45,7 +45,11 @@ def ceiling(simulations: Simulations, precision: float, budget: int) -> Rounds[C
         near = nearest(max(far / 8, min(far, 2)))  # one row is no cluster to some methods
         yield from simulations.run({near: count // 2 + 1} | {far: count})
         found, half = _fitted(simulations)
-        if simulations.mute or simulations.rate(far).value > _NO_CEILING or found.low > _NO_CEILING:
+        if (
+            simulations.gives_nothing
+            or simulations.rate(far).value > _NO_CEILING
+            or found.low > _NO_CEILING
+        ):
             return None
         further = nearest(min(_FAR * half, 4 * far))
         if further > 1.5 * far:

@@ -9,7 +9,7 @@ from simstudy.core.method import Method
 from simstudy.core.scenario import Scenario
 
 _FEW_REPLICATES = 500  # a method that asks for no more in a study has declared itself costly
-_COSTLY = 0.1, 120, 20_000
+_COSTLY = 0.1, 120, 20_000  # as `_by_cost` gives them
 _UNBOUNDED = 1e-4
 _ROUGHER = 3.0
 _ROUGHEST = 0.3

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import copysign, sqrt
 
+import numpy as np
+
 from simstudy.core.scenario import Scenario
 from simstudy.core.streams import stream
 from simstudy.methods.residuals import centred
@@ -26,7 +28,7 @@ def changed(scenario: Scenario, name: str, value: float) -> Scenario:
 
 
 def own_name(scenario: Scenario, name: str) -> str:
-    """ "effect" stands for whichever setting holds the scenario's effect."""
+    """The name "effect" stands for whichever setting holds the scenario's effect."""
     return scenario.effect_setting if name == "effect" else name
 
 
@@ -95,5 +97,5 @@ def _outcome_sd(scenario: Scenario) -> float:
     """Within groups. A plug-in has an example, so that its code need not run here."""
     rows = max(_SAMPLED_ROWS, scenario.min_rows)
     data = scenario.example or scenario.draw(rows, 1, stream("plan")).dataset(0)
-    data = data.rows(data.y == data.y)
+    data = data.rows(~np.isnan(data.y))
     return float(centred([data.y], data.groups).std()) or 1.0

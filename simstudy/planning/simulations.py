@@ -40,7 +40,7 @@ class Simulations:
         self.positions = Positions(self.question)
 
     @property
-    def mute(self) -> bool:
+    def gives_nothing(self) -> bool:
         """The method runs, but gives nothing to decide on. No other position would mend that."""
         return bool(self.rows) and all(
             rows.errors is None and self._needed not in rows.values for rows in self.rows.values()

@@ -35,16 +35,17 @@ def solve(simulations: Simulations, start: float | None = None) -> Rounds[Soluti
         yield from simulations.run(dict.fromkeys(near, question.effort.glimpse))
         return _not_reached(simulations, blind_spot(question))
     effort = question.effort.searching
-    if not question.axis.surveyed and (none := (yield from survey(simulations, effort.budget))):
+    unanswered = None if question.axis.surveyed else (yield from survey(simulations, effort.budget))
+    if unanswered:
         # Failures at far-fetched values alone are no fault of the scenario.
         sound = not simulations.rows[simulations.positions.start].failed.any()
-        none = _from_search(simulations, none)
-        return replace(none, failures=Counter()) if sound else none
+        unanswered = _from_search(simulations, unanswered)
+        return replace(unanswered, failures=Counter()) if sound else unanswered
     question = simulations.question
     search, top = yield from _search(
         simulations, replace(effort, budget=effort.budget - simulations.spent), start
     )
-    if simulations.mute:
+    if simulations.gives_nothing:
         return Solution(question, reason=lacks_output(question), replicates=simulations.spent)
     if search is None and top:
         reason = _levels_off(question, top)
@@ -100,7 +101,7 @@ def _search(
     search = Search(
         question.goal, question.axis, positions.nearest, start or positions.start, effort, budget
     )
-    while not simulations.mute and (more := search.next_round(simulations.seen())):
+    while not simulations.gives_nothing and (more := search.next_round(simulations.seen())):
         yield from simulations.run(more)
         search.effort = effort.at(positions.cell(next(iter(more))).n)
     return search, top

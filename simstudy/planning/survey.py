@@ -36,11 +36,13 @@ def survey(simulations: Simulations, budget: int) -> Rounds[Solution | None]:
     count = max(20, min(question.effort.glimpse // 2, budget // 100))
     yield from simulations.run({own: count})
     for rungs in zip_longest(_ladder(simulations, 1), _ladder(simulations, -1)):
-        if simulations.mute or all(_sides(simulations)):
+        if simulations.gives_nothing or all(_sides(simulations)):
             break
         yield from simulations.run({at: count for at in rungs if at is not None})
-    if simulations.mute or not _working(simulations):
-        return Solution(question, reason=lacks_output(question) if simulations.mute else ALL_FAILED)
+    if simulations.gives_nothing or not _working(simulations):
+        return Solution(
+            question, reason=lacks_output(question) if simulations.gives_nothing else ALL_FAILED
+        )
     if not all(_sides(simulations)):
         yield from simulations.run(dict.fromkeys(_extremes(simulations), 4 * count))
         if not _moves_power(simulations):

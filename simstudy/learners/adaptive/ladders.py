@@ -27,9 +27,8 @@ _LONGEST_OWN_LADDER = 50
 _MOST_OWN_PARAMETERS = 200_000
 _MOST_PRODUCTS = 600
 _VYING_RUNGS = 6  # the depths of a long ladder vie like about so many independent ones
-_FACTORS_ALLOWANCE = (
-    5.5  # two factors crossed are fitted exactly, so a doubtful crossing is worth it
-)
+# Two factors crossed are fitted exactly, so a doubtful crossing is worth it.
+_FACTORS_ALLOWANCE = 5.5
 _OF_Z: tuple[Role, ...] = ("column", "grouping")
 
 
