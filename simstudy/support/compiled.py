@@ -49,7 +49,8 @@ class Kernel:
         try:
             self.compiled = numba.njit(**options)(function)
         except RuntimeError:  # neither the package nor the home folder is writable
-            self.compiled = numba.njit(**options | {"cache": False})(function)
+            uncached: dict[str, Any] = {**options, "cache": False}
+            self.compiled = numba.njit(**uncached)(function)
 
     def __call__(self, *arguments: Any) -> Any:
         if _in_plain_python.get():
