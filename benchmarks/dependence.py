@@ -10,6 +10,7 @@ from simstudy import methods, scenarios
 N = 400
 STRUCTURES = {
     "in time": ({"autocorrelation": 0.8}, "time(time)"),
+    "with a drift": ({"drift": 0.36}, "time(time)"),
     "in clusters of 20": ({"cluster_size": 20, "icc": 0.1, "signal_icc": 0.3}, "cluster(cluster)"),
 }
 
