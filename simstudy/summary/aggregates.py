@@ -11,6 +11,8 @@ import numpy as np
 from simstudy.core.data import Floats
 from simstudy.core.rates import Rate
 
+_PLAINLY = 4  # standard errors of a normal sample's kurtosis
+
 
 class Aggregate(Protocol):
     def add(self, values: Floats) -> None: ...
@@ -67,10 +69,38 @@ class Mean:
 
 
 class Spread(Mean):
-    """The standard deviation."""
+    """The standard deviation.
+
+    Morris's error, which readers check against rsimsum's, is for normal values, and is far too
+    small under long tails. So it gives way to the delta method's, but only where the kurtosis is
+    plainly not the normal's.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._centre: Any = 0.0  # the first mean, near enough to the last to keep the sums precise
+        self._cubes: Any = 0.0
+        self._fourths: Any = 0.0
+
+    def add(self, values: Floats) -> None:
+        is_first = self.count == 0
+        super().add(values)
+        self._centre = np.where(is_first, self._mean, self._centre)
+        deviations = np.where(np.isnan(values), 0, values - self._centre)
+        squares = deviations * deviations
+        self._cubes += np.einsum("ij,ij->j", squares, deviations)
+        self._fourths += np.einsum("ij,ij->j", squares, squares)
 
     def with_error(self) -> tuple[Any, Any]:
-        return self.sd, self.sd / np.sqrt(2 * (self.count - 1))
+        kurtosis = self._kurtosis()
+        is_unusual = abs(kurtosis - 3) > _PLAINLY * np.sqrt(np.divide(24, self.count))
+        relative_variance = np.where(is_unusual, np.maximum(kurtosis - 1, 0), 2) / (self.count - 1)
+        return self.sd, self.sd * np.sqrt(relative_variance) / 2
+
+    def _kurtosis(self) -> Any:
+        shift, variance = self._mean - self._centre, np.divide(self._squares, self.count)
+        fourth = np.divide(self._fourths - 4 * shift * self._cubes, self.count)
+        return (fourth + 6 * shift**2 * variance + 3 * shift**4) / variance**2
 
     def influence(self, values: Floats) -> Floats:
         return (values - self._mean) ** 2 / _twice(self.sd)

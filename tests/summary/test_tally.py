@@ -66,6 +66,19 @@ def test_windows_add_up_to_the_naive_measures(seed, cut, truth):
     assert {name: ours[name] for name in naive} == pytest.approx(naive, abs=1e-6)
 
 
+@pytest.mark.parametrize("truth", [0.0, 1e6])
+def test_the_empirical_se_s_error_allows_for_long_tails(truth):
+    samples = truth + np.random.default_rng(1).exponential(size=(5000, 400))
+    found = []
+    for b in samples[:200]:
+        rows = wald_rows(b, np.ones(400))
+        found.append(measures(truth, rows.sets(0, 3), rows.sets(3, 400))["empirical_se_mcse"])
+    first = samples[0]
+    naive = first.std(ddof=1) * np.sqrt((stats.kurtosis(first) + 2) / (4 * 399))
+    assert found[0] == pytest.approx(naive)
+    assert np.mean(found) == pytest.approx(samples.std(axis=1).std(), rel=0.1)
+
+
 def test_a_new_measure_gets_its_column_and_its_error():
     mae = Measure(lambda rows, against: abs(bias(rows, against)), Mean, "estimate")
     tally = Tally(Yardstick(TrueValues(np.array([1.0])), 0.05), MEASURES | {"mae": mae})
