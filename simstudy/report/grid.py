@@ -1,10 +1,12 @@
 """A view's points by row and column, and the words in which a paper's table gives them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from math import floor, log10
 from statistics import median_low
 from typing import Any
 
+from simstudy.core.wording import number
 from simstudy.report.glossary import PERCENTAGES, title_of
 from simstudy.report.points import Point
 from simstudy.report.view import View, reasons
@@ -45,6 +47,17 @@ class Grid:
         ]
 
 
+def header_lines(
+    corner: list[str], heads: list[list[str]]
+) -> Iterator[tuple[list[str], list[tuple[str, int]]]]:
+    """Each line's corner, and its titles with the columns that they span."""
+    depth = len(heads[0])
+    for level in range(1, depth + 1):
+        runs = groupby(head[:level] for head in heads)
+        spans = [(head[-1], len(list(run))) for head, run in runs]
+        yield corner if level == depth else [""] * len(corner), spans
+
+
 def without_repeats(rows: Iterable[list[Any]], names: int) -> Iterator[list[Any]]:
     """Each of a row's first `names` is left out where the row above begins the same."""
     above: list[Any] = []
@@ -67,7 +80,7 @@ def cell_texts(view: View) -> dict[Point, str]:
             elif is_rate:
                 text = _percentage(point, max(1, median_low(known or [1])))
             elif places is None:
-                text = f"{point.value:zg}" if point.value % 1 else f"{point.value:z,.0f}"
+                text = number(point.value) if point.value % 1 else f"{point.value:z,.0f}"
             else:
                 places = max(known) if max(known) - min(known) <= _MOST_PADDING else places
                 text = f"{point.value:z,.{places}f} ({point.error:,.{places}f})"

@@ -42,6 +42,19 @@ def latex_text(text: str) -> str:
     return "".join(map(_character, re.sub("-(?=-)", "-\0", text)))
 
 
+def printed_width(text: str) -> float:
+    """Roughly, in points of LaTeX's usual ten-point type."""
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> float:
+    if _character(character).startswith(r"\ifdefined"):
+        return 45  # its code point
+    if character in " .,:;()[]|fijlrst":
+        return 3.6
+    return 8 if character.isupper() or character in "%&=+-<>≤≥mw" else 5.2
+
+
 def _character(character: str) -> str:
     if character in _SYMBOLS:
         return _SYMBOLS[character]

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import groupby
 from math import nan
 
 import pandas as pd
 
+from simstudy.core.settings import Positive, checked
 from simstudy.report.document import markdown_text
-from simstudy.report.grid import MARKS, Grid, cell_texts, table_notes, without_repeats
+from simstudy.report.grid import MARKS, Grid, cell_texts, header_lines, table_notes, without_repeats
 from simstudy.report.latex import latex_text
 from simstudy.report.points import Point
+from simstudy.report.tabular import Tabular
 from simstudy.support.errors import InputError
 from simstudy.support.terminal import plain
 
@@ -48,6 +49,7 @@ class ResultTable:
         label: str | None = None,
         booktabs: bool = False,
         notes: bool = True,
+        width: float = 345,
     ) -> str:
         r"""The table as LaTeX, which needs no package unless `booktabs` is set.
 
@@ -62,6 +64,9 @@ class ResultTable:
             Draw the rules with the booktabs package, as many journals ask.
         notes : bool, default True
             Put the notes in small type below it.
+        width : float, default 345
+            The width of the page's text in points; by default that of LaTeX's ``article``. A wider
+            table is set in smaller type, and if need be in parts, one below the other.
 
         Returns
         -------
@@ -77,7 +82,8 @@ class ResultTable:
         """
         if label is not None and (caption is None or not re.fullmatch(r"[\w:./-]+", label, re.A)):
             raise InputError("A `label` needs a `caption`, and a plain name such as 'tab:size'.")
-        lines = list(self._tabular(booktabs))
+        tabular = Tabular(self._corner, self._heads, list(self._body()), booktabs)
+        lines = tabular.within(checked("width", width, Positive))
         if notes:
             lines.append(rf"\par\smallskip{{\footnotesize {latex_text(' '.join(self.notes))}\par}}")
         if caption is not None:
@@ -109,7 +115,7 @@ class ResultTable:
         head = [
             [cell("th", name, "left") for name in corner]
             + [cell("th", text, "center" if span > 1 else "right", span) for text, span in spans]
-            for corner, spans in self._header()
+            for corner, spans in header_lines(self._corner, self._heads)
         ]
         body = [
             [cell("td", name, "left") for name in stub] + [cell("td", t, "right") for t in texts]
@@ -170,7 +176,7 @@ class ResultTable:
     def __repr__(self) -> str:
         heads = [
             [*corner, *(name for text, span in spans for name in (text, *[""] * (span - 1)))]
-            for corner, spans in self._header()
+            for corner, spans in header_lines(self._corner, self._heads)
         ]
         rows = [[*map(plain, row)] for row in (*heads, *([*s, *t] for s, t in self._body()))]
         left = len(self._corner)
@@ -187,36 +193,8 @@ class ResultTable:
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    def _header(self) -> Iterator[tuple[list[str], list[tuple[str, int]]]]:
-        """Each line's corner, and its titles with the columns that they span."""
-        depth = len(self._heads[0])
-        for level in range(1, depth + 1):
-            runs = groupby(self._heads, lambda head: head[:level])  # noqa: B023
-            spans = [(head[-1], len(list(run))) for head, run in runs]
-            yield self._corner if level == depth else [""] * len(self._corner), spans
-
     def _body(self) -> Iterator[tuple[list[str], list[str]]]:
         return zip(without_repeats(self._stubs, len(self._corner)), self._cells, strict=True)
-
-    def _tabular(self, booktabs: bool) -> Iterator[str]:
-        rules = ("toprule", "midrule", "bottomrule", "cmidrule(lr)")
-        top, middle, bottom, part = rules if booktabs else ("hline", "hline", "hline", "cline")
-        yield rf"\begin{{tabular}}{{{'l' * len(self._corner)}{'r' * len(self._heads)}}}"
-        yield f"\\{top}"
-        for corner, spans in self._header():
-            titles, under, last = [], "", len(corner)
-            for text, span in spans:
-                titles.append(rf"\multicolumn{{{span}}}{{c}}{{{latex_text(text)}}}")
-                under += rf"\{part}{{{last + 1}-{last + span}}}"
-                last += span
-            yield " & ".join([*map(latex_text, corner), *titles]) + r" \\"
-            yield f"\\{middle}" if any(corner) else under
-        for place, (stub, texts) in enumerate(self._body()):
-            if place and len(stub) > 1 and stub[0]:
-                yield r"\noalign{\smallskip}"
-            yield " & ".join([*map(latex_text, stub), *map(_latex_number, texts)]) + r" \\"
-        yield f"\\{bottom}"
-        yield r"\end{tabular}"
 
 
 def _index(points: list[Point], factors: Sequence[str], placed: Sequence[str]) -> pd.Index:
@@ -225,9 +203,3 @@ def _index(points: list[Point], factors: Sequence[str], placed: Sequence[str]) -
     ]
     index = pd.MultiIndex.from_arrays(levels, names=factors)
     return index if len(factors) > 1 else index.get_level_values(0)
-
-
-def _latex_number(text: str) -> str:
-    number = text.rstrip(MARKS)
-    marks = text[len(number) :].replace("†", r"\dagger")
-    return latex_text(number) + (rf"\rlap{{$^{{{marks}}}$}}" if marks else "")

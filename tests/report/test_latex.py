@@ -1,5 +1,6 @@
 """The LaTeX that we write compiles, with no package and whatever the names."""
 
+import re
 import shutil
 
 import pytest
@@ -30,3 +31,23 @@ def test_tables_with_awkward_names_compile(tmp_path):
     paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     assert latex_faults(paper, tmp_path) == []
     assert latex_faults(paper.replace(r"\#", "#"), tmp_path) != []
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
+def test_a_wide_table_stays_on_the_page_and_keeps_its_values(tmp_path):
+    name = "A scenario with a name far too long for one line of a table"
+    links = scenarios.linear(signals=1, effect=[0, 0.2], name=name)
+    results = run_here(links, ["gcm", "correlation", "regression"], [40, 60, 80], 20)
+    tables = [
+        results.table(rows="scenario", columns=["n", "method"]),
+        results.table(["bias", "rmse"], rows="n", columns=["scenario", "measure", "method"]),
+        results.table(rows="effect", columns=["method", "n"], where={"n": [40, 80]}),
+    ]
+    for table in tables:
+        whole, parted = (re.findall(r"[\d.]+\\?%? \(", table.to_latex(width=w)) for w in (9e3, 345))
+        assert whole
+        assert sorted(whole) == sorted(parted)
+    body = "".join(table.to_latex("Wide") for table in tables)
+    paper = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
+    assert latex_faults(paper, tmp_path) == []
+    assert "Overfull" not in (tmp_path / "paper.log").read_text(errors="replace")
