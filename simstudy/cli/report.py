@@ -1,5 +1,6 @@
 """`simstudy report`"""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,11 +39,12 @@ def report(
 
 
 def show_results(results: Any) -> None:
-    """Write the report, and print its main table and recommendation."""
-    _print_results(results, results.report())
+    """Write the report, and print its main table and recommendation, but no note of the run's."""
+    told = {line for scenario in results.outline.scenarios for line in scenario.notes}
+    _print_results(results, results.report(), told)
 
 
-def _print_results(results: Any, path: Path) -> None:
+def _print_results(results: Any, path: Path, told: Collection[str] = ()) -> None:
     from simstudy.report.estimates import compares_estimators, estimation_table
     from simstudy.report.findings import cautions
     from simstudy.report.scorecard import score_table
@@ -59,7 +61,8 @@ def _print_results(results: Any, path: Path) -> None:
     else:
         _print_rates(summary, choices.lead.n if choices.lead else summary.sizes[-1])
     for caution in cautions(summary):
-        say(caution, "! ")
+        if caution not in told:
+            say(caution, "! ")
     if lead := choices.lead:
         for line in dict.fromkeys([*choices.answer(), *lead.advice()]):
             say(line, "- ")

@@ -161,6 +161,7 @@ def _common(record: Any, own: Mapping[str, Any], identities: Identities) -> dict
         "digest": identities.of(record).own.digest,
         "files": identities.of(record).own.files,
         "code": identities.of(record).built_in.digest,
+        "has_user_code": identities.of(record).own.has_user_code,
     }
 
 

@@ -10,6 +10,7 @@ from simstudy.core.wording import listed, number_with_error
 from simstudy.report.grid import without_repeats
 from simstudy.report.tables import MOST_ROWS, ShortTable, grid_table, measure_entry
 from simstudy.report.view import View, view_of, view_of_rows
+from simstudy.summary.measures import RANKED_ESTIMANDS
 from simstudy.summary.table import Summary
 
 _HEADLINE = ("bias", "rmse", "coverage")
@@ -24,7 +25,6 @@ _TABULATED = (
     "coverage",
     "ruled_out_rate",
 )
-_RANKED = ("importance", "share")
 _MOST_SENTENCES = 6
 
 
@@ -36,13 +36,28 @@ def all_estimate(summary: Summary) -> bool:
 
 
 def compares_estimators(summary: Summary) -> bool:
-    """Whether the study is about estimates: all of its methods give them, and not all are tests."""
+    """Whether the study is about estimates: all of its methods give them, and not all are tests.
+
+    Most estimators give a p-value too, and most tests an estimate, so then the design decides.
+    """
     given = _given(summary)
     estimating = given[[*_HEADLINE, *_WITHOUT_TRUTH]].any(axis=1)
-    if any(method.estimand in _RANKED for method in summary.outline.methods):
+    if any(method.estimand in RANKED_ESTIMANDS for method in summary.outline.methods):
         return False
     tests = given["rejection_rate"]
-    return bool((estimating & ~tests).any() and (estimating | ~tests).all())
+    if not (estimating | ~tests).all():
+        return False
+    return bool((estimating & ~tests).any()) or _is_designed_for_estimates(summary)
+
+
+def _is_designed_for_estimates(summary: Summary) -> bool:
+    """Any one of these signs is common in a study of tests too, so it takes two."""
+    outline, cells = summary.outline, _own(summary)
+    judged = cells[cells["bias"].notna() & (cells["reading"] != "size")]
+    own_estimator = any(outline.methods[i].has_user_code for i in judged["method_id"])
+    own_truth = any(outline.scenarios[i].has_user_code for i in judged["scenario_id"])
+    no_null = not (cells["reading"] == "size").any()
+    return own_estimator + own_truth + no_null >= 2
 
 
 def headline_view(summary: Summary) -> View:

@@ -15,7 +15,7 @@ class RecordEntry:
     """`swept` holds the settings that tell it from its namesakes; `settings`, all, as text.
 
     `digest` changes with its settings and the user's code, `files` with each of the user's
-    modules, and `code` with simstudy's.
+    modules, and `code` with simstudy's. `has_user_code` tells a plug-in from a built-in kind.
     """
 
     name: str
@@ -25,6 +25,7 @@ class RecordEntry:
     digest: str
     files: dict[str, str]
     code: str = field(default="", kw_only=True)
+    has_user_code: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from simstudy.core.result import Rows
 from simstudy.core.truth import TrueValues
 from simstudy.summary.aggregates import Aggregate, Mean, Proportion, RootMean, Spread
 
-_RANKED_ESTIMANDS = ("share", "importance")
+RANKED_ESTIMANDS = ("share", "importance")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def mean_estimate(rows: Rows, against: Yardstick) -> Floats:
 @measure(Proportion, needs="estimate")
 def first_rate(rows: Rows, against: Yardstick) -> Floats | None:
     """How often each output alone has the largest importance."""
-    if against.estimand not in _RANKED_ESTIMANDS or rows.shape[1] == 1:
+    if against.estimand not in RANKED_ESTIMANDS or rows.shape[1] == 1:
         return None
     largest = rows["estimate"].max(axis=1, keepdims=True)
     top = rows["estimate"] == largest

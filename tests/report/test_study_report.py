@@ -1,15 +1,19 @@
+import inspect
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import run_here
 from markdown_it import MarkdownIt
 
 from simstudy import Result, methods, scenarios
 from simstudy.cli.rate_table import legend, rate_lines
 from simstudy.report.document import markdown_text
+from simstudy.report.estimates import compares_estimators
 from simstudy.report.findings import cautions, findings
 from simstudy.report.spreadsheet import csv_text
 from simstudy.report.study import study_document
@@ -118,6 +122,40 @@ def test_a_study_of_estimators_leads_with_bias_rmse_and_coverage(cli):
     findings = next(block["lines"] for block in document.blocks if block["kind"] == "bullets")
     assert findings[2].startswith("halved is biased")
     assert "No bias shows beyond Monte Carlo error for gcm." in findings
+
+
+def fitted(x, y, z):
+    return Result(0.5, estimate=np.cov(x, y)[0, 1] / x.var())
+
+
+def sloped(n, rng, effect=0.0):
+    x, spare = rng.normal(size=(2, n))
+    return pd.DataFrame({"x": x, "y": effect * x + rng.normal(size=n), "spare": spare})
+
+
+@pytest.mark.parametrize(
+    ("own_truth", "tests", "effect", "leads"),
+    [
+        (True, [fitted, "gcm"], [0, 0.5], True),
+        (True, ["gcm"], 0.5, True),
+        (False, [fitted], 0.5, True),
+        (True, ["gcm"], [0, 0.5], False),
+        (False, ["gcm"], 0.5, False),
+        (True, [fitted, "omnibus"], 0.5, False),
+    ],
+)
+def test_the_design_tells_estimators_with_pvalues_from_tests(own_truth, tests, effect, leads):
+    own = {"formula": "y ~ x | 1", "linked": "x", "truth": {"x": "effect"}}
+    make = partial(scenarios.plugin, sloped, **own) if own_truth else scenarios.linear
+    assert compares_estimators(run_here(make(effect=effect), tests, 40, 5).measures) == leads
+
+
+def test_a_run_gives_a_scenario_s_note_once(cli):
+    Path("own.py").write_text(f"import pandas as pd\n{inspect.getsource(sloped)}")
+    study = '[[scenario]]\nkind = "own.py:sloped"\nformula = "y ~ x | 1"\n[[method]]\nkind = "gcm"'
+    Path("own.toml").write_text(f"n = 40\nreplicates = 5\n{study}")
+    for command in (("run", "own.toml", "--out", "out", "--workers", "0"), ("report", "out")):
+        assert "".join(cli(*command)[1:]).count("unused") == 1
 
 
 def test_a_paper_s_files_stay_up_to_date_and_spare_the_user_s(cli):
