@@ -12,6 +12,7 @@ from simstudy.report.tables import ShortTable
 from simstudy.report.view import view_of
 from simstudy.summary.columns import measures_of
 from simstudy.summary.table import Summary
+from simstudy.usercode.releases import NUMERICAL, PYTHON
 
 _SCOPES = {
     "each": "each signal",
@@ -146,7 +147,9 @@ def _methods(document: Document, summary: Summary) -> None:
         counts = dict.fromkeys(f"{count:,}" for count in own["replicates"].agg(["min", "max"]))
         rows.append([method.name, method.spec, _SCOPES[method.null.scope], " to ".join(counts)])
     ShortTable(["Method", "Definition", "Looks at", "Replicates"], rows, "", 3).add_to(document)
-    versions = ", ".join(f"{name} {version}" for name, version in outline.versions.items())
+    first = ("simstudy", PYTHON, *NUMERICAL)  # the rest may be dozens that these depend on
+    names = sorted(outline.versions, key=lambda name: name not in first)
+    versions = listed((f"{name} {outline.versions[name]}" for name in names), 12)
     document.paragraph(f"Versions: {versions}.")
 
 

@@ -11,9 +11,9 @@ from simstudy.report.document import Document
 from simstudy.report.grid import Grid
 from simstudy.report.measure_table import ResultTable
 from simstudy.report.roles import plot_roles, table_roles
-from simstudy.report.view import WITHOUT_ERROR, View, view_of, with_values
+from simstudy.report.view import WITHOUT_ERROR, View, places_shown, view_of, with_values
 from simstudy.summary.columns import measures_of
-from simstudy.summary.further import further
+from simstudy.summary.further import Places, further
 from simstudy.summary.table import Summary
 from simstudy.summary.wishes import wishes
 from simstudy.support.errors import InputError
@@ -28,7 +28,9 @@ _VECTOR_FORMS = ("pdf", "svg")
 _PAGE_ZOOM = 0.72  # a paper is narrower than a report, and its figure's text must stay legible
 
 
-def _summary_with(usual: Summary, shown: Names, alpha: object, measures: object) -> Summary:
+def _summary_with(
+    usual: Summary, shown: Names, alpha: object, measures: object, only: Places
+) -> Summary:
     """One that has the measures `shown`."""
     names = as_list(shown)
     if not names or not all(isinstance(name, str) for name in names):
@@ -39,7 +41,7 @@ def _summary_with(usual: Summary, shown: Names, alpha: object, measures: object)
     if alpha is None and measures is None and not lacking:
         return usual
     try:
-        return further(usual, alpha, [lacking, measures], added=False)
+        return further(usual, alpha, [lacking, measures], added=False, only=only)
     except InputError:
         if {"power", "size"}.isdisjoint(lacking):
             raise
@@ -76,7 +78,8 @@ class Request:
         return ResultTable(Grid(view, *table_roles(view, down, across)))
 
     def _view(self, placed: list[str]) -> View:
-        asked = _summary_with(self.summary, self.measure, self.alpha, self.measures)
+        only = places_shown(self.summary, placed, self.where)
+        asked = _summary_with(self.summary, self.measure, self.alpha, self.measures, only)
         names = list(dict.fromkeys(as_list(self.measure)))
         return with_values(view_of(asked, names, placed, self.where, self.summary))
 

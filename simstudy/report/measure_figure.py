@@ -34,6 +34,7 @@ from simstudy.support.errors import InputError
 
 _MOST_PANELS = 60
 _MOST_COLUMNS = 5
+_TITLE_LINES = 5  # what tells panels apart comes last in their titles, so little may be cut
 _DIGIT_INCHES = 0.08
 _LOW_RATES = 0.5  # a rate axis ends at 100% only if some rate exceeds this
 _DASHES = ("-", "--", "-.", (0, (1, 1)), (0, (5, 1, 1, 1, 1, 1)))
@@ -60,7 +61,7 @@ def measure_figure(view: View, roles: PlotRoles, ax: Axes | None = None, zoom: f
         if len(axes) == 1:
             title = ", ".join(filter(None, [view.shared(roles.placed), title]))
         if not axis.get_title():
-            axis.set_title(_literal(label(title, width)))
+            axis.set_title(_literal(label(title, width, _TITLE_LINES)))
     if len(axes) > 1 and (shared := view.shared(roles.placed)):
         figure.supxlabel(_literal(label(shared, 90)), size="medium", color=GREY)
     handles = drawing.legend()

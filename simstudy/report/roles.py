@@ -7,7 +7,7 @@ from simstudy.report.view import View
 from simstudy.support.errors import InputError
 
 _MOST_LINES = 8
-_MOST_DOTS = 3  # side by side at one name
+_MOST_DOTS = 3  # one above the other at one name
 _MOST_COLUMNS = 6
 
 
@@ -43,8 +43,9 @@ def plot_roles(
     along = x or _axis(view, [*lines, *panels])
     placed = [along, *lines, *panels]
     others = view.varying(placed)
+    sideways = x is None and not view.is_numeric(along)
     if not lines:
-        most = _MOST_LINES if view.is_numeric(along) else _MOST_DOTS
+        most = _MOST_DOTS if sideways else _MOST_LINES
         lines = _first_that_fits(view, [f for f in others if f != "measure"], placed, most)
     others = [factor for factor in others if factor not in lines]
     if one_panel:
@@ -55,7 +56,6 @@ def plot_roles(
                 f"{col or 'measure'} with `where`."
             )
         lines, others = [*lines, *others], []
-    sideways = x is None and not view.is_numeric(along)
     return PlotRoles(along, lines, [*others, *panels], sideways)
 
 

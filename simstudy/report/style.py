@@ -22,6 +22,7 @@ COLOURS = (BLUE, ORANGE, GREEN, RED, "#CC79A7", "#56B4E9", "#000000", "#882255",
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h")
 
 _DPI = 130
+_FONT = "DejaVu Sans"
 # So that the same results give the same bytes.
 _UNDATED = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 _SETTINGS = {
@@ -29,7 +30,6 @@ _SETTINGS = {
     "text.usetex": False,
     "pdf.fonttype": 42,  # journals refuse matplotlib's usual Type 3 fonts
     "svg.hashsalt": "simstudy",
-    "font.family": "DejaVu Sans",
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.edgecolor": "#AAB3BD",
@@ -51,6 +51,9 @@ def plot_style() -> Iterator[None]:
     Logarithmic axes need a plain tick formatter here, since no text is parsed as mathematics.
     """
     settings: Any = {**seaborn.axes_style("whitegrid"), **_SETTINGS}
+    # The fonts that the user has named supply the letters that ours lacks, such as Chinese ones.
+    own = [name for name in matplotlib.rcParams["font.family"] if name not in (_FONT, "sans-serif")]
+    settings["font.family"] = [_FONT, *own]
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
@@ -110,7 +113,7 @@ def looks(names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
     return {name: {"color": colour, "marker": marker} for name, colour, marker in paired}
 
 
-def label(text: object, width: int = 34) -> str:
-    """A user's text, wrapped to at most two lines."""
+def label(text: object, width: int = 34, lines: int = 2) -> str:
+    """A user's text, wrapped to at most so many lines."""
     breakable = str(text) if len(str(text)) <= width else re.sub(r"(?<=\w)\(", " (", str(text))
-    return textwrap.fill(breakable, width, max_lines=2, placeholder="…")
+    return textwrap.fill(breakable, width, max_lines=lines, placeholder="…")

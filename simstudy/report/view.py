@@ -122,6 +122,16 @@ def view_of(
     return view
 
 
+def places_shown(
+    summary: Summary, placed: Sequence[str], where: Mapping[str, object] | None
+) -> set[tuple[int, str]]:
+    """The cells and signals in a view, before its measures and levels have been computed."""
+    known = set(view_of(summary, "replicates").factors) - {"alpha", "measure"}
+    picks = {factor: wanted for factor, wanted in _checked_where(where).items() if factor in known}
+    view = view_of(summary, "replicates", ["signal"] * ("signal" in placed), picks)
+    return {(point.row["cell"], point.row["signal"]) for point in view.points}
+
+
 def view_of_rows(
     summary: Summary, rows: pd.DataFrame, measures: Sequence[str], usual: Summary | None = None
 ) -> View:
@@ -151,7 +161,7 @@ def view_of_rows(
 
 def with_values(view: View) -> View:
     """Less the methods and scenarios to which its measures do not apply. What failed stays."""
-    due = [point for point in view.points if point.known or point.row["failed"] or _why(point)]
+    due = [point for point in view.points if point.known or _is_lost(point) or _why(point)]
     methods, scenarios = ({p.row[name] for p in due} for name in ("method_id", "scenario_id"))
     if not any(point.known for point in view.points):
         names = listed(dict.fromkeys(point.measure for point in view.points))
@@ -171,6 +181,11 @@ def _why_none(view: View) -> str:
         "A rate needs p-values, bias needs estimates and a true value, and coverage needs "
         "intervals too. Some measures concern only nulls, and some only links."
     )
+
+
+def _is_lost(point: Point) -> bool:
+    """Whether failures left too few replicates to tell if its measure applies."""
+    return point.row["failed"] > max(0, point.row["replicates"] - 2)
 
 
 def _why(point: Point) -> str:

@@ -1,6 +1,6 @@
 """The summary at other levels than the study's, and with measures beyond the usual ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,10 +26,17 @@ from simstudy.support.errors import InputError
 _BY_LEVEL = {name: measure for name, measure in USUAL.items() if uses_alpha(measure)}
 
 Columns = dict[str, Any]  # of one cell at one level, with an entry for each of its signals
+Places = Collection[tuple[int, str]]  # each the position of a cell, and one of its signals
 
 
-def further(summary: Summary, alpha: object, measures: object, added: bool) -> Summary:
-    """Of the study's own cells, or of the `added` ones. A last column says why a value is empty."""
+def further(
+    summary: Summary, alpha: object, measures: object, added: bool, only: Places | None = None
+) -> Summary:
+    """Of the study's own cells, or of the `added` ones. A last column says why a value is empty.
+
+    Statistics, which may be slow, are left empty outside `only`. Rates never are, since sizes are
+    judged all together.
+    """
     outline, usual = summary.outline, summary.frame
     cells = rows_by_cell(outline, summary.source)
     levels = [outline.alpha] if alpha is None else chosen_levels(alpha)
@@ -37,8 +44,12 @@ def further(summary: Summary, alpha: object, measures: object, added: bool) -> S
     new = [column for name in chosen for column in (name, error_column(name))]
     frame = _with_room(summary, new, alpha is not None)[usual["added"] == added]
     remarks = Remarks()
-    wanted = [cell for cell in cells if cell.scenario.added == added]
-    found = [_cell_columns(cell, levels, chosen, remarks) for cell in wanted]
+    wanted = {
+        cell: [i for i, name in enumerate(cell.signals) if only is None or (index, name) in only]
+        for index, cell in enumerate(cells)
+        if cell.scenario.added == added
+    }
+    found = [_cell_columns(cell, own, levels, chosen, remarks) for cell, own in wanted.items()]
     parts = []
     for position, level in enumerate(levels):
         part = _filled(frame, [by_level[position] for by_level in found])
@@ -80,7 +91,7 @@ def _interval_columns(chosen: Chosen) -> list[str]:
 
 
 def _cell_columns(
-    cell: CellRows, levels: list[float], chosen: Chosen, remarks: Remarks
+    cell: CellRows, places: list[int], levels: list[float], chosen: Chosen, remarks: Remarks
 ) -> list[Columns]:
     added_up = {name: m for name, m in chosen.items() if isinstance(m, Measure)}
     statistics = {name: m for name, m in chosen.items() if isinstance(m, Statistic)}
@@ -88,7 +99,7 @@ def _cell_columns(
     for columns in by_level:
         for name in statistics:
             columns[name], columns[error_column(name)] = np.full((2, len(cell.signals)), np.nan)
-    for place in range(len(cell.signals)):
+    for place in places:
         for (name, level), pair in _answers(cell, place, levels, statistics, remarks).items():
             columns = by_level[levels.index(level)]
             columns[name][place], columns[error_column(name)][place] = pair

@@ -4,6 +4,7 @@ import io
 import re
 from html.parser import HTMLParser
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +171,39 @@ def test_a_setting_may_be_called_alpha():
     assert results.table("bias", rows="alpha").to_frame().index.tolist() == [1, 100]
     both = results.table("bias", rows="method_alpha", columns="alpha", alpha=[0.01, 0.05])
     assert both.to_frame().shape == (2, 2)
+
+
+def test_the_user_s_measure_is_computed_only_where_it_is_shown(results):
+    seen = set()
+
+    def middle(rows):
+        seen.add((rows["n"].iloc[0], rows["effect"].iloc[0], rows["pvalue"].median()))
+        return rows["pvalue"]
+
+    where = {"scenario": "linear", "effect": 0.3, "groups": 2, "n": 80, "method": "gcm"}
+    table = results.table("middle", where=where, measures=middle)
+    assert len(seen) == 1
+    row = row_of(results.summary(measures=middle), **where, signal="x1")
+    assert table.to_frame().squeeze() == row["middle"]
+
+
+def test_a_few_failures_keep_no_panel_to_which_the_measure_does_not_apply(results):
+    figure = results.plot("auc", x="n", col="scenario", where={"scenario": "linear"})
+    assert len(figure.axes) == 2
+    assert all("effect=0.3" in title for title in drawn(figure))
+
+
+def test_methods_have_the_colours_along_names_too(results):
+    figure = results.plot(x="scenario")
+    assert all({"gcm", "correlation"} <= lines.keys() for lines in drawn(figure).values())
+
+
+def test_long_titles_still_tell_their_panels_apart():
+    links = scenarios.linear(effect=[0, 0.1, 0.2], groups=[2, 4], name="A rather long name " * 2)
+    assert len(drawn(run_here(links, "gcm", 40, 5).plot(x="n", col="scenario"))) == 6
+
+
+def test_the_user_s_font_supplies_letters_that_ours_lacks(results):
+    with matplotlib.rc_context({"font.family": "STIXGeneral"}):
+        figure = results.plot(where={"scenario": "u_shaped"})
+    assert figure.axes[0].title.get_fontfamily() == ["DejaVu Sans", "STIXGeneral"]
