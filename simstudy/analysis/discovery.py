@@ -13,9 +13,9 @@ from simstudy.analysis.variables import variables
 from simstudy.core.adapters import CONSTANT_OUTCOME, CONSTANT_SIGNAL
 from simstudy.core.method import Method
 from simstudy.core.rates import simes
-from simstudy.learners.contract import require_extra
 from simstudy.methods.covariance import TOO_FEW_ROWS
 from simstudy.support.errors import InputError
+from simstudy.support.extras import require_extra
 
 # A variable that the conditions settle can say nothing more about another.
 _NO_EVIDENCE = (CONSTANT_OUTCOME, CONSTANT_SIGNAL, TOO_FEW_ROWS)

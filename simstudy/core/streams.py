@@ -1,8 +1,10 @@
 """Random streams named by their coordinates, so that no draw depends on how work is split."""
 
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 Rng = np.random.Generator
 
@@ -16,3 +18,9 @@ def stream(*coordinates: str | int) -> Rng:
     text = "\x1f".join(map(str, coordinates))
     entropy = np.frombuffer(blake2b(text.encode(), digest_size=16).digest(), "<u4")
     return np.random.Generator(np.random.SFC64(entropy))
+
+
+def random_words(rng: Rng, sets: int, count: int) -> NDArray[np.uint32]:
+    """For each set, more than `count` words of 32 random bits."""
+    bits: Any = rng.bit_generator.random_raw((sets, count // 2 + 1))
+    return bits.view(np.uint32)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from simstudy.core.data import Floats
 from simstudy.core.method import ModelFamily
 from simstudy.core.settings import checked
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.extras import require_extra
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 Target = Literal["mean", "median", "probabilities"]
@@ -236,12 +236,6 @@ class Learner:
             point_global_streams_at(rng)  # shap draws from numpy's global generator
             explainer = shap.PermutationExplainer(self._fit(x, y, task), background)
             return explainer(x_test, max_evals=2 * (2 * x.shape[1] + 1), silent=True).values
-
-
-def require_extra(extra: str, who_needs: str, module: str = "") -> None:
-    if find_spec(module or extra) is None:
-        mend = f'In a copy of simstudy, run: pip install ".[{extra}]"'
-        raise InputError(f"{who_needs} the {extra} package. {mend}")
 
 
 def _prepared(fit: Callable[..., Predict], x: Floats, y: Floats, task: FitRequest) -> Predict:

@@ -10,9 +10,10 @@ from pydantic import AfterValidator, FilePath
 
 from simstudy.core.data import Floats
 from simstudy.core.settings import Count, Positive
-from simstudy.learners.contract import FitRequest, Learner, Predict, Target, require_extra
+from simstudy.learners.contract import FitRequest, Learner, Predict, Target
 from simstudy.learners.features import Scaling
 from simstudy.support.errors import InputError
+from simstudy.support.extras import require_extra
 
 Checkpoint = Annotated[FilePath, AfterValidator(lambda path: str(path.absolute()))]
 _WHICH_WEIGHTS = ("model_path", "checkpoint_version")

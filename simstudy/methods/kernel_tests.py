@@ -9,8 +9,8 @@ from simstudy.core.data import Data, Layout
 from simstudy.core.factories import method_factory
 from simstudy.core.method import Context, Method
 from simstudy.core.streams import Rng
-from simstudy.learners.contract import require_extra
 from simstudy.support.errors import InputError
+from simstudy.support.extras import require_extra
 from simstudy.usercode.global_streams import global_streams_kept, point_global_streams_at
 
 _MOST_KCI_ROWS = 5000

@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from simstudy.core.adapters import Rng, Untestable
+from simstudy.core.adapters import Untestable
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Integers
 from simstudy.core.settings import Count
+from simstudy.core.streams import Rng
 from simstudy.learners.dependence.arrangement import Arrangement, in_order
 from simstudy.learners.features import codes_by_appearance
 

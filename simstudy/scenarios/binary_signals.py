@@ -6,11 +6,11 @@ from math import asin, pi
 import numpy as np
 
 from simstudy.core.data import Floats
+from simstudy.core.streams import Rng
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
-from simstudy.scenarios.signals import Drawn, Pattern, Proxy
+from simstudy.scenarios.signals import Pattern, Proxy, SignalsAndDrivers
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 
@@ -22,7 +22,7 @@ class BinarySignals:
     sd: float
     cuts: Floats
 
-    def draw(self, rows: Background, rng: Rng) -> Drawn:
+    def draw(self, rows: Background, rng: Rng) -> SignalsAndDrivers:
         scores = self.pattern.draw(rows.units.signal_normals(len(self.cuts), rng), "normal", rng)[0]
         np.greater(scores, (self.cuts[:, None] - rows.signal_means) / self.sd, scores)
         return scores, scores[:, : self.pattern.linked]

@@ -14,9 +14,9 @@ import numpy as np
 from simstudy.core.data import Floats, Integers
 from simstudy.core.normals import normals
 from simstudy.core.shares import rows_for_two_each, sizes_by_share
-from simstudy.core.streams import stream
+from simstudy.core.streams import Rng, stream
 from simstudy.scenarios.generator import Background
-from simstudy.scenarios.units import Rng, Units, mixed_order
+from simstudy.scenarios.units import Units, mixed_order
 
 Indices = tuple[Floats, Floats, Floats]  # Z as (sets, columns, n); the signals'; the outcome's
 _FINEST_STEP = 0.0099

@@ -9,13 +9,13 @@ from typing import Protocol
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
+from simstudy.core.streams import Rng
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
 from simstudy.scenarios.outcomes import count_true
 from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.scenarios.truths import Influence
-from simstudy.scenarios.units import Rng
 from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 

@@ -13,11 +13,12 @@ import numpy as np
 
 from simstudy.core.data import Batch, Floats, Integers, Layout
 from simstudy.core.scenario import Scenario
+from simstudy.core.streams import Rng, random_words
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import LinkShape, Strata
 from simstudy.scenarios.processes import normal_correlation
 from simstudy.scenarios.truths import Cast, Hidden, Influence, derive_truth
-from simstudy.scenarios.units import DependenceModel, Rng, Units
+from simstudy.scenarios.units import DependenceModel, Units
 from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
@@ -132,8 +133,8 @@ def _on_the_outcomes_scale(
 
 def _after_loss(batch: Batch, dropout: float, rng: Rng) -> Batch:
     """Each set loses other rows, but as many, so that the batch stays one array."""
-    bits: Any = rng.bit_generator.random_raw((len(batch), batch.n // 2 + 1))
-    return batch.rows(_remaining(batch.n, round(batch.n * (1 - dropout)), bits.view(np.uint32)))
+    words = random_words(rng, len(batch), batch.n)
+    return batch.rows(_remaining(batch.n, round(batch.n * (1 - dropout)), words))
 
 
 @kernel

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.data import Floats
+from simstudy.core.streams import Rng
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, shaped, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
 from simstudy.scenarios.processes import SCORES
 from simstudy.scenarios.truths import Influence
-from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 

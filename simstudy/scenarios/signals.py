@@ -7,12 +7,12 @@ from typing import ClassVar
 import numpy as np
 
 from simstudy.core.data import Floats
+from simstudy.core.streams import Rng
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law, law_of, shaped
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import Rng
 
-Drawn = tuple[Floats, Floats]
+SignalsAndDrivers = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Pattern:
     pair: ClassVar[bool] = False
     not_binary: ClassVar[str] = ""
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         signals = shaped(normal, shape)
         return signals, signals[:, : self.linked]
 
@@ -43,7 +43,7 @@ class Pattern:
 class NormalScores(Pattern):
     """The exponential of a heavy-tailed signal has no variance; that of its normal score has."""
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         return shaped(normal, shape), normal[:, : self.linked]
 
     def law(self, shape: str) -> Law:
@@ -55,7 +55,7 @@ class Proxy(Pattern):
     correlation: float = 0.0
     pair = True
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         signals = shaped(normal, shape)
         signals[:, 1] = _blend(self.correlation, signals[:, 0], signals[:, 1])
         return signals, signals[:, :1]
@@ -72,7 +72,7 @@ class Suppressor(Pattern):
     pair = True
     not_binary = "an error of measurement cannot be added to it"
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         signals = shaped(normal, shape)
         true_value = signals[:, :1].copy()
         signals[:, 0] = _blend(self.correlation, signals[:, 1], signals[:, 0])
@@ -90,7 +90,7 @@ class AgreeingSigns(Pattern):
     pair = True
     not_binary = "each of the pair would be linked alone wherever the other is not one half ones"
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         return shaped(normal, shape), np.sign(normal[:, :1] * normal[:, 1:2])
 
     def cast(self, shape: str) -> Cast:
@@ -110,7 +110,7 @@ class Outliers(Pattern):
     def sd(self) -> float:
         return sqrt(1 - self.share + self.share * self.size**2)
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         signals = shaped(normal, shape)
         extreme = rng.random(signals[:, 0].shape) < self.share
         signals[:, 0] *= np.where(extreme, self.size, 1.0) / self.sd
@@ -135,7 +135,7 @@ class Rounded(Pattern):
         centre, variance = law.means(steps).item(), law.variances(steps).item()
         return cls(centre=round(centre, 12) + 0.0, scale=round(sqrt(variance), 12))
 
-    def draw(self, normal: Floats, shape: str, rng: Rng) -> Drawn:
+    def draw(self, normal: Floats, shape: str, rng: Rng) -> SignalsAndDrivers:
         recorded = (np.round(shaped(normal, shape)) - self.centre) / self.scale
         return recorded, recorded[:, :1]
 
@@ -157,7 +157,7 @@ class NumericSignals:
     shape: str
     sd: float
 
-    def draw(self, rows: Background, rng: Rng) -> Drawn:
+    def draw(self, rows: Background, rng: Rng) -> SignalsAndDrivers:
         return self.pattern.draw(rows.units.signal_normals(self.count, rng), self.shape, rng)
 
     def recorded(self, own: Floats, rows: Background) -> Floats:

@@ -9,10 +9,8 @@ import numpy as np
 from simstudy.core.data import FEWEST_CLUSTERS, Floats, Integers
 from simstudy.core.normals import normals
 from simstudy.core.shares import sizes_by_share
-from simstudy.core.streams import stream
+from simstudy.core.streams import Rng, stream
 from simstudy.scenarios.processes import Process
-
-Rng = np.random.Generator
 
 
 @dataclass(frozen=True)

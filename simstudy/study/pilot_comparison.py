@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.core.data import Data, Floats
 from simstudy.core.scenario import Scenario
 from simstudy.methods.residuals import centred
-from simstudy.scenarios.pilot.ingredients import BorrowedSignals
+from simstudy.scenarios.pilot.ingredients import borrowed_signals
 
 _SIMULATED_ROWS = 10_000
 _MOST_GROUPS = 12
@@ -43,8 +43,7 @@ class PilotComparison:
 
 def compare_pilot(scenario: Scenario, seed: int) -> PilotComparison | None:
     """None for a scenario that is not a pilot."""
-    signals = getattr(scenario.draw, "signals", None)
-    if not isinstance(signals, BorrowedSignals):
+    if (signals := borrowed_signals(scenario)) is None:
         return None
     real, linked = signals.fit.data, signals.linked
     if scenario.settings.get("dropout"):  # which could empty a small group

@@ -104,10 +104,8 @@ def enough_of(table: Table) -> Table:
 
 def course_of(table: Table, groupings: Sequence[pd.Series] = ()) -> Course:
     """Of many signals, those that are nearest to being called linked."""
-    signals, most = (
-        list(table.formula.signals),
-        min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)),
-    )
+    signals = list(table.formula.signals)
+    most = min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame))
     if len(signals) > (most := max(most, 1)):
         outcome = _numbers(table.frame[table.formula.outcome])
         signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))

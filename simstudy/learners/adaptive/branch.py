@@ -7,6 +7,7 @@ from math import log
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.groups import group_means
 from simstudy.learners.adaptive import cuts, directions, rules, ties
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
@@ -201,5 +202,4 @@ class Branch:
         return self.basis.with_terms(variables, tuple(terms), by_group=False)
 
     def _within_groups(self, values: Floats) -> Floats:
-        groups = self.basis.groups
-        return values - (np.bincount(groups, values) / np.bincount(groups))[groups]
+        return values - group_means(values, self.basis.groups)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.signals import with_only_signals
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
 
 _FEWEST_FOUND = 6
@@ -65,8 +65,7 @@ def _given_signals(data: Data, moved: np.ndarray) -> Data:
     signals = data.layout.signals
     for j in np.flatnonzero(moved):
         data = data.with_factor(signals[j].name, np.unique(data.x[j], return_inverse=True)[1])
-    layout = replace(data.layout, signals=tuple(compress(signals, ~moved)))
-    return replace(data, layout=layout, x=data.x[~moved])
+    return with_only_signals(data, np.flatnonzero(~moved).tolist())
 
 
 def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:

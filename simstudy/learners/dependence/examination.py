@@ -18,7 +18,7 @@ from simstudy.learners.dependence.autoregression import MOST_LAGS
 from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.measures import available_residuals
-from simstudy.learners.dependence.scores import parts_of, rank_scores, without_levels
+from simstudy.learners.dependence.scores import parts_of, rank_scores, with_chance_levels
 from simstudy.learners.dependence.sorting import (
     grow_apart,
     in_one_run_each,
@@ -72,7 +72,7 @@ class Examination:
         # Crossed factors may leave each row a group to itself, as firms and years do.
         crossed = data.groups.max() < data.n / _FEWEST_IN_A_CELL
         factors = [data.groups] if crossed else data.z[data.layout.categorical_z]
-        self.scores = reduce(without_levels, factors, scores)
+        self.scores = reduce(with_chance_levels, factors, scores)
 
     def between(self, codes: Integers, candidates: int) -> Shown:
         order, where = arranged(codes, None, len(codes))
@@ -82,7 +82,7 @@ class Examination:
         self, times: Mapping[str, Floats], cluster: Integers | None, row_order: bool = True
     ) -> tuple[str | None, Shown]:
         """A date that does about as well as the order of the rows is preferred to it."""
-        scores = self.scores if cluster is None else without_levels(self.scores, cluster)
+        scores = self.scores if cluster is None else with_chance_levels(self.scores, cluster)
         handicap = log(len(times) + row_order)
         doubt = 0.0 if cluster is None else _SERIES_DOUBT
         options = {
@@ -179,7 +179,7 @@ class Examination:
         cells = kinds + _FEW_VALUES * self.data.groups
         whole = [j for j in self._sorted if self._keys[j] is self._variables[j]]
         steady = np.isin(self.owners, whole)[:, None]
-        scores = np.where(steady, scores, without_levels(scores, cells))
+        scores = np.where(steady, scores, with_chance_levels(scores, cells))
         return self._along(scores, cluster, rows, handicap, doubt + _PLAIN - _FAINT)
 
     def _written_out(self, signal: int) -> bool:

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from simstudy.core.data import Data, Floats
+from simstudy.core.groups import group_means
 from simstudy.learners.adaptive import group_means_suffice
 from simstudy.learners.dependence.arrangement import Arrangement, in_order
 from simstudy.learners.dependence.evidence import lagged_correlations
@@ -75,7 +76,7 @@ def _residuals(data: Data, values: Floats) -> Floats:
     if not group_means_suffice(data.layout, data.n):
         return plain_fit(data, values, wary=data.cluster is None)[0]
     values = values - values[0]
-    left = values - (np.bincount(data.groups, values) / np.bincount(data.groups))[data.groups]
+    left = values - group_means(values, data.groups)
     return left * (left @ left > _ROUNDING * (values @ values))
 
 

@@ -9,10 +9,12 @@ polynomial, and the rest is left to the filter.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from simstudy.core.data import Data, Floats
+from simstudy.core.groups import constant_within
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z, simplest_fit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.adjustment import Adjustment
@@ -79,9 +81,8 @@ def _sharpened(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:
         stand_ins = values - residuals + quieter
         for again in regress_on_z(data, stand_ins[0], stand_ins[1:]):
             own = [0, *again.signals + 1]
-            left = again.without_z(values[own] - values[own, :1]) * residuals[own].any(
-                axis=1, keepdims=True
-            )
+            varying = residuals[own].any(axis=1, keepdims=True)
+            left = again.without_z(values[own] - values[own, :1]) * varying
             yield replace(again, signals=fit.signals[again.signals], x=left[1:], y=left[0])
 
 
@@ -95,10 +96,9 @@ def _quieter(data: Data, fit: ZFit, residuals: Floats) -> Floats | None:
 def _constant_in_clusters(data: Data) -> list[int]:
     if data.cluster is None or not data.layout.continuous_z:
         return []
-    _, firsts, codes = np.unique(data.cluster, return_index=True, return_inverse=True)
-    if len(firsts) > _MANY_CLUSTERS:
+    if len(np.unique(data.cluster)) > _MANY_CLUSTERS:
         return []
-    return [i for i in data.layout.continuous_z if (data.z[i] == data.z[i, firsts[codes]]).all()]
+    return list(compress(data.layout.continuous_z, constant_within(data.continuous, data.cluster)))
 
 
 def _clocks(data: Data) -> list[int]:

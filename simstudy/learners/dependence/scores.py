@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from simstudy.core.data import Floats, Integers
+from simstudy.core.groups import group_means
 
 _MOST_CATEGORIES = 5
 _LONG_TAILS, _BLUR = 4.0, 0.5  # a kurtosis, and a standard deviation
@@ -35,7 +36,7 @@ def rank_scores(residuals: Floats, values: Floats) -> Floats:
     return scores
 
 
-def without_levels(scores: Floats, codes: Integers) -> Floats:
+def with_chance_levels(scores: Floats, codes: Integers) -> Floats:
     """The scores with each group's mean replaced by one such as independent rows would have.
 
     Taking means out alone would make the rows of a small group unlike one another.
@@ -43,7 +44,7 @@ def without_levels(scores: Floats, codes: Integers) -> Floats:
     _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
     rng, found = np.random.default_rng(0), np.empty_like(scores)
     for score, out in zip(scores, found, strict=True):
-        out[:] = score - (np.bincount(codes, score) / sizes)[codes]
+        out[:] = score - group_means(score, codes)
         spread = np.sqrt(out @ out / max(len(codes) - len(sizes), 1))
         out += (spread * rng.normal(size=len(sizes)) / np.sqrt(sizes))[codes]
         out *= spread > 1e-6

@@ -12,12 +12,13 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from simstudy.core.data import Data, Floats, Integers, Mask
+from simstudy.core.groups import group_means
 from simstudy.learners.dependence.cycles import likeliest_cycle
 from simstudy.learners.dependence.evidence import by_levels, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
-from simstudy.learners.dependence.scores import without_levels, without_long_tails
+from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
@@ -157,7 +158,7 @@ class Course:
         """Each variable's first score."""
         scores = scores[np.flatnonzero(np.diff(self._table.owners, prepend=-1))]
         if self.data.cluster is not None:
-            scores = without_levels(scores, self.data.cluster)
+            scores = with_chance_levels(scores, self.data.cluster)
         return standardised(scores[:, self.order])
 
     def _news(self, scores: Floats) -> Floats:
@@ -208,7 +209,7 @@ def _apart(values: Floats) -> Floats:
 
 def _means(values: Floats, codes: Integers) -> Floats:
     """For each row, those of its level."""
-    return np.array([(np.bincount(codes, own) / np.bincount(codes))[codes] for own in values])
+    return np.array([group_means(own, codes) for own in values])
 
 
 def _between(values: Floats, codes: Integers) -> Floats:

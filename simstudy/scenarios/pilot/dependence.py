@@ -6,6 +6,7 @@ from math import log, sqrt
 import numpy as np
 
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
+from simstudy.core.groups import constant_within
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.processes import Process, normal_correlation
 from simstudy.scenarios.units import Arranger, DependenceModel, Roster, mixed_order
@@ -37,8 +38,8 @@ class Resemblance:
         if data.cluster is not None:
             sizes = np.bincount(data.cluster)
             longest, companions = sizes.max(), float(sizes @ sizes / data.n - 1)
-            if not _clusters_are_given(data):
-                whole = constant_in_clusters(np.vstack([data.y, data.x]), data.cluster)
+            if not clusters_are_given(data):
+                whole = constant_within(np.vstack([data.y, data.x]), data.cluster)
                 shares = np.where(whole, 1, np.nan_to_num(cluster_shares(data)).clip(0, 1))
         lags = min(_MOST_LAGS, int(1.2 * sqrt(data.n)), data.n // 4, longest - 1)
         if data.time is None or not lags:
@@ -59,12 +60,6 @@ class Resemblance:
         return Resemblance(
             self.shares[rows], self.correlations[rows], self.whole[rows], self.companions
         )
-
-
-def constant_in_clusters(values: np.ndarray, cluster: np.ndarray) -> np.ndarray:
-    """For each of the (columns, n) values."""
-    _, first, codes = np.unique(cluster, return_index=True, return_inverse=True)
-    return (values == values[:, first[codes]]).all(axis=1)
 
 
 def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) -> DependenceModel:
@@ -90,16 +85,14 @@ def _partials(correlations: Floats, n: int) -> Floats:
         if lag and abs(partial) > _LARGEST_PARTIAL:  # no process has these correlations
             break
         partials[lag] = partial = np.clip(partial, -_LARGEST_PARTIAL, _LARGEST_PARTIAL)
-        weights, left = (
-            np.append(weights - partial * weights[::-1], partial),
-            left * (1 - partial**2),
-        )
+        weights = np.append(weights - partial * weights[::-1], partial)
+        left = left * (1 - partial**2)
         gains.append(-n * log(left) - 2 * (lag + 1))
     partials[np.argmax(gains) :] = 0
     return partials.round(6) + 0.0
 
 
-def _clusters_are_given(data: Data) -> bool:
+def clusters_are_given(data: Data) -> bool:
     return any(column.name == data.layout.cluster for column in data.layout.conditions)
 
 
@@ -107,7 +100,7 @@ def grows_in_time(data: Data) -> bool:
     """Whether more rows make each series longer: a few series are not a sample of many."""
     if data.time is None or data.cluster is None:
         return data.time is not None
-    return data.cluster.max() + 1 < (FEWEST_UNITS if _clusters_are_given(data) else FEWEST_CLUSTERS)
+    return data.cluster.max() + 1 < (FEWEST_UNITS if clusters_are_given(data) else FEWEST_CLUSTERS)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.signals import with_only_signals
 from simstudy.scenarios.pilot.pools import Pools
 from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.support.errors import InputError
@@ -64,13 +65,10 @@ class Fit:
         return cls(data, pools, trend * smooth, stock, blur, block, spent, values[0] - trend[0])
 
     def with_signals(self, kept: list[int]) -> "Fit":
-        data, rows = self.data, [0, *(signal + 1 for signal in kept)]
-        layout = replace(data.layout, signals=tuple(data.layout.signals[j] for j in kept))
+        rows = [0, *(signal + 1 for signal in kept)]
         trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
-        fewer = replace(data, layout=layout, x=data.x[kept])
-        return replace(
-            self, data=fewer, trend=trend, stock=stock, blur=blur, block=self.block[rows]
-        )
+        data = with_only_signals(self.data, kept)
+        return replace(self, data=data, trend=trend, stock=stock, blur=blur, block=self.block[rows])
 
     def unconfounded(self, signals: list[int]) -> "Fit":
         """With these signals free of Z and of the others: each pool has all their values."""

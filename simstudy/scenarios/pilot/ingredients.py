@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from simstudy.core.data import Column, Floats, Integers
+from simstudy.core.scenario import Scenario
 from simstudy.core.shares import sizes_by_share
+from simstudy.core.streams import Rng
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
@@ -16,7 +18,7 @@ from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
 from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import Rng, Units
+from simstudy.scenarios.units import Units
 from simstudy.support.errors import InputError
 
 _POINTS = 20_000
@@ -152,6 +154,12 @@ class BorrowedSignals:
     def recorded(self, own: Floats, rows: Background) -> Floats:
         own += rows.signal_means
         return own
+
+
+def borrowed_signals(scenario: Scenario) -> BorrowedSignals | None:
+    """None for a scenario that is not a pilot."""
+    signals = getattr(scenario.draw, "signals", None)
+    return signals if isinstance(signals, BorrowedSignals) else None
 
 
 def _two_valued(fit: Fit) -> NDArray[np.bool_]:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 from simstudy.core.data import Data, Floats, Layout
 from simstudy.core.factories import scenario_factory
 from simstudy.core.formula import DependenceSearch
+from simstudy.core.groups import constant_within
 from simstudy.core.scenario import Scenario
 from simstudy.core.settings import Codes, Names, Number, Positive
 from simstudy.scenarios.design import Design, Dropout, OutcomeType
@@ -18,7 +19,7 @@ from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
 from simstudy.scenarios.laws import Shape
 from simstudy.scenarios.links import AT, STEEPNESS, LinkChoice, link_shape
-from simstudy.scenarios.pilot.dependence import Resemblance, constant_in_clusters, fitted_dependence
+from simstudy.scenarios.pilot.dependence import Resemblance, fitted_dependence
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSignals
 from simstudy.scenarios.pilot.noise import without_own_link
@@ -158,7 +159,7 @@ def pilot(
 
 def _assigned_to_clusters(data: Data, alike: Resemblance) -> list[int]:
     """The signals with one value a cluster, which they would lose if they followed this Z."""
-    if data.cluster is None or constant_in_clusters(data.z, data.cluster).all():
+    if data.cluster is None or constant_within(data.z, data.cluster).all():
         return []
     return np.flatnonzero(alike.whole[1:]).tolist()
 

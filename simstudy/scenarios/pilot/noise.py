@@ -6,11 +6,12 @@ from math import sqrt
 import numpy as np
 from scipy.special import chdtri, fdtri
 
-from simstudy.core.data import Column, Data, Floats
+from simstudy.core.data import Data, Floats
 from simstudy.core.scenario import Scenario
-from simstudy.scenarios.pilot.dependence import Resemblance, grows_in_time
+from simstudy.core.signals import with_only_signals, with_signals_in_z
+from simstudy.scenarios.pilot.dependence import Resemblance, clusters_are_given, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
-from simstudy.scenarios.pilot.ingredients import BorrowedSignals
+from simstudy.scenarios.pilot.ingredients import borrowed_signals
 
 _TAILS = np.array([0.025, 0.975])
 
@@ -23,9 +24,7 @@ def without_own_link(data: Data, linked: int) -> Floats:
     """
     from simstudy.learners.dependence import plain_fit  # which is slow to import
 
-    conditions = (*data.layout.conditions, Column(data.layout.signal_names[linked]))
-    layout = replace(data.layout, conditions=conditions)
-    given_both = replace(data, layout=layout, z=np.vstack([data.z, data.x[linked]]))
+    given_both = with_signals_in_z(data, [linked])
     (rough, before), (noise, after) = plain_fit(data, data.y), plain_fit(given_both, data.y)
     link, terms, free = rough - noise, (after - before).sum(), data.n - after.sum()
     if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
@@ -35,8 +34,7 @@ def without_own_link(data: Data, linked: int) -> Floats:
 
 
 def _alike(data: Data, noise: Floats, signal: int) -> Resemblance:
-    layout = replace(data.layout, signals=(data.layout.signals[signal],))
-    return Resemblance.of(replace(data, layout=layout, y=noise, x=data.x[[signal]]))
+    return Resemblance.of(replace(with_only_signals(data, [signal]), y=noise))
 
 
 def _design_effect(alike: Resemblance) -> float:
@@ -80,27 +78,21 @@ class PilotDoubt:
         low, high = 2 / wobble / chdtri(2 / wobble, _TAILS)
         if weight:  # no ICC is below 0
             low = max(low, within_df / chdtri(within_df, _TAILS[0]) / (between + within))
-        told = clusters and size > 1 and data.layout.cluster not in _condition_names(data)
+        told = clusters and size > 1 and not clusters_are_given(data)
         ends = _icc_interval(icc, size, between_df, within_df) if told else None
         return cls(data.n, clusters, (float(low), float(high)), ends)
 
 
 def doubt_about(scenario: Scenario) -> PilotDoubt | None:
     """None for a scenario that is not a pilot."""
-    signals = getattr(scenario.draw, "signals", None)
-    return (
-        PilotDoubt.of(signals.fit, signals.linked) if isinstance(signals, BorrowedSignals) else None
-    )
+    signals = borrowed_signals(scenario)
+    return PilotDoubt.of(signals.fit, signals.linked) if signals else None
 
 
 def _wobble(values: Floats, count: int) -> float:
     """The squared relative error of a variance from so many values like these."""
     squares = (values - values.mean()) ** 2
     return float(squares.var() / squares.mean() ** 2 / count)
-
-
-def _condition_names(data: Data) -> list[str]:
-    return [column.name for column in data.layout.conditions]
 
 
 def _icc_interval(icc: float, size: float, between: int, within: int) -> tuple[float, float, float]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.streams import Rng
 from simstudy.scenarios.discrete import Counts, Discrete, Family, Ratings
 from simstudy.scenarios.generator import Background, Outcome
 from simstudy.scenarios.laws import shaped
@@ -13,7 +14,6 @@ from simstudy.scenarios.outcomes import Continuous
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import typical
 from simstudy.scenarios.processes import SCORES
-from simstudy.scenarios.units import Rng
 from simstudy.support.errors import InputError
 
 _LARGEST_COUNT_MEAN = 30

@@ -9,9 +9,10 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats
 from simstudy.core.formula import DependenceSearch
+from simstudy.core.groups import constant_within
 from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
-from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, constant_in_clusters, grows_in_time
+from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.support.errors import InputError, unknown
@@ -111,7 +112,7 @@ def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
     named = column.classes >= FEWEST_UNITS and names_units(column.name)
     if column.quantity or not (named or many_small):
         return False
-    return data.cluster is None or bool(constant_in_clusters(data.cluster[None], codes).all())
+    return data.cluster is None or bool(constant_within(data.cluster[None], codes).all())
 
 
 def cautions_about(fit: Fit, growing: bool) -> list[str]:

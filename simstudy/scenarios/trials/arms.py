@@ -7,11 +7,11 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers, Layout, cell_codes
 from simstudy.core.shares import sizes_by_share
+from simstudy.core.streams import Rng, random_words
 from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
-from simstudy.scenarios.signals import Drawn
+from simstudy.scenarios.signals import SignalsAndDrivers
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import Rng
 from simstudy.support.compiled import kernel
 
 
@@ -37,7 +37,7 @@ class Assignment:
         cause = Role(law, law.centred(law.points), {}, {}, scale=float(self.shares.prod()))
         return Cast([law], {0: cause}, units=1.0)
 
-    def draw(self, rows: Background, rng: Rng) -> Drawn:
+    def draw(self, rows: Background, rng: Rng) -> SignalsAndDrivers:
         sets, cluster = rows.units.sets, rows.units.cluster
         if self.whole and cluster is not None:
             sizes = np.bincount(cluster[0])
@@ -53,9 +53,9 @@ class Assignment:
 
     def _assigned(self, cells: Integers, sets: int, rng: Rng) -> Floats:
         count = cells.shape[1]
-        bits: Any = rng.bit_generator.random_raw((sets, count // 2 + 1))
+        words = random_words(rng, sets, count)
         treated = sizes_by_share(self.shares, count)[1]
-        return _assign(np.ascontiguousarray(cells), treated, bits.view(np.uint32))
+        return _assign(np.ascontiguousarray(cells), treated, words)
 
     def recorded(self, own: Floats, rows: Background) -> Floats:
         return own

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from math import ceil, log, sqrt
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -44,12 +44,21 @@ _REFUSALS = dict.fromkeys(("signals", "signal_shape", "confounding", "linked"), 
     "signal_icc": 'Say assigned="cluster" or assigned="row".',
     "effect": "Give one of `difference`, `cohens_d`, `odds_ratio` and `risk_ratio`.",
 }
-# Each effect's value where there is none, and the outcomes for which it has a meaning.
+
+
+class _Meaning(NamedTuple):
+    """An effect's value where there is `none`, the `outcomes` that have it, and why no more do."""
+
+    none: float
+    outcomes: tuple[str, ...]
+    reason: str = ""
+
+
 _EFFECTS = {
-    "difference": (0.0, ("continuous", "binary", "count", "ordinal"), ""),
-    "cohens_d": (0.0, ("continuous",), "the SD of others changes with their mean"),
-    "odds_ratio": (1.0, ("binary", "ordinal"), "others have no odds"),
-    "risk_ratio": (1.0, ("binary", "count"), "others have no risk or rate"),
+    "difference": _Meaning(0.0, ("continuous", "binary", "count", "ordinal")),
+    "cohens_d": _Meaning(0.0, ("continuous",), "the SD of others changes with their mean"),
+    "odds_ratio": _Meaning(1.0, ("binary", "ordinal"), "others have no odds"),
+    "risk_ratio": _Meaning(1.0, ("binary", "count"), "others have no risk or rate"),
 }
 _BASELINES = {"continuous": 0.0, "binary": 0.3, "count": 2.0}
 _TYPICAL = 2**8  # values of Z, at which the ICC is matched
@@ -148,7 +157,7 @@ def trial(
         scenario,
         outcome_type=design.outcome,
         effect_setting=effect.setting,
-        no_effect=_EFFECTS[effect.setting][0],
+        no_effect=_EFFECTS[effect.setting].none,
         min_rows=max(scenario.min_rows, _rows_for_both_arms(design, whole)),
         without_link=partial(trial, baseline=baseline, sd=sd, r2=r2, assigned=assigned, **others),
     )
@@ -169,7 +178,7 @@ class _Effect:
         _, outcomes, reason = _EFFECTS[effect.setting]
         if outcome not in outcomes:
             fit = " or ".join(
-                f"`{name}`" for name, entry in _EFFECTS.items() if outcome in entry[1]
+                f"`{name}`" for name, entry in _EFFECTS.items() if outcome in entry.outcomes
             )
             raise InputError(
                 f"`{effect.setting}` is for {' and '.join(outcomes)} outcomes, as {reason}, and "
@@ -226,7 +235,7 @@ def _discrete(
     control = ControlArm(family, means, shares, *index_law(z.covariates, z.factors))
     weight = control.weight(r2, sd)
     lines = control.lines(weight)
-    if effect.setting == "odds_ratio" or effect.value == _EFFECTS[effect.setting][0]:
+    if effect.setting == "odds_ratio" or effect.value == _EFFECTS[effect.setting].none:
         shift = log(effect.value or 1)
     else:
         mean = float(shares @ means)

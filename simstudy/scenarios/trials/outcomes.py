@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.data import Floats, Integers
+from simstudy.core.streams import Rng, random_words
 from simstudy.scenarios.discrete import Counts, Discrete, Ratings
 from simstudy.scenarios.laws import Law, steady
 from simstudy.scenarios.links import Curve, LinkShape, Strata
 from simstudy.scenarios.truths import Influence
-from simstudy.scenarios.units import Rng
 from simstudy.support.compiled import kernel
 from simstudy.support.errors import InputError
 
@@ -25,9 +25,9 @@ class Events(Ratings):
     """0 or 1, drawn from 32 random bits a row in half the time that ratings take."""
 
     def draw(self, line: Floats, stratum: Integers, rng: Rng) -> Floats:
-        bits: Any = rng.bit_generator.random_raw(line.size // 2 + 1)
+        words = random_words(rng, 1, line.size)[0]
         odds = np.exp(line).reshape(-1)
-        _decide(odds, bits.view(np.uint32))
+        _decide(odds, words)
         return odds.reshape(line.shape)
 
 
