@@ -75,7 +75,7 @@ def _joined(
     but = f", but not for {listed(sorted(spared), 4)}, which it sets" if spared else ""
     note = f"{subject} by {found.name}, so it joins Z{but}; overrule that with {overrule}."
     without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
-    table = given_factor(table, found.name, found.codes)
+    table = table.with_condition(found.name, pd.Categorical(found.codes))
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
 
 
@@ -84,7 +84,7 @@ def _without_needless_time(table: Table) -> Table:
     if table.time is None or table.formula.time or len(table.formula.signals) > _MOST_SIGNALS:
         return table
     plain = replace(table, time=None)
-    data = plain.data(table.formula.signals, np.ones(len(table.frame), bool))
+    data = plain.data_with_gaps(table.formula.signals)
     time = table.time.loc[table.frame.index].to_numpy(float)
     times = {} if table.time.name == ROW_ORDER else {str(table.time.name): time}
     return table if find_dependence(data, times) else plain
@@ -105,12 +105,12 @@ def enough_of(table: Table) -> Table:
 def course_of(table: Table, groupings: Sequence[pd.Series] = ()) -> Course:
     """Of many signals, those that are nearest to being called linked."""
     signals = list(table.formula.signals)
-    most = min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame))
-    if len(signals) > (most := max(most, 1)):
+    most = max(min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)), 1)
+    if len(signals) > most:
         outcome = _numbers(table.frame[table.formula.outcome])
         signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))
     codes = [one.loc[table.frame.index].fillna(-1).to_numpy(np.int64) for one in groupings]
-    return Course(table.data(signals[:most], np.ones(len(table.frame), bool)), codes)
+    return Course(table.data_with_gaps(signals[:most]), codes)
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -125,13 +125,6 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
         return 0.0
     centred = signal[known] - signal[known].mean()
     return float(abs(centred @ outcome[known]) / (np.linalg.norm(centred) or 1))
-
-
-def given_factor(table: Table, name: str, codes: np.ndarray) -> Table:
-    formula = replace(table.formula, conditions=(*table.formula.conditions, name))
-    return replace(
-        table, frame=table.frame.assign(**{name: pd.Categorical(codes)}), formula=formula
-    )
 
 
 def _next_factor(

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from simstudy.support.errors import InputError
 from simstudy.tables.dates import look_like_dates, look_like_durations, read_dates, read_durations
 from simstudy.tables.missing import certainly_missing
 from simstudy.tables.numbers import (
@@ -50,6 +51,14 @@ def read_column(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series:
         return _at_rows_of(cells, read_dates(text))
     numbers = _numbers(text, decimal, notes)
     return read_labels(cells, notes) if numbers is None else _at_rows_of(cells, numbers)
+
+
+def column_if_readable(cells: pd.Series, decimal: str) -> pd.Series | None:
+    """For a column that nobody asked for, which may hold anything."""
+    try:
+        return read_column(cells, decimal, [])
+    except InputError:
+        return None
 
 
 def _written(cell: object, decimal: str) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from simstudy.core.formula import Formula, as_term
 from simstudy.support.errors import InputError
 from simstudy.support.limits import MAX_COUNTED_ROWS, refuse_above
-from simstudy.tables.columns import read_column
+from simstudy.tables.columns import column_if_readable, read_column
 from simstudy.tables.numbers import refuse_cells
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.text import named_rows
@@ -68,9 +68,7 @@ def refuse_undeclared_counts(sheet: Sheet, formula: Formula) -> None:
 
 def _may_count(cells: pd.Series, decimal: str) -> bool:
     """Under a telling name, an empty cell may stand for a count of 0."""
-    try:
-        numbers = read_column(cells, decimal, [])
-    except InputError:
+    if (numbers := column_if_readable(cells, decimal)) is None:
         return False
     if _COUNT_NAME.fullmatch(str(cells.name)):
         numbers = numbers.dropna()

@@ -37,7 +37,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.sources import STANDARD_INPUT, open_sheet
 from simstudy.tables.structure import read_time, refuse_unfit_structure
 from simstudy.tables.table import Table, without_unused_levels
-from simstudy.tables.text import name_key, named_rows
+from simstudy.tables.text import left_out_note, name_key
 from simstudy.tables.undeclared import with_found_dependence
 
 
@@ -211,10 +211,7 @@ class _Reader:
                     f"Column {name!r} is empty in nearly every row. Fill it, or use another."
                 )
             if len(gaps := frame.index[missing]):
-                self.notes.append(
-                    f"Left out {counted(self._rows(gaps), 'row')} with no {name!r} "
-                    f"({named_rows(gaps)})."
-                )
+                self.notes.append(left_out_note(self._rows(gaps), name, gaps))
                 frame = frame[~missing]
         return without_unused_levels(frame)
 

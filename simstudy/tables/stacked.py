@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import FEWEST_CLUSTERS
-from simstudy.tables.calendars import course_of, given_factor
+from simstudy.tables.calendars import course_of
 from simstudy.tables.table import Table
 
 _SHORTEST_RUN = 8  # on average
@@ -31,11 +31,9 @@ def with_runs_side_by_side(table: Table, keys: list[pd.Series]) -> Table | None:
         ):
             continue
         shares = (np.arange(len(runs)) + 0.5 - (sizes.cumsum() - sizes)[runs]) / sizes[runs]
-        given = (
-            table
-            if key.name in table.formula.conditions
-            else given_factor(table, str(key.name), runs)
-        )
+        given = table
+        if key.name not in table.formula.conditions:
+            given = table.with_condition(str(key.name), pd.Categorical(runs))
         if not course_of(given).runs_side_by_side(runs, shares):
             continue
         count = max(round(_STRETCHES_PER_ROOT * sqrt(sizes.mean())), FEWEST_CLUSTERS)

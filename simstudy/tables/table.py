@@ -109,6 +109,10 @@ class Table:
         values = self.signal_values.get(signal)
         return f"{values[1]} {less} {values[0]}" if values else None
 
+    def with_condition(self, name: str, column: pd.Series | pd.Categorical) -> "Table":
+        formula = replace(self.formula, conditions=(*self.formula.conditions, name))
+        return replace(self, frame=self.frame.assign(**{name: column}), formula=formula)
+
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""
         gaps = {name: ~self.complete([name]) for name in self.formula.signals}

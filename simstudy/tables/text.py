@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from simstudy.core.wording import listed
+from simstudy.core.wording import counted, listed
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")
 
@@ -32,3 +32,8 @@ def quoted(items: Iterable[object], most: int = 6) -> str:
 def named_rows(rows: Iterable[object], most: int = 6) -> str:
     rows = list(rows)
     return f"row{'' if len(rows) == 1 else 's'} {quoted(rows, most)}"
+
+
+def left_out_note(count: int, column: object, rows: Iterable[object]) -> str:
+    """Of the `count` observations in these `rows`, which have no value in a column."""
+    return f"Left out {counted(count, 'row')} with no {column!r} ({named_rows(rows)})."

@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import as_term
-from simstudy.core.wording import counted, listed
+from simstudy.core.wording import listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
 from simstudy.tables.calendars import with_calendar
+from simstudy.tables.candidates import (
+    column_sorted_by,
+    possible_clusters,
+    possible_times,
+    sorted_down_to,
+)
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
-from simstudy.tables.structure import possible_clusters, possible_times, sorted_down_to, sorting_key
 from simstudy.tables.table import Table, without_unused_levels
-from simstudy.tables.text import named_rows
+from simstudy.tables.text import left_out_note
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -46,7 +51,7 @@ def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
         return []
     unused = _other_columns(sheet, {*table.formula.names})
     columns = [table.frame[name] for name in table.formula.conditions]
-    columns.append(sorting_key(sheet, unused, table.frame.index))
+    columns.append(column_sorted_by(sheet, unused, table.frame.index))
     labels = [column for column in columns if column is not None and column.dtype == "category"]
     if table.cluster is None:
         return labels
@@ -96,23 +101,18 @@ def _look(
     times: dict[str, pd.Series], clusters: dict[str, pd.Series], table: Table, signals: list[str]
 ) -> Found:
     return find_dependence(
-        table.data(signals, np.ones(len(table.frame), bool)),
+        table.data_with_gaps(signals),
         times={name: time.to_numpy(float) for name, time in times.items()},
         clusters={name: codes.fillna(-1).to_numpy(np.int64) for name, codes in clusters.items()},
     )
 
 
-def _given(table: Table, names: list[str]) -> Table:
-    conditions = (*table.formula.conditions, *names)
-    return replace(table, formula=replace(table.formula, conditions=conditions))
-
-
 def _given_its_order(table: Table, sheet: Sheet, taken: list[str]) -> Table | None:
     """The table with one more condition: the column outside the formula by which it is sorted."""
     unused = _other_columns(sheet, {*table.formula.names, *taken})
-    if (key := sorting_key(sheet, unused, table.frame.index)) is None:
+    if (key := column_sorted_by(sheet, unused, table.frame.index)) is None:
         return None
-    return _given(replace(table, frame=pd.concat([table.frame, key], axis=1)), [str(key.name)])
+    return table.with_condition(str(key.name), key)
 
 
 def _other_columns(sheet: Sheet, taken: set[str]) -> list[str]:
@@ -160,7 +160,7 @@ def _without_gaps(table: Table, column: pd.Series) -> Table:
     rows = table.frame.index
     if not len(gaps := rows[column.loc[rows].isna()]):
         return table
-    note = f"Left out {counted(len(gaps), 'row')} with no {column.name!r} ({named_rows(gaps)})."
+    note = left_out_note(len(gaps), column.name, gaps)
     frame = without_unused_levels(table.frame.drop(gaps))
     return replace(table, frame=frame, notes=(*table.notes, note))
 

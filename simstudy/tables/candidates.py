@@ -1,0 +1,205 @@
+"""The columns of a table that may be its times or clusters, or by which it may be sorted."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from simstudy.support.errors import InputError
+from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
+from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
+from simstudy.tables.sheet import Sheet
+from simstudy.tables.structure import read_time
+
+_TIME_NAME = re.compile(
+    r"(.*[ _.-])?(t|time|datetime|day|week|month|quarter|year|hour|period|wave|visit|session)"
+    r"([ _.-]?(no|nr|num|number|index)|[ _.-](m?s|sec|min|h))?|.*ed_(at|on)",
+    re.I,
+)
+_CLOCK_NAME = re.compile(r"elapsed|since|offset|^t$|^index$", re.I)
+_SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
+_FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
+_UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
+_MOST_RATINGS = 11
+_TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
+_MOST_GAPS = 0.5
+_MOST_CANDIDATES = 12
+_MOST_KEYS, _MOST_LEVELS = 40, 30
+_HEAD = 1000
+
+
+def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Series]:
+    """Dates, running numbers, and whole or evenly spaced numbers named like a time.
+
+    Where the table is in their order, a gap takes the time above. Otherwise it stays a gap.
+    """
+    found = []
+    for name in names:
+        cells = sheet.cells[name]
+        named = _TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)
+        durations = cells.dtype.kind == "m"
+        if not (named or durations or _numbers_events(sheet, name) or holds_dates(cells)):
+            continue
+        with suppress(InputError):  # nobody asked for this column, so it may hold anything
+            time = read_time(sheet, name, []).loc[rows]
+            # A measured duration may be named "time" too.
+            fits = is_whole(time) or _ticks(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
+            fits = fits or (durations and _CLOCK_NAME.search(name))
+            if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
+                found.append(time.ffill().bfill() if _in_order(time.dropna()) else time)
+    return found[:_MOST_CANDIDATES]
+
+
+def _ticks(time: pd.Series) -> bool:
+    """Whether the values are distinct and evenly spaced. Rounded measurements tie."""
+    steps = np.diff(np.sort(time.dropna()))
+    return bool(len(steps) and 0 < steps.max() < 1.1 * steps.min())
+
+
+def _numbers_events(sheet: Sheet, name: str) -> bool:
+    """Running numbers that are in the table's order say no more than it: it may just be sorted."""
+    if not _SEQUENCE_NAME.search(name):
+        return False
+    try:
+        numbers = read_time(sheet, name, []).dropna()
+    except InputError:
+        return False
+    return not _in_order(numbers) and is_whole(numbers) and counts_rows(numbers)
+
+
+def _in_order(values: pd.Series) -> bool:
+    return values.is_monotonic_increasing or values.is_monotonic_decreasing
+
+
+def column_sorted_by(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | None:
+    """A measurement or a factor by which the table is sorted. Running numbers are not one."""
+    for name in names:
+        if (column := column_if_readable(sheet.cells[name], sheet.decimal)) is None:
+            continue
+        column = column.loc[rows]
+        if column.hasnans or column.dtype.kind in "mM" or names_units(name):
+            continue
+        if column.dtype == "category":
+            runs = 1 + np.count_nonzero(np.diff(column.cat.codes))
+            if 1 < runs == column.nunique() < _UNNAMED_CLUSTERS:
+                return column.cat.remove_unused_categories()
+        elif _in_order(column):
+            steps = np.abs(np.diff(column))
+            if steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
+                return column
+    return None
+
+
+def sorted_down_to(outcome: pd.Series, sheet: Sheet) -> bool:
+    """Whether the rows were sorted by some columns of few values, and then by such an outcome.
+
+    Each key runs one way within the cells of the keys before it. A real series goes both ways.
+    """
+    if (last := _steps_of_few(outcome)) is None:
+        return False
+    columns = (cells for name, cells in sheet.cells.items() if name != outcome.name)
+    found = (_steps_of_few(cells.loc[outcome.index]) for cells in islice(columns, _MOST_KEYS))
+    keys, inside = [steps for steps in found if steps is not None], np.ones(len(last), bool)
+
+    def one_way(steps: np.ndarray) -> bool:
+        return bool((steps[inside] > 0).any() != (steps[inside] < 0).any())
+
+    while not one_way(last):
+        if (key := next(filter(one_way, keys), None)) is None:
+            return False
+        inside &= key == 0
+    return bool(not inside.all() and np.count_nonzero(last[inside]) > 1)
+
+
+def _steps_of_few(column: pd.Series) -> np.ndarray | None:
+    """From each row's level to the next's. None for a column that has many values."""
+    if column.head(_HEAD).nunique() > _MOST_LEVELS:
+        return None
+    texts = column if column.dtype.kind in "fiub" else column.astype("str")
+    return np.diff(pd.factorize(texts, sort=True)[0])
+
+
+def possible_clusters(
+    sheet: Sheet, names: list[str], outcome: pd.Series, times: list[pd.Series]
+) -> list[pd.Series]:
+    """Codes for the identifiers that repeat in the outcome's rows.
+
+    Where each has one run of rows, a gap takes the code above. Otherwise it stays a gap.
+    """
+    found, tied = [], [time for time in times if not time.head(_HEAD).is_unique]
+    named = {n for n in names if names_units(n) or any(_is_panel(sheet.cells[n], t) for t in tied)}
+    for labels in _identifiers(sheet, sorted(names, key=lambda n: n not in named), named, outcome):
+        codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
+        in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
+        found.append(codes.ffill().bfill() if in_runs else codes)
+        if len(found) == _MOST_CANDIDATES:
+            break
+    return found
+
+
+def _is_panel(cells: pd.Series, time: pd.Series) -> bool:
+    """Whether each value is there at most times, and never twice at one."""
+    pairs = pd.DataFrame({"unit": cells.loc[time.index[:_HEAD]], "time": time.head(_HEAD)})
+    if pairs.dropna().duplicated().any():
+        return False
+    return bool(cells.nunique() * time.nunique() <= 2 * len(time))
+
+
+def _identifiers(
+    sheet: Sheet, names: list[str], units: set[str], outcome: pd.Series
+) -> Iterator[pd.Series]:
+    for name in names:
+        cells, named = sheet.cells[name], name in units
+        if not named and (
+            len(cells.unique()) < _UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
+        ):
+            continue
+        labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
+        labels = labels.cat.remove_unused_categories()
+        count, fewest = len(labels.cat.categories), 2 if named else _UNNAMED_CLUSTERS
+        if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
+            continue
+        if labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, named, outcome):
+            yield labels
+
+
+def _holds_measurements(cells: pd.Series, sheet: Sheet) -> bool:
+    """Or dates, whose rows are alike by their distance and not only where they tie."""
+    if (column := column_if_readable(cells, sheet.decimal)) is None:
+        return False
+    return column.dtype.kind in "mM" or (column.dtype.kind == "f" and not is_whole(column))
+
+
+def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
+    """Numbers that are `named` so or count up from 0 or 1, along which the outcome has no trend.
+
+    Rows that share a rating or an age are alike too, but then so are those that are near in it.
+    Unnamed numbers that are as few as ratings must also differ plainly beyond any trend.
+    """
+    from scipy.special import betainc, fdtrc
+
+    numbers = labels.cat.categories.to_numpy(float)
+    if named and not _FEWEST_JUDGED <= len(numbers) <= _MOST_RATINGS:
+        return True
+    counting = numbers[0] in (0, 1) and len(numbers) >= 0.8 * numbers[-1]
+    if not (named or (counting and (numbers % 1 == 0).all())):
+        return False
+    values = outcome.cat.codes if outcome.dtype == "category" else outcome
+    by_code = values.groupby(labels, observed=True)
+    means, weights = by_code.mean().to_numpy(), np.sqrt(by_code.size().to_numpy())
+    fits = (np.polynomial.Polynomial.fit(numbers, means, degree, w=weights) for degree in (0, 2))
+    flat, curved = (np.sum((weights * (means - fit(numbers))) ** 2) for fit in fits)
+    free = len(means) - 3
+    if not (curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > _TREND):
+        return False
+    # A trend that levels off at its ends is no parabola, but it keeps the means in order.
+    straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
+    if betainc(len(means) / 2 - 1, 0.5, max(1 - straight.max(), 0)) < _TREND:
+        return False
+    if named or len(numbers) > _MOST_RATINGS:
+        return True
+    within, left = (by_code.var(ddof=0) * weights**2).sum(), labels.count() - len(means)
+    return bool(betainc(left / 2, free / 2, within / (within + curved)) < _BEYOND_TREND)
