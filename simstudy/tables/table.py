@@ -111,7 +111,7 @@ class Table:
 
     def with_condition(self, name: str, column: pd.Series | pd.Categorical) -> "Table":
         formula = replace(self.formula, conditions=(*self.formula.conditions, name))
-        return replace(self, frame=self.frame.assign(**{name: column}), formula=formula)
+        return replace(self, frame=_with_columns(self.frame, {name: column}), formula=formula)
 
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""
@@ -162,4 +162,12 @@ def without_unused_levels(frame: pd.DataFrame) -> pd.DataFrame:
             used = np.count_nonzero(np.bincount(values.codes[values.codes >= 0]))
             if used < len(values.categories):
                 fewer[name] = values.remove_unused_categories()
-    return frame.assign(**fewer)
+    return _with_columns(frame, fewer)
+
+
+def _with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """As `DataFrame.assign`, which cannot take a column that is called "self"."""
+    frame = frame.copy(deep=False)
+    for name, column in columns.items():
+        frame[name] = column
+    return frame

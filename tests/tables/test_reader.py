@@ -244,3 +244,9 @@ def test_the_advised_term_can_be_typed(clean):
     [note] = read_table(frame, "scrap ~ x1 | Age (years)").notes
     term = note.split("Write ")[1].split(" if its")[0]
     assert read_table(frame, f"scrap ~ x1 | {term}").layout.conditions[0].classes == 20
+
+
+def test_a_column_may_be_called_self():
+    frame = pd.DataFrame({"y": [np.nan, *range(9)], "x": range(10), "self": [*"abbbbccccc"]})
+    table = read_table(frame, "y ~ x | self")
+    assert table.frame["self"].cat.categories.tolist() == ["b", "c"]
