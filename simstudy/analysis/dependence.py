@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.core.data import Floats
-from simstudy.core.wording import counted, span
+from simstudy.core.wording import count_span, counted
 from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
 from simstudy.tables import Table
 from simstudy.tables.calendars import enough_of
@@ -71,7 +71,7 @@ def worth_sentence(table: Table, found: Likeness | None) -> str:
     if not len(known := found.worth[np.isfinite(found.worth)]):
         return opening
     low, high = (min(rows, int(float(f"{end:.2g}"))) for end in (known.min(), known.max()))
-    worth = span(f"{end:,}" for end in (low, high))
+    worth = count_span([low, high])
     return (
         f"{opening} For a test that weighs all rows alike they are worth about {worth} "
         f"independent rows{', depending on the signal' * (low != high)}."

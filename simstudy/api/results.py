@@ -194,7 +194,7 @@ class Results:
         """
         from simstudy.summary.ranking import recommend
 
-        sizes = sorted({cell.n for cell in self.outline.cells})
+        sizes = self.outline.sizes
         if n is not None and n not in sizes:
             raise InputError(f"The study has no n = {n}. Use one of {sizes}.")
         return recommend(self.measures, n or sizes[-1])
@@ -247,9 +247,9 @@ class Results:
         >>> figure = simstudy.run(study, workers=0).plot("rejection_rate", x="effect")
         >>> figure.savefig("power.pdf")
         """
-        from simstudy.report.exports import Request
+        from simstudy.report.exports import Selection
 
-        return Request(self.measures, measure, where, alpha, measures).plot(x, hue, col, ax)
+        return Selection(self.measures, measure, where, alpha, measures).plot(x, hue, col, ax)
 
     def table(
         self,
@@ -291,9 +291,9 @@ class Results:
         >>> table.to_markdown().splitlines()[0]
         '| n | gcm | regression |'
         """
-        from simstudy.report.exports import Request
+        from simstudy.report.exports import Selection
 
-        return Request(self.measures, measure, where, alpha, measures).table(rows, columns)
+        return Selection(self.measures, measure, where, alpha, measures).table(rows, columns)
 
     def report(
         self,

@@ -86,9 +86,7 @@ def _print(result: Any, by_method: bool) -> None:
     tables = [*tables, overview.verdicts] if by_method else [overview.verdicts]
     for header, rows, text_columns in (make(evidence) for make in tables):
         if rows:
-            print_table(
-                header, ([getattr(c, "text", c) for c in row] for row in rows), text_columns
-            )
+            print_table(header, rows, text_columns)
             print()
     for line in result.summary().splitlines():
         say(line)

@@ -48,7 +48,7 @@ def _print_results(results: Any, path: Path, told: Collection[str] = ()) -> None
     from simstudy.report.estimates import compares_estimators, estimation_table
     from simstudy.report.findings import cautions
     from simstudy.report.scorecard import score_table
-    from simstudy.summary.ranking import choices_by_n
+    from simstudy.summary.ranking import choices_by_n, n_to_show
 
     summary = results.measures
     choices = choices_by_n(summary)
@@ -59,7 +59,7 @@ def _print_results(results: Any, path: Path, told: Collection[str] = ()) -> None
         say("The report has every size and power.")
         _print_short(score_table(summary))
     else:
-        _print_rates(summary, choices.lead.n if choices.lead else summary.sizes[-1])
+        _print_rates(summary, n_to_show(summary, choices))
     for caution in cautions(summary):
         if caution not in told:
             say(caution, "! ")
@@ -73,8 +73,7 @@ def _print_results(results: Any, path: Path, told: Collection[str] = ()) -> None
 
 def _print_short(table: Any) -> None:
     if table.rows:
-        rows = ([getattr(entry, "text", entry) for entry in row] for row in table.rows)
-        print_table(table.header, rows, table.text_columns)
+        print_table(table.header, table.rows, table.text_columns)
         say(table.caption)
 
 

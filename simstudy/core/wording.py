@@ -1,6 +1,6 @@
 """Numbers and lists as they stand in a sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import floor, isfinite, isnan, log10
 
 from simstudy.core.rates import Rate
@@ -39,12 +39,17 @@ def nominal(rate: float) -> str:
     return f"{100 * rate:.4g}%"
 
 
+def decimals_of(error: float) -> int:
+    """The decimal place of an error's first digit. One of 0.097 counts as the 0.1 it rounds to."""
+    return -floor(log10(1.05 * error))
+
+
 def rate_with_error(rate: Rate) -> str:
     """A rate of 0 or 1 has an estimated error of 0, so its interval's other end is given."""
     if not rate.count:
         return "–"
     if points := 100 * rate.mcse:
-        digits = max(1, -floor(log10(1.05 * points)))
+        digits = max(1, decimals_of(points))
         return f"{percent(rate.value, digits)} ± {points:.{digits}f}"
     low, high = rate.interval()
     return f"100% (≥{floor(1000 * low) / 10:g})" if rate.hits else f"0% (≤{100 * high:.2g})"
@@ -65,6 +70,11 @@ def number_with_error(value: float, error: float) -> tuple[str, str]:
     return f"{value:z.{decimals}f}", f"± {error:.{decimals}f}"
 
 
+def plus_or_minus(value: float, error: float) -> str:
+    """Such as "0.13 ± 0.02"; the value alone if it has no error."""
+    return " ".join(number_with_error(value, error)).strip()
+
+
 def listed(items: Iterable[object], most: int = 6) -> str:
     """Such as "a, b and c", or "a, b and 7 more"."""
     words = [str(item) for item in items]
@@ -76,6 +86,10 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 def span(ends: Iterable[str]) -> str:
     """Such as "200 to 1,000", or "200" where both ends read the same."""
     return " to ".join(dict.fromkeys(ends))
+
+
+def count_span(counts: Collection[int]) -> str:
+    return span(f"{count:,}" for count in (min(counts), max(counts)))
 
 
 def counted(count: int, noun: str) -> str:

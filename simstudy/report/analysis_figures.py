@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from simstudy.core.data import Floats
-from simstudy.report.data_figures import draw_bins, some_rows
+from simstudy.report.data_figures import draw_bins, rows_to_draw
 from simstudy.report.style import (
     BLUE,
     GREY,
@@ -159,7 +159,7 @@ def bars(series: Series, axis_name: str, number_format: str) -> Figure:
 def predicted_against_actual(pairs: Mapping[str, tuple[Floats, Floats]]) -> Figure:
     figure, all_axes = panels(len(pairs), size=(3.0, 2.6), sharex=True, sharey=True)
     for axes, (title, (actual, predicted)) in zip(all_axes, pairs.items(), strict=True):
-        shown, ends = some_rows(len(actual)), [actual.min(), actual.max()]
+        shown, ends = rows_to_draw(len(actual)), [actual.min(), actual.max()]
         axes.plot(actual[shown], predicted[shown], ".", color=BLUE, alpha=0.5, markersize=4)
         axes.plot(ends, ends, "--", color=GREY, linewidth=1)
         axes.set(title=label(title), xlabel="Actual residual")

@@ -43,7 +43,7 @@ class Trend(NamedTuple):
     xx: np.ndarray
 
 
-def some_rows(count: int) -> Integers:
+def rows_to_draw(count: int) -> Integers:
     """Few enough to draw, and the same ones every time."""
     return np.random.default_rng(0).choice(count, min(count, _MOST_POINTS), replace=False)
 
@@ -110,7 +110,7 @@ def outcome_by_z(data: Data) -> Figure:
     figure, axes = panels(count, size=(7.0 if count == 1 else 3.4, height))
     if grouped:
         _by_group(axes[0], data)
-    shown = some_rows(data.n)
+    shown = rows_to_draw(data.n)
     for panel, column in zip(axes[grouped:], continuous, strict=True):
         z, name = data.z[column], _scale_outcome(panel.yaxis, layout.outcome)
         panel.set(xlabel=label(layout.conditions[column].name), ylabel=label(name))
@@ -153,7 +153,7 @@ def _stacked_shares(axes: Axes, values: list[Floats], outcome: Column) -> None:
 
 def _boxes(axes: Axes, values: list[Floats], colours: Sequence[str]) -> None:
     for row, y in enumerate(values):
-        shown = some_rows(len(y))[:400]
+        shown = rows_to_draw(len(y))[:400]
         heights = row + np.linspace(-0.25, 0.25, len(shown))
         axes.plot(y[shown], heights, ".", color=colours[row], alpha=0.5, markersize=4)
     rows, black = range(len(values)), {"color": "black"}
@@ -214,7 +214,7 @@ def _draw_rows(
     """
     x, y, categories = data.x[0, rows], data.y[rows], data.layout.signals[0].categorical
     if not _is_rate(data):
-        shown = some_rows(data.n)
+        shown = rows_to_draw(data.n)
         shown = shown[rows[shown]]
         jitter = nudge + np.linspace(-0.12, 0.12, len(shown)) * categories
         dots = data.x[0, shown] + jitter, data.y[shown], marker

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from simstudy.core.rates import ADJUST_NAMES
-from simstudy.core.wording import counted, listed, nominal, number
+from simstudy.core.wording import count_span, counted, listed, nominal, number
 from simstudy.report.document import Document
 from simstudy.report.glossary import meaning_of, title_of
 from simstudy.report.points import Point, level_text
@@ -82,7 +82,7 @@ def _mechanisms(document: Document, summary: Summary) -> None:
     )
     rows = []
     for s in outline.scenarios:
-        none = "none" if s.truth.joint.distribution is False else "not declared"
+        none = "none" if s.truth.is_null else "not declared"
         rows.append([s.label, s.spec, ", ".join(s.involved[:6]) or none, len(s.truth.signals)])
     note = "A null marked “added” was run only to check each method's size."
     note *= any(s.added for s in outline.scenarios)
@@ -144,8 +144,8 @@ def _methods(document: Document, summary: Summary) -> None:
     outline, rows = summary.outline, []
     for position, method in enumerate(outline.methods):
         own = summary.focus[summary.focus["method_id"] == position]
-        counts = dict.fromkeys(f"{count:,}" for count in own["replicates"].agg(["min", "max"]))
-        rows.append([method.name, method.spec, _SCOPES[method.null.scope], " to ".join(counts)])
+        counts = count_span(own["replicates"]) if len(own) else "none"
+        rows.append([method.name, method.spec, _SCOPES[method.null.scope], counts])
     ShortTable(["Method", "Definition", "Looks at", "Replicates"], rows, "", 3).add_to(document)
     first = ("simstudy", PYTHON, *NUMERICAL)  # the rest may be dozens that these depend on
     names = sorted(outline.versions, key=lambda name: name not in first)
@@ -176,7 +176,7 @@ def _performance(document: Document, summary: Summary) -> None:
 
 def filled_measures(summary: Summary) -> list[str]:
     """Those with a value in some cell. A correction counts only where it can change something."""
-    cells = summary.focus[~summary.focus["added"]]
+    cells = summary.own_focus
     corrected = summary.outline.adjust != "none" and (cells["output_count"] > 1).any()
     filled = [name for name in measures_of(cells) if cells[name].notna().any()]
     return [name for name in filled if corrected or name != "adjusted_rate"]

@@ -34,6 +34,9 @@ class Entry:
     mark: Literal["", "good", "warning", "muted"] = ""
     shade: float = 0.0
 
+    def __str__(self) -> str:
+        return self.text
+
 
 @dataclass
 class Document:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from simstudy.core.rates import FALSE_ALARM, normal_quantile
-from simstudy.core.wording import listed, number_with_error
+from simstudy.core.wording import listed, plus_or_minus
 from simstudy.report.grid import without_repeats
 from simstudy.report.tables import MOST_ROWS, ShortTable, grid_table, measure_entry
 from simstudy.report.view import View, view_of, view_of_rows
-from simstudy.summary.measures import RANKED_ESTIMANDS
+from simstudy.summary.measures import RANKED_ESTIMANDS, error_column
 from simstudy.summary.table import Summary
 
 _HEADLINE = ("bias", "rmse", "coverage")
@@ -52,7 +52,7 @@ def compares_estimators(summary: Summary) -> bool:
 
 def _is_designed_for_estimates(summary: Summary) -> bool:
     """Any one of these signs is common in a study of tests too, so it takes two."""
-    outline, cells = summary.outline, _own(summary)
+    outline, cells = summary.outline, summary.own_focus
     judged = cells[cells["bias"].notna() & (cells["reading"] != "size")]
     own_estimator = any(outline.methods[i].has_user_code for i in judged["method_id"])
     own_truth = any(outline.scenarios[i].has_user_code for i in judged["scenario_id"])
@@ -69,7 +69,7 @@ def headline_view(summary: Summary) -> View:
 
 
 def accuracy(summary: Summary) -> Iterator[str]:
-    cells = _own(summary)
+    cells = summary.own_focus
     cells = cells[cells["bias"].notna()]
     if cells.empty:
         yield "Bias cannot be judged: that needs estimates, and a scenario with their `truth`."
@@ -97,11 +97,9 @@ def estimation_table(
     """With `every_n`, all sample sizes if they fit. A signal is shown if it has an effect."""
     frame, outline = summary.frame, summary.outline
     measures = list(_HEADLINE if brief else _TABULATED)
-    if every_n and _own(summary)["truth"].isna().all():
-        measures, judged = (
-            list(dict.fromkeys([*_WITHOUT_TRUTH, *measures])),
-            frame["replicates"] > 0,
-        )
+    if every_n and summary.own_focus["truth"].isna().all():
+        measures = list(dict.fromkeys([*_WITHOUT_TRUTH, *measures]))
+        judged = frame["replicates"] > 0
     else:
         judged = frame["bias"].notna() | frame["coverage"].notna()
     rows = frame[judged & ~frame["added"] & (frame["focus"] | (frame["truth"].abs() > 0))]
@@ -122,13 +120,9 @@ def estimation_table(
     return replace(table, rows=list(without_repeats(table.rows, len(down))))
 
 
-def _own(summary: Summary) -> pd.DataFrame:
-    return summary.focus[~summary.focus["added"]]
-
-
 def _given(summary: Summary) -> pd.DataFrame:
     """Which measures each method has."""
-    cells = _own(summary)
+    cells = summary.own_focus
     measures = ["rejection_rate", *_HEADLINE, *_WITHOUT_TRUTH]
     return cells[measures].notna().groupby(cells["method_id"]).any()
 
@@ -153,4 +147,4 @@ def _smallest_error(cells: pd.DataFrame) -> str:
 
 
 def _with_error(row: pd.Series, measure: str) -> str:
-    return " ".join(number_with_error(row[measure], row[f"{measure}_mcse"])).strip()
+    return plus_or_minus(row[measure], row[error_column(measure)])

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Names = str | Sequence[str]
+OneOrMoreNames = str | Sequence[str]
 _VECTOR_FORMS = ("pdf", "svg")
 _PAGE_ZOOM = 0.72  # a paper is narrower than a report, and its figure's text must stay legible
 
 
 def _summary_with(
-    usual: Summary, shown: Names, alpha: object, measures: object, only: Places
+    usual: Summary, shown: OneOrMoreNames, alpha: object, measures: object, only: Places
 ) -> Summary:
     """One that has the measures `shown`."""
     names = as_list(shown)
@@ -52,11 +52,11 @@ def _summary_with(
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """What `Results.plot` and `Results.table` share: the results, and which of them to show."""
 
     summary: Summary
-    measure: Names
+    measure: OneOrMoreNames
     where: Mapping[str, object] | None = None
     alpha: object = None
     measures: object = None
@@ -72,7 +72,9 @@ class Request:
         roles = plot_roles(view, x, hue, col, one_panel=ax is not None)
         return measure_figure(view, roles, ax, _PAGE_ZOOM)
 
-    def table(self, rows: Names | None = None, columns: Names | None = None) -> ResultTable:
+    def table(
+        self, rows: OneOrMoreNames | None = None, columns: OneOrMoreNames | None = None
+    ) -> ResultTable:
         down, across = (None if names is None else as_list(names) for names in (rows, columns))
         view = self._view([*(down or []), *(across or [])])
         return ResultTable(Grid(view, *table_roles(view, down, across)))
@@ -85,7 +87,11 @@ class Request:
 
 
 def paper_files(
-    summary: Summary, document: Document, folder: OutputFolder, figures: Names, tables: Names
+    summary: Summary,
+    document: Document,
+    folder: OutputFolder,
+    figures: OneOrMoreNames,
+    tables: OneOrMoreNames,
 ) -> dict[str, bytes]:
     """In the forms asked for, and in those that the folder has, lest a paper's files go stale."""
     kept = {PurePosixPath(name).suffix[1:] for name in folder.own_files()}
@@ -95,11 +101,11 @@ def paper_files(
     for form in filter(forms.__contains__, _VECTOR_FORMS):
         files |= document.drawings(form)
     for measure in filled_measures(summary) if as_latex else ():
-        files[f"{TABLES}{measure}.tex"] = Request(summary, measure).table().to_latex().encode()
+        files[f"{TABLES}{measure}.tex"] = Selection(summary, measure).table().to_latex().encode()
     return files
 
 
-def _forms(what: str, asked: Names, known: Sequence[str]) -> set[str]:
+def _forms(what: str, asked: OneOrMoreNames, known: Sequence[str]) -> set[str]:
     forms = [form.strip().lower() for entry in as_list(asked) for form in str(entry).split(",")]
     for form in forms:
         if form not in known:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from simstudy.core.rates import ADJUST_NAMES, FALSE_ALARM, Rate, tolerated
 from simstudy.core.truth import ANY_SIGNAL
-from simstudy.core.wording import counted, listed, nominal
+from simstudy.core.wording import counted, listed, nominal, span
 from simstudy.report.estimates import accuracy
 from simstudy.report.scorecard import size_findings
 from simstudy.summary.claims import judge
@@ -20,7 +20,7 @@ _MOST_ESTIMATORS = 6
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before any figure."""
-    lines, cells = [], summary.focus[~summary.focus["added"]]
+    lines, cells = [], summary.own_focus
     if not summary.complete:
         if (cells["replicates"] == cells["planned"]).all():
             cells = summary.focus  # only the added nulls are behind
@@ -32,7 +32,7 @@ def cautions(summary: Summary) -> list[str]:
             f"{least['planned']:,}. All uncertainty is from those that ran. Run it again to go on."
         )
     elif target := summary.outline.target_mcse:
-        frame = summary.frame[~summary.frame["added"]]
+        frame = summary.own
         if rough := frame.loc[frame["rejection_mcse"] > target, "cell"].nunique():
             lines.append(
                 f"The target Monte Carlo error of {target:g} is not met in {counted(rough, 'cell')}"
@@ -44,8 +44,7 @@ def cautions(summary: Summary) -> list[str]:
 
 
 def _failures(summary: Summary) -> Iterator[str]:
-    frame = summary.frame
-    tests = frame[(frame["signal"] != ANY_SIGNAL) & ~frame["added"]]
+    tests = summary.own[summary.own["signal"] != ANY_SIGNAL]
     counts = tests.groupby("method_id")[["replicates", "failed"]].sum()
     counts = counts[counts["failed"] > 0]
     if summary.ragged and len(counts) > 1:  # a line for each would bury the findings
@@ -163,17 +162,17 @@ def _many_signals(summary: Summary) -> Iterator[str]:
 
 def _intervals(summary: Summary, most: int = _MOST_INTERVALS) -> Iterator[str]:
     """Of the first few methods, and of any other whose interval covers too seldom."""
-    cells = summary.focus[summary.focus["coverage"].notna() & ~summary.focus["added"]]
+    cells = summary.own_focus.dropna(subset="coverage")
     alpha = summary.outline.alpha
     for place, (method, own) in enumerate(cells.groupby("method", sort=False)):
         low, high = (own.loc[i] for i in (own["coverage"].idxmin(), own["coverage"].idxmax()))
-        span = dict.fromkeys([with_error(low, "coverage"), with_error(high, "coverage")])
+        rates = span(with_error(end, "coverage") for end in (low, high))
         short = rate_of(low, "coverage").misses.exceeds(tolerated(alpha), FALSE_ALARM)
         if short or place < most:
             where = f", too seldom on {low['label']} at n = {low['n']:,}" if short else ""
             yield (
                 f"The {nominal(1 - alpha)} interval of {method} covers the truth in "
-                f"{' to '.join(span)} of data sets{where}."
+                f"{rates} of data sets{where}."
             )
         if place < _MOST_INTERVALS:
             yield from _ruling_out(own, summary.outline.margin)

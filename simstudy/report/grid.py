@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from math import floor, log10
 from statistics import median_low
 from typing import Any
 
-from simstudy.core.wording import number
+from simstudy.core.wording import count_span, decimals_of, number
 from simstudy.report.glossary import PERCENTAGES, title_of
 from simstudy.report.points import Point
 from simstudy.report.view import View, reasons
@@ -91,7 +90,7 @@ def cell_texts(view: View) -> dict[Point, str]:
 def _decimals(point: Point, scale: int) -> int | None:
     if not _ROUNDING * abs(point.value) < point.error < float("inf"):
         return None
-    return max(0, -floor(log10(1.05 * scale * point.error)))
+    return max(0, decimals_of(scale * point.error))
 
 
 def _percentage(point: Point, places: int) -> str:
@@ -119,8 +118,7 @@ def table_notes(view: View, placed: Sequence[str]) -> Iterator[str]:
     shared = ", ".join(filter(None, [view.shared(placed), view.signals(placed)]))
     yield f"{what} for {shared}." if shared else f"{what}."
     if any(point.error >= 0 for point in shown):
-        counts = [point.row["replicates"] for point in shown]
-        span = " to ".join(dict.fromkeys(f"{count:,}" for count in (min(counts), max(counts))))
+        span = count_span([point.row["replicates"] for point in shown])
         yield f"Monte Carlo errors from {span} replicate{'s' * (span != '1')} are in parentheses."
     if any(point.counts and point.value in (0, 1) for point in shown):
         yield "At 0% and 100% the other end of the 95% interval stands there."

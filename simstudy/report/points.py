@@ -11,7 +11,7 @@ from functools import cache
 from math import isfinite, nan
 from typing import Any
 
-from simstudy.core.rates import Rate, normal_quantile
+from simstudy.core.rates import USUAL_LEVEL, Rate, normal_quantile
 from simstudy.report.glossary import title_of
 from simstudy.study.outline import MethodEntry, ScenarioEntry
 from simstudy.summary.aggregates import Proportion
@@ -105,7 +105,7 @@ class Point:
     def interval(self) -> tuple[float, float]:
         if counts := self.counts:
             return counts.interval()
-        reach = normal_quantile(0.05) * self.error
+        reach = normal_quantile(USUAL_LEVEL) * self.error
         return self.value - reach, self.value + reach
 
     def key(self, factors: Collection[str], placed: Collection[str]) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pandas as pd
 
 from simstudy.core.rates import tolerated
-from simstudy.core.wording import counted, listed, nominal
+from simstudy.core.wording import count_span, counted, listed, nominal
 from simstudy.report.document import Entry
 from simstudy.report.points import Point
 from simstudy.report.tables import ShortTable, grid_table, rate_entry
@@ -27,7 +27,6 @@ def score_table(summary: Summary) -> ShortTable:
     rows = []
     for method, own in _sizes(summary).groupby("method", sort=False):
         worst, inflated = highest(own), int(own["inflated"].sum())
-        counts = own["replicates"].agg(["min", "max"])
         rows.append(
             [
                 method,
@@ -36,7 +35,7 @@ def score_table(summary: Summary) -> ShortTable:
                 str(len(own)),
                 Entry(str(inflated), mark="warning" if inflated else "good"),
                 str((own["size_word"] == "a little high").sum()),
-                " to ".join(dict.fromkeys(f"{count:,}" for count in counts)),
+                count_span(own["replicates"]),
             ]
         )
     header = ["Method", "Worst null", "Size there", "Nulls", "Inflated", "A little high"]
@@ -66,7 +65,7 @@ def size_table(summary: Summary) -> ShortTable:
 
 
 def power_table(summary: Summary) -> ShortTable:
-    links = summary.focus[(summary.focus["reading"] != "size") & ~summary.focus["added"]]
+    links = summary.own_focus[summary.own_focus["reading"] != "size"]
     view = view_of_rows(summary, links, ["rejection_rate"])
     caption = (
         "How often each method finds the link. A rate is marked, and means nothing, where the "

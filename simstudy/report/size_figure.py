@@ -7,13 +7,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from simstudy.report.style import GREY, RED, label, panels, plot_style
-from simstudy.report.view import spread
+from simstudy.report.view import evenly_spaced
 
 
 @plot_style()
 def size_figure(cells: pd.DataFrame, alpha: float) -> Figure:
     """Each method's size, a panel for each n. A size beyond the axis is written out."""
-    sizes, methods = spread(np.sort(cells["n"].unique()), 4), cells["method"].unique()[:40].tolist()
+    sizes, methods = (
+        evenly_spaced(np.sort(cells["n"].unique()), 4),
+        cells["method"].unique()[:40].tolist(),
+    )
     height = 0.9 + 0.24 * len(methods)
     figure, axes = panels(len(sizes), 4, (2.0, height - 0.6), sharey=True)
     figure.set_figwidth(2.2 + 2.0 * max(2, len(sizes)))

@@ -1,7 +1,4 @@
-"""The report of a study, part by part.
-
-What shows one n shows the smallest at which the choice of a method is clear, or else the largest.
-"""
+"""The report of a study, part by part."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,7 @@ from simstudy.report.pilot import add_pilot
 from simstudy.report.size_figure import size_figure
 from simstudy.report.view import view_of
 from simstudy.summary.cell_rows import rows_by_cell
-from simstudy.summary.ranking import choices_by_n
+from simstudy.summary.ranking import choices_by_n, n_to_show
 from simstudy.summary.recommendation import Choices
 from simstudy.summary.table import Summary
 
@@ -30,7 +27,7 @@ def study_document(summary: Summary) -> Document:
     scope = f"{counted(own, 'scenario')}, {counted(len(outline.methods), 'method')}"
     document = Document(outline.title, f"{scope}, n = {sizes}; alpha = {outline.alpha:g}")
     choices = choices_by_n(summary)
-    n = choices.lead.n if choices.lead else summary.sizes[-1]
+    n = n_to_show(summary, choices)
     estimators = estimates.compares_estimators(summary)
     _findings(document, summary, choices, estimators)
     if estimators:

@@ -14,6 +14,7 @@ from simstudy.core.wording import (
     nominal,
     number_with_error,
     percent,
+    plus_or_minus,
     rate_with_error,
 )
 from simstudy.report.document import Document, Entry
@@ -96,7 +97,7 @@ def measure_entry(point: Point) -> Entry:
         return Entry("–")
     if point.counts:
         return Entry(rate_with_error(point.counts))
-    return Entry(" ".join(number_with_error(point.value, point.error)).strip())
+    return Entry(plus_or_minus(point.value, point.error))
 
 
 def main_table(summary: Summary, n: int | None = None) -> ShortTable:
@@ -209,7 +210,7 @@ def importance_table(summary: Summary, n: int) -> ShortTable:
 
 def _importance_entry(point: Point) -> Entry:
     row = point.row
-    mean = " ".join(["mean", *number_with_error(row["mean_estimate"], row["mean_estimate_mcse"])])
+    mean = f"mean {plus_or_minus(row['mean_estimate'], row['mean_estimate_mcse'])}"
     return Entry(with_error(row, "first_rate"), mean, shade=row["first_rate"])
 
 

@@ -59,7 +59,9 @@ class View:
 
     def thinned(self, factors: Sequence[str], placed: Collection[str], most: int) -> "View":
         """With at most so many groups, evenly spaced from the first to the last."""
-        kept = {point for group in spread(self.groups(factors, placed), most) for point in group}
+        kept = {
+            point for group in evenly_spaced(self.groups(factors, placed), most) for point in group
+        }
         return self.only(kept.__contains__)
 
     def is_numeric(self, factor: str) -> bool:
@@ -107,7 +109,7 @@ def view_of(
     """
     where = _checked_where(where)
     by_signal = "signal" in (*placed, *where)
-    frame = summary.frame[~summary.frame["added"]]
+    frame = summary.own
     if "signal" not in where:
         frame = frame[frame["signal"] != ANY_SIGNAL] if by_signal else frame[frame["focus"]]
     view = replace(view_of_rows(summary, frame, as_list(measures), usual), by_signal=by_signal)
@@ -193,7 +195,7 @@ def _why(point: Point) -> str:
     return note if isinstance(note, str) and point.measure in note and not point.known else ""
 
 
-def spread(items: Iterable[Any], most: int) -> list[Any]:
+def evenly_spaced(items: Iterable[Any], most: int) -> list[Any]:
     """At most so many of the items, evenly spaced from the first to the last."""
     items = list(items)
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)

@@ -71,6 +71,11 @@ class MethodEntry(RecordEntry):
     signals: tuple[str, ...] | None
 
     @property
+    def joint(self) -> bool:
+        """Whether it gives one result for all signals together."""
+        return self.null.scope == "joint"
+
+    @property
     def family(self) -> str:
         """Its name without the settings that tell it from its namesakes."""
         return self.name.removesuffix(f"({setting_text(self.swept)})")
@@ -120,9 +125,13 @@ class Outline:
     pilots: list[PilotComparison]
     claims: list[Claim]
 
+    @property
+    def sizes(self) -> list[int]:
+        return sorted({cell.n for cell in self.cells})
+
     def outputs(self, cell: CellEntry) -> list[str]:
         method = self.methods[cell.method]
-        if method.null.scope == "joint":
+        if method.joint:
             return [JOINT_SIGNAL]
         signals = self.scenarios[cell.scenario].truth.signals
         return [name for name in signals if method.signals is None or name in method.signals]

@@ -58,7 +58,7 @@ class CellRows:
     @cached_property
     def signals(self) -> list[str]:
         """Those that have a row in the summary."""
-        return self.outputs + [ANY_SIGNAL] * (self.method.null.scope != "joint")
+        return self.outputs + [ANY_SIGNAL] * (not self.method.joint)
 
     @cached_property
     def readings(self) -> list[Reading]:

@@ -152,10 +152,8 @@ def _answers(
 ) -> dict[tuple[str, float], tuple[float, float]]:
     """Each statistic's value and error at each level, where it has one."""
     fitting = {name: one for name, one in statistics.items() if one.concerns(cell, place)}
-    alone, beside_null = (
-        Samples(cell, own_sample(cell, place, fitting.values()) if fitting else {}, {}),
-        None,
-    )
+    alone = Samples(cell, own_sample(cell, place, fitting.values()) if fitting else {}, {})
+    beside_null = None
     found: dict[tuple[str, float], tuple[float, float]] = {}
     for name, statistic in fitting.items():
         if not statistic.has_numbers(alone.own):

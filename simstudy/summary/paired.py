@@ -54,7 +54,7 @@ class _Match:
         """A joint test's one result goes with "any" of the other's."""
         shared = [name for name in first.outputs if name in second.outputs]
         places = [(first.outputs.index(name), second.outputs.index(name)) for name in shared]
-        joint = [cell.method.null.scope == "joint" for cell in (first, second)]
+        joint = [cell.method.joint for cell in (first, second)]
         if sum(joint) == 1 or (first.outputs == second.outputs and not any(joint)):
             places.append((len(first.signals) - 1, len(second.signals) - 1))
         return cls((first, second), places)
@@ -138,7 +138,7 @@ def _matches(cells: list[CellRows], names: list[str]) -> dict[int, _Match]:
 def _chosen(measures: Any, cells: list[CellRows], match: _Match) -> Chosen:
     if measures is None:
         first, second = (cell.method for cell in match.cells)
-        alike = (first.null.scope == "joint") == (second.null.scope == "joint")
+        alike = first.joint == second.joint
         measures = ["rejection_rate" if alike else "adjusted_rate"]
         measures += _OF_ESTIMATES if first.estimand == second.estimand else ()
     wishes = list(measures) if isinstance(measures, list | tuple) else [measures]

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats
-from simstudy.core.rates import Rate, normal_quantile, rejects
+from simstudy.core.rates import USUAL_LEVEL, Rate, normal_quantile, rejects
+from simstudy.core.truth import ANY_SIGNAL
 from simstudy.core.wording import nominal, percent
 from simstudy.summary.recommendation import ENOUGH_POWER, Choices, Ranked, Recommendation, Standing
 from simstudy.summary.table import Summary, highest, with_error
@@ -33,6 +34,11 @@ def choices_by_n(summary: Summary) -> Choices:
     return Choices([choice for n in sizes if (choice := recommend(summary, n))])
 
 
+def n_to_show(summary: Summary, choices: Choices) -> int:
+    """The smallest at which the choice of a method is clear, or else the largest."""
+    return choices.lead.n if choices.lead else summary.sizes[-1]
+
+
 def recommend(summary: Summary, n: int) -> Recommendation | None:
     """None if the study has no link to find, or is not finished."""
     outline, at_n = summary.outline, summary.at(n)
@@ -47,7 +53,7 @@ def recommend(summary: Summary, n: int) -> Recommendation | None:
     costs = {method: float(own["cpu_ms"].mean()) for method, own in by_method.items()}
     cover, covered = _smallest_cover(found, outline.alpha, len(links))
     signals = max(len(outline.scenarios[link].truth.signals) for link in links)
-    each = [m for m in outline.methods if m.name in found and m.null.scope != "joint"]
+    each = [m for m in outline.methods if m.name in found and not m.joint]
     return Recommendation(
         n=n,
         ranking=_ranking(found, outline.alpha, labels, costs),
@@ -73,7 +79,7 @@ def _detections(summary: Summary, cells: pd.DataFrame, links: list[int]) -> list
 def _exclusions(summary: Summary, at_n: pd.DataFrame) -> dict[str, str]:
     reasons = {}
     for method, own in at_n.groupby("method", sort=False):
-        tests = own[own["signal"] != "any"]
+        tests = own[own["signal"] != ANY_SIGNAL]
         failed = (tests["failed"] / tests["replicates"]).groupby(tests["cell"]).mean().max()
         if own["inflated"].any():
             worst = highest(own[own["inflated"]])
@@ -125,7 +131,9 @@ def _reach(first: Floats, second: Floats, paired: bool) -> float:
         a, b = first[:shared], second[:shared]
         variance -= 2 * ((a * b).mean() - a.mean() * b.mean()) * shared / (len(first) * len(second))
     # As if two more replicates had disagreed, one each way, lest a handful look certain.
-    return normal_quantile(0.05) * sqrt(max(variance, 0) + 2 / min(len(first), len(second)) ** 2)
+    return normal_quantile(USUAL_LEVEL) * sqrt(
+        max(variance, 0) + 2 / min(len(first), len(second)) ** 2
+    )
 
 
 def _smallest_cover(

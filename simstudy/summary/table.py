@@ -51,13 +51,23 @@ class Summary:
         return self.frame[self.frame["focus"]]
 
     @property
+    def own(self) -> pd.DataFrame:
+        """The rows of the study's own cells, without the added nulls."""
+        return self.frame[~self.frame["added"]]
+
+    @property
+    def own_focus(self) -> pd.DataFrame:
+        """One row for each of those cells."""
+        return self.frame[self.frame["focus"] & ~self.frame["added"]]
+
+    @property
     def sizes(self) -> list[int]:
-        return sorted({cell.n for cell in self.outline.cells})
+        return self.outline.sizes
 
     @property
     def ragged(self) -> bool:
         """Whether its scenarios differ in their sample sizes."""
-        sizes = self.frame[~self.frame["added"]].groupby("scenario_id")["n"].nunique()
+        sizes = self.own.groupby("scenario_id")["n"].nunique()
         return bool((sizes < len(self.sizes)).any())
 
     def at(self, n: int) -> pd.DataFrame:
@@ -99,7 +109,7 @@ def summarise(outline: Outline, source: RowSource) -> Summary:
 def _tally(own: CellRows) -> tuple[Tally, Floats]:
     outline, scenario, method, outputs = own.outline, own.scenario, own.method, own.outputs
     tally = Tally(own.yardstick(outline.alpha))
-    joint, involved = method.null.scope == "joint", scenario.involved
+    joint, involved = method.joint, scenario.involved
     linked = [i for i, name in enumerate(outputs) if joint or name in involved]
     room = _KEPT_DETECTIONS // len(outline.cells) if scenario.has_link else 0
     smallest = [np.empty(0)]

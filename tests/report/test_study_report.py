@@ -175,3 +175,9 @@ def test_a_paper_s_files_stay_up_to_date_and_spare_the_user_s(cli):
     assert Path("out/figures/size.pdf").read_text() == "mine"
     assert Path("out/figures/size_2.pdf").exists()
     assert not list(Path("out/figures").glob("*.svg"))
+
+
+def test_a_method_that_fits_no_scenario_is_said_to_have_no_replicates(tmp_path):
+    results = run_here("null(signals=1)", ["gcm", "logistic"], out=tmp_path, skip_unfit=True)
+    report = results.report().with_suffix(".md").read_text("utf-8")
+    assert "| logistic | logistic | each signal | none |" in report
