@@ -13,6 +13,7 @@ from simstudy.core.result import EXTRA, STORED, TRUTH, Result
 # As scipy, statsmodels, pingouin and R spell them.
 _PVALUE_NAMES = ("pvalue", "p_value", "pval", "p_val", "p-val", "p.value")
 _STATISTIC_NAMES = ("statistic", "stat")
+_ROUNDING = 1e-12  # a sum of chances may pass 1 by this much, and 1 less it may pass 0
 _TAKEN_NAMES = frozenset({*STORED, "statistic", TRUTH, "error"})
 
 
@@ -97,6 +98,8 @@ def checked_numbers(answer: Any) -> dict[str, float]:
 def _pvalue(value: Any) -> float:
     pvalue = value if isinstance(value, float) else _number(value, "p-value")
     if not 0 <= pvalue <= 1:
+        if -_ROUNDING < pvalue < 1 + _ROUNDING:
+            return float(pvalue > 1)
         side = "NaN" if isnan(pvalue) else f"outside [0, 1] ({'above' if pvalue > 1 else 'below'})"
         raise Untestable(f"the p-value is {side}")
     return pvalue

@@ -82,7 +82,10 @@ def _with_room(summary: Summary, new: list[str], with_alpha: bool) -> pd.DataFra
 
 def _filled(frame: pd.DataFrame, by_cell: Sequence[Columns]) -> pd.DataFrame:
     names = by_cell[0] if by_cell else {}
-    return frame.assign(**{k: np.concatenate([own[k] for own in by_cell]) for k in names})
+    frame = frame.copy(deep=False)
+    for name in names:  # `assign` could not take a measure that is called "self"
+        frame[name] = np.concatenate([own[name] for own in by_cell])
+    return frame
 
 
 def _interval_columns(chosen: Chosen) -> list[str]:

@@ -209,3 +209,8 @@ def test_data_sets_with_the_same_groups_share_no_frame():
 
     batch = scenarios.null(signals=1).block(1, 30, 0).sets(0, 3)
     assert methods.plugin(marks).test(batch, Context((0,)))["pvalue"].all()
+
+
+@pytest.mark.parametrize(("given", "kept"), [(1 + 4e-16, 1), (-2e-16, 0)])
+def test_a_pvalue_that_rounding_took_out_of_range_is_kept(given, kept):
+    assert rows_of(lambda x, y, z: given)["pvalue"][0, 0] == kept

@@ -49,6 +49,7 @@ def test_a_rush_at_month_ends_is_no_link():
     ("pattern", "length"),
     [
         (DATES.days_in_month - DATES.day < 3, "30."),
+        (DATES.day.isin([1, 15]), "30.4 rows"),
         (ROW % 23.7 < 1, "23.7 rows"),
         (np.resize(np.delete(np.arange(500) % 5 == 0, [31, 92, 93, 188, 251, 330]), 400), ""),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.autoregression import foretold
+from simstudy.learners.dependence.months import MONTH
 from simstudy.learners.dependence.rhythms import STEPS_SEARCHED, Period
 from simstudy.support.compiled import kernel
 
@@ -28,9 +29,15 @@ class Cycle(NamedTuple):
     gain: float
 
 
-def likeliest_cycle(series: Floats, periods: list[Period]) -> Cycle | None:
+def likeliest_cycle(
+    series: Floats, periods: list[Period], months: tuple[Integers, int] | None
+) -> Cycle | None:
     """For the outcome and then the signals as (variables, steps), which are 0 at a gap."""
     cycles = []
+    if months:
+        head, places = series[[0, months[1]], :STEPS_SEARCHED], months[0][:STEPS_SEARCHED]
+        count = places.max() + 1
+        cycles.append(Cycle(months[0], MONTH, _gain(head, places, count) - count * len(head)))
     for length, row, steady in periods:
         cycle = _followed(series[[0, row]], length)
         if steady or cycle.gain > foretold(series[[0, row], :STEPS_SEARCHED]).sum() + _MARGIN:

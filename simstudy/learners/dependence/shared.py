@@ -17,6 +17,7 @@ from simstudy.learners.dependence.cycles import likeliest_cycle
 from simstudy.learners.dependence.evidence import by_levels, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
 
@@ -92,11 +93,12 @@ class Course:
             return None
         doubt = 0.0 if self.data.dependent else _DOUBT
         normal = self._by_step(_apart(without_long_tails(self.news)))
-        if not (periods := likely_periods(normal, _CLEAR + doubt)):
+        sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
+        if not any(sought):
             return None
         # Ranks would flatten a pulse, whose height is what places it.
         heights = self._news(self._in_order(self._table.residuals.repeat(2, axis=0)))
-        cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), periods)
+        cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), *sought)
         if cycle is None:
             return None
         name = f"the place in a cycle of {cycle.period:.3g} {self._unit}"
