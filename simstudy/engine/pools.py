@@ -108,7 +108,7 @@ class DaskPool:
     def _submit(self, jobs: list[Job], task: Task, attempt: int) -> None:
         self._vet(task.needs)
         call = remote.request(
-            remote.run_packed, task.needs, remote.THIS_PROCESS, pickle.dumps(task)
+            remote.run_packed, task.needs, remote.this_process(), pickle.dumps(task)
         )
         future = self.client.submit(*call, key=f"simstudy-{uuid4().hex}")
         self.running[future] = jobs, task, attempt

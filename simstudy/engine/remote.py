@@ -6,6 +6,7 @@ it. So each request is `eval` of one fixed expression, with plain data.
 
 import pickle
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -15,9 +16,14 @@ from simstudy.support.errors import RunError
 from simstudy.usercode.reads import digests_of
 from simstudy.usercode.sandbox import AVAILABLE, end_run
 
-THIS_PROCESS = uuid4().hex
 _CALL = "getattr(__import__('simstudy.engine.remote', fromlist=[name]), name)(*arguments)"
-__all__ = ["THIS_PROCESS", "difference", "digests_of", "end_run", "request", "run_packed"]
+__all__ = ["difference", "digests_of", "end_run", "request", "run_packed", "this_process"]
+
+
+@cache
+def this_process() -> str:
+    """A name that no other process has."""
+    return uuid4().hex
 
 
 def request(function: Any, *arguments: Any) -> tuple[Any, ...]:
@@ -34,7 +40,7 @@ def run_packed(needs: str, sender: str, content: bytes) -> tuple[bytes, bytes | 
         return f"Worker {worker.address} has {fault}"
     task = pickle.loads(content)
     # Threads of one process would share its interpreter lock, warning filters and BLAS settings.
-    if worker.state.nthreads > 1 or sender == THIS_PROCESS:
+    if worker.state.nthreads > 1 or sender == this_process():
         task = replace(task, guarded=AVAILABLE)
     try:
         parcel = run_task(task)

@@ -4,6 +4,7 @@ It goes by definition, not by file, so that a change to one method or learner le
 the others standing. A member of a class or module counts once any code in reach uses its name.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -15,6 +16,11 @@ from simstudy.usercode.fingerprint import Fingerprint, built_in, fingerprint, is
 
 # Python calls a class's other special methods without naming them. These change no result.
 _IDLE_METHODS = {"__repr__", "__str__", "__hash__", "__eq__", "__setattr__", "__delattr__"}
+# These ask for rows or read them. A plug-in's file names them if it is also a script.
+_AROUND_ROWS = tuple(
+    f"simstudy.{package}"
+    for package in ("api", "engine", "planning", "report", "summary", "testing")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +52,9 @@ def definition(name: str) -> Fingerprint:
 def _reach(built_ins: frozenset[str], imports: frozenset[str], words: frozenset[str]) -> Reach:
     digests: dict[str, str] = {}
     candidates: dict[str, str] = {}
-    waiting = set(built_ins) | _own_modules(imports)
+    # simstudy's own code says `test` and `run` of other things, and never means the package's.
+    unmeant = {name for name, word in _members("simstudy").items() if word not in words}
+    waiting = _behind_rows(built_ins | _own_modules(imports))
     while waiting:
         found = {name: definition(name) for name in waiting}
         digests |= {name: one.digest for name, one in found.items()}
@@ -55,11 +63,17 @@ def _reach(built_ins: frozenset[str], imports: frozenset[str], words: frozenset[
         for name in found:
             candidates |= _members(name)
         used = {name for name, word in candidates.items() if word in words or word.endswith("__")}
-        named = used.union(*(one.built_ins for one in found.values()), _own_modules(imports))
-        waiting = named - digests.keys()
+        named = (used - unmeant).union(
+            *(one.built_ins for one in found.values()), _own_modules(imports)
+        )
+        waiting = _behind_rows(named - digests.keys())
     definitions = dict(sorted(digests.items()))
     imports |= {name.partition(":")[0] for name in definitions}
     return Reach(definitions, short_hash(repr(definitions).encode()), imports)
+
+
+def _behind_rows(names: Iterable[str]) -> set[str]:
+    return {name for name in names if not name.startswith(_AROUND_ROWS)}
 
 
 def _own_modules(imports: frozenset[str]) -> set[str]:
@@ -83,7 +97,7 @@ def _members(name: str) -> dict[str, str]:
         return {f"{name}.{word}": word for word in members(value).keys() - _IDLE_METHODS}
     if ":" in name:
         return {}
-    # Which submodules a package holds depends on what has been imported so far.
-    plain = [word for word, member in vars(value).items() if not isinstance(member, ModuleType)]
+    # Its other values are its state, or submodules that happen to have been imported so far.
+    plain = [word for word, member in vars(value).items() if word.isupper() or callable(member)]
     listed = getattr(value, "__all__", plain)
     return {f"{name}:{word}": word for word in listed if not word.endswith("__")}

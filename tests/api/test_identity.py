@@ -19,7 +19,8 @@ import simstudy
 from simstudy import RunError, methods, scenarios
 from simstudy.engine.identity import Identities
 from simstudy.study.specs import kinds
-from simstudy.usercode.reach import definition
+from simstudy.usercode.fingerprint import fingerprint
+from simstudy.usercode.reach import definition, reach
 
 NULL = scenarios.null(signals=1)
 STUDY = "n = 30\nreplicates = 6\nscenario = 'null(signals=1)'\nmethod = [{}]\n"
@@ -324,3 +325,21 @@ def test_kernels_give_the_same_bits_newly_compiled_and_from_the_cache(tmp_path):
     printed = [command("analyze", "t.csv", "y ~ . | z", "--json", **cold).stdout for _ in range(2)]
     assert "pvalue" in printed[0]
     assert printed[0] == printed[1]
+
+
+def test_a_plug_in_reaches_only_the_parts_of_simstudy_that_it_names():
+    def returning_a_result(x, y, z):
+        return simstudy.Result(0.5)
+
+    found = reach(fingerprint(returning_a_result), fingerprint(methods.gcm()))
+    assert "simstudy.core.result:Result" in found.definitions
+    assert not [name for name in found.imports if name.startswith(("simstudy.engine", "xgboost"))]
+
+
+def test_a_plug_in_that_names_all_of_simstudy_runs_on_workers(tmp_path):
+    """Each process must find the same digest for every definition that it could reach."""
+    names = ", ".join(f"simstudy.{name}" for name in simstudy.__all__)
+    code = f"import simstudy\ndef a(x, y, z): return 0.5\ndef unused(): return {names}\n"
+    (tmp_path / "m.py").write_text(code)
+    (tmp_path / "s.toml").write_text(STUDY.format("'m.py:a'"))
+    assert pvalues(simstudy.run(tmp_path / "s.toml", workers=1)) == {0.5}
