@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import stats
+from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 from simstudy.core import gaps
@@ -164,6 +165,38 @@ def tides(rng, shape):
     return (wave(12.42)(rng, shape) + wave(25.82)(rng, shape)) / np.sqrt(2)
 
 
+def rolling_mean(rng, shape):
+    days = rng.normal(size=(*shape[:-1], shape[-1] + 6))
+    return lfilter(np.ones(7), [np.sqrt(7)], days)[..., 6:]
+
+
+def rainfall(rng, shape):
+    chance, wet = rng.random(shape), np.zeros(shape, dtype=bool)
+    for day in range(shape[-1]):
+        wet[..., day] = chance[..., day] < np.where(wet[..., day - 1], 0.7, 0.15)
+    return wet * rng.gamma(0.8, 1.8, shape)
+
+
+def outbreaks(rng, shape):
+    starts = (rng.random(shape) < 0.02) * rng.exponential(10, shape)
+    return rng.poisson(1 + lfilter([1], [1, -0.85], starts)) / 3
+
+
+def warm_up(rng, shape):
+    each = (*shape[:-1], 1)
+    offset, lasting = rng.normal(0, 3, each), rng.uniform(10, 40, each)
+    return offset * np.exp(-np.arange(shape[-1]) / lasting) + rng.normal(size=shape)
+
+
+def field_plots(rng, shape):
+    """Patchy soil in a field 20 plots wide, whose lines are walked up and down in turn."""
+    *each, n = shape
+    soil = gaussian_filter(rng.normal(size=(*each, -(-n // 20), 20)), 2, axes=(-2, -1))
+    soil[..., 1::2, :] = soil[..., 1::2, ::-1]
+    walked = soil.reshape(*each, -1)[..., :n]
+    return 0.7 * walked / walked.std(-1, keepdims=True) + 0.7 * rng.normal(size=shape)
+
+
 FURTHER_SERIES = {
     "tool wear, reset every 45": tool_wear,
     "long memory, d = 0.4": long_memory,
@@ -181,14 +214,19 @@ FURTHER_SERIES = {
     "monthly season on a walk": monthly_on_a_walk,
     "a rush at month ends": month_ends,
     "weekdays, with holidays left out": working_days,
-}
-# These played no part in the choice of the filter, the variance or the searches.
-UNSEEN_SERIES = {
     "paydays": paydays,
     "a gauge that is zeroed every 50 rows": zeroed_gauge,
     "overcorrection": autoregression(moving=[-0.8]),
     "three shifts, with heavy tails": shifts,
     "tides": tides,
+}
+# These played no part in the choice of the filter, the variance or the searches.
+UNSEEN_SERIES = {
+    "a rolling mean of seven days": rolling_mean,
+    "rainfall in wet and dry spells": rainfall,
+    "counts with outbreaks": outbreaks,
+    "an instrument that warms up": warm_up,
+    "field plots, walked up and down": field_plots,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
 TRIALS = {
