@@ -6,6 +6,8 @@ import pytest
 from scipy.signal import lfilter
 
 from simstudy import analyze
+from simstudy.learners.dependence.cycles import likeliest_cycle
+from simstudy.learners.dependence.rhythms import Period
 
 DATES = pd.date_range("2023-01-01", periods=400)
 ROW = np.arange(400)
@@ -70,6 +72,15 @@ def test_a_cycle_is_followed_beyond_the_rows_that_were_searched():
     )
     found = analyze(pd.DataFrame({"y": y, "x": x}), "y ~ x | 1", "gcm")
     assert joined(found)[0].startswith("the place in a cycle of 3") and found.pvalue[0] > 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_steady_cycle_gets_no_slips_from_the_noise(seed):
+    rng, hour = np.random.default_rng(seed), np.arange(20_000)
+    daily = np.sin(2 * np.pi * hour / 24 + rng.uniform(0, 6, (2, 1)))
+    values = 0.4 * (daily + (hour % 168 >= 120)) + rng.normal(size=daily.shape)
+    cycle = likeliest_cycle(values, [Period(168.0, 1, True)], None)
+    assert np.array_equal(cycle.places, hour % 168)
 
 
 def test_lots_of_one_size_are_taken_out_as_if_they_were_named():

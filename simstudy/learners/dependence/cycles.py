@@ -59,7 +59,11 @@ def _followed(values: Floats, length: float) -> Cycle:
         return Cycle(regular, period, gained)
     if n < len(regular):
         profiles = _profiles(head, places, count)
-        places = _placed(values, profiles, head - profiles[:, places], regular)[0]
+        places, slips = _placed(values, profiles, head - profiles[:, places], regular)
+        # Slips that only follow the noise bias the slope a little, which a long series shows.
+        steady = _schedule(count, 0.5, len(regular))
+        if _gain(values, steady, count) > _gain(values, places, count) - _SLIP * slips:
+            return Cycle(steady, count, gained)
     return Cycle(places, period, gained)
 
 
