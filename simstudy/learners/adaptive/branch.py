@@ -153,6 +153,8 @@ class Branch:
     def as_a_surface(self, pair: Floats, residuals: Floats) -> "Branch | None":
         """With one smooth surface in place of all that was found, if that is the likelier."""
         before, rank = self.additive.without(pair), self.additive.rank
+        if not residuals.any(axis=1).all():
+            return None
         found = of_a_fit(before, residuals, self.basis.rank - rank, self.basis.n - rank)
         if (surface := self.surfaces.better_than(found, before)) is None:
             return None

@@ -30,14 +30,16 @@ class Surfaces:
     def better_than(self, rival: float, pair: Floats) -> Shapes | None:
         """The surface that two residuals follow, if its evidence is above the `rival`'s.
 
-        It must also beat a rougher kernel, or it would leave peaks and edges behind.
+        It must also beat a rougher kernel, or it would leave peaks and edges behind. With a factor
+        in Z there is none, since each level may have a surface of its own.
         """
-        if self.additive.n > _MOST_ROWS or len(self._columns) not in _COLUMNS:
+        n, groups = self.additive.n, self.additive.count
+        if n > _MOST_ROWS or groups > 1 or len(self._columns) not in _COLUMNS:
             return None
         smooth, excess = self._weighed(self._smooth, pair)
         if smooth <= rival or smooth <= self._weighed(self._rough, pair)[0]:
             return None
-        return Shapes.of(self._smooth[1].T[excess > _FAINT] * np.sqrt(self.additive.n), "inert")
+        return Shapes.of(self._smooth[1].T[excess > _FAINT] * np.sqrt(n), "inert")
 
     def _weighed(self, spectrum: tuple[Floats, Floats], pair: Floats) -> tuple[float, Floats]:
         """The evidence at the likeliest size, and what that adds to the noise in each direction."""
