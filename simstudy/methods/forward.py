@@ -6,7 +6,7 @@ products of prediction and residual form a martingale under the null. The test i
 GCM of predictions and outcome, in which every fold but the first is tested.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -20,6 +20,7 @@ from simstudy.core.result import Result
 from simstudy.core.streams import Rng
 from simstudy.core.truth import Null
 from simstudy.learners import Learner, Target
+from simstudy.learners.adaptive import regress_on_z
 from simstudy.learners.features import codes_by_appearance, features, features_with_owners
 from simstudy.methods.dependent_covariance import covariances
 from simstudy.methods.fitting import Fitter, check_fit
@@ -135,6 +136,26 @@ def predictions(predict: Predictor, walk: Iterable[ForwardStep], n: int) -> Floa
         if size := np.sqrt(np.mean(part**2)):
             predicted[step.test] = part * (np.sqrt(len(step.train)) / size)
     return predicted
+
+
+def outcomes_beside(
+    outcome: Floats, data: Data, tested: Sequence[int]
+) -> list[tuple[Integers, Floats]]:
+    """Some positions among the `tested` signals, and the outcome to set their predictions against.
+
+    An intricate effect of Z is fitted in full only where a signal is seen to share it, and a
+    prediction shows too little of that. It is taken out here, and the most intricate comes first.
+    """
+    if data.dependent or not data.layout.continuous_z:
+        return [(np.arange(len(tested)), outcome)]
+    fits = sorted(regress_on_z(data, outcome, data.x[list(tested)]), key=lambda fit: -fit.spent)
+    return [(fit.signals, fit.y if fit.spent > fit.parameters else outcome) for fit in fits]
+
+
+def joint_agreement(outcome: Floats, predicted: Floats, data: Data, context: Context) -> Result:
+    """Whether a prediction from all the tested signals rises with the outcome given Z."""
+    [(_, beside), *_] = outcomes_beside(outcome, data, context.tested)
+    return agreement(beside, [predicted], data)[0]
 
 
 def agreement(outcome: Floats, predicted: list[Floats], data: Data) -> list[Result]:

@@ -74,7 +74,7 @@ def _test(
     predictions = forward.predictions(predict, forward.steps(data, fold, _from_median), data.n)
     predictions = _without_group_levels(predictions, data.groups, fold)
     # The slope of the absolute error along a step is the step times the residual's sign.
-    [result] = forward.agreement(np.sign(_from_median(data)), [predictions], data)
+    result = forward.joint_agreement(np.sign(_from_median(data)), predictions, data, context)
     if not context.detailed:
         return result
     return replace(result, details=_four_models(replace(fitter, learner=describer), data, fold))

@@ -76,10 +76,14 @@ def _test(
         own = replace(inputs, x=inputs.x[:, inputs.owners == position])
         projections.append(forward.predictions(partial(project, fitter, own), steps, data.n))
         varies.append(own.x.any())
-    results = forward.agreement(data.y, projections, data)
+    results: dict[int, Result] = {}
+    for own_signals, outcome in forward.outcomes_beside(data.y, data, context.tested):
+        found = forward.agreement(outcome, [projections[j] for j in own_signals], data)
+        results |= dict(zip(own_signals, found, strict=True))
+    details = {"learner": learner.name}
     return [
-        replace(result, details={"learner": learner.name}) if ok else Untestable(CONSTANT_SIGNAL)
-        for result, ok in zip(results, varies, strict=True)
+        replace(results[j], details=details) if ok else Untestable(CONSTANT_SIGNAL)
+        for j, ok in enumerate(varies)
     ]
 
 

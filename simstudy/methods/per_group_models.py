@@ -82,7 +82,8 @@ def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) 
     steps = [part for step in forward.steps(data, fold) for part in _by_group(step, data.groups)]
     if not steps:
         raise Untestable("no group has enough rows for a model of its own; use residual_model")
-    [result] = forward.agreement(data.y, [forward.predictions(predict, steps, data.n)], data)
+    predictions = forward.predictions(predict, steps, data.n)
+    result = forward.joint_agreement(data.y, predictions, data, context)
     if not context.detailed:
         return result
     skill = forward.held_out_skill(data, fold, partial(_in_each_group, predict, data.groups))

@@ -60,7 +60,7 @@ def _test(learner: Learner, folds: int, data: Data, rng: Rng, context: Context) 
     fitter, fold, inputs = forward.prepared(learner, folds, data, rng, context)
     predict = partial(forward.signals_part, fitter, inputs.also_by_group(data.groups, learner))
     predictions = forward.predictions(predict, forward.steps(data, fold), data.n)
-    [result] = forward.agreement(data.y, [predictions], data)
+    result = forward.joint_agreement(data.y, predictions, data, context)
     if not context.detailed:
         return result
     details = {"learner": learner.name, **forward.held_out_skill(data, fold, predict)}

@@ -63,6 +63,12 @@ def test_auto_keeps_its_level_on_a_slice(study, name, n):
     assert (name, n) in FEW_ROWS or not rows.failed.any()
 
 
+def test_pcm_does_not_take_a_rule_in_z_for_a_link(study):
+    """It would in a quarter of tables if Z were fitted beside its own prediction alone."""
+    rows = simulate(method_called(study, "pcm"), null_called(study, "decision tree"), 300, 60)
+    assert np.mean(rows["pvalue"] <= 0.05) <= 0.12
+
+
 def test_the_slice_is_enough_to_catch_least_squares(study):
     rows = simulate(method_called(study, "least squares"), null_called(study, "cut-off"), 200, 50)
     assert 0.05 in too_high(rows["pvalue"][:, 0], "cut-off", 200)

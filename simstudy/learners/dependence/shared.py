@@ -33,6 +33,7 @@ _FEWEST_STEPS = 40
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
 _SLOW = 0.7  # a correlation between neighbours
+_REPEATING = 0.6  # a share of the rows
 _HIGHEST = 4.0  # standard deviations
 # The sum of two squared scores that one level in twenty reaches by chance.
 _STANDS_OUT = 6.0
@@ -99,7 +100,7 @@ class Course:
         # Ranks would flatten a pulse, whose height is what places it.
         heights = self._news(self._in_order(self._table.residuals.repeat(2, axis=0)))
         cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), *sought)
-        if cycle is None:
+        if cycle is None or self._z_repeats_after(round(cycle.period)):
             return None
         name = f"the place in a cycle of {cycle.period:.3g} {self._unit}"
         return self._if_misleading(name, cycle.places[self._steps])
@@ -148,6 +149,17 @@ class Course:
             return None
         codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
         return SharedLevels(name, codes, tuple(signals.tolist()), tuple(set_apart))
+
+    def _z_repeats_after(self, rows: int) -> bool:
+        """Whether a factor of Z runs in this cycle, as a panel's years do, and so holds it already.
+
+        Places that were fitted beside it would only single out rows, and hide a link in them.
+        """
+        factors = self.data.z[self.data.layout.categorical_z][:, self.order]
+        next_row, next_turn = (
+            np.mean(factors[:, lag:] == factors[:, :-lag], axis=1) for lag in (1, rows)
+        )
+        return bool(np.any(next_turn - next_row > _REPEATING))
 
     def _following(self, ordered: Integers) -> Mask:
         """Which signals differ by level: plainly, or faintly in the outcome's own pattern."""
