@@ -75,6 +75,7 @@ def data_figure(pictures: Sequence[Picture]) -> Figure:
             rows, style = groups == group, styles.get(group, {"color": BLUE})
             seaborn.scatterplot(x=x[rows], y=y[rows], **style, s=11, alpha=0.35, lw=0, ax=axis)
             at, mean, sd = np.reshape(points, (-1, 3)).T
+            sd = sd * (len(set(picture.y)) > 2)  # a rate says it all, and has no room for a band
             band(axis, at, mean, mean - sd, mean + sd, color=style["color"], linewidth=2)
         axis.set(title=label(picture.label), xlabel=label(picture.signal))
         axis.set_ylabel(label(picture.outcome))
