@@ -350,3 +350,21 @@ def test_dependence_that_may_be_chance_bars_no_method_from_a_pilot(method):
     assert sorted(rows.pvalue[rows.method == method]) == sorted(rows.pvalue[rows.method != method])
     with pytest.raises(InputError, match="needs independent rows"):
         Study(scenarios.pilot(orders(), "y ~ x1 | z"), method, n=100)
+
+
+def factorial(seed, noise=lambda rng: rng.normal(size=320)):
+    """Three factors with an effect each, typed in standard order."""
+    row = np.arange(320)
+    table = pd.DataFrame({"a": row % 4, "b": row // 4 % 2, "c": row // 8 % 5})
+    effects = 0.3 * table.a + 0.6 * table.b + 0.3 * (table.c - 1) ** 2
+    return table.assign(y=effects + noise(np.random.default_rng(seed)))
+
+
+def test_an_experiment_typed_in_blocks_is_not_taken_for_a_series():
+    found = [analyze(factorial(seed), "y ~ a + b + c | 1", "gcm") for seed in range(10)]
+    assert sum((one.pvalue < 0.05).all() and not one.notes for one in found) >= 8
+
+
+def test_unless_its_noise_is_one():
+    table = factorial(1, lambda rng: SERIES["AR 0.8"](rng, (320,)))
+    assert "follow each other" in analyze(table, "y ~ a + b + c | 1", "gcm").notes[0]

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.data import Column, Data, Floats, Integers
 from simstudy.core.signals import with_only_signals
+from simstudy.learners.dependence.designs import effects_of, is_set_in_blocks
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
+from simstudy.learners.dependence.measures import available_residuals
 
 _FEWEST_FOUND = 6
 _MOST_ROWS = 100_000
@@ -42,9 +44,13 @@ def find_dependence(
     """
     times, clusters = times or {}, clusters or {}
     found = _find(data, times, clusters)
-    if found.time is None or found.cluster:
+    if found.time is None or found.cluster in clusters:
         return found
     order = np.argsort(times[found.time], kind="stable") if found.time in times else slice(None)
+    if _is_the_design(found, data, order, times):
+        return Found()
+    if found.cluster:
+        return found
     turning = np.array([_takes_turns(values[order]) for values in data.x])
     if turning.all():
         return Found()
@@ -52,6 +58,22 @@ def find_dependence(
         found = _find(_given_signals(data, turning), times, clusters)
         return replace(found, signals=tuple(np.flatnonzero(~turning)[[*found.signals]].tolist()))
     return found
+
+
+def _is_the_design(
+    found: Found, data: Data, order: Integers | slice, times: Mapping[str, Floats]
+) -> bool:
+    """Whether the dependence in the outcome is only the effect of signals set in blocks."""
+    settings = [j for j, values in enumerate(data.x) if is_set_in_blocks(values[order])]
+    if not {*found.signals} <= {*settings} or data.layout.outcome.classes > 2:
+        return False
+    terms = effects_of(data.x[settings][:, order])
+    terms = terms[:, np.argsort(np.arange(data.n)[order])]
+    left, *parts = np.nan_to_num([available_residuals(data, row) for row in (data.y, *terms)])
+    left -= np.linalg.lstsq(np.transpose(parts), left)[0] @ parts
+    left[np.isnan(data.y)] = np.nan
+    layout = replace(data.layout, outcome=Column(data.layout.outcome.name))
+    return not _find(replace(data, layout=layout, y=left), times, {})
 
 
 def _takes_turns(values: Floats) -> bool:

@@ -138,7 +138,7 @@ class Course:
         spared = 1 - taken <= least_kept
         if spared.all() or not ordered.any():
             return None
-        errors = np.sqrt(len(y) * taken * (1 - taken) * (1 - slopes**2).clip(0)) + 1e-9
+        errors = np.sqrt((len(y) * taken * (1 - taken) * (1 - slopes**2)).clip(0)) + 1e-9
         gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
         differing = gaps * np.sqrt((1 - taken).clip(0)) > (
             _CLOSE if self.data.dependent else _APART
