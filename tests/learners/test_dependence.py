@@ -5,12 +5,14 @@ import pytest
 from dependent_data import (
     FURTHER_SERIES,
     SERIES,
+    as_found,
     autoregression,
     batch_of,
     lots,
     series,
     trial,
     undeclared,
+    working_days,
 )
 from scipy.linalg import toeplitz
 
@@ -220,3 +222,10 @@ def test_the_measures_match_their_formulas():
     clustered = series(lots(20, 0.3), 1, n=40_000, cluster=clusters, time=None).dataset(0)
     assert cluster_shares(clustered) == pytest.approx([0.3, 0.3], abs=0.02)
     assert rows_worth(clustered) == pytest.approx(40_000 / (1 + 19 * 0.09), rel=0.1)
+
+
+def test_a_working_week_is_mostly_found_though_holidays_are_left_out():
+    """A search of all periods alone misses about a quarter of these."""
+    tables = series(working_days, 300)
+    found = [len(as_found(tables.dataset(i)).z) > 1 for i in range(len(tables))]
+    assert np.mean(found) >= 0.83

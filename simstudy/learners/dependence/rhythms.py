@@ -27,6 +27,9 @@ _HARMONICS = (2, 3, 5, 7, 10, 15, 22, 32)
 _FINENESS, _PHASES = 4, 3
 # A hump in the spectrum has this many times the usual power, over so many frequencies.
 _HUMP, _BAND = 1.5, 31
+# The days in a week, or in a working one; and what the likeness after each of a few weeks counts.
+_WEEKS, _FADING = np.array([5, 6, 7]), np.array([1, 0.8, 0.6]) / np.sqrt(2)
+_DOUBT = log(2)  # since weeks get this second chance
 
 
 class Period(NamedTuple):
@@ -50,12 +53,25 @@ def likely_periods(series: Floats, level: float) -> list[Period]:
         head, np.array([0, n]), min(MOST_LAGS, n // (2 * _FEWEST_TURNS))
     )
     lags = np.arange(_SHORTEST_CYCLE, len(pairs) + 1)
-    strengths = either(-log_ndtr(-alike * np.sqrt(pairs)))[:, lags - 1]
+    likeness = alike * np.sqrt(pairs)
+    strengths = either(-log_ndtr(-likeness))[:, lags - 1]
     if best := _plainest(strengths, level):
         own = strengths[best[0]]  # in which the multiples of a period show as well
         length = lags[(lags[best[1]] % lags == 0) & (own > own.max() / 4)][0]
         found.append(Period(length, best[0] + 1, False))
-    return found
+    return found or _likely_week(likeness, level)
+
+
+def _likely_week(likeness: Floats, level: float) -> list[Period]:
+    """Weeks are so common that they need not pay for a search of all periods.
+
+    Holidays that are left out blur one, so it is judged by the `likeness` at a few lags together.
+    """
+    lags = np.outer(_WEEKS, np.arange(len(_FADING)) + 1)
+    if lags.max() > likeness.shape[1]:
+        return []
+    best = _plainest(either(-log_ndtr(-likeness[:, lags - 1] @ _FADING)) - _DOUBT, level)
+    return [Period(_WEEKS[best[1]], best[0] + 1, False)] if best else []
 
 
 def likely_lots(series: Floats, level: float) -> tuple[int, int] | None:
