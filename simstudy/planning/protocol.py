@@ -1,7 +1,6 @@
 """What a study protocol must state: the effect with its unit, the design, and the analysis."""
 
 import re
-import shlex
 from math import isclose
 from os.path import relpath
 
@@ -12,6 +11,7 @@ from simstudy.core.wording import counted, nominal, number
 from simstudy.methods.plugins import PluginTest
 from simstudy.planning.headcount import Headcount
 from simstudy.planning.question import Question
+from simstudy.support.terminal import shell_word
 
 _NAMED_EFFECTS = {
     "cohens_d": "a difference of {:g} SDs of {outcome} between the arms (Cohen's d)",
@@ -101,7 +101,7 @@ def command(question: Question) -> str:
     if question.margin:
         options["--margin"] = repr(question.margin)
     words = ["data.csv", formula + (" + ".join(given) or "1"), *sum(options.items(), ())]
-    return "simstudy analyze " + " ".join(map(_quoted, words))
+    return "simstudy analyze " + " ".join(map(shell_word, words))
 
 
 def _term(column: Column) -> str:
@@ -121,9 +121,3 @@ def _spec(method: Method) -> str:
     code = getattr(method.test.function, "__code__", None)
     file = relpath(code.co_filename) if code and code.co_filename.endswith(".py") else "FILE.py"
     return f"{file}:{method.spec}"
-
-
-def _quoted(word: str) -> str:
-    """Double quotes suit every shell, unless it would expand something within them."""
-    quoted = shlex.quote(word)
-    return word if quoted == word else quoted if re.search(r'[`$"\\!]', word) else f'"{word}"'

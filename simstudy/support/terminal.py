@@ -1,5 +1,7 @@
-"""Print users' text without letting a terminal obey it."""
+"""Print users' text without letting a terminal or a shell obey it."""
 
+import re
+import shlex
 import sys
 
 _CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
@@ -12,3 +14,9 @@ def plain(text: object) -> str:
 def note(text: str) -> None:
     """Notes go to stderr, since stdout is for results."""
     print(plain(text), file=sys.stderr)
+
+
+def shell_word(word: str) -> str:
+    """Double quotes suit every shell, unless it would expand something within them."""
+    quoted = shlex.quote(word)
+    return word if quoted == word else quoted if re.search(r'[`$"\\!]', word) else f'"{word}"'

@@ -1,7 +1,6 @@
 """Codes and marks for a missing value: those that are declared, and those in doubt."""
 
 import re
-import shlex
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import pandas as pd
 from simstudy.core.data import Floats
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError, unknown
+from simstudy.support.terminal import shell_word
 from simstudy.tables.numbers import is_missing, is_number
 from simstudy.tables.text import name_key, tidy
 
@@ -85,7 +85,7 @@ class Declared:
         written = [code if isinstance(code, str) else _shown(code) for code in doubts]
         if dates is not None:
             written = [dates.astype("str")[column.eq(day).idxmax()].strip() for day in doubts]
-        options = " ".join(f"--missing {shlex.quote(code)}" for code in written)
+        options = " ".join(f"--missing {shell_word(code)}" for code in written)
         where = "among its labels" if isinstance(doubts[0], str) else "far from its other values"
         raise InputError(
             f"Column {column.name!r} has {' and '.join(written)} in "

@@ -1,7 +1,5 @@
 """Write the command, or failing that the call, that repeats one cell of a check."""
 
-import re
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -14,6 +12,7 @@ from simstudy.core.scenario import Scenario
 from simstudy.core.settings import call_text, show
 from simstudy.core.truth import Null
 from simstudy.methods.plugins import PluginTest
+from simstudy.support.terminal import shell_word
 from simstudy.testing.cases import Case
 from simstudy.testing.options import Options
 from simstudy.usercode.sources import FileObject, is_local_path
@@ -86,12 +85,7 @@ def _command(keys: Mapping[str, Any], *arguments: str) -> str:
     for key, value in keys.items():
         for one in value if isinstance(value, tuple) else [value]:
             words += [_FLAGS.get(key, f"--{key.replace('_', '-')}"), str(one)]
-    return " ".join(map(_quoted, words))
-
-
-def _quoted(word: str) -> str:
-    """Double quotes where they are safe, since a SPEC holds single ones."""
-    return f'"{word}"' if "'" in word and not re.search(r'["$`!\\]', word) else shlex.quote(word)
+    return " ".join(map(shell_word, words))
 
 
 def _method(method: Method) -> Written:
