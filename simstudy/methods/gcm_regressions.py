@@ -76,6 +76,6 @@ def _factors_only(layout: Layout) -> Layout:
 
 def _dependent_portions(data: Data, signals: Floats, residuals: Floats) -> Iterable[Portion]:
     """A filter brings some of Z back into a learner's residuals, so another fit follows."""
-    for portion in pairs_given_z(data, residuals[0], residuals[1:]):
+    for portion in pairs_given_z(data, residuals[0], residuals[1:], signals):
         raw = as_one_group(signals[None, portion.signals], data.y[None])
         yield portion._replace(pairs=replace(portion.pairs, raw=raw))

@@ -1,0 +1,42 @@
+"""Arms and treatments that last, in clusters that are followed through time."""
+
+import numpy as np
+import pytest
+from dependent_data import autoregression, batch_of, results
+
+from simstudy import methods
+
+PATIENT, VISIT = np.divmod(np.arange(360), 6)
+ARM = PATIENT % 2
+SWITCH = ARM * (VISIT >= 2)
+# For each signal, an effect that is not the same at all visits.
+COURSES = {
+    "an arm whose effect wears off": (ARM, np.array([0, 1.5, 2, 1.5, 1, 0])),
+    "a switch whose effect grows": (SWITCH, np.array([0, 0, 0.1, 0.7, 1.3, 1.9])),
+}
+
+
+def followed(signals, effects, sets, time=VISIT):
+    noise = autoregression(0.85)(np.random.default_rng(1), (sets, 60, 6)).reshape(sets, -1)
+    x = np.broadcast_to(signals, (sets, *np.atleast_2d(signals).shape))
+    return batch_of(x, noise + effects[VISIT] * x[:, 0], VISIT, cluster=PATIENT, time=time)
+
+
+@pytest.mark.parametrize(("signal", "effects"), COURSES.values(), ids=COURSES)
+def test_the_estimate_is_the_average_effect(signal, effects):
+    rows = results(methods.gcm(), followed(signal, effects, 300))
+    assert effects[VISIT][signal == 1].mean() == pytest.approx(1)
+    assert rows["estimate"].mean() == pytest.approx(1, abs=0.04)
+    assert np.mean((rows["low"] < 1) & (rows["high"] > 1)) >= 0.92
+
+
+@pytest.mark.parametrize(
+    "method", [methods.gcm(), methods.auto(), methods.gcm(learner="linear")], ids=str
+)
+def test_only_a_lasting_signal_does_without_the_time(method):
+    signals, effects = np.array([SWITCH, np.random.default_rng(2).normal(size=360)]), np.zeros(6)
+    timed, untimed = (results(method, followed(signals, effects, 3, t)) for t in (VISIT, None))
+    alone = results(method, followed(SWITCH, effects, 3))
+    assert timed["pvalue"][:, 0] == pytest.approx(untimed["pvalue"][:, 0])
+    assert timed["pvalue"][:, 0] == pytest.approx(alone["pvalue"][:, 0])
+    assert (timed["se"][:, 1] < 0.9 * untimed["se"][:, 1]).all()
