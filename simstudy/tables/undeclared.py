@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.core.formula import as_term
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
+from simstudy.tables.batches import with_batches
 from simstudy.tables.calendars import with_calendar
 from simstudy.tables.candidates import (
     column_sorted_by,
@@ -85,6 +86,9 @@ def _with_structure(
             beyond = look(given, portion)
             if not (beyond.time and beyond.certain):
                 found = Found() if beyond.time else beyond
+        alone = found.time == ROW_ORDER and not found.cluster
+        if alone and (batched := with_batches(table, OVERRULE)):
+            return replace(batched, doubtful=not found.certain)
         if found:
             places = np.arange(1.0, len(table.frame) + 1)
             times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)

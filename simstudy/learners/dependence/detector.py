@@ -67,7 +67,7 @@ def _is_the_design(
     settings = [j for j, values in enumerate(data.x) if is_set_in_blocks(values[order])]
     if not {*found.signals} <= {*settings} or data.layout.outcome.classes > 2:
         return False
-    terms = effects_of(data.x[settings][:, order])
+    terms = effects_of(data.x[settings][:, order], data.y[order])
     terms = terms[:, np.argsort(np.arange(data.n)[order])]
     left, *parts = np.nan_to_num([available_residuals(data, row) for row in (data.y, *terms)])
     left -= np.linalg.lstsq(np.transpose(parts), left)[0] @ parts

@@ -1,0 +1,52 @@
+"""A table with no column for its batches, whose signals are set anew for each of them.
+
+A test along time learns from changes between neighbours, and such signals have very few. The runs
+of rows that share a setting are the true units, so they serve better as clusters.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import Floats
+from simstudy.core.wording import listed
+from simstudy.learners.dependence.measures import available_residuals
+from simstudy.learners.dependence.sorting import is_held
+from simstudy.tables.table import Table
+
+_FEWEST_BATCHES = 6
+# Likeness between neighbouring batches, in the outcome times a signal, that does little harm.
+_HARMLESS = 0.06
+
+
+def with_batches(table: Table, overrule: str) -> Table | None:
+    """With the runs of equal settings for clusters, unless one run depends on the last."""
+    signals = table.formula.signals
+    if table.cluster is not None or not all(_is_setting(table.frame[name]) for name in signals):
+        return None
+    data = table.data_with_gaps(signals)
+    runs = np.diff(data.x, prepend=data.x[:, :1]).any(axis=0).cumsum()
+    if runs[-1] + 1 < _FEWEST_BATCHES:
+        return None
+    outcome, *others = (_likeness(available_residuals(data, v), runs) for v in (data.y, *data.x))
+    if outcome * max(others) > _HARMLESS:
+        return None
+    note = (
+        f"Runs of rows with one value of {listed(signals, 4)} are alike in {table.formula.outcome}"
+        f" too, so the {runs[-1] + 1} runs are tested as batches; add cluster() of a batch column "
+        f"to the formula to declare that, or overrule it with {overrule}."
+    )
+    batches = pd.Series(runs, table.frame.index, name=f"run of {signals[0]}")
+    return replace(table, cluster=batches, notes=(note, *table.notes), finding=note)
+
+
+def _is_setting(column: pd.Series) -> bool:
+    return column.dtype != "category" and not column.hasnans and is_held(column.to_numpy(float))
+
+
+def _likeness(values: Floats, runs: np.ndarray) -> float:
+    """The correlation of each run's mean with the next, which centring lowers by 1 / runs."""
+    means = np.bincount(runs, np.nan_to_num(values)) / np.bincount(runs)
+    means -= means.mean()
+    return max(float(means[1:] @ means[:-1] / (means @ means or 1) + 1 / len(means)), 0)
