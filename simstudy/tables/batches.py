@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats
+from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.sorting import is_held
@@ -18,10 +19,11 @@ from simstudy.tables.table import Table
 _FEWEST_BATCHES = 6
 # Likeness between neighbouring batches, in the outcome times a signal, that does little harm.
 _HARMLESS = 0.06
+_PLAIN = 2.0  # standard errors
 
 
 def with_batches(table: Table, overrule: str) -> Table | None:
-    """With the runs of equal settings for clusters, unless one run depends on the last."""
+    """With the runs of equal settings for clusters, unless the outcome is a series through them."""
     signals = table.formula.signals
     if table.cluster is not None or not all(_is_setting(table.frame[name]) for name in signals):
         return None
@@ -29,8 +31,9 @@ def with_batches(table: Table, overrule: str) -> Table | None:
     runs = np.diff(data.x, prepend=data.x[:, :1]).any(axis=0).cumsum()
     if runs[-1] + 1 < _FEWEST_BATCHES:
         return None
-    outcome, *others = (_likeness(available_residuals(data, v), runs) for v in (data.y, *data.x))
-    if outcome * max(others) > _HARMLESS:
+    left = np.nan_to_num([available_residuals(data, values) for values in (data.y, *data.x)])
+    outcome, *others = (_likeness(values, runs) for values in left)
+    if outcome * max(others) > _HARMLESS or _drifts_within(left[0], runs):
         return None
     note = (
         f"Runs of rows with one value of {listed(signals, 4)} are alike in {table.formula.outcome}"
@@ -47,6 +50,14 @@ def _is_setting(column: pd.Series) -> bool:
 
 def _likeness(values: Floats, runs: np.ndarray) -> float:
     """The correlation of each run's mean with the next, which centring lowers by 1 / runs."""
-    means = np.bincount(runs, np.nan_to_num(values)) / np.bincount(runs)
+    means = np.bincount(runs, values) / np.bincount(runs)
     means -= means.mean()
     return max(float(means[1:] @ means[:-1] / (means @ means or 1) + 1 / len(means)), 0)
+
+
+def _drifts_within(values: Floats, runs: np.ndarray) -> bool:
+    """Whether neighbours are more alike than other rows of their run, which a filter can use."""
+    left, inside = values - group_means(values, runs), np.diff(runs) == 0
+    variance = left @ left / inside.sum()
+    steps = np.mean(np.diff(left)[inside] ** 2) / 2
+    return bool(variance - steps > _PLAIN * variance / np.sqrt(inside.sum()))

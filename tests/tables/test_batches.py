@@ -36,3 +36,8 @@ def test_a_setting_that_wanders_with_the_outcome_is_a_series():
 def test_a_bend_over_the_settings_is_a_link():
     tables = (batches(seed, 10, lambda rng, setting: setting**2) for seed in range(20))
     assert sum(analyze(t[["y", "heat"]], "y ~ heat | 1").pvalue[0] <= 0.05 for t in tables) >= 16
+
+
+def test_an_outcome_that_drifts_through_the_runs_is_a_series():
+    table = batches(1)[["heat"]].assign(y=np.random.default_rng(2).normal(size=140).cumsum())
+    assert "follow each other" in analyze(table, "y ~ heat | 1").notes[0]
