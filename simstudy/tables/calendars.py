@@ -11,9 +11,16 @@ from simstudy.core.wording import listed
 from simstudy.learners.dependence import (
     FEWEST_EXAMINED,
     ROW_ORDER,
+    Calendar,
     Course,
     SharedLevels,
     find_dependence,
+)
+from simstudy.tables.calendar_parts import (
+    calendar_of_dates,
+    calendar_of_places,
+    place_in_year,
+    whole_parts,
 )
 from simstudy.tables.columns import read_column
 from simstudy.tables.sheet import Sheet
@@ -23,9 +30,6 @@ _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
-_MID_MONTH = 15
-_TURN = 3  # days at either end of a month
-_NEARLY_TWO_YEARS = pd.Timedelta(days=600)
 
 
 def with_calendar(
@@ -46,15 +50,15 @@ def with_calendar(
 def _with_factors(
     table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
 ) -> Table:
-    dates = [one for time in times if (one := _dates(table, sheet, time)) is not None]
-    parts = _usable([*_periods(table, times), *(p for d in dates for p in _parts(d))], table)
-    days = _usable([part for one in dates for part in _days_of_the_year(one)], table, 1)
+    read = [_read(table, sheet, time) for time in times]
+    parts = _usable([*_periods(table, times), *(part for own, _ in read for part in own)], table)
+    calendars = [calendar for _, calendar in read if calendar and calendar.parts]
     for _ in range(_MOST_FACTORS):
         course = course_of(table, groupings)
-        found = _next_factor(course, parts, days)
+        found = _next_factor(course, parts, calendars)
         if found is None or found.name in table.frame:
             break
-        parts, days = ({k: v for k, v in one.items() if k != found.name} for one in (parts, days))
+        parts.pop(found.name, None)
         joined = _joined(table, found, course.data.layout.signal_names, overrule)
         if joined is None:
             break
@@ -128,12 +132,14 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
 
 
 def _next_factor(
-    course: Course, parts: dict[str, np.ndarray], days: dict[str, np.ndarray]
+    course: Course, parts: dict[str, np.ndarray], calendars: list[Calendar]
 ) -> SharedLevels | None:
     """What the dates name is preferred to what must be sought."""
-    if found := course.shared_factor(parts) or course.shared_cycle() or course.shared_lots():
-        return found
-    return next(filter(None, (course.shared_exceptions(*day) for day in days.items())), None)
+    whole = course.shared_factor(parts)
+    some = next(filter(None, map(course.shared_dates, calendars)), None)
+    if whole and some:
+        return course.better(whole, some)
+    return whole or some or course.shared_cycle() or course.shared_lots()
 
 
 def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Series]]:
@@ -146,37 +152,31 @@ def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Ser
         yield f"the place within {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
 
 
-def _dates(table: Table, sheet: Sheet, time: pd.Series) -> pd.Series | None:
-    if time.name not in sheet.cells or sheet.cells[time.name].dtype == "category":
-        return None
-    dates = read_column(sheet.cells[time.name], sheet.decimal, []).loc[table.frame.index]
-    return dates.rename(time.name) if dates.dtype.kind == "M" else None
+def _read(
+    table: Table, sheet: Sheet, time: pd.Series
+) -> tuple[list[tuple[str, pd.Series]], Calendar | None]:
+    """The parts of a time that may join Z whole, and its calendar."""
+    time = time.loc[table.frame.index]
+    if time.name not in sheet.cells or time.hasnans:
+        return [], None
+    cells = sheet.cells[time.name]
+    cells = cells.astype(object) if cells.dtype == "category" else cells
+    column = read_column(cells, sheet.decimal, []).loc[time.index].rename(time.name)
+    if column.dtype.kind == "M":
+        dates = column.ffill().bfill()
+        return [*whole_parts(dates)], calendar_of_dates(dates)
+    places = place_in_year(time, column)
+    return [], None if places is None else calendar_of_places(time, places)
 
 
-def _parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
-    day, left = dates.dt.day, dates.dt.days_in_month - dates.dt.day
-    yield f"the day of the week in {dates.name}", dates.dt.day_of_week
-    yield f"the day of the month in {dates.name}", day.where(day <= _MID_MONTH, -left)
-    yield f"the turn of the month in {dates.name}", (day <= _TURN) + 2 * (left < _TURN)
-    yield f"the hour in {dates.name}", dates.dt.hour
-
-
-def _days_of_the_year(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
-    """A holiday can be told from a link only by coming again."""
-    if dates.max() - dates.min() > _NEARLY_TWO_YEARS:
-        yield f"some days of the year in {dates.name}", 100 * dates.dt.month + dates.dt.day
-
-
-def _usable(
-    parts: list[tuple[str, pd.Series]], table: Table, fewest: int = _FEWEST_ROWS
-) -> dict[str, np.ndarray]:
-    """Codes for those that have no gaps, and the `fewest` rows or more at each level."""
+def _usable(parts: list[tuple[str, pd.Series]], table: Table) -> dict[str, np.ndarray]:
+    """Codes for those that have no gaps, and enough rows at each level."""
     coded = {name: pd.factorize(values, sort=True)[0] for name, values in parts}
     return {
         name: codes
         for name, codes in coded.items()
         if name not in table.formula.conditions + table.formula.signals
-        and codes.min() == 0 < codes.max() < len(codes) / fewest
+        and codes.min() == 0 < codes.max() < len(codes) / _FEWEST_ROWS
         and len([*_signals_set_by(codes, table)]) < len(table.formula.signals)
     }
 

@@ -2,6 +2,7 @@
 
 from simstudy.learners.dependence.detector import Found, find_dependence
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER
+from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.measures import cluster_shares, persistence, rows_worth
 from simstudy.learners.dependence.regression import plain_fit
 from simstudy.learners.dependence.shared import Course, SharedLevels
@@ -9,8 +10,10 @@ from simstudy.learners.dependence.shared import Course, SharedLevels
 __all__ = [
     "FEWEST_EXAMINED",
     "ROW_ORDER",
+    "Calendar",
     "Course",
     "Found",
+    "Part",
     "SharedLevels",
     "cluster_shares",
     "find_dependence",

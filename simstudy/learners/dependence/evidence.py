@@ -129,5 +129,11 @@ def standardised(values: Floats) -> Floats:
     return values
 
 
+def apart(values: Floats) -> Floats:
+    """With the signals freed of the outcome, or a link would make a chance pattern count twice."""
+    shares = values[1:] @ values[0] / values.shape[1]
+    return standardised(np.vstack([values[0], values[1:] - shares[:, None] * values[0]]))
+
+
 def _surprise(pvalues: Floats) -> Floats:
     return -np.log(np.maximum(pvalues, _SMALLEST))

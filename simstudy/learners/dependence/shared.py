@@ -13,10 +13,12 @@ from scipy.special import log_ndtr
 
 from simstudy.core.data import Data, Floats, Integers, Mask
 from simstudy.core.groups import group_means
+from simstudy.core.wording import listed
 from simstudy.learners.dependence.cycles import likeliest_cycle
-from simstudy.learners.dependence.evidence import by_levels, either, standardised
+from simstudy.learners.dependence.evidence import apart, by_levels, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.marks import Calendar, shared_marks
 from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
@@ -35,8 +37,8 @@ _MOST_IDLE = 3
 _SLOW = 0.7  # a correlation between neighbours
 _REPEATING = 0.6  # a share of the rows
 _HIGHEST = 4.0  # standard deviations
-# The sum of two squared scores that one level in twenty reaches by chance.
-_STANDS_OUT = 6.0
+# In log-likelihood: the price of a level that was sought, and of the rows that levels use up.
+_SOUGHT, _CROWDING = 5.0, 4.0
 # The share of its variance that a signal must keep within the levels of a pattern that was sought.
 _LEAST_KEPT = 0.05
 
@@ -67,7 +69,7 @@ class Course:
         self.order, self.where = arranged(data.cluster, data.time, data.n)
         self.scores = self._in_order(self._table.scores)
         self.news = self._news(self.scores)
-        self._apart = _apart(self.news)
+        self._apart = apart(self.news)
 
     def shared_factor(self, factors: Mapping[str, Integers]) -> SharedLevels | None:
         """The plainest of these that is shared."""
@@ -79,26 +81,42 @@ class Course:
                 return shared
         return None
 
-    def shared_exceptions(self, name: str, codes: Integers) -> SharedLevels | None:
-        """For a factor with too many levels to take whole: those that stand out, and the rest."""
-        ordered = codes[self.order]
-        found = either(_between(self._apart, ordered))[:, 0]
-        if not found.max() > _CLEAR:
+    def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
+        """The dates that stand out, with a level for each kind of them, and one for the rest."""
+        values = self._heights[:, np.argsort(self.order)]
+        marks, misled = shared_marks(values, calendar)
+        if not marks:
             return None
-        squares = sum(np.bincount(ordered, self.news[j]) ** 2 for j in (0, 1 + found.argmax()))
-        apart = squares > _STANDS_OUT * np.bincount(ordered)
-        return self._if_misleading(name, (apart * apart.cumsum())[ordered])
+        kinds = sum(mark.inside.astype(np.int64) << i for i, mark in enumerate(marks))
+        codes = np.unique(kinds, return_inverse=True)[1][calendar.moments]
+        spared = 1 - np.mean(_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
+        if not (signals := np.flatnonzero(misled & ~spared).tolist()):
+            return None
+        name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
+        return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
+
+    def better(self, whole: SharedLevels, sought: SharedLevels) -> SharedLevels:
+        """The one that explains more, after the price of its levels."""
+        rows = [0, *(1 + j for j in sought.signals[:1])]
+        news, n = self._news(self._heights)[rows], self.data.n
+
+        def gain(found: SharedLevels) -> float:
+            codes = found.codes[self.order]
+            left, count = news - _means(news, codes), codes.max()
+            price = 1 + _CROWDING * count / n + _SOUGHT * (found is sought)
+            return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
+
+        return max(whole, sought, key=gain)
 
     def shared_cycle(self) -> SharedLevels | None:
         if self._steps is None:
             return None
         doubt = 0.0 if self.data.dependent else _DOUBT
-        normal = self._by_step(_apart(without_long_tails(self.news)))
+        normal = self._by_step(apart(without_long_tails(self.news)))
         sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
         if not any(sought):
             return None
-        # Ranks would flatten a pulse, whose height is what places it.
-        heights = self._news(self._in_order(self._table.residuals.repeat(2, axis=0)))
+        heights = self._news(self._heights)
         cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), *sought)
         if cycle is None or self._z_repeats_after(round(cycle.period)):
             return None
@@ -168,6 +186,11 @@ class Course:
         faintly = -log_ndtr(-along) - log(2) > _FAINT + price
         return faintly | (_between(self.news[1:], ordered)[:, 0] > _CLEAR + price)
 
+    @cached_property
+    def _heights(self) -> Floats:
+        """Ranks would flatten a pulse, whose height is what places it."""
+        return self._in_order(self._table.residuals.repeat(2, axis=0))
+
     def _in_order(self, scores: Floats) -> Floats:
         """Each variable's first score."""
         scores = scores[np.flatnonzero(np.diff(self._table.owners, prepend=-1))]
@@ -213,12 +236,6 @@ class Course:
         assert self._steps is not None
         sizes = np.sqrt(np.bincount(self._steps).clip(1))
         return np.array([np.bincount(self._steps, own) / sizes for own in values])
-
-
-def _apart(values: Floats) -> Floats:
-    """With the signals freed of the outcome, or a link would make a chance pattern count twice."""
-    shares = values[1:] @ values[0] / values.shape[1]
-    return standardised(np.vstack([values[0], values[1:] - shares[:, None] * values[0]]))
 
 
 def _means(values: Floats, codes: Integers) -> Floats:

@@ -1,0 +1,228 @@
+"""Recurring dates on which the outcome and a signal both stand out, such as paydays or Decembers.
+
+A calendar has far more levels than a table could afford in Z. So it is searched for marks: single
+levels, or runs of neighbouring ones. Evidence is -log p, and each mark's price allows for the search.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betainc, ndtri
+
+from simstudy.core.data import Floats, Integers, Mask
+from simstudy.learners.dependence.evidence import apart, either, standardised
+from simstudy.learners.dependence.examination import FEWEST_EXAMINED, arranged
+from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.scores import without_long_tails
+
+# For the first mark, and for one of another part after that.
+_CLEAR, _FAIR = -log(0.01), -log(0.1)
+# In a short series more lags than one would learn the very pattern that is sought.
+_LAGS, _SHORT = 3, 100
+_MOST_MARKS, _MOMENTS_FOR_A_MARK = 24, 6
+_HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
+# That the outcome stands out, that a link does not explain it, and that a signal stands out too.
+_PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
+_TINY = 1e-9
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some `moments` and their `levels`, which count from 0 and run in a circle.
+
+    A mark takes the `widest` number of neighbouring levels at most. Where that is 1, a moment may
+    have several levels, as a Friday has that stands in for the weekend.
+    """
+
+    name: str
+    moments: Integers
+    levels: Integers
+    widest: int = 1
+
+    def totals(self, values: Floats) -> Floats:
+        """Of (variables, moments) values, as (variables, widths, first levels)."""
+        sums = np.array([np.bincount(self.levels, own[self.moments]) for own in values])
+        running = np.hstack([sums[:, -1:], sums, sums]).cumsum(axis=1)
+        return running[:, self._ends] - running[:, None, : self._count]
+
+    def members(self, width: int, first: int, moments: int) -> Mask:
+        inside = (self.levels - first) % self._count < width
+        return np.bincount(self.moments[inside], minlength=moments) > 0
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.totals(np.ones((1, self.moments.max() + 1)))[0]
+
+    @cached_property
+    def prices(self) -> Floats:
+        """As (widths, 1). Wide runs overlap so much that they need no more than this."""
+        widths = np.arange(1, len(self._ends) + 1)[:, None]
+        return np.log(np.count_nonzero(self.sizes[0]) * np.minimum(widths, 4.0))
+
+    @cached_property
+    def _count(self) -> int:
+        return int(self.levels.max()) + 1
+
+    @cached_property
+    def _ends(self) -> Integers:
+        return np.arange(1, min(self.widest, self._count) + 1)[:, None] + np.arange(self._count)
+
+
+class Calendar(NamedTuple):
+    """Each row's moment, counted in the order of time, and the ways to place those.
+
+    The `seasons` of monthly or quarterly moments are few enough to be taken all together.
+    """
+
+    name: str
+    moments: Integers
+    parts: list[Part]
+    seasons: Part | None = None
+
+
+class Mark(NamedTuple):
+    """The moments that are `inside`, and the evidence for them after the price of the search."""
+
+    evidence: float
+    part: str
+    inside: Mask
+
+
+def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
+    """Those that would mislead a test, and of which signals.
+
+    `values` has the residuals given Z of the outcome and then each signal, row by row.
+    """
+    sizes = np.bincount(calendar.moments)
+    series = np.array([np.bincount(calendar.moments, own) / np.sqrt(sizes) for own in values])
+    if len(sizes) < FEWEST_EXAMINED:
+        return [], np.zeros(len(values) - 1, bool)
+    marks = _standing_out(series, calendar.parts)
+    if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks)):
+        return seasons, _misleading(series, seasons, [slice(None)])[:, 0]
+    misleading = _misleading(series, marks, [slice(i, i + 1) for i in range(len(marks))])
+    misleading &= np.array([_recurs(mark.inside) for mark in marks], bool)
+    return [*compress(marks, misleading.any(axis=0))], misleading.any(axis=1)
+
+
+def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
+    """One at a time, each in what the others leave. Only the first must be beyond doubt."""
+    marks: list[Mark] = []
+    left = _less_marks(series, marks)
+    while len(marks) < min(_MOST_MARKS, series.shape[1] // _MOMENTS_FOR_A_MARK):
+        through = _filter(left)
+        scores = apart(_tamed(through(left[:, None])[:, 0]))
+        best = max(_best_of_each(scores, parts, marks), key=lambda mark: mark.evidence)
+        if best.evidence < 0:
+            break
+        if any(np.array_equal(best.inside, mark.inside) for mark in marks):
+            break
+        marks.append(best)
+        left = _less_marks(series, marks, through)
+    return marks
+
+
+def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Iterator[Mark]:
+    """By Hotelling's test of the outcome and one signal, which holds whether or not they are linked."""
+    n, used = scores.shape[1], {mark.part for mark in found}
+    for part in parts:
+        squares, sizes = part.totals(scores) ** 2, part.sizes
+        shares = (squares[0] + squares[1:].max(axis=0)) / (sizes * (n - sizes)).clip(1)
+        shares *= (sizes > 1) & (sizes <= n / 2)
+        evidence = -(n - 3 - len(found)) / 2 * np.log1p(-shares.clip(0, 1 - _TINY)) - part.prices
+        width, first = divmod(int(evidence.argmax()), evidence.shape[1])
+        doubt = 0 if part.name in used else log(len(parts)) + (_FAIR if found else _CLEAR)
+        price = doubt + log(len(scores) - 1)
+        yield Mark(evidence.max() - price, part.name, part.members(width + 1, first, n))
+
+
+def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:
+    """A mark for each season but one, if the seasons differ by more than those that were `found`."""
+    n = series.shape[1]
+    seasons = [Mark(0, part.name, part.levels == level) for level in np.unique(part.levels)[1:]]
+    if n < 2 * (len(seasons) + 1):
+        return []
+    (y, *signals), terms = _filtered(series, [*found, *seasons])
+    given, tested = np.split(terms, [len(terms) - len(seasons)])
+    evidence = [_evidence(x, np.vstack([given, y]), tested) for x in signals]
+    evidence = either(np.array([_evidence(y, given, tested), *evidence])[:, None]).max()
+    return seasons if evidence > (_FAIR if found else _CLEAR + log(2)) else []
+
+
+def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
+    """As (signals, sets): both stand out at these marks, the outcome more than a link explains."""
+    found = np.zeros((len(series) - 1, len(sets)), bool)
+    if not marks:
+        return found
+    (y, *signals), terms = _filtered(series, marks)
+    for i, own in enumerate(np.arange(-len(marks), 0)[one] for one in sets):
+        given, tested = np.delete(terms, own, axis=0), terms[own]
+        for j, x in enumerate(signals if _evidence(y, given, tested) > _PLAIN else ()):
+            following = _evidence(x, given, tested) > _FAINT + log(len(signals))
+            found[j, i] = following and _evidence(y, np.vstack([given, x]), tested) > _BEYOND
+    return found
+
+
+def _evidence(values: Floats, given: Floats, tested: Floats) -> float:
+    """By the F test. Terms that the `given` ones set, as a flag for a mark does, have none."""
+    (before, few), (after, many) = (_fit(values, t) for t in (given, np.vstack([given, tested])))
+    if many == few or before < _TINY:
+        return 0.0
+    share = min(after / before, 1)
+    return -log(betainc((len(values) - many) / 2, (many - few) / 2, share) + 1e-300)
+
+
+def _fit(values: Floats, terms: Floats) -> tuple[float, int]:
+    """The squares that are left, and the number of terms that count."""
+    slopes, _, rank, _ = np.linalg.lstsq(terms @ terms.T, terms @ values, _TINY)
+    return float(np.sum((values - slopes @ terms) ** 2)), int(rank)
+
+
+def _filtered(series: Floats, marks: list[Mark]) -> tuple[Floats, Floats]:
+    """The series and the terms, through the filter for what the marks leave of the outcome."""
+    outcome = series[:1]
+    through = _filter(_less_marks(outcome, marks, _filter(_less_marks(outcome, marks))))
+    return through(series[None])[0], through(_terms(series, marks)[None])[0]
+
+
+def _less_marks(series: Floats, marks: list[Mark], through: Filter | None = None) -> Floats:
+    """Fitted `through` a filter if there is one, since a wandering series spoils plain means."""
+    terms = _terms(series, marks)
+    fits = (
+        zip(through(terms[None]), through(series[:, None])[:, 0], strict=True)
+        if through
+        else ((terms, values) for values in series)
+    )
+    slopes = np.array([np.linalg.lstsq(own @ own.T, own @ values)[0] for own, values in fits])
+    left = series - slopes @ terms
+    return standardised(left) * (left.std(axis=1, keepdims=True) > _TINY)
+
+
+def _terms(series: Floats, marks: list[Mark]) -> Floats:
+    """A level and a steady trend come first."""
+    trend = np.linspace(-1, 1, series.shape[1])
+    return np.vstack([np.ones_like(trend), trend, *(mark.inside for mark in marks)])
+
+
+def _filter(series: Floats) -> Filter:
+    n = series.shape[1]
+    where = arranged(None, np.arange(n, dtype=float), n)[1]
+    return Filter.fitted(series, series[:1, None][:, :0], where, 1 if n < _SHORT else _LAGS)
+
+
+def _tamed(values: Floats) -> Floats:
+    """Clipped, since ranks would flatten a peak that a short series has only a few times."""
+    values = values - np.median(values, axis=1, keepdims=True)
+    spreads = np.maximum(np.median(np.abs(values), axis=1) / ndtri(0.75), values.std(axis=1) / 2)
+    limits = _HIGHEST * spreads[:, None]
+    return without_long_tails(standardised(values.clip(-limits, limits)))
+
+
+def _recurs(inside: Mask) -> bool:
+    """A single episode cannot be told from a link."""
+    return np.count_nonzero(np.diff(inside.astype(int), prepend=0) > 0) > 1

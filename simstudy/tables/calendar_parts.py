@@ -1,0 +1,170 @@
+"""The ways in which a calendar places a date, or a numbered week, month or quarter."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.data import Integers, Mask
+from simstudy.learners.dependence import Calendar, Part
+
+_MID_MONTH = 15
+_TURN = 3  # days at either end of a month
+_OVER_A_YEAR = 380  # days
+_WEEK, _MONTH = 7, 31
+_NEAR_EASTER, _NEAR_THANKSGIVING = (-52, 64), (-7, 14)
+_OPEN = 0.6  # the share of days that a table has if it leaves out only those when it was closed
+_IN_A_YEAR = {"quarter": 4, "month": 12, "week": 52}
+
+
+def whole_parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """Those with so few levels that all of them may join Z."""
+    day, left = dates.dt.day, dates.dt.days_in_month - dates.dt.day
+    yield f"the day of the week in {dates.name}", dates.dt.day_of_week
+    yield f"the day of the month in {dates.name}", day.where(day <= _MID_MONTH, -left)
+    yield f"the turn of the month in {dates.name}", (day <= _TURN) + 2 * (left < _TURN)
+    yield f"the hour in {dates.name}", dates.dt.hour
+
+
+def calendar_of_dates(dates: pd.Series) -> Calendar:
+    moments, days = pd.factorize(dates.dt.tz_localize(None).to_numpy("M8[D]").view(int), sort=True)
+    parts = [p for p in _parts(days.view("M8[D]")) if p.levels.any()] if len(days) > 1 else []
+    monthly = parts and np.median(np.diff(days)) >= _MONTH - _TURN
+    return Calendar(str(dates.name), moments, parts, parts[0] if monthly else None)
+
+
+def place_in_year(time: pd.Series, column: pd.Series) -> pd.Series | None:
+    """For a time such as 201903, 2019.25 or "2019Q3", or a count that is named for its unit."""
+    if column.dtype == "category":
+        labels = column.cat.categories.astype("str")
+        if labels.str.contains(r"\d{4}").all():
+            short = labels.str.extract(r"(?<!\d)(\d\d?)(?!\d)")[0].to_numpy(float)
+            return None if np.isnan(short).any() else pd.Series(short[column.cat.codes], time.index)
+    for scale, most in ((100, 53), (10, 4)):
+        if (time // scale).between(1900, 2100).all() and (time % scale).between(1, most).all():
+            return time % scale
+    if (time % 1).any():
+        return np.rint(time % 1 * 12) if time.between(1900, 2100).all() else None
+    counts = (count for unit, count in _IN_A_YEAR.items() if unit in str(time.name).lower())
+    return next((time % count for count in counts), None)
+
+
+def calendar_of_places(time: pd.Series, places: pd.Series) -> Calendar:
+    """A time that does not tell the years apart moves on wherever it changes."""
+    moments = pd.factorize(time, sort=True)[0]
+    if moments.max() <= places.nunique():
+        moments = np.diff(moments, prepend=moments[0]).astype(bool).cumsum()
+    levels = np.zeros(moments.max() + 1, np.int64)
+    levels[moments] = pd.factorize(places, sort=True)[0]
+    part = _part("times of the year", levels, (levels.max() + 2) // 3)
+    return Calendar(str(time.name), moments, [part], part if levels.max() < _IN_A_YEAR["month"] else None)
+
+
+def _parts(days: np.ndarray) -> Iterator[Part]:
+    """For distinct days in order. Each one makes the search dearer, so it must suit their step."""
+    step, years = np.median(np.diff(days).view(int)), np.ptp(days.view(int)) > _OVER_A_YEAR
+    if years:
+        yield _part("months of the year", days.astype("M8[M]").view(int) % 12, 4)
+    if step < _MONTH - _TURN:
+        yield from _from_both_ends("days of the month", days, 1, _MID_MONTH)
+        yield from _from_both_ends("days of the quarter", days, 3, _MID_MONTH)
+        if years:
+            yield from _in_the_year(days)
+    else:
+        yield _part("months of the quarter", days.astype("M8[M]").view(int) % 3)
+    if step < _WEEK - 1:
+        yield from _by_weekday(days, years)
+        for working in _working_weeks(days):
+            yield from _by_working_day(days, working, years)
+
+
+def _in_the_year(days: np.ndarray) -> Iterator[Part]:
+    yield _part("days of the year", _day_of_year(days), _MONTH)
+    yield _part("weeks of the year", pd.DatetimeIndex(days).isocalendar().week.to_numpy(int), 8)
+    years, own = np.unique(days.astype("M8[Y]"), return_inverse=True)
+    november = (years.astype("M8[M]") + 10).astype("M8[D]")
+    thanksgiving = np.busday_offset(november, 3, "forward", "Thu")
+    for name, feasts, (first, last) in (
+        ("days around Easter", _easter(years), _NEAR_EASTER),
+        ("days around Black Friday", thanksgiving, _NEAR_THANKSGIVING),
+    ):
+        since = (days - feasts[own]).view(int)
+        yield _part(name, since - first, 2 * _WEEK, (first <= since) & (since <= last))
+
+
+def _by_weekday(days: np.ndarray, years: bool) -> Iterator[Part]:
+    """Such as every other Friday, the last of each month, or the first Monday in September."""
+    weekday, month = days.view(int) % _WEEK, days.astype("M8[M]").view(int) % 12
+    yield _part("days of the fortnight", days.view(int) % (2 * _WEEK))
+    first, after = _bounds(days, 1)
+    for count in (days - first, after - 1 - days):
+        nth = count.view(int) // _WEEK * _WEEK + weekday
+        yield _part("weekdays of the month", nth)
+        if years:
+            yield _part("weekdays of the year", 12 * nth + month)
+
+
+def _working_weeks(days: np.ndarray) -> Iterator[np.busdaycalendar]:
+    """Monday to Friday; and the table's own days, if it leaves out holidays or has another week."""
+    yield np.busdaycalendar()
+    span = np.ptp(days.view(int)) + 1
+    if _OPEN * span < len(days) < span:
+        week = np.isin((np.arange(_WEEK) + 4) % _WEEK, days.view(int) % _WEEK)  # 0 is a Thursday
+        closed = np.setdiff1d(days[0] + np.arange(span), days, assume_unique=True)
+        own = np.busdaycalendar(week, closed)
+        if len(own.holidays) or not np.array_equal(week, np.busdaycalendar().weekmask):
+            yield own
+
+
+def _by_working_day(days: np.ndarray, working: np.busdaycalendar, years: bool) -> Iterator[Part]:
+    at_work = np.is_busday(days, busdaycal=working)
+    for unit, months in (("month", 1), ("quarter", 3), ("year", 12))[: 2 + years]:
+        first, after = _bounds(days, months)
+        for ends in ((first, days), (days + 1, after)):
+            count = np.busday_count(*ends, busdaycal=working)
+            yield _part(f"working days of the {unit}", count, 5, at_work & (count < 23))
+    # A date that is no working day moves to the one before it, to the one after, or to the nearer.
+    due = (days + np.arange(-4, 5)[:, None]).ravel()
+    moments = np.tile(np.arange(len(days)), 9)
+    before = np.busday_offset(due, 0, "backward", busdaycal=working)
+    later = np.busday_offset(due, 0, "forward", busdaycal=working)
+    for moved in (before, later, np.where(due - before < later - due, before, later)):
+        here = moved == days[moments]
+        day = _day_of_year(due[here])
+        yield Part("dates moved to a working day", moments[here], day % _MONTH)
+        if years:
+            yield Part("holidays moved to a working day", moments[here], day)
+
+
+def _from_both_ends(name: str, days: np.ndarray, months: int, widest: int) -> Iterator[Part]:
+    first, after = _bounds(days, months)
+    for count in (days - first, after - 1 - days):
+        yield _part(name, count.view(int), widest)
+
+
+def _part(name: str, levels: Integers, widest: int = 1, placed: Mask | None = None) -> Part:
+    moments = np.arange(len(levels)) if placed is None else np.flatnonzero(placed)
+    return Part(name, moments, levels[moments], widest)
+
+
+def _bounds(days: np.ndarray, months: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first day of each day's month, quarter or year, and of the next."""
+    first = (days.astype("M8[M]").view(int) // months * months).view("M8[M]")
+    return first.astype("M8[D]"), (first + months).astype("M8[D]")
+
+
+def _day_of_year(days: np.ndarray) -> Integers:
+    """As if all months were long, so that leap years shift nothing."""
+    month = days.astype("M8[M]")
+    return month.view(int) % 12 * _MONTH + (days - month.astype("M8[D]")).view(int)
+
+
+def _easter(years: np.ndarray) -> np.ndarray:
+    """The Sunday after the church's full moon, by the Gregorian rule."""
+    year = years.view(int) + 1970
+    golden, century = year % 19, year // 100
+    moon = (19 * golden + century - century // 4 - (8 * century + 13) // 25 + 15) % 30
+    moon -= (moon == 29) | ((moon == 28) & (golden > 10))
+    march_22 = (years.astype("M8[M]") + 2).astype("M8[D]") + 21
+    return np.busday_offset(march_22 + moon, 0, "forward", "Sun")
