@@ -1,6 +1,5 @@
 """The ways in which a calendar places a date, or a numbered week, month or quarter."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,8 +26,20 @@ def whole_parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
     yield f"the hour in {dates.name}", dates.dt.hour
 
 
+def as_dates(column: pd.Series) -> pd.Series | None:
+    """Dates as they are, or from numbers such as 20240131."""
+    if column.dtype.kind == "f" and column.dropna().between(19e6, 21e6).all():
+        codes, numbers = pd.factorize(column)
+        days = pd.to_datetime(numbers.astype(int).astype("str"), format="%Y%m%d", errors="coerce")
+        if not days.hasnans:
+            return pd.Series(days[codes], column.index, name=column.name).where(codes >= 0)
+    return column if column.dtype.kind == "M" else None
+
+
 def calendar_of_dates(dates: pd.Series) -> Calendar:
-    moments, days = pd.factorize(dates.dt.tz_localize(None).to_numpy("M8[D]").view(int), sort=True)
+    days = dates.dt.tz_localize(None).to_numpy("M8[D]")
+    known, moments = ~np.isnat(days), np.full(len(days), -1)
+    moments[known], days = pd.factorize(days[known].view(int), sort=True)
     parts = [p for p in _parts(days.view("M8[D]")) if p.levels.any()] if len(days) > 1 else []
     monthly = parts and np.median(np.diff(days)) >= _MONTH - _TURN
     return Calendar(str(dates.name), moments, parts, parts[0] if monthly else None)
@@ -58,7 +69,9 @@ def calendar_of_places(time: pd.Series, places: pd.Series) -> Calendar:
     levels = np.zeros(moments.max() + 1, np.int64)
     levels[moments] = pd.factorize(places, sort=True)[0]
     part = _part("times of the year", levels, (levels.max() + 2) // 3)
-    return Calendar(str(time.name), moments, [part], part if levels.max() < _IN_A_YEAR["month"] else None)
+    return Calendar(
+        str(time.name), moments, [part], part if levels.max() < _IN_A_YEAR["month"] else None
+    )
 
 
 def _parts(days: np.ndarray) -> Iterator[Part]:
@@ -121,8 +134,8 @@ def _by_working_day(days: np.ndarray, working: np.busdaycalendar, years: bool) -
     at_work = np.is_busday(days, busdaycal=working)
     for unit, months in (("month", 1), ("quarter", 3), ("year", 12))[: 2 + years]:
         first, after = _bounds(days, months)
-        for ends in ((first, days), (days + 1, after)):
-            count = np.busday_count(*ends, busdaycal=working)
+        for start, stop in ((first, days), (days + 1, after)):
+            count = np.busday_count(start, stop, busdaycal=working)
             yield _part(f"working days of the {unit}", count, 5, at_work & (count < 23))
     # A date that is no working day moves to the one before it, to the one after, or to the nearer.
     due = (days + np.arange(-4, 5)[:, None]).ravel()

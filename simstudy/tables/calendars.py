@@ -17,12 +17,13 @@ from simstudy.learners.dependence import (
     find_dependence,
 )
 from simstudy.tables.calendar_parts import (
+    as_dates,
     calendar_of_dates,
     calendar_of_places,
     place_in_year,
     whole_parts,
 )
-from simstudy.tables.columns import read_column
+from simstudy.tables.columns import column_if_readable
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
@@ -157,16 +158,22 @@ def _read(
 ) -> tuple[list[tuple[str, pd.Series]], Calendar | None]:
     """The parts of a time that may join Z whole, and its calendar."""
     time = time.loc[table.frame.index]
-    if time.name not in sheet.cells or time.hasnans:
+    if time.name not in sheet.cells:
         return [], None
     cells = sheet.cells[time.name]
     cells = cells.astype(object) if cells.dtype == "category" else cells
-    column = read_column(cells, sheet.decimal, []).loc[time.index].rename(time.name)
-    if column.dtype.kind == "M":
-        dates = column.ffill().bfill()
+    if (column := column_if_readable(cells, sheet.decimal)) is None:
+        return [], None
+    column = column.loc[time.index].rename(time.name)
+    if (dates := as_dates(column)) is not None:
+        # Where the time has no gaps, each took the one above it.
+        dates = dates if time.hasnans else dates.ffill().bfill()
         return [*whole_parts(dates)], calendar_of_dates(dates)
-    places = place_in_year(time, column)
-    return [], None if places is None else calendar_of_places(time, places)
+    # Each cluster may count its weeks from a start of its own.
+    places = None if table.cluster is not None or time.hasnans else place_in_year(time, column)
+    if places is None or places.nunique() == 1:
+        return [], None
+    return [], calendar_of_places(time, places)
 
 
 def _usable(parts: list[tuple[str, pd.Series]], table: Table) -> dict[str, np.ndarray]:

@@ -41,9 +41,12 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     undated = table.time is not None and table.time.name == ROW_ORDER
     if undated and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
         return stacked
-    if table.time is not None and not undated:
-        times = {str(table.time.name): table.time}
-    return with_calendar(table, sheet, [*times.values()], [*clusters.values()], OVERRULE)
+    clocks = [*times.values()] if table.time is None or undated else [table.time]
+    joined = with_calendar(table, sheet, clocks, [*clusters.values()], OVERRULE)
+    if joined is table or table.dependent:
+        return joined
+    # Peaks may have hidden a drift, which shows once they are in Z.
+    return _with_structure(joined, sheet, times, {}, ordered)
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:

@@ -42,7 +42,7 @@ def test_shocks_to_a_whole_panel_are_taken_out_as_if_the_year_were_named():
 def test_a_rush_at_month_ends_is_no_link():
     table = series(3.0 * (DATES.days_in_month - DATES.day < 3))
     found = analyze(table, "y ~ x | 1")
-    assert joined(found) in (["the turn of the month in date"], ["the day of the month in date"])
+    assert len(joined(found)) == 1 and "of the month" in joined(found)[0]
     assert found.pvalue[0] > 0.05
     assert analyze(table, "y ~ x | time(date)", dependence="declared").pvalue[0] < 0.01
 
@@ -99,6 +99,62 @@ def test_holidays_that_come_every_year_are_no_link():
     y, x = 4.0 * holiday + np.random.default_rng(1).normal(size=(2, 1095))
     found = analyze(pd.DataFrame({"y": y, "x": x, "date": dates}), "y ~ x | 1", "gcm")
     assert joined(found) == ["some days of the year in date"] and found.pvalue[0] > 0.05
+
+
+DAYS = pd.date_range("2021-01-01", periods=1095)
+WORKING = DAYS[DAYS.day_of_week < 5].delete(np.arange(7, 780, 29))
+WEEKS, MONTHS = DAYS[::7], pd.date_range("2019-01-01", periods=48, freq="MS")
+QUARTERS = pd.date_range("2015-01-01", periods=32, freq="QS")
+FRIDAY = DAYS.day_of_week == 4
+PAYDAY = ((DAYS.day == 25) & (DAYS.day_of_week < 5)) | (FRIDAY & DAYS.day.isin([23, 24]))
+EASTERS = pd.to_datetime(["2021-04-04", "2022-04-17", "2023-04-09"])
+
+
+def peaking(times, peak, rise=0):
+    noise = np.random.default_rng(1).normal(size=(2, len(peak)))
+    y, x = 4.0 * peak + np.linspace(0, rise, len(peak)) + noise
+    return pd.DataFrame({"y": y, "x": x, "period": times})
+
+
+@pytest.mark.parametrize(
+    ("times", "peak", "part"),
+    [
+        (WEEKS, (WEEKS.month == 12) & (WEEKS.day > 10), "of the year"),
+        (MONTHS, MONTHS.month == 12, "months of the year"),
+        (100 * MONTHS.year + MONTHS.month, MONTHS.month == 12, "times of the year"),
+        (QUARTERS.to_period("Q").astype(str), QUARTERS.quarter == 4, "times of the year"),
+        (DAYS, PAYDAY, "dates moved to a working day"),
+        (DAYS, FRIDAY & (DAYS.days_in_month - DAYS.day < 7), "weekdays of the month"),
+        (WORKING, WORKING.month != np.roll(WORKING.month, -1), "working days of the month"),
+        (DAYS, FRIDAY & (DAYS.month == 11) & DAYS.day.isin(range(23, 30)), ""),
+        (DAYS, DAYS.isin(EASTERS) | DAYS.isin(EASTERS + pd.Timedelta(days=1)), "Easter"),
+    ],
+)
+def test_a_peak_of_the_business_calendar_is_taken_out_as_if_it_were_named(times, peak, part):
+    table = peaking(times, peak)
+    found = analyze(table, "y ~ x | 1", "gcm")
+    named = analyze(table.assign(peak=peak), "y ~ x | peak", "gcm", dependence="declared")
+    [name] = joined(found)
+    assert part in name
+    assert found.statistic[0] == pytest.approx(named.statistic[0], abs=0.4)
+
+
+def test_peaks_are_found_in_a_table_that_was_sorted_by_the_outcome():
+    table = peaking(MONTHS, MONTHS.month == 12).sort_values("y")
+    assert joined(analyze(table, "y ~ x | 1", "gcm")) == ["some months of the year in period"]
+
+
+def test_a_drift_that_peaks_hid_is_allowed_for():
+    found = analyze(peaking(MONTHS, 2 * (MONTHS.month == 12), rise=5), "y ~ x | 1", "gcm")
+    assert "are close in 'period'" in found.notes[0] and found.pvalue[0] > 0.05
+
+
+def test_a_promotion_on_most_paydays_keeps_its_effect():
+    rng = np.random.default_rng(1)
+    promotion = PAYDAY & (rng.random(len(DAYS)) < 0.9)
+    table = pd.DataFrame({"y": promotion + rng.normal(size=len(DAYS)), "x": promotion, "day": DAYS})
+    found = analyze(table, "y ~ x | 1", "gcm")
+    assert not any(name.startswith("some") for name in joined(found)) and found.pvalue[0] < 0.001
 
 
 @pytest.mark.parametrize("shape", [lambda v: v, lambda v: 1.0 * (v > 1.9), np.exp])

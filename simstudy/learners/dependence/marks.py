@@ -1,13 +1,12 @@
 """Recurring dates on which the outcome and a signal both stand out, such as paydays or Decembers.
 
 A calendar has far more levels than a table could afford in Z. So it is searched for marks: single
-levels, or runs of neighbouring ones. Evidence is -log p, and each mark's price allows for the search.
+levels, or runs of neighbouring ones. Evidence is -log p, less a price for the search.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 from math import log
 from typing import NamedTuple
 
@@ -28,6 +27,8 @@ _MOST_MARKS, _MOMENTS_FOR_A_MARK = 24, 6
 _HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
 # That the outcome stands out, that a link does not explain it, and that a signal stands out too.
 _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
+# For the first two at a single mark. A signal's own peak is evidence of a link, and dear to lose.
+_TOGETHER = 11.0
 _TINY = 1e-9
 
 
@@ -74,7 +75,7 @@ class Part:
 
 
 class Calendar(NamedTuple):
-    """Each row's moment, counted in the order of time, and the ways to place those.
+    """Each row's moment, counted in the order of time or -1 for a gap, and the ways to place those.
 
     The `seasons` of monthly or quarterly moments are few enough to be taken all together.
     """
@@ -98,16 +99,17 @@ def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
 
     `values` has the residuals given Z of the outcome and then each signal, row by row.
     """
-    sizes = np.bincount(calendar.moments)
-    series = np.array([np.bincount(calendar.moments, own) / np.sqrt(sizes) for own in values])
+    sizes = np.bincount(calendar.moments + 1)[1:]
+    series = np.array([np.bincount(calendar.moments + 1, own)[1:] for own in values]) / sizes**0.5
     if len(sizes) < FEWEST_EXAMINED:
         return [], np.zeros(len(values) - 1, bool)
     marks = _standing_out(series, calendar.parts)
-    if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks)):
+    if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1])):
         return seasons, _misleading(series, seasons, [slice(None)])[:, 0]
     misleading = _misleading(series, marks, [slice(i, i + 1) for i in range(len(marks))])
     misleading &= np.array([_recurs(mark.inside) for mark in marks], bool)
-    return [*compress(marks, misleading.any(axis=0))], misleading.any(axis=1)
+    kept = [mark for i, mark in enumerate(marks) if misleading[:, i].any()]
+    return kept, misleading.sum(axis=1) > 0
 
 
 def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
@@ -128,7 +130,7 @@ def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
 
 
 def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Iterator[Mark]:
-    """By Hotelling's test of the outcome and one signal, which holds whether or not they are linked."""
+    """By Hotelling's test of the outcome and a signal, which holds even if they are linked."""
     n, used = scores.shape[1], {mark.part for mark in found}
     for part in parts:
         squares, sizes = part.totals(scores) ** 2, part.sizes
@@ -142,7 +144,7 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
 
 
 def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:
-    """A mark for each season but one, if the seasons differ by more than those that were `found`."""
+    """A mark for each season but one, if they differ by more than a mark that was `found`."""
     n = series.shape[1]
     seasons = [Mark(0, part.name, part.levels == level) for level in np.unique(part.levels)[1:]]
     if n < 2 * (len(seasons) + 1):
@@ -162,9 +164,11 @@ def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
     (y, *signals), terms = _filtered(series, marks)
     for i, own in enumerate(np.arange(-len(marks), 0)[one] for one in sets):
         given, tested = np.delete(terms, own, axis=0), terms[own]
-        for j, x in enumerate(signals if _evidence(y, given, tested) > _PLAIN else ()):
+        plain = _evidence(y, given, tested)
+        beyond = max(_BEYOND, _TOGETHER - plain) if len(own) == 1 else _BEYOND
+        for j, x in enumerate(signals if plain > _PLAIN else ()):
             following = _evidence(x, given, tested) > _FAINT + log(len(signals))
-            found[j, i] = following and _evidence(y, np.vstack([given, x]), tested) > _BEYOND
+            found[j, i] = following and _evidence(y, np.vstack([given, x]), tested) > beyond
     return found
 
 
@@ -193,11 +197,9 @@ def _filtered(series: Floats, marks: list[Mark]) -> tuple[Floats, Floats]:
 def _less_marks(series: Floats, marks: list[Mark], through: Filter | None = None) -> Floats:
     """Fitted `through` a filter if there is one, since a wandering series spoils plain means."""
     terms = _terms(series, marks)
-    fits = (
-        zip(through(terms[None]), through(series[:, None])[:, 0], strict=True)
-        if through
-        else ((terms, values) for values in series)
-    )
+    fits = [(terms, values) for values in series]
+    if through:
+        fits = [*zip(through(terms[None]), through(series[:, None])[:, 0], strict=True)]
     slopes = np.array([np.linalg.lstsq(own @ own.T, own @ values)[0] for own, values in fits])
     left = series - slopes @ terms
     return standardised(left) * (left.std(axis=1, keepdims=True) > _TINY)
@@ -225,4 +227,4 @@ def _tamed(values: Floats) -> Floats:
 
 def _recurs(inside: Mask) -> bool:
     """A single episode cannot be told from a link."""
-    return np.count_nonzero(np.diff(inside.astype(int), prepend=0) > 0) > 1
+    return bool(np.count_nonzero(np.diff(inside.astype(int), prepend=0) > 0) > 1)
