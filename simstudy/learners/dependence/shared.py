@@ -89,9 +89,8 @@ class Course:
             return None
         kinds = sum(mark.inside.astype(np.int64) << i for i, mark in enumerate(marks))
         codes = np.unique(np.append(kinds, 0)[calendar.moments], return_inverse=True)[1]
-        kept = 1 - np.mean(_means(values, codes) ** 2, axis=1)
-        spared = kept[1:] <= _LEAST_KEPT
-        if np.isclose(kept[0], 0) or not (signals := np.flatnonzero(misled & ~spared).tolist()):
+        spared = 1 - np.mean(_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
+        if not (signals := np.flatnonzero(misled & ~spared).tolist()):
             return None
         name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
         return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
