@@ -29,6 +29,8 @@ _HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
 _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
 # For the first two at a single mark. A signal's own peak is evidence of a link, and dear to lose.
 _TOGETHER = 11.0
+# If a mark leaves a signal less of its variance than this, a link must clearly fail to explain it.
+_DEAR = 1 / 3
 _TINY = 1e-9
 
 
@@ -167,8 +169,10 @@ def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
         plain = _evidence(y, given, tested)
         beyond = max(_BEYOND, _TOGETHER - plain) if len(own) == 1 else _BEYOND
         for j, x in enumerate(signals if plain > _PLAIN else ()):
-            following = _evidence(x, given, tested) > _FAINT + log(len(signals))
-            found[j, i] = following and _evidence(y, np.vstack([given, x]), tested) > beyond
+            if _evidence(x, given, tested) > _FAINT + log(len(signals)):
+                dear = len(own) == 1 and _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
+                needed = max(beyond, dear * _CLEAR)
+                found[j, i] = _evidence(y, np.vstack([given, x]), tested) > needed
     return found
 
 
