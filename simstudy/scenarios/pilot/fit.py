@@ -1,7 +1,9 @@
 """Split each column of a pilot into its trend in Z and a stock of residuals to draw from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import sqrt
 
 import numpy as np
@@ -9,6 +11,8 @@ from scipy.special import chdtrc, ndtri
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.signals import with_only_signals
+from simstudy.scenarios.pilot.balance import Placed
+from simstudy.scenarios.pilot.few_values import Chances
 from simstudy.scenarios.pilot.pools import Pools
 from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.support.errors import InputError
@@ -28,6 +32,9 @@ class Fit:
     `block` number take the same donor. A column of few values has no trend or blur, and its stock
     is the values themselves. The rows of `data` are ordered by group. `spent` counts the
     parameters of the outcome's trend. `noise` is the outcome less that trend and its own link.
+
+    Two kinds of signal depend on their row in other ways, and have an entry that is not None. One
+    that is `placed` keeps each row's value. One with `chances` has its donors' ranks as its stock.
     """
 
     data: Data
@@ -38,12 +45,22 @@ class Fit:
     block: Integers
     spent: int
     noise: Floats
+    placed: tuple[Placed | None, ...]
+    chances: tuple[Chances | None, ...]
 
     @classmethod
-    def of(cls, data: Data, unlinked: Floats, discrete: bool, inflation: Floats) -> "Fit":
+    def of(
+        cls,
+        data: Data,
+        unlinked: Floats,
+        discrete: bool,
+        inflation: Floats,
+        balanced: Mapping[int, Integers],
+    ) -> "Fit":
         """`unlinked` is the outcome without its own link. A `discrete` one keeps its values.
 
         `inflation` is how far dependent rows raise the variance of two signals' correlation.
+        `balanced` gives each row's unit, for the signals that are balanced within units.
         """
         order = np.lexsort((data.y, *data.continuous, data.groups))
         data = data.rows(order)
@@ -55,20 +72,44 @@ class Fit:
         # Residuals are smaller than the noise by what the fit, or else the centring, took.
         taken = np.maximum(leverage[:, pools.donors], 1 / pools.sizes[pools.of_donor])
         residuals /= np.sqrt(np.maximum(pools.means(1 - taken), 1e-9))[:, pools.of_donor]
-        smooth = ~np.append(discrete, _keeps_its_values(data))[:, None]
+        spent = round(leverage[0].sum())
+        tell("Comparing the pilot's signals")
+        inflation = inflation * _unit_inflation(data, spent, balanced)
+        block = tied_blocks(residuals[1:, : data.n], spent, inflation)
+        units = {block[j]: codes[order] for j, codes in balanced.items()}
+        placed = tuple(
+            Placed(units[number], trend[j + 1]) if number in units else None
+            for j, number in enumerate(block)
+        )
+        few, fixed = _keeps_its_values(data), np.isin(block, list(units))
+        smooth = ~np.append(discrete, few | fixed)[:, None]
         stock = residuals / sqrt(1 + _BLUR**2)
         blur = _BLUR * np.sqrt(pools.means(stock**2)) * smooth
         stock = np.where(smooth, stock, np.vstack([data.y, data.x])[:, pools.donors])
-        spent = round(leverage[0].sum())
-        tell("Comparing the pilot's signals")
-        block = np.append(-1, tied_blocks(residuals[1:, : data.n], spent, inflation))
-        return cls(data, pools, trend * smooth, stock, blur, block, spent, values[0] - trend[0])
+        ordered = few & ~fixed & ~_unordered(data, block)
+        chances = tuple(
+            Chances.of(x, trend[j + 1], pools.of_row, leverage[j + 1].sum(), inflation[j, j])
+            if ordered[j]
+            else None
+            for j, x in enumerate(data.x)
+        )
+        for j in compress(range(len(chances)), chances):
+            stock[j + 1] = pools.ranks(residuals[j + 1])
+        noise, trend, block = values[0] - trend[0], trend * smooth, np.append(-1, block)
+        return cls(data, pools, trend, stock, blur, block, spent, noise, placed, chances)
 
     def with_signals(self, kept: list[int]) -> "Fit":
         rows = [0, *(signal + 1 for signal in kept)]
-        trend, stock, blur = self.trend[rows], self.stock[rows], self.blur[rows]
-        data = with_only_signals(self.data, kept)
-        return replace(self, data=data, trend=trend, stock=stock, blur=blur, block=self.block[rows])
+        return replace(
+            self,
+            data=with_only_signals(self.data, kept),
+            trend=self.trend[rows],
+            stock=self.stock[rows],
+            blur=self.blur[rows],
+            block=self.block[rows],
+            placed=tuple(self.placed[j] for j in kept),
+            chances=tuple(self.chances[j] for j in kept),
+        )
 
     def unconfounded(self, signals: list[int]) -> "Fit":
         """With these signals free of Z and of the others: each pool has all their values."""
@@ -79,11 +120,29 @@ class Fit:
         for j in signals:
             stock[j + 1] = np.quantile(self.data.x[j], places, method="inverted_cdf")
             trend[j + 1], blur[j + 1], block[j + 1] = 0, 0, block.max() + 1
-        return replace(self, trend=trend, stock=stock, blur=blur, block=block)
+        placed = tuple(None if j in signals else own for j, own in enumerate(self.placed))
+        chances = tuple(None if j in signals else own for j, own in enumerate(self.chances))
+        return replace(
+            self, trend=trend, stock=stock, blur=blur, block=block, placed=placed, chances=chances
+        )
+
+    def lent(self, normal: Floats, donors: Integers, rows: Integers) -> Floats:
+        """What donors lend to these rows, as (sets, signals, n). It overwrites `normal`."""
+        pool, stock = self.pools.of_row[rows], self.stock[1:]
+        parts = {j: to_uniform(normal[:, j]) for j, own in enumerate(self.chances) if own}
+        normal *= self.blur[1:].take(pool, axis=1).swapaxes(0, 1)
+        normal += stock.take(donors + stock.shape[1] * np.arange(len(stock))[:, None])
+        for j, chances in enumerate(self.chances):
+            if chances:
+                normal[:, j] = chances.at(rows, (normal[:, j] + parts[j]) / self.pools.sizes[pool])
+        return normal
 
     def at_scores(self, column: int) -> Floats:
         """In evenly likely pools, the stock's values that rank as the normal `SCORES` do."""
         shares = (np.arange(_TYPICAL_POOLS) + 0.5) / _TYPICAL_POOLS
+        if column and (chances := self.chances[column - 1]):
+            rows = np.argsort(chances.trend, kind="stable")[(shares * self.data.n).astype(np.int64)]
+            return chances.at(rows[:, None], to_uniform(SCORES))
         pool = self.pools.shares.cumsum().searchsorted(shares)[:, None]
         return self.stock[column][self.ranked(column, pool, SCORES)]
 
@@ -127,8 +186,26 @@ class Fit:
 def _keeps_its_values(data: Data) -> np.ndarray:
     categorical = [column.categorical for column in data.layout.signals]
     distinct = 1 + np.count_nonzero(np.diff(np.sort(data.x)), axis=1)
-    few = distinct <= (2 if len(data.continuous) else min(_FEW_VALUES, data.n // 2))
-    return few | categorical
+    return (distinct <= min(_FEW_VALUES, data.n // 2)) | categorical
+
+
+def _unordered(data: Data, block: Integers) -> np.ndarray:
+    """The signals of three categories or more, and the yes/no columns that spell such a one out."""
+    classes = np.array([column.classes for column in data.layout.signals])
+    found = classes > 2
+    for number in np.unique(block):
+        flags = np.flatnonzero((block == number) & (classes == 2))
+        if len(flags) > 1:
+            found[flags] = data.x[flags].sum(axis=0).max() == 1
+    return found
+
+
+def _unit_inflation(data: Data, spent: int, balanced: Mapping[int, Integers]) -> Floats:
+    """Two balanced signals vary only within units, so their chance correlation is larger."""
+    factors = np.ones(len(data.x))
+    for j, units in balanced.items():
+        factors[j] = max(1, (data.n - spent) / (data.n - units.max() - 1))
+    return np.minimum.outer(factors, factors)
 
 
 def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:

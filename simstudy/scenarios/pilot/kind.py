@@ -115,10 +115,10 @@ def pilot(
         tell("Fitting the pilot")
         data, growing, notes = read.data, read.growing, list(read.notes)
         linked = _linked_position(signal, data.layout)
-        unlinked = without_own_link(data, linked)
+        unlinked = without_own_link(data, linked, read.balanced.get(linked))
         kind = outcome_type(data, unlinked, outcome, notes)
         alike = Resemblance.of(replace(data, y=unlinked))
-        fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation)
+        fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation, read.balanced)
     effect = EFFECT if effect is None else effect
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:
@@ -129,17 +129,17 @@ def pilot(
     shape = link_shape(link, at, steepness)
     fit, mixing = loosened(fit, alike, linked) if data.dependent else (fit, None)
     straight = shape.function is None and not shape.opposed
-    borrowed, cast = BorrowedSignals.of(fit, linked, straight, mixing)
+    fitted, levels = fitted_outcome(fit, kind, noise)
+    borrowed, cast = BorrowedSignals.of(fit, linked, straight, mixing, levels)
     if shape.spread:
         shape = replace(shape, function=_within_reach)
-    fitted, levels = fitted_outcome(fit, kind, noise)
-    confounders = BorrowedConfounders(fit, levels, growing)
+    confounders = BorrowedConfounders(fit, levels, growing, borrowed.design_order)
     borrowed = replace(borrowed, assigned=tuple(assigned))
     recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
         recipe = replace(recipe, dependence=fitted_dependence(fit, alike, growing))
     name = getattr(link, "__name__", "own") if callable(link) else link
-    strata = confounders.strata(pooled=not shape.opposed)
+    strata = confounders.strata(cast.laws[0], pooled=not shape.opposed)
     try:
         scenario = generate(recipe, shape, effect, cast, strata)
     except InputError:

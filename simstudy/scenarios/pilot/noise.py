@@ -6,7 +6,8 @@ from math import sqrt
 import numpy as np
 from scipy.special import chdtri, fdtri
 
-from simstudy.core.data import Data, Floats
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.groups import group_means
 from simstudy.core.scenario import Scenario
 from simstudy.core.signals import with_only_signals, with_signals_in_z
 from simstudy.scenarios.pilot.dependence import Resemblance, clusters_are_given, grows_in_time
@@ -16,11 +17,12 @@ from simstudy.scenarios.pilot.ingredients import borrowed_signals
 _TAILS = np.array([0.025, 0.975])
 
 
-def without_own_link(data: Data, linked: int) -> Floats:
+def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
     """The outcome, with its link to this signal cut down to the size that chance gives one.
 
     Taking all of the link out would take some noise with it, and much of the noise between a few
-    clusters. The other signals' links stay, since they are noise to a test of this one.
+    clusters. The other signals' links stay, since they are noise to a test of this one. A signal
+    that is balanced within `units` meets only the noise within them.
     """
     from simstudy.learners.dependence import plain_fit  # which is slow to import
 
@@ -29,7 +31,11 @@ def without_own_link(data: Data, linked: int) -> Floats:
     link, terms, free = rough - noise, (after - before).sum(), data.n - after.sum()
     if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
         return data.y
-    chance = terms * (noise @ noise) / free * _design_effect(_alike(data, noise, linked))
+    if units is None:
+        chance = terms * (noise @ noise) / free * _design_effect(_alike(data, noise, linked))
+    else:
+        inner = noise - group_means(noise, units)
+        chance = terms * (inner @ inner) / max(min(free, data.n - units.max() - 1 - terms), 1)
     return data.y - link * (1 - sqrt(chance / (link @ link)))
 
 

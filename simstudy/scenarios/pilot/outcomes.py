@@ -1,6 +1,7 @@
 """A pilot's outcome, as an ingredient of the generator."""
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import numpy as np
 from scipy.special import expit, logit
@@ -73,17 +74,30 @@ def fitted_outcome(fit: Fit, kind: str, noise: str | None) -> tuple[Outcome, Flo
     # A group with no event in the pilot is not taken to have none ever.
     family: Family
     if kind == "count":
-        means = np.maximum(fit.outcome_means, 0.5 / len(y))
+        means = np.maximum(_without_chance(fit.outcome_means, fit), 0.5 / len(y))
         family = OverdispersedCounts.of(fit, means)
         levels = family.line(means)
     else:
         edge = np.ptp(y) * 0.5 / len(y)
         inside = y.min() + edge, y.max() - edge
-        means, family = fit.outcome_means.clip(*inside), Ratings((y.min(), y.max()))
+        means = _without_chance(fit.outcome_means, fit).clip(*inside)
+        family = Ratings((y.min(), y.max()))
         if kind == "ordinal":
-            family = _with_cuts(family, y, (y - fit.noise).clip(*inside))
+            family = _with_cuts(family, y, _without_chance(y - fit.noise, fit).clip(*inside))
         levels = _lines(family, means) if kind == "ordinal" else family.line(means)
     return Discrete(kind, family, family.mean(typical(levels, fit)).mean(axis=0)), levels
+
+
+def _without_chance(means: Floats, fit: Fit) -> Floats:
+    """A balanced design's means, drawn together until they have lost the spread that is noise.
+
+    A discrete outcome's noise follows its mean: a pair that agreed by chance would always agree.
+    """
+    if not any(fit.placed):
+        return means
+    lean, variance = means - means.mean(), fit.noise @ fit.noise / (len(means) - fit.spent)
+    chance = float((fit.spent - 1) * variance / (lean @ lean + 1e-300))
+    return means.mean() + lean * sqrt(max(1 - chance, 0))
 
 
 def _with_cuts(ratings: Ratings, y: Floats, means: Floats) -> Ratings:
@@ -146,7 +160,9 @@ class OverdispersedCounts(Counts):
     @classmethod
     def of(cls, fit: Fit, means: Floats) -> "OverdispersedCounts":
         pools, noise = fit.pools, fit.noise[fit.pools.donors]
-        variances = pools.means(noise**2) * pools.sizes / (pools.sizes - 1)
+        # The small units of a balanced design share a pool, but each has a mean of its own.
+        rows, spent = (fit.data.n, fit.spent) if any(fit.placed) else (pools.sizes, 1)
+        variances = pools.means(noise**2) * rows / (rows - spent)
         squares = pools.means(np.maximum(fit.data.y - fit.noise, means.min())[pools.donors] ** 2)
         return cls(np.maximum((variances - pools.means(means[pools.donors])) / squares, 1e-9))
 

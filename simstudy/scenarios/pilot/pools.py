@@ -62,6 +62,14 @@ class Pools:
     def centred(self, values: Floats) -> Floats:
         return values - self.means(values).repeat(self.sizes, axis=-1)
 
+    def ranks(self, values: Floats) -> Integers:
+        """How many donors of its pool come before each donor, in the order of these values."""
+        of_donor, ranks = self.of_donor, np.empty(len(values), np.int64)
+        # Rounded, so that values which tie do so on every processor.
+        keys = of_donor + (values / (4 * np.abs(values).max() + 1e-300)).round(9)
+        ranks[np.argsort(keys, kind="stable")] = np.arange(len(values)) - self.bounds[of_donor]
+        return ranks
+
     def pick(self, pool: Integers, sets: Any, rng: np.random.Generator) -> Integers:
         """A random donor for each row of each data set."""
         return pick_between(self.bounds, pool, sets, rng)

@@ -1,18 +1,20 @@
 """Read a pilot's table, and say how far it can be trusted."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import Column, Data, Floats
+from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers
 from simstudy.core.formula import DependenceSearch
 from simstudy.core.groups import constant_within
 from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
-from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
+from simstudy.scenarios.pilot.balance import balanced_within
+from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, clusters_are_given, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.support.errors import InputError, unknown
@@ -22,14 +24,20 @@ _TRUSTED_ROWS = 100
 _TRUSTED_GROUP_ROWS = 10
 _TRUSTED_CLUSTERS = 30
 _MANY_UNITS, _FEW_VISITS = 20, 8
+_SMALL_LEVEL = 20  # rows: in larger levels, chance leaves a signal 95% of its variance or more
+_BLOCKS = re.compile(r"block|pair|match|(?<![a-z])(set|rep|replicate)s?(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class PilotTable:
-    """The data, the positions of the conditions that gain levels with more rows, and notes."""
+    """The data, the positions of the conditions that gain levels with more rows, and notes.
+
+    `balanced` gives each row's unit, for the signals that are balanced within units.
+    """
 
     data: Data
     growing: tuple[int, ...]
+    balanced: Mapping[int, Integers]
     notes: tuple[str, ...]
 
 
@@ -76,7 +84,7 @@ def read_pilot(
             "runs as if the rows were independent."
         )
     growing = _growing(data, dependence, notes)
-    return PilotTable(data, growing, tuple(notes))
+    return PilotTable(data, growing, _balanced(data, growing, notes), tuple(notes))
 
 
 def _in_order(column: Column, source: Any) -> bool:
@@ -95,7 +103,7 @@ def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tupl
     for i, column in enumerate(data.layout.conditions):
         if column.name == data.layout.cluster:
             growing.append(i)
-        elif dependence == "auto" and _is_sample(column, data.z[i], data):
+        elif dependence == "auto" and (_is_sample(column, data.z[i], data) or _is_block(i, data)):
             growing.append(i)
             notes.append(
                 f"The {column.classes:,} values of {column.name!r} are taken for a sample, so "
@@ -113,6 +121,47 @@ def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
     if column.quantity or not (named or many_small):
         return False
     return data.cluster is None or bool(constant_within(data.cluster[None], codes).all())
+
+
+def _is_block(position: int, data: Data) -> bool:
+    """Levels that are too few to be a sample, but for a signal that is balanced within them."""
+    from simstudy.tables.roles import names_units
+
+    column = data.layout.conditions[position]
+    if data.dependent or column.quantity or column.classes < FEWEST_CLUSTERS:
+        return False
+    small = column.classes >= max(FEWEST_UNITS, data.n / _FEW_VISITS)
+    named = names_units(column.name) or _BLOCKS.search(column.name)
+    units = data.z[position].astype(np.int64)
+    return bool((small or named) and balanced_within(data, units, [position]))
+
+
+def _balanced(data: Data, growing: tuple[int, ...], notes: list[str]) -> dict[int, Integers]:
+    found: dict[int, Integers] = {}
+    for name, codes, factors in _possible_units(data, growing):
+        units = np.unique(codes, return_inverse=True)[1]
+        if new := [j for j in balanced_within(data, units, factors) if j not in found]:
+            found |= dict.fromkeys(new, units)
+            signals = listed(repr(data.layout.signal_names[j]) for j in new)
+            notes.append(f"Simulated data keep the balance of {signals} within each {name}.")
+    return found
+
+
+def _possible_units(data: Data, growing: tuple[int, ...]) -> Iterator[tuple[str, Any, list[int]]]:
+    """Each one's name, its code for each row, and the positions of the conditions that make it up.
+
+    Beside clusters or time other factors do not count: a signal that stays the same in a subject,
+    or changes slowly, is balanced over visits or weekdays with no design to it.
+    """
+    conditions, factors = data.layout.conditions, data.layout.categorical_z
+    if not (data.dependent or growing):
+        if len(factors) > 1 and data.n <= _SMALL_LEVEL * (data.groups.max() + 1):
+            yield "group", data.groups, factors
+        growing = tuple(i for i in factors if data.n <= _SMALL_LEVEL * conditions[i].classes)
+    for i in growing:
+        yield repr(conditions[i].name), data.z[i], [i]
+    if data.cluster is not None and not (clusters_are_given(data) or grows_in_time(data)):
+        yield repr(data.layout.cluster), data.cluster, []
 
 
 def cautions_about(fit: Fit, growing: bool) -> list[str]:
