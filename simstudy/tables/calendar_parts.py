@@ -93,7 +93,7 @@ def _parts(days: np.ndarray) -> Iterator[Part]:
 
 
 def _in_the_year(days: np.ndarray) -> Iterator[Part]:
-    yield _part("days of the year", _day_of_year(days), _MONTH)
+    yield Part("days of the year", np.arange(len(days)), _day_of_year(days), _MONTH, usual=True)
     yield _part("weeks of the year", pd.DatetimeIndex(days).isocalendar().week.to_numpy(int), 8)
     years, own = np.unique(days.astype("M8[Y]"), return_inverse=True)
     november = (years.astype("M8[M]") + 10).astype("M8[D]")
@@ -111,6 +111,8 @@ def _by_weekday(days: np.ndarray, years: bool) -> Iterator[Part]:
     weekday, month = days.view(int) % _WEEK, days.astype("M8[M]").view(int) % 12
     yield _part("days of the fortnight", days.view(int) % (2 * _WEEK))
     first, after = _bounds(days, 1)
+    # A run of seven dates holds one such weekday, as for the day after the second Tuesday.
+    yield _part("weekdays near a date", weekday * _MONTH + (days - first).view(int), _WEEK)
     for count in (days - first, after - 1 - days):
         nth = count.view(int) // _WEEK * _WEEK + weekday
         yield _part("weekdays of the month", nth)
@@ -132,11 +134,12 @@ def _working_weeks(days: np.ndarray) -> Iterator[np.busdaycalendar]:
 
 def _by_working_day(days: np.ndarray, working: np.busdaycalendar, years: bool) -> Iterator[Part]:
     at_work = np.is_busday(days, busdaycal=working)
+    (first, after), month = _bounds(days, 1), days.astype("M8[M]").view(int)
     for unit, months in (("month", 1), ("quarter", 3), ("year", 12))[: 2 + years]:
-        first, after = _bounds(days, months)
         for start, stop in ((first, days), (days + 1, after)):
-            count = np.busday_count(start, stop, busdaycal=working)
-            yield _part(f"working days of the {unit}", count, 5, at_work & (count < 23))
+            # Counted within each month, since a financial quarter or year may end with any.
+            count = month % months * _MONTH + np.busday_count(start, stop, busdaycal=working)
+            yield _part(f"working days of the {unit}", count, 5, at_work)
     # A date that is no working day moves to the one before it, to the one after, or to the nearer.
     due = (days + np.arange(-4, 5)[:, None]).ravel()
     moments = np.tile(np.arange(len(days)), 9)

@@ -21,15 +21,16 @@ from simstudy.learners.dependence.scores import without_long_tails
 
 # For the first mark, and for one of another part after that.
 _CLEAR, _FAIR = -log(0.01), -log(0.1)
+_UNUSUAL = log(3)
 # In a short series more lags than one would learn the very pattern that is sought.
 _LAGS, _SHORT = 3, 100
 _MOST_MARKS, _MOMENTS_FOR_A_MARK = 24, 6
+_MOST_TRIES = 12.0  # for each level; wide runs overlap so much that they count for no more
 _HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
 # That the outcome stands out, that a link does not explain it, and that a signal stands out too.
 _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
-# For the first two at a single mark. A signal's own peak is evidence of a link, and dear to lose.
-_TOGETHER = 11.0
 # If a mark leaves a signal less of its variance than this, a link must clearly fail to explain it.
+# A short series cannot show that.
 _DEAR = 1 / 3
 _TINY = 1e-9
 
@@ -39,13 +40,15 @@ class Part:
     """Some `moments` and their `levels`, which count from 0 and run in a circle.
 
     A mark takes the `widest` number of neighbouring levels at most. Where that is 1, a moment may
-    have several levels, as a Friday has that stands in for the weekend.
+    have several levels, as a Friday has that stands in for the weekend. A `usual` part is
+    preferred to others that fit about as well.
     """
 
     name: str
     moments: Integers
     levels: Integers
     widest: int = 1
+    usual: bool = False
 
     def totals(self, values: Floats) -> Floats:
         """Of (variables, moments) values, as (variables, widths, first levels)."""
@@ -63,9 +66,9 @@ class Part:
 
     @cached_property
     def prices(self) -> Floats:
-        """As (widths, 1). Wide runs overlap so much that they need no more than this."""
+        """As (widths, 1)."""
         widths = np.arange(1, len(self._ends) + 1)[:, None]
-        return np.log(np.count_nonzero(self.sizes[0]) * np.minimum(widths, 4.0))
+        return np.log(np.count_nonzero(self.sizes[0]) * np.minimum(widths, _MOST_TRIES))
 
     @cached_property
     def _count(self) -> int:
@@ -140,7 +143,10 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
         shares *= (sizes > 1) & (sizes <= n / 2)
         evidence = -(n - 3 - len(found)) / 2 * np.log1p(-shares.clip(0, 1 - _TINY)) - part.prices
         width, first = divmod(int(evidence.argmax()), evidence.shape[1])
-        doubt = 0 if part.name in used else log(len(parts)) + (_FAIR if found else _CLEAR)
+        if found:
+            doubt = 0 if part.usual or part.name in used else log(len(parts)) + _FAIR
+        else:
+            doubt = log(len(parts)) + _CLEAR + _UNUSUAL * (n >= _SHORT and not part.usual)
         price = doubt + log(len(scores) - 1)
         yield Mark(evidence.max() - price, part.name, part.members(width + 1, first, n))
 
@@ -166,12 +172,10 @@ def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
     (y, *signals), terms = _filtered(series, marks)
     for i, own in enumerate(np.arange(-len(marks), 0)[one] for one in sets):
         given, tested = np.delete(terms, own, axis=0), terms[own]
-        plain = _evidence(y, given, tested)
-        beyond = max(_BEYOND, _TOGETHER - plain) if len(own) == 1 else _BEYOND
-        for j, x in enumerate(signals if plain > _PLAIN else ()):
+        for j, x in enumerate(signals if _evidence(y, given, tested) > _PLAIN else ()):
             if _evidence(x, given, tested) > _FAINT + log(len(signals)):
-                dear = len(own) == 1 and _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
-                needed = max(beyond, dear * _CLEAR)
+                dear = len(y) >= _SHORT and _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
+                needed = _CLEAR if dear else _BEYOND
                 found[j, i] = _evidence(y, np.vstack([given, x]), tested) > needed
     return found
 
