@@ -10,9 +10,9 @@ from simstudy.core.factories import method_factory
 from simstudy.core.method import COUNTS, DEPENDENT_ROWS, EVERYTHING, SLOPE, Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
-from simstudy.methods.categories import by_category
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS
 from simstudy.methods.dependent_covariance import LONE_CLUSTER, covariances
+from simstudy.methods.omnibus.categories import VALUES_AND_RANKS, by_category
 from simstudy.methods.omnibus.evidence import Probed, harmonic_mean_pvalue
 from simstudy.methods.omnibus.probes import STRAIGHT, share_by_group
 from simstudy.methods.omnibus.sums import POOLED
@@ -55,7 +55,7 @@ def auto() -> Method:
     >>> (result.pvalue < 0.001).tolist(), result.estimate.round(2).tolist()
     ([False, False], [-0.02, 0.02])
     """
-    test = partial(by_category, partial(judged_given_z, _judge))
+    test = partial(by_category, partial(judged_given_z, _judge), VALUES_AND_RANKS)
     takes = EVERYTHING | DEPENDENT_ROWS | COUNTS
     return Method(test, Null("distribution"), "beta", takes, unit=SLOPE, cost=100)
 

@@ -8,7 +8,7 @@ from simstudy.core.factories import method_factory
 from simstudy.core.method import COUNTS, DEPENDENT_ROWS, EVERYTHING, Context, Method
 from simstudy.core.result import Rows
 from simstudy.core.truth import Null
-from simstudy.methods.categories import by_category
+from simstudy.methods.omnibus.categories import RANKS_ALONE, by_category
 from simstudy.methods.omnibus.evidence import Probed, harmonic_mean_pvalue
 from simstudy.methods.pairs import Pairs, judged_given_z
 
@@ -38,7 +38,7 @@ def omnibus() -> Method:
     >>> (result.pvalue < 0.001).tolist()
     [False, False]
     """
-    test = partial(by_category, partial(judged_given_z, _judge))
+    test = partial(by_category, partial(judged_given_z, _judge), RANKS_ALONE)
     return Method(test, Null("distribution"), takes=EVERYTHING | DEPENDENT_ROWS | COUNTS, cost=80)
 
 

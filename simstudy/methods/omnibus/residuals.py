@@ -88,6 +88,12 @@ def residual_sums(
     return tuple(probe for probe, _ in plan), sums
 
 
+def level_scores(values: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+    """A variable's (1, n) normal scores given Z, and the guides to widen a regression for them."""
+    ranked = _Ranked.of(values, residuals)
+    return _polynomials(ranked.cells, NORMAL_SCORES, 1), ranked.guides
+
+
 def _ranked_in_time(y: Floats, residuals: Floats, adjustment: Adjustment) -> "_Ranked":
     """Ranks mix whatever is left of Z with the slow part of a series, which no filter undoes."""
     if not adjustment.arrangement.timed or _is_discrete(y):
