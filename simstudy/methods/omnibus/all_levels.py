@@ -29,6 +29,9 @@ _HALF_WEIGHT = 0.5
 _LEAST_SPREAD = 0.2
 # The skew of one squared normal is 2.8. Beyond this a few rows decide, and no smooth law fits.
 _LUMPY_SKEW = 2.5
+# Tied values can fit the levels perfectly by chance, so their law must reach beyond a perfect fit.
+_FURTHER_IF_TIED = 4
+_FEW_DISTINCT = 2 / 3  # of the rows: values count as tied, as ranks do, if no more are distinct
 
 
 class Joint(NamedTuple):
@@ -49,7 +52,6 @@ class _Given:
     counts: Floats
     kept: Floats
     free: int
-    groups: int
     least_spread: float = 0.0
 
     def mean(self, values: Floats) -> Floats:
@@ -128,11 +130,14 @@ def joint_tests(data: Data, x: Floats, y: Floats) -> tuple[Joint, Joint]:
     Only Z and the counts are read from `data`. The side with fewer parts acts as the outcome.
     """
     x, y = (x, y) if len(x) >= len(y) else (y, x)
-    has_ranks = len(y) == 1 and len(np.unique(y)) > 2
+    distinct = len(np.unique(y))
+    has_ranks = distinct > 2
     prepare = _in_groups if group_means_suffice(data.layout, data.total) else _regressed
     sides = prepare(data, x, y, has_ranks)
-    tests = [_test(sides[0], outcome) for outcome in sides[1:]] or [Joint()]
-    return tests[0], tests[-1]
+    if not sides:
+        return Joint(), Joint()
+    on_values = _test(sides[0], sides[1], tied=distinct <= _FEW_DISTINCT * data.total)
+    return on_values, _test(sides[0], sides[2], tied=True) if has_ranks else on_values
 
 
 def _in_groups(data: Data, x: Floats, y: Floats, has_ranks: bool) -> list[_Side]:
@@ -148,7 +153,7 @@ def _in_groups(data: Data, x: Floats, y: Floats, has_ranks: bool) -> list[_Side]
         return shifted - means.repeat(lengths, axis=1)
 
     kept = (1 - 1 / sizes).repeat(lengths)
-    given = _Given(centred, counts, kept, data.total - len(sizes), int((sizes > 1).sum()))
+    given = _Given(centred, counts, kept, data.total - len(sizes))
     sides = [x[:, order], y[:, order]]
     if has_ranks:
         groups = bounds[None], None if data.counts is None else counts[None]
@@ -179,35 +184,36 @@ def _regressed(data: Data, x: Floats, y: Floats, has_ranks: bool) -> list[_Side]
     fit = richest.widened(shown[shown.any(axis=1)])
     free = data.n - fit.spent
     kept = (1 - fit.leverage) * free / max(data.n - fit.parameters, 1)
-    given = _Given(fit.without_z, np.ones(data.n), kept, free, fit.groups.max() + 1, _LEAST_SPREAD)
+    given = _Given(fit.without_z, np.ones(data.n), kept, free, _LEAST_SPREAD)
     pairs = zip(raw, residuals, strict=True)
     return [_Side.of(values, fit.without_z(left), given) for values, left in pairs]
 
 
-def _test(x: _Side, y: _Side) -> Joint:
+def _test(x: _Side, y: _Side, tied: bool) -> Joint:
     if not (len(x.values) and len(y.values)) or x.given.free < _FEWEST_FREE:
         return Joint()
     if x.lengths @ y.variance < _TINY * x.lengths.sum() * y.variance.mean():
         return Joint()  # they vary in different groups
     x, y = x.shrunk(y), y.shrunk(x)
     statistic = (((x.values * x.given.counts) @ y.values.T) ** 2).sum()
-    mean, variance, third = _cumulants(x, y)
+    mean, variance, third = _cumulants(x, y, tied)
     if variance < _TINY * mean**2:
         return Joint()
     most = np.linalg.eigvalsh(x.gram())[-1] * y.sizes.sum()
     sd, skew = np.sqrt(variance), third / variance**1.5
-    pvalue = _bounded_tail((statistic - mean) / sd, skew, (most - mean) / sd)
+    end = (most - mean) / sd * (_FURTHER_IF_TIED if tied else 1)
+    pvalue = _bounded_tail((statistic - mean) / sd, skew, end)
     return Joint(pvalue, float(1 - phased_in(skew, _LUMPY_SKEW)))
 
 
-def _cumulants(x: _Side, y: _Side) -> tuple[float, float, float]:
+def _cumulants(x: _Side, y: _Side, tied: bool) -> tuple[float, float, float]:
     """Those for normal data, as of Pillai's trace, and whatever skew and long tails add."""
     given, free = x.given, x.given.free
     mean = (given.counts * x.lengths) @ y.variance
     (p, x_uneven), (q, y_uneven) = _terms(x.gram(y.variance)), _terms(y.gram(x.variance))
     unit = mean / (p * q)
-    # Pillai's trace takes the groups' spreads to differ by chance, but here they are given.
-    chance = 2 * (given.groups == 1)
+    # Pillai's trace takes the groups' spreads to differ by chance, which those of ranks do not.
+    chance = 0 if tied else 2
     variance = 2 * mean * unit * (free - p) * (free - q) / ((free - 1) * (free + chance))
     third = 4 * unit * variance * (free - 2 * p) * (free - 2 * q)
     third /= (free - 2) * (free + 2 * chance)
@@ -217,7 +223,17 @@ def _cumulants(x: _Side, y: _Side) -> tuple[float, float, float]:
     cubes = (x.values * x.squares * weights) @ given.mean(y.values * y.squares).T
     leans = (x.values * x.lengths * weights) @ given.mean(y.values * y.lengths).T
     third += 4 * (cubes**2).sum() + 6 * (leans**2).sum() + 12 * unit * fourth + sixth
-    return float(mean), float(variance + fourth), float(third)
+    uneven = _unevenness(x, y)
+    return float(mean), float(variance * uneven + fourth), float(third * uneven**2)
+
+
+def _unevenness(x: _Side, y: _Side) -> float:
+    """How much more the statistic varies because Z crowds a table's rows into some of its cells."""
+    if len(y.values) == 1:
+        return 1.0
+    cells = (x.squares * x.given.counts) @ x.given.mean(y.squares).T
+    even = np.outer(cells.sum(axis=1), cells.sum(axis=0)) / cells.sum()
+    return float(max((cells**2).sum() / (even**2).sum(), 1))
 
 
 def _terms(gram: Floats) -> tuple[float, float]:
