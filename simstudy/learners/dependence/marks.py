@@ -21,7 +21,8 @@ from simstudy.learners.dependence.scores import without_long_tails
 
 # For the first mark, and for one of another part after that.
 _CLEAR, _FAIR = -log(0.01), -log(0.1)
-_UNUSUAL = log(3)
+# Added for the first mark. Parts other than the usual ones are many, except in a short series.
+_USUAL, _UNUSUAL = -log(5), log(3)
 # In a short series more lags than one would learn the very pattern that is sought.
 _LAGS, _SHORT = 3, 100
 _MOST_MARKS, _MOMENTS_FOR_A_MARK = 24, 6
@@ -146,7 +147,7 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
         if found:
             doubt = 0 if part.usual or part.name in used else log(len(parts)) + _FAIR
         else:
-            doubt = log(len(parts)) + _CLEAR + _UNUSUAL * (n >= _SHORT and not part.usual)
+            doubt = log(len(parts)) + _CLEAR + (_USUAL if part.usual else _UNUSUAL * (n >= _SHORT))
         price = doubt + log(len(scores) - 1)
         yield Mark(evidence.max() - price, part.name, part.members(width + 1, first, n))
 
