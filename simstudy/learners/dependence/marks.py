@@ -31,8 +31,8 @@ _HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
 # That the outcome stands out, that a link does not explain it, and that a signal stands out too.
 _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
 # If a mark leaves a signal less of its variance than this, a link must clearly fail to explain it.
-# A short series cannot show that.
-_DEAR = 1 / 3
+# The outcome's two kinds of evidence must also add up to so much. A short series can show neither.
+_DEAR, _TOGETHER = 1 / 3, 11.0
 _TINY = 1e-9
 
 
@@ -171,12 +171,14 @@ def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
     if not marks:
         return found
     (y, *signals), terms = _filtered(series, marks)
+    strict = len(y) >= _SHORT
     for i, own in enumerate(np.arange(-len(marks), 0)[one] for one in sets):
         given, tested = np.delete(terms, own, axis=0), terms[own]
-        for j, x in enumerate(signals if _evidence(y, given, tested) > _PLAIN else ()):
+        plain = _evidence(y, given, tested)
+        for j, x in enumerate(signals if plain > _PLAIN else ()):
             if _evidence(x, given, tested) > _FAINT + log(len(signals)):
-                dear = len(y) >= _SHORT and _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
-                needed = _CLEAR if dear else _BEYOND
+                dear = _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
+                needed = max(_BEYOND, strict * dear * _CLEAR, strict * (_TOGETHER - plain))
                 found[j, i] = _evidence(y, np.vstack([given, x]), tested) > needed
     return found
 
