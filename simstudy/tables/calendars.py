@@ -24,6 +24,7 @@ from simstudy.tables.calendar_parts import (
     whole_parts,
 )
 from simstudy.tables.columns import column_if_readable
+from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
@@ -31,6 +32,7 @@ _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
+_PLACE = "the place within"
 
 
 def with_calendar(
@@ -71,7 +73,7 @@ def _joined(
     table: Table, found: SharedLevels, examined: tuple[str, ...], overrule: str
 ) -> Table | None:
     """A signal that the factor would take out, as weekdays would a flag for weekends, is spared."""
-    spared = [*{*(examined[j] for j in found.spared), *_signals_set_by(found.codes, table)}]
+    spared = [*{*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}]
     if len(spared) == len(table.formula.signals):
         return None
     outcome, sharing = table.formula.outcome, [examined[j] for j in found.signals]
@@ -150,7 +152,7 @@ def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Ser
     yield from ((str(time.name), time.loc[table.frame.index]) for time in times)
     if not times:
         cluster = table.cluster.loc[table.frame.index]
-        yield f"the place within {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
+        yield f"{_PLACE} {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
 
 
 def _read(
@@ -184,15 +186,29 @@ def _usable(parts: list[tuple[str, pd.Series]], table: Table) -> dict[str, np.nd
         for name, codes in coded.items()
         if name not in table.formula.conditions + table.formula.signals
         and codes.min() == 0 < codes.max() < len(codes) / _FEWEST_ROWS
-        and len([*_signals_set_by(codes, table)]) < len(table.formula.signals)
+        and len([*_signals_set_by(name, codes, table)]) < len(table.formula.signals)
     }
 
 
-def _signals_set_by(codes: np.ndarray, table: Table) -> Iterator[str]:
-    """Those that vary, but never within a level."""
+def _signals_set_by(factor: str, codes: np.ndarray, table: Table) -> Iterator[str]:
+    """Those that vary, but never within a level.
+
+    A lost row shifts the places after it, so a signal of few values is judged by whole clusters.
+    """
+    whole = _in_usual_clusters(table) if factor.startswith(_PLACE) else None
     for name in table.formula.signals:
         values, some = _numbers(table.frame[name]), np.empty(codes.max() + 1)
         known = ~np.isnan(values)
+        if whole is not None and table.frame[name].nunique() <= FEW_VALUES:
+            known &= whole
         some[codes[known]] = values[known]
         if known.any() and (values == some[codes])[known].all() and np.ptp(values[known]):
             yield name
+
+
+def _in_usual_clusters(table: Table) -> np.ndarray:
+    """The rows of the clusters whose size most rows have."""
+    assert table.cluster is not None
+    codes = pd.factorize(table.cluster.loc[table.frame.index])[0]
+    sizes = np.bincount(codes)[codes]
+    return sizes == np.bincount(sizes).argmax()

@@ -368,3 +368,16 @@ def test_an_experiment_typed_in_blocks_is_not_taken_for_a_series():
 def test_unless_its_noise_is_one():
     table = factorial(1, lambda rng: SERIES["AR 0.8"](rng, (320,)))
     assert "follow each other" in analyze(table, "y ~ a + b + c | 1", "gcm").notes[0]
+
+
+@pytest.mark.parametrize("doses", [[0, 1], [0, 0, 1, 1], [0, 10, 20]], ids=str)
+def test_lost_rows_do_not_set_a_signal_against_its_place_in_the_cluster(doses):
+    rng, subject = np.random.default_rng(1), np.arange(60).repeat(len(doses))
+    x = np.tile(doses, 60)
+    y = rng.normal(0, 2, 60)[subject] + x / x.max() + rng.normal(size=len(x))
+    for seed in range(5):
+        table = pd.DataFrame({"subject": subject, "x": x, "y": y})
+        table = table.sample(frac=0.9, random_state=seed).sort_index()
+        formula = "y ~ x | cluster(subject)"
+        found, declared = analyze(table, formula), analyze(table, formula, dependence="declared")
+        assert found.pvalue[0] == pytest.approx(declared.pvalue[0])
