@@ -314,8 +314,8 @@ def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     used = method.tested(layout) if method.null.scope == "each" else range(len(layout.signals))
     for signal in (layout.signals[i] for i in used if layout.signals[i].classes > 2):
         fault = f"needs numeric signals, but {signal.name!r} has {signal.classes} categories."
-        demands.append(("categorical_signals", f"{fault} Use cci, or leave that signal out."))
+        demands.append(("categorical_signals", f"{fault} Use auto, or leave that signal out."))
     if layout.outcome.classes > 2:
         fault = f"{layout.outcome.name!r} has {layout.outcome.classes} categories"
-        demands.append(("categorical_outcome", f"needs a numeric outcome, but {fault}. Use cci."))
+        demands.append(("categorical_outcome", f"needs a numeric outcome, but {fault}. Use auto."))
     return demands
