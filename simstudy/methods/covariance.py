@@ -63,6 +63,11 @@ class Covariances:
         return self.pairs.n - 1 - self.pairs.spent.astype(float)
 
     @cached_property
+    def _enlargement(self) -> Floats:
+        """Of a variance from residuals, which are smaller than the noise."""
+        return self.pairs.n / self._free * self.pairs.hidden_noise
+
+    @cached_property
     def _published_se(self) -> Floats:
         return np.sqrt(covariance_score(self.pairs.sums, self.pairs.n).variance)
 
@@ -107,7 +112,7 @@ class Covariances:
         sums = self.pairs.sums
         if not self.correction:
             return Total(sums.xy, self._published_se)
-        se, df = self._published_se * np.sqrt(self.pairs.n / self._free), self._free
+        se, df = self._published_se * np.sqrt(self._enlargement), self._free
         variance, third = sums.shuffled_variance, sums.shuffled_third
         if self._arms:
             (arms, arms_third, _), chosen = self._arms, self._in_arms
@@ -123,7 +128,7 @@ class Covariances:
         pairs, power = self.pairs, np.where(self.pairs.signal_gaps > 0, 1, 0.5)
         fourth = fourth_moments(pairs.residuals, pairs.tested)
         variance = slope_score(pairs.sums, fourth, pairs.n, power).variance
-        se = np.sqrt(variance * (pairs.n / self._free if self.correction else 1))
+        se = np.sqrt(variance * (self._enlargement if self.correction else 1))
         return replace(self._total, se=np.where(self._in_arms, self._total.se, se))
 
     @cached_property

@@ -25,6 +25,7 @@ from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 
 _ROWS_FOR_FINE_BANDS = 200
 _MOST_GROUPS_AT_ONCE = 30
+_LEAST_LEFT = 0.05  # of the noise, in a row that the regression all but fits
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,21 @@ class Pairs:
     @cached_property
     def outcome_gaps(self) -> Floats:
         return gaps_between_two_values(self.raw.y[:, None], (0,)).repeat(len(self.tested), axis=1)
+
+    @cached_property
+    def hidden_noise(self) -> Floats | float:
+        """A factor for the products' variance, beyond that for the parameters spent.
+
+        Terms for curves crowd where the noise is largest, and so hide more than their share.
+        """
+        if self.source is None:
+            return 1.0
+        fit, data = self.source
+        if not data.layout.continuous_z or fit.parameters <= 1 + len(data.z):
+            return 1.0
+        squares = (self.residuals.x * self.residuals.y[:, None]) ** 2
+        gains = (1 - fit.parameters / self.n) / np.maximum(1 - fit.leverage, _LEAST_LEFT)
+        return np.fmax(squares @ gains / squares.sum(axis=2), 1)
 
     def tests(self, chosen: Mask) -> Integers:
         """Each chosen test's set, signal and range of groups, as `shuffled_law` takes them."""

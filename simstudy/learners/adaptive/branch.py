@@ -163,7 +163,7 @@ class Branch:
     def _foretold(self, fitted: Floats, own: Floats, other: Floats) -> float:
         """In standard errors: how far a fit to one residual foretells the other, beyond a link."""
         both = np.array([self.basis.without(fitted[None])[0], other])
-        products = (both - np.outer(both @ own, own) / (own @ own)).prod(axis=0)
+        products = (both - np.outer(both @ own, own) / (own @ own or 1)).prod(axis=0)
         return float(products.sum() / (np.linalg.norm(products) or 1))
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
