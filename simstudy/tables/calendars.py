@@ -73,7 +73,9 @@ def _joined(
     table: Table, found: SharedLevels, examined: tuple[str, ...], overrule: str
 ) -> Table | None:
     """A signal that the factor would take out, as weekdays would a flag for weekends, is spared."""
-    spared = [*{*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}]
+    spared = [
+        *{*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}
+    ]
     if len(spared) == len(table.formula.signals):
         return None
     outcome, sharing = table.formula.outcome, [examined[j] for j in found.signals]
