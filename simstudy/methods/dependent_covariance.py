@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import Floats, Integers, Mask
 from simstudy.core.result import Rows
 from simstudy.learners.dependence.adjustment import Adjustment, Weighted
+from simstudy.learners.dependence.switches import lasting
 from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances, agreeing
 from simstudy.methods.moments import as_one_group
@@ -30,11 +31,35 @@ _STRETCHES = 5
 _LONG_FILTER = 30
 
 
-def covariances(pairs: Pairs, correction: bool = True) -> "Covariances | DependentCovariances":
+def covariances(
+    pairs: Pairs, correction: bool = True
+) -> "Covariances | DependentCovariances | _Either":
     """The test that suits the rows of `pairs`."""
     if pairs.adjustment is None:
         return Covariances(pairs, correction)
-    return DependentCovariances(pairs, pairs.adjustment)
+    usual = DependentCovariances(pairs, pairs.adjustment)
+    if not (chosen := lasting(pairs.raw.x, pairs.adjustment.arrangement)).any():
+        return usual
+    alone = DependentCovariances(pairs, pairs.adjustment.by_clusters_alone())
+    return alone if chosen.all() else _Either(chosen, (alone, usual))
+
+
+@dataclass(frozen=True)
+class _Either:
+    """The first of two `tests` where it is `chosen`, and the second elsewhere."""
+
+    chosen: Mask
+    tests: tuple["DependentCovariances", "DependentCovariances"]
+
+    def rows(self, level: float, delta: bool = False) -> Rows:
+        first, second = (test.rows(level, delta) for test in self.tests)
+        values = {name: np.where(self.chosen, first[name], second[name]) for name in first.values}
+        errors = np.where(self.chosen, first.messages, second.messages)
+        return Rows(first.shape, values, errors if errors.any() else None)
+
+    def upper_tails(self) -> tuple[Floats, Floats]:
+        pvalues, statistics = np.where(self.chosen, *(test.upper_tails() for test in self.tests))
+        return pvalues, statistics
 
 
 class _FilteredPairs(Pairs):

@@ -10,6 +10,7 @@ from simstudy.core.method import Context
 from simstudy.core.streams import Rng
 from simstudy.learners import Learner, make_learner
 from simstudy.learners.adaptive import group_means_suffice, numbers_and_factors, without_levels
+from simstudy.learners.dependence.arrangement import in_order
 from simstudy.learners.features import features
 from simstudy.methods.fitting import Fitter
 from simstudy.methods.moments import as_one_group
@@ -76,6 +77,7 @@ def _factors_only(layout: Layout) -> Layout:
 
 def _dependent_portions(data: Data, signals: Floats, residuals: Floats) -> Iterable[Portion]:
     """A filter brings some of Z back into a learner's residuals, so another fit follows."""
-    for portion in pairs_given_z(data, residuals[0], residuals[1:], signals):
-        raw = as_one_group(signals[None, portion.signals], data.y[None])
+    ordered = in_order(replace(data, x=signals))
+    for portion in pairs_given_z(data, residuals[0], residuals[1:]):
+        raw = as_one_group(ordered.x[None, portion.signals], ordered.y[None])
         yield portion._replace(pairs=replace(portion.pairs, raw=raw))

@@ -19,7 +19,6 @@ from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z
 from simstudy.learners.dependence.adjustment import Adjustment, centred_in_groups
 from simstudy.learners.dependence.arrangement import Arrangement, in_order, row_order
 from simstudy.learners.dependence.regression import dependent_fits
-from simstudy.learners.dependence.switches import lasting, without_time
 from simstudy.methods.moments import Moments, as_one_group, gaps_between_two_values, moments
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
 
@@ -137,19 +136,10 @@ class Portion(NamedTuple):
     failure: str = ""
 
 
-def pairs_given_z(
-    data: Data, outcome: Floats, signals: Floats, raw: Floats | None = None
-) -> Iterator[Portion]:
-    """For any (n,) outcome and (signals, n) signals; only Z is read from `data`.
-
-    Signals that are residuals already come with their `raw` values.
-    """
+def pairs_given_z(data: Data, outcome: Floats, signals: Floats) -> Iterator[Portion]:
+    """For any (n,) outcome and (signals, n) signals; only Z is read from `data`."""
     if data.dependent:
-        for chosen, own in _by_use_of_time(data, signals if raw is None else raw):
-            for portion in _dependent_portions(
-                in_order(replace(own, x=signals[chosen], y=outcome))
-            ):
-                yield portion._replace(signals=chosen[portion.signals])
+        yield from _dependent_portions(in_order(replace(data, x=signals, y=outcome)))
         return
     if group_means_suffice(data.layout, data.n):
         rows = replace(data, x=signals, y=outcome).as_batch().grouped
@@ -163,16 +153,6 @@ def _fitted_pairs(fit: ZFit, data: Data, outcome: Floats, signals: Floats) -> Pa
     raw, residuals = np.vstack([outcome, signals[fit.signals]]), np.vstack([fit.y, fit.x])
     pairs = Pairs.regressed(raw, residuals, fit.spent, max(data.n - fit.parameters, 1))
     return replace(pairs, source=(fit, data))
-
-
-def _by_use_of_time(data: Data, signals: Floats) -> list[tuple[Integers, Data]]:
-    """The positions of the signals that are tested along time, and of the rest, with their rows."""
-    if data.cluster is None or data.time is None:
-        return [(np.arange(len(signals)), data)]
-    ordered = in_order(replace(data, x=signals))
-    [apart] = lasting(ordered.x[None], Arrangement.of(ordered))
-    kinds = (~apart, data), (apart, without_time(data))
-    return [(np.flatnonzero(chosen), own) for chosen, own in kinds if chosen.any()]
 
 
 def _dependent_portions(data: Data) -> Iterator[Portion]:
@@ -195,12 +175,10 @@ def _dependent_in_groups(batch: Batch, tested: tuple[int, ...]) -> Pairs | None:
     if (order := row_order(batch)) is not None:
         batch = batch.rows(order)
     arrangement = Arrangement.of(batch)
-    raw = as_one_group(batch.x if len(tested) == batch.x.shape[1] else batch.x[:, tested], batch.y)
-    if (apart := lasting(raw.x, arrangement)).all():
-        arrangement = arrangement.without_time()
-    if not arrangement.plain or apart.any() > apart.all():
+    if not arrangement.plain:
         return None
     x, y, members = centred_in_groups(batch, tested)
+    raw = as_one_group(batch.x if len(tested) == batch.x.shape[1] else batch.x[:, tested], batch.y)
     spent = np.broadcast_to(members.any(axis=2).sum(axis=1, keepdims=True), (len(y), 1))
     adjustment, positions = Adjustment(arrangement, members), tuple(range(len(tested)))
     return Pairs(raw, as_one_group(x, y), positions, spent, batch.n - spent, adjustment=adjustment)

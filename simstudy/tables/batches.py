@@ -13,7 +13,7 @@ from simstudy.core.data import Floats
 from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
-from simstudy.learners.dependence.sorting import is_held
+from simstudy.learners.dependence.sorting import SHORTEST_HOLD
 from simstudy.tables.table import Table
 
 _FEWEST_BATCHES = 6
@@ -25,12 +25,10 @@ _PLAIN = 2.0  # standard errors
 def with_batches(table: Table, overrule: str) -> Table | None:
     """With the runs of equal settings for clusters, unless the outcome is a series through them."""
     signals = table.formula.signals
-    if table.cluster is not None or not all(_is_setting(table.frame[name]) for name in signals):
+    runs = _runs(table.frame[list(signals)]) if table.cluster is None else None
+    if runs is None or runs[-1] + 1 < _FEWEST_BATCHES:
         return None
     data = table.data_with_gaps(signals)
-    runs = np.diff(data.x, prepend=data.x[:, :1]).any(axis=0).cumsum()
-    if runs[-1] + 1 < _FEWEST_BATCHES:
-        return None
     left = np.nan_to_num([available_residuals(data, values) for values in (data.y, *data.x)])
     outcome, *others = (_likeness(values, runs) for values in left)
     if outcome * max(others) > _HARMLESS or _drifts_within(left[0], runs):
@@ -44,8 +42,14 @@ def with_batches(table: Table, overrule: str) -> Table | None:
     return replace(table, cluster=batches, notes=(note, *table.notes), finding=note)
 
 
-def _is_setting(column: pd.Series) -> bool:
-    return column.dtype != "category" and not column.hasnans and is_held(column.to_numpy(float))
+def _runs(signals: pd.DataFrame) -> np.ndarray | None:
+    """Each row's run of equal values, which a gap does not end. None if the runs are short."""
+    changes = np.zeros(len(signals), bool)
+    for _, column in signals.items():
+        changes[1:] |= np.diff(pd.factorize(column.ffill().bfill())[0]) != 0
+        if changes.sum() >= len(changes) / SHORTEST_HOLD:
+            return None
+    return changes.cumsum()
 
 
 def _likeness(values: Floats, runs: np.ndarray) -> float:

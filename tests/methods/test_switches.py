@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from dependent_data import autoregression, batch_of, results
+from dependent_data import assert_at_most, autoregression, batch_of, results
 
 from simstudy import methods
 
@@ -30,13 +30,21 @@ def test_the_estimate_is_the_average_effect(signal, effects):
     assert np.mean((rows["low"] < 1) & (rows["high"] > 1)) >= 0.92
 
 
-@pytest.mark.parametrize(
-    "method", [methods.gcm(), methods.auto(), methods.gcm(learner="linear")], ids=str
-)
+@pytest.mark.parametrize("method", [methods.auto(), methods.gcm(learner="linear")], ids=str)
 def test_only_a_lasting_signal_does_without_the_time(method):
     signals, effects = np.array([SWITCH, np.random.default_rng(2).normal(size=360)]), np.zeros(6)
-    timed, untimed = (results(method, followed(signals, effects, 3, t)) for t in (VISIT, None))
-    alone = results(method, followed(SWITCH, effects, 3))
-    assert timed["pvalue"][:, 0] == pytest.approx(untimed["pvalue"][:, 0])
-    assert timed["pvalue"][:, 0] == pytest.approx(alone["pvalue"][:, 0])
+    timed, untimed = (followed(signals, effects, 3, time) for time in (VISIT, None))
+    timed = timed.rows(np.random.default_rng(3).permutation(360)[None])
+    timed, untimed = results(method, timed), results(method, untimed)
+    assert timed["estimate"][:, 0] == pytest.approx(untimed["estimate"][:, 0])
     assert (timed["se"][:, 1] < 0.9 * untimed["se"][:, 1]).all()
+
+
+@pytest.mark.parametrize("sites", [range(8), range(4)], ids=["all switch", "half switch"])
+def test_neither_a_shared_trend_nor_a_drift_passes_for_a_switch(sites):
+    site, day = np.divmod(np.arange(8 * 30), 30)
+    rng, x = np.random.default_rng(1), np.isin(site, sites) * (day >= 15)
+    y = day / 10 + rng.normal(size=(150, 8, 30)).cumsum(axis=2).reshape(150, -1) / 3
+    batch = batch_of(np.broadcast_to(x, (150, 1, len(x))), y, cluster=site, time=day)
+    for method in (methods.gcm(), methods.auto()):
+        assert_at_most(results(method, batch)["pvalue"] <= 0.05, 0.05)

@@ -41,3 +41,10 @@ def test_a_bend_over_the_settings_is_a_link():
 def test_an_outcome_that_drifts_through_the_runs_is_a_series():
     table = batches(1)[["heat"]].assign(y=np.random.default_rng(2).normal(size=140).cumsum())
     assert "follow each other" in analyze(table, "y ~ heat | 1").notes[0]
+
+
+def test_gaps_and_a_second_setting_do_not_hide_the_batches():
+    table = batches(1).assign(supplier=lambda t: (t["batch"] % 3).map(dict(enumerate("abc"))))
+    table.loc[[5, 33, 78], "heat"] = np.nan
+    found = analyze(table.drop(columns="batch"), "y ~ heat + supplier | 1")
+    assert any("the 14 runs are tested as batches" in note for note in found.notes)

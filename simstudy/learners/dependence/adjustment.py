@@ -4,7 +4,7 @@ A filter changes what it means to be free of Z, so Z's terms pass through it wit
 and are fitted again. Filtering plain residuals would leave the first fit's error in both of them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ _MOST_VALUES = 2**26
 _FEW_TERMS = 6
 _PRODUCTS_IN_CACHE = 2**17
 _LAGS_AT_FIRST = 3
+_TIMES_FOR_A_TREND = 6
 # The error in the fit of Z that does no harm, as a share of what the past does not foretell.
 _TOLERATED_ERROR = 0.2
 _ROUNDING = 1e-14
@@ -56,6 +57,24 @@ class Adjustment:
         """The same for a regression that has gained terms."""
         assert self.extra is not None
         return Adjustment.of(fit, self.arrangement, self.extra)
+
+    def by_clusters_alone(self) -> "Adjustment":
+        return replace(self.with_shared_trend(), arrangement=self.arrangement.without_time())
+
+    def with_shared_trend(self) -> "Adjustment":
+        """With a steady trend that all clusters share, if they are followed for long.
+
+        It would pass for the effect of a switch, and no variance over clusters shows it.
+        """
+        where = self.arrangement
+        if self.absorbed is not None or where.time is None or not where.clustered:
+            return self
+        long = np.diff(where.series).max(axis=1, keepdims=True) >= _TIMES_FOR_A_TREND
+        trend = (long * (where.time - where.time.mean(axis=1, keepdims=True)))[:, None]
+        sets = max(len(trend), len(self.terms))
+        parts = [np.broadcast_to(one, (sets, *one.shape[1:])) for one in (self.terms, trend)]
+        terms = np.concatenate(parts, axis=1)
+        return replace(self, terms=_orthonormalising(terms) @ terms)
 
     def weighted_for(self, residuals: Floats) -> "Weighted":
         """With the filters that suit these (sets, n) residuals of plain least squares."""

@@ -10,7 +10,7 @@ _FEWEST_STEPS = 8
 _MOST_TIES = 0.05
 _MOST_LEVELS = 12
 _IN_STEP = 0.85
-_SHORTEST_HOLD = 3
+SHORTEST_HOLD = 3
 
 
 def is_sorted(values: Floats, groupings: list[Integers]) -> bool:
@@ -47,13 +47,13 @@ def sorting_key(values: Floats) -> Floats:
     least = np.where(np.isnan(values), np.nan, values == np.fmin.reduce(values))
     one_border = np.count_nonzero(np.diff(least[~np.isnan(least)])) == 1
     apart = one_border and np.nansum(least) >= _FEWEST_STEPS and not is_sorted(values, [])
-    return least if apart and not is_held(values[least == 0]) else values
+    return least if apart and not _is_held(values[least == 0]) else values
 
 
-def is_held(values: Floats) -> bool:
+def _is_held(values: Floats) -> bool:
     """Whether they come in runs and seldom return, as the settings of batches do."""
     runs = 1 + np.count_nonzero(np.diff(values))
-    return bool(1 < runs <= min(2 * len(np.unique(values)), len(values) / _SHORTEST_HOLD))
+    return bool(1 < runs <= min(2 * len(np.unique(values)), len(values) / SHORTEST_HOLD))
 
 
 def _runs_one_way(steps: Floats) -> bool:

@@ -5,31 +5,22 @@ first visit and the last, or from the moment of the switch, where users ask for 
 clusters alone weigh all times alike, and the variance over clusters needs no filter.
 """
 
-from dataclasses import replace
-from typing import TypeVar
-
 import numpy as np
 
-from simstudy.core.data import Batch, Data, Floats, Mask
+from simstudy.core.data import Floats, Mask
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.support.compiled import kernel
 
 # Of the clusters in which the signal changes, the share in which it may do so again.
 _MOST_AGAIN = 0.1
 
-_Sets = TypeVar("_Sets", Batch, Data)
-
 
 def lasting(signals: Floats, where: Arrangement) -> Mask:
-    """For ordered (sets, signals, n) values: which are best tested without the time."""
+    """For ordered (sets, signals, n) values: whose slope is best found by clusters alone."""
     found = np.zeros(signals.shape[:2], bool)
     if where.timed and where.clustered:
         _mark_lasting(np.ascontiguousarray(signals), where.moments, where.series, found)
     return found
-
-
-def without_time(rows: _Sets) -> _Sets:
-    return replace(rows, layout=replace(rows.layout, time=None), time=None)
 
 
 @kernel

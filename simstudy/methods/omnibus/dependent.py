@@ -61,7 +61,8 @@ class FilteredScores:
 
     @cached_property
     def _weighted(self) -> list[Weighted]:
-        return [self.adjustment.weighted_for(score[None]) for score in self._residuals]
+        adjustment = self.adjustment.with_shared_trend()
+        return [adjustment.weighted_for(score[None]) for score in self._residuals]
 
     def alike(self, features: Floats, score: int) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
