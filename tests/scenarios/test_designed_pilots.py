@@ -60,6 +60,16 @@ def test_blocks_are_added_and_other_levels_grow(name, levels):
     assert counts.shape == (levels, 4) and (counts == 15 / levels).all(axis=None)
 
 
+@pytest.mark.parametrize(
+    ("name", "step", "levels"), [("block", 1, 15), ("set_point", 50, 5), ("heat", 1, 5)]
+)
+def test_numbered_blocks_are_added_but_quantities_are_not(name, step, levels):
+    table = design([0, 50, 100, 150], 5)
+    table[name] = step * (1 + pd.factorize(table.pop("subject"))[0])
+    sample = pilot(table, f"y ~ x | {name}").sample(60).to_frame()
+    assert sample[name].nunique() == levels
+
+
 def test_a_second_balanced_signal_stays_balanced_and_unlinked():
     table = design([0, 1])
     table["side"] = table.x ^ (table.subject < 26)

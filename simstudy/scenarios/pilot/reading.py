@@ -84,6 +84,7 @@ def read_pilot(
             "runs as if the rows were independent."
         )
     growing = _growing(data, dependence, notes)
+    data = _as_codes(data, growing)
     return PilotTable(data, growing, _balanced(data, growing, notes), tuple(notes))
 
 
@@ -112,6 +113,15 @@ def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tupl
     return tuple(growing)
 
 
+def _as_codes(data: Data, growing: tuple[int, ...]) -> Data:
+    """The numbers of levels that are a sample only name them, so no line is fitted in those."""
+    conditions = tuple(
+        replace(column, quantity=False) if i in growing else column
+        for i, column in enumerate(data.layout.conditions)
+    )
+    return replace(data, layout=replace(data.layout, conditions=conditions))
+
+
 def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
     """Levels named like subjects, or many small ones; none of which may span two clusters."""
     from simstudy.tables.roles import names_units
@@ -128,10 +138,13 @@ def _is_block(position: int, data: Data) -> bool:
     from simstudy.tables.roles import names_units
 
     column = data.layout.conditions[position]
-    if data.dependent or column.quantity or column.classes < FEWEST_CLUSTERS:
+    if data.dependent or column.classes < FEWEST_CLUSTERS:
         return False
     small = column.classes >= max(FEWEST_UNITS, data.n / _FEW_VISITS)
     named = names_units(column.name) or _BLOCKS.search(column.name)
+    # Blocks may be numbered 1, 2, 3, but so may doses, and a "set_point" is a quantity.
+    if column.quantity and not (named and (np.diff(column.levels or ()) == 1).all()):
+        return False
     units = data.z[position].astype(np.int64)
     return bool((small or named) and balanced_within(data, units, [position]))
 
