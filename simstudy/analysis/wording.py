@@ -48,7 +48,10 @@ def given(evidence: Evidence) -> str:
     names = list(evidence.table.formula.conditions)
     if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
         names.append("the other signals")
-    plural = len(names) > 1 or names[-1:] == ["the other signals"]
+    # A calendar's factor may be named "some days of the month in date".
+    plural = len(names) > 1 or any(
+        name.startswith(("the other signals", "some ")) for name in names
+    )
     return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
 
 

@@ -26,6 +26,13 @@ def whole_parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
     yield f"the hour in {dates.name}", dates.dt.hour
 
 
+def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:
+    """Those from which users make signals, such as a flag for weekends, summer or a holiday."""
+    day, month = dates.dt.day, dates.dt.month
+    yield from (part for _, part in whole_parts(dates))
+    yield from (day, dates.dt.days_in_month - day, month, _MONTH * month + day)
+
+
 def as_dates(column: pd.Series) -> pd.Series | None:
     """Dates as they are, or from numbers such as 20240131."""
     if column.dtype.kind == "f" and column.dropna().between(19e6, 21e6).all():
@@ -109,6 +116,7 @@ def _in_the_year(days: np.ndarray) -> Iterator[Part]:
 def _by_weekday(days: np.ndarray, years: bool) -> Iterator[Part]:
     """Such as every other Friday, the last of each month, or the first Monday in September."""
     weekday, month = days.view(int) % _WEEK, days.astype("M8[M]").view(int) % 12
+    yield _part("days of the week", weekday)
     yield _part("days of the fortnight", days.view(int) % (2 * _WEEK))
     first, after = _bounds(days, 1)
     # A run of seven dates holds one such weekday, as for the day after the second Tuesday.

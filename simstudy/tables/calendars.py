@@ -1,7 +1,9 @@
 """Look for days or periods that move outcome and signal alike, which no filter can take out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from simstudy.tables.calendar_parts import (
     calendar_of_dates,
     calendar_of_places,
     place_in_year,
+    plain_parts,
     whole_parts,
 )
 from simstudy.tables.columns import column_if_readable
@@ -33,6 +36,15 @@ _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
 _PLACE = "the place within"
+_SKIPPING = 1.5  # times the usual step: halfway to that of a table which skips one time
+
+
+class _Reading(NamedTuple):
+    """The parts of a time that may join Z whole, its calendar, and the signals which that sets."""
+
+    parts: Sequence[tuple[str, pd.Series]] = ()
+    calendar: Calendar | None = None
+    signals_set: Callable[[], set[str]] = set
 
 
 def with_calendar(
@@ -44,25 +56,60 @@ def with_calendar(
     """
     if len(table.frame) < FEWEST_EXAMINED:
         return table
+    search = partial(_on_placed_rows, sheet, times, groupings, overrule)
     part = enough_of(table)
-    if part is not table and _with_factors(part, sheet, times, groupings, overrule) is part:
-        return table
-    return _with_factors(table, sheet, times, groupings, overrule)
+    return table if part is not table and search(part) is part else search(table)
+
+
+def _on_placed_rows(
+    sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str, table: Table
+) -> Table:
+    """Rows with no time would keep their peaks, so they go if a pattern in that time joins Z."""
+    result = table
+    for time in times:
+        placed = result.without_gaps(_where_known(time.loc[result.frame.index], sheet))
+        if FEWEST_EXAMINED <= len(placed.frame) < len(result.frame):
+            joined = _with_factors(placed, sheet, times, groupings, overrule)
+            added = joined.formula.conditions[len(placed.formula.conditions) :]
+            if any(f" {name}".endswith(f" {time.name}") for name in added):
+                result = joined
+    return _with_factors(table, sheet, times, groupings, overrule) if result is table else result
+
+
+def _where_known(time: pd.Series, sheet: Sheet) -> pd.Series:
+    """With a gap again wherever an empty cell took the time above, and may have had another."""
+    if time.hasnans or (column := _as_written(time, sheet)) is None or not column.hasnans:
+        return time
+    written = time.where(column.notna())
+    above = written.ffill()
+    return above if _heads_runs(written) else above.where(above == written.bfill())
+
+
+def _heads_runs(written: pd.Series) -> bool:
+    """Whether each time is written once for a run of rows, so that empty cells skip no time."""
+    rows = np.flatnonzero(written.notna())
+    steps, across = np.abs(np.diff(written.iloc[rows])), np.diff(rows) > 1
+    if not (steps.all() and across.any()):
+        return False
+    return bool(across.all() or np.median(steps[across]) < _SKIPPING * np.median(steps[~across]))
 
 
 def _with_factors(
     table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
 ) -> Table:
-    read = [_read(table, sheet, time) for time in times]
-    parts = _usable([*_periods(table, times), *(part for own, _ in read for part in own)], table)
-    calendars = [calendar for _, calendar in read if calendar and calendar.parts]
+    read = {time.name: _read(table, sheet, time) for time in times}
+    whole = [part for one in read.values() for part in one.parts]
+    parts = _usable([*_periods(table, times), *whole], table)
+    calendars = [one.calendar for one in read.values() if one.calendar and one.calendar.parts]
     for _ in range(_MOST_FACTORS):
         course = course_of(table, groupings)
         found = _next_factor(course, parts, calendars)
         if found is None or found.name in table.frame:
             break
         parts.pop(found.name, None)
-        joined = _joined(table, found, course.data.layout.signal_names, overrule)
+        sources = (one for name, one in read.items() if found.name.endswith(f" in {name}"))
+        fixed = next(sources, _Reading()).signals_set()
+        joined = _joined(table, found, course.data.layout.signal_names, fixed, overrule)
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
@@ -70,19 +117,25 @@ def _with_factors(
 
 
 def _joined(
-    table: Table, found: SharedLevels, examined: tuple[str, ...], overrule: str
+    table: Table, found: SharedLevels, examined: tuple[str, ...], fixed: set[str], overrule: str
 ) -> Table | None:
-    """A signal that the factor would take out, as weekdays would a flag for weekends, is spared."""
-    spared = [
-        *{*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}
-    ]
+    """A signal that the factor would take out, as weekdays would a flag for weekends, is spared.
+
+    So is one that is `fixed` by the factor's calendar, since the peaks may be its very effect.
+    """
+    taken = {*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}
+    spared = sorted(taken | fixed)
     if len(spared) == len(table.formula.signals):
         return None
-    outcome, sharing = table.formula.outcome, [examined[j] for j in found.signals]
-    sharing = [name for name in sharing if name not in spared]
-    subject = f"Both {outcome} and {listed(sharing, 4)} differ" if sharing else f"{outcome} differs"
-    but = f", but not for {listed(sorted(spared), 4)}, which it sets" if spared else ""
-    note = f"{subject} by {found.name}, so it joins Z{but}; overrule that with {overrule}."
+    sharing = [examined[j] for j in found.signals if examined[j] not in spared]
+    names = listed([table.formula.outcome, *sharing], 5)
+    subject = (f"{names} differs", f"Both {names} differ", f"{names} all differ")
+    setter = "the calendar" if fixed - taken else "it"
+    but = f", but not for {listed(spared, 4)}, which {setter} sets" if spared else ""
+    note = (
+        f"{subject[min(len(sharing), 2)]} by {found.name}, so this factor joins Z{but}; "
+        f"overrule that with {overrule}."
+    )
     without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
     table = table.with_condition(found.name, pd.Categorical(found.codes))
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
@@ -157,27 +210,43 @@ def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Ser
         yield f"{_PLACE} {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
 
 
-def _read(
-    table: Table, sheet: Sheet, time: pd.Series
-) -> tuple[list[tuple[str, pd.Series]], Calendar | None]:
-    """The parts of a time that may join Z whole, and its calendar."""
+def _read(table: Table, sheet: Sheet, time: pd.Series) -> _Reading:
+    """Nothing, unless the time places every row."""
     time = time.loc[table.frame.index]
+    if (column := _as_written(time, sheet)) is None or _where_known(time, sheet).hasnans:
+        return _Reading()
+    column = column.ffill()
+    if (dates := as_dates(column)) is not None:
+        days = dates.dt.tz_localize(None).dt.normalize()
+        return _Reading(
+            [*whole_parts(dates)],
+            calendar_of_dates(dates),
+            lambda: _signals_set_by_any(plain_parts(dates), days, table),
+        )
+    # Each cluster may count its weeks from a start of its own.
+    places = None if table.cluster is not None else place_in_year(time, column)
+    if places is None or places.nunique() == 1:
+        return _Reading()
+    calendar = calendar_of_places(time, places)
+    moments = pd.Series(calendar.moments, time.index)
+    return _Reading((), calendar, partial(_signals_set_by_any, [places], moments, table))
+
+
+def _as_written(time: pd.Series, sheet: Sheet) -> pd.Series | None:
+    """The column that a time was read from, with its empty cells."""
     if time.name not in sheet.cells:
-        return [], None
+        return None
     cells = sheet.cells[time.name]
     cells = cells.astype(object) if cells.dtype == "category" else cells
-    if (column := column_if_readable(cells, sheet.decimal)) is None:
-        return [], None
-    column = column.loc[time.index].rename(time.name)
-    if (dates := as_dates(column)) is not None:
-        # Where the time has no gaps, each took the one above it.
-        dates = dates if time.hasnans else dates.ffill().bfill()
-        return [*whole_parts(dates)], calendar_of_dates(dates)
-    # Each cluster may count its weeks from a start of its own.
-    places = None if table.cluster is not None or time.hasnans else place_in_year(time, column)
-    if places is None or places.nunique() == 1:
-        return [], None
-    return [], calendar_of_places(time, places)
+    column = column_if_readable(cells, sheet.decimal)
+    return None if column is None else column.loc[time.index].rename(time.name)
+
+
+def _signals_set_by_any(parts: Iterable[pd.Series], moments: pd.Series, table: Table) -> set[str]:
+    """A part whose levels hold one moment each would set even the weather, so it does not count."""
+    recurring = (part for part in parts if moments.groupby(part).nunique().median() > 1)
+    codes = (pd.factorize(part)[0] for part in recurring)
+    return {name for own in codes for name in _signals_set_by("", own, table)}
 
 
 def _usable(parts: list[tuple[str, pd.Series]], table: Table) -> dict[str, np.ndarray]:

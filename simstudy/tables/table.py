@@ -15,7 +15,7 @@ from simstudy.core.frames import data_from_frame, with_structure
 from simstudy.core.wording import counted
 from simstudy.support.limits import refuse_writing_out
 from simstudy.tables.contrasts import two_values
-from simstudy.tables.text import named_rows
+from simstudy.tables.text import left_out_note, named_rows
 
 _WRITTEN_ROWS, _WRITTEN_VALUES = 1_000_000, 20_000_000
 
@@ -112,6 +112,16 @@ class Table:
     def with_condition(self, name: str, column: pd.Series | pd.Categorical) -> "Table":
         formula = replace(self.formula, conditions=(*self.formula.conditions, name))
         return replace(self, frame=_with_columns(self.frame, {name: column}), formula=formula)
+
+    def without_gaps(self, column: pd.Series) -> "Table":
+        """Less the rows that a time or a cluster cannot place, with a note."""
+        rows = self.frame.index
+        if not len(gaps := rows[column.loc[rows].isna()]):
+            return self
+        frame = without_unused_levels(self.frame.drop(gaps))
+        cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
+        notes = (*self.notes, left_out_note(len(gaps), column.name, gaps))
+        return replace(self, frame=frame, cluster=cluster, time=time, notes=notes)
 
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""

@@ -1,5 +1,6 @@
 """Look for dependence between rows that the formula does not declare, and allow for it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -20,8 +21,7 @@ from simstudy.tables.candidates import (
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
-from simstudy.tables.table import Table, without_unused_levels
-from simstudy.tables.text import left_out_note
+from simstudy.tables.table import Table
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -43,9 +43,15 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return stacked
     clocks = [*times.values()] if table.time is None or undated else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()], OVERRULE)
-    if joined is table or table.dependent:
+    if joined.spared and table.finding and table.cluster is None:
+        # Another signal's peaks may be all that looked like time, whose filter would hide the
+        # effect of a spared signal.
+        notes = tuple(note for note in joined.notes if note != table.finding)
+        joined = replace(joined, time=None, notes=notes, finding="", doubtful=False)
+    elif joined is table or table.dependent:
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
+    times = {name: time.loc[joined.frame.index] for name, time in times.items()}
     return _with_structure(joined, sheet, times, {}, ordered)
 
 
@@ -78,7 +84,7 @@ def _with_structure(
     signals = signals or list(table.formula.signals)
     look = partial(_look, times, clusters)
     step = max(1, _VALUES_AT_ONCE // min(len(table.frame), _ROWS_SEARCHED))
-    for portion in (signals[i : i + step] for i in range(0, len(signals), step)):
+    for portion in _portions(table, signals, step):
         found = look(table, portion)
         if found.time == ROW_ORDER and not ordered:
             found = replace(found, time=None) if found.cluster in clusters else Found()
@@ -102,6 +108,13 @@ def _with_structure(
             table = _allowing_for(table, cluster, time, [portion[j] for j in found.signals])
             return replace(table, doubtful=not found.certain)
     return table
+
+
+def _portions(table: Table, signals: list[str], step: int) -> Iterator[list[str]]:
+    """At most `step` signals at a time, which have the same Z."""
+    for without in dict.fromkeys(map(table.spared.get, signals)):
+        alike = [name for name in signals if table.spared.get(name) == without]
+        yield from (alike[i : i + step] for i in range(0, len(alike), step))
 
 
 def _look(
@@ -147,8 +160,9 @@ def _allowing_for(
     table: Table, cluster: pd.Series | None, time: pd.Series | None, sharing: list[str]
 ) -> Table:
     used = [column.name for column in (cluster, time) if column is not None]
+    # A row that cannot be placed still depends on others, in a way that nothing can allow for.
     for column in (cluster, time):
-        table = table if column is None else _without_gaps(table, column)
+        table = table if column is None else table.without_gaps(column)
     signals = tuple(name for name in table.formula.signals if name not in used)
     left_out = tuple(f"Left out column {name!r}:" for name in used)
     finding = _sentence(cluster, time, f"{table.formula.outcome} and in {listed(sharing, 4)}")
@@ -160,16 +174,6 @@ def _allowing_for(
         notes=(finding, *(note for note in table.notes if not note.startswith(left_out))),
         finding=finding,
     )
-
-
-def _without_gaps(table: Table, column: pd.Series) -> Table:
-    """A row that cannot be placed still depends on others, in a way that nothing can allow for."""
-    rows = table.frame.index
-    if not len(gaps := rows[column.loc[rows].isna()]):
-        return table
-    note = left_out_note(len(gaps), column.name, gaps)
-    frame = without_unused_levels(table.frame.drop(gaps))
-    return replace(table, frame=frame, notes=(*table.notes, note))
 
 
 def _sentence(cluster: pd.Series | None, time: pd.Series | None, variables: str) -> str:

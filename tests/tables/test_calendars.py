@@ -194,3 +194,47 @@ def test_a_signal_that_the_calendar_sets_is_still_tested(tmp_path):
     alone = analyze(table, "y ~ weekend | time(date)")
     assert (joined(found), joined(alone)) == (["the day of the week in date"], [])
     assert found.pvalue[0] > 0.05 and found.pvalue[1] == pytest.approx(alone.pvalue[0])
+
+
+PEAKS = 0.75 * (DATES.day == 15) + 0.5 * (DATES.day_of_week == 5)
+
+
+@pytest.mark.parametrize("name", ["weekday", "weekend"])
+def test_a_signal_that_the_calendar_sets_keeps_its_link_beside_one_that_shares_peaks(name):
+    table = peaking(DATES, PEAKS).assign(weekday=DATES.day_name(), weekend=DATES.day_of_week > 4)
+    found = analyze(table, f"y ~ x + {name} | 1")
+    assert found.pvalue[0] > 0.05 and found.pvalue[1] < 1e-4
+    assert "fortnight" not in found.summary()
+
+
+def test_a_drift_is_still_allowed_for_beside_a_signal_that_is_spared():
+    table = series(4 * PEAKS).assign(weekend=DATES.day_of_week > 4)
+    found = analyze(table, "y ~ x + weekend | 1", "gcm")
+    assert "are close in 'date'" in found.notes[0] and "but not for weekend" in found.notes[-1]
+
+
+def test_a_signal_of_the_day_is_not_spared_in_a_table_of_six_weeks():
+    rng, day = np.random.default_rng(1), ROW[:210] // 5
+    weekend = 3.0 * (DATES[day].day_of_week > 4)
+    y, x = weekend + rng.normal(size=(2, 210))
+    table = pd.DataFrame({"y": y, "x": x, "heat": weekend + rng.normal(size=42)[day]})
+    found = analyze(table.assign(date=DATES[day]), "y ~ x + heat | time(date)", "gcm")
+    assert joined(found) and not any("but not for" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("order", [ROW, np.random.default_rng(1).permutation(400)])
+def test_rows_with_no_date_are_left_out_only_if_a_pattern_of_dates_joins(order):
+    dates = DATES.where(ROW % 20 != 13)
+    table = peaking(dates, PEAKS).iloc[order]
+    found, dated = (analyze(rows, "y ~ x | 1", "gcm") for rows in (table, table.dropna()))
+    assert any(note.startswith("Left out 20 rows with no 'period'") for note in found.notes)
+    assert found.statistic[0] == pytest.approx(dated.statistic[0], abs=0.2)
+    assert analyze(peaking(dates, 0 * PEAKS).iloc[order], "y ~ x | 1", "gcm").notes == ()
+
+
+@pytest.mark.parametrize("day", [ROW // 2, 2 * ROW // 3])
+def test_a_date_that_is_written_once_for_a_run_of_rows_places_them_all(day):
+    table = peaking(DATES[day], PEAKS[day])
+    headed = table.assign(period=table.period.mask(table.period.duplicated()))
+    found, full = (analyze(rows, "y ~ x | 1", "gcm") for rows in (headed, table))
+    assert joined(found) and found.notes == full.notes and found.pvalue[0] == full.pvalue[0]
