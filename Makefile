@@ -14,8 +14,12 @@ STRESS := tests/methods/test_stress.py
 demo: .venv/runtime
 	$(BIN)/simstudy run scenarios/quickstart.toml --out out/quickstart
 
+# Each core has a test process, so further threads would only wait for one another.
+test slow lower-bounds: export OMP_NUM_THREADS = 1
+test slow lower-bounds: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/development
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/development
 	$(BIN)/ruff check .
