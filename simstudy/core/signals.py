@@ -19,3 +19,16 @@ def with_signals_in_z(data: Data, chosen: Sequence[int]) -> Data:
     numeric = tuple(Column(data.layout.signal_names[j]) for j in chosen)
     layout = replace(data.layout, conditions=data.layout.conditions + numeric)
     return replace(data, layout=layout, z=np.vstack([data.z, data.x[list(chosen)]]))
+
+
+def with_only_conditions(data: Data, conditions: list[int]) -> Data:
+    layout = replace(data.layout, conditions=tuple(data.layout.conditions[i] for i in conditions))
+    return replace(data, layout=layout, z=data.z[conditions])
+
+
+def without_conditions(data: Data, left_out: list[int]) -> Data:
+    return (
+        with_only_conditions(data, [i for i in range(len(data.z)) if i not in left_out])
+        if left_out
+        else data
+    )

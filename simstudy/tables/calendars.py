@@ -67,7 +67,8 @@ def _on_placed_rows(
     """Rows with no time would keep their peaks, so they go if a pattern in that time joins Z."""
     result = table
     for time in times:
-        placed = result.without_gaps(_where_known(time.loc[result.frame.index], sheet))
+        own = time.loc[result.frame.index]
+        placed = result.without_gaps(_where_known(own, _as_written(own, sheet)))
         if FEWEST_EXAMINED <= len(placed.frame) < len(result.frame):
             joined = _with_factors(placed, sheet, times, groupings, overrule)
             added = joined.formula.conditions[len(placed.formula.conditions) :]
@@ -76,9 +77,9 @@ def _on_placed_rows(
     return _with_factors(table, sheet, times, groupings, overrule) if result is table else result
 
 
-def _where_known(time: pd.Series, sheet: Sheet) -> pd.Series:
+def _where_known(time: pd.Series, column: pd.Series | None) -> pd.Series:
     """With a gap again wherever an empty cell took the time above, and may have had another."""
-    if time.hasnans or (column := _as_written(time, sheet)) is None or not column.hasnans:
+    if time.hasnans or column is None or not column.hasnans:
         return time
     written = time.where(column.notna())
     above = written.ffill()
@@ -213,7 +214,7 @@ def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Ser
 def _read(table: Table, sheet: Sheet, time: pd.Series) -> _Reading:
     """Nothing, unless the time places every row."""
     time = time.loc[table.frame.index]
-    if (column := _as_written(time, sheet)) is None or _where_known(time, sheet).hasnans:
+    if (column := _as_written(time, sheet)) is None or _where_known(time, column).hasnans:
         return _Reading()
     column = column.ffill()
     if (dates := as_dates(column)) is not None:

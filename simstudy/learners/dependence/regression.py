@@ -15,6 +15,7 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats
 from simstudy.core.groups import constant_within
+from simstudy.core.signals import with_only_conditions, without_conditions
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z, simplest_fit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.adjustment import Adjustment
@@ -31,7 +32,7 @@ _ROUNDING = 1e-14
 def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
     """For rows in order: each fit, with the terms of the numbers that were fitted apart."""
     if clocks := _clocks(data):
-        for fit in _sharpened(_given_all_but(data, clocks), outcome, signals):
+        for fit in _sharpened(without_conditions(data, clocks), outcome, signals):
             extra = _polynomials_beyond(fit, data.z[clocks])
             left = _without(extra, np.vstack([fit.y, fit.x]))
             yield replace(fit, x=left[1:], y=left[0]), extra
@@ -42,8 +43,8 @@ def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tup
         return
     bounds = Arrangement.of(data).clusters[0]
     starts, sizes = bounds[:-1], np.diff(bounds)
-    by_cluster = _given(data, shared).rows(starts)
-    for fit in _sharpened(_given_all_but(data, shared), outcome, signals):
+    by_cluster = with_only_conditions(data, shared).rows(starts)
+    for fit in _sharpened(without_conditions(data, shared), outcome, signals):
         values = np.vstack([fit.y, fit.x])
         means = np.add.reduceat(values, starts, axis=1) / sizes
         for upper in regress_on_z(by_cluster, means[0], means[1:]):
@@ -60,7 +61,7 @@ def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, F
     does any number whose values repeat as if there were clusters.
     """
     shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
-    fit = simplest_fit(_given_all_but(data, shared), values)
+    fit = simplest_fit(without_conditions(data, shared), values)
     if not shared:
         return fit.y, fit.leverage
     extra = _polynomials_beyond(fit, data.z[shared])
@@ -129,15 +130,6 @@ def _repeating(data: Data) -> list[int]:
 def _low_powers(values: Floats) -> Floats:
     degree = min(1 + len(np.unique(values)) // _VALUES_PER_DEGREE, 4)
     return ((values - values.mean()) / (values.std() or 1)) ** np.arange(1, degree + 1)[:, None]
-
-
-def _given(data: Data, conditions: list[int]) -> Data:
-    layout = replace(data.layout, conditions=tuple(data.layout.conditions[i] for i in conditions))
-    return replace(data, layout=layout, z=data.z[conditions])
-
-
-def _given_all_but(data: Data, left_out: list[int]) -> Data:
-    return _given(data, [i for i in range(len(data.z)) if i not in left_out]) if left_out else data
 
 
 def _beyond(fit: ZFit, terms: Floats) -> Floats:

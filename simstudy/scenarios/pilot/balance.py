@@ -3,13 +3,14 @@
 Such a signal was laid out by design. Rows that drew it one by one would lose the design's power.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import fdtr
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import group_means
+from simstudy.core.signals import without_conditions
 from simstudy.core.streams import Rng
 
 _CHANCE = 0.002  # that any signal is called balanced within a factor, though it is not
@@ -45,9 +46,7 @@ def balanced_within(data: Data, units: Integers, factors: list[int]) -> list[int
     step = max(1, min(sizes[several].sum() // _ENOUGH_ROWS, len(several) // 100))
     kept = np.isin(units, several[::step])
     data, units = data.rows(kept), np.unique(units[kept], return_inverse=True)[1]
-    rest = [i for i in range(len(data.z)) if i not in factors]
-    layout = replace(data.layout, conditions=tuple(data.layout.conditions[i] for i in rest))
-    data, bar = replace(data, layout=layout, z=data.z[rest]), _CHANCE / len(data.x)
+    data, bar = without_conditions(data, factors), _CHANCE / len(data.x)
     # A curve in a Z that every unit runs through looks like balance until it is fitted.
     return [
         j
