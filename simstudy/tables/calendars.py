@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Floats, Integers, Mask
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import (
     FEWEST_EXAMINED,
@@ -26,7 +26,7 @@ from simstudy.tables.calendar_parts import (
     plain_parts,
     whole_parts,
 )
-from simstudy.tables.columns import column_if_readable
+from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -35,16 +35,23 @@ _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
 _FEWEST_ROWS = 3  # at each level, on average
-_PLACE = "the place within"
-_SKIPPING = 1.5  # times the usual step: halfway to that of a table which skips one time
 
 
-class _Reading(NamedTuple):
-    """The parts of a time that may join Z whole, its calendar, and the signals which that sets."""
+class _Source(NamedTuple):
+    """What factors are read from: a `column` of times, or else the places of the rows.
 
+    Its `parts` may join Z whole, and its `calendar` is searched. Where some rows' places are in
+    doubt, the others are `sure`.
+    """
+
+    column: str | None
     parts: Sequence[tuple[str, pd.Series]] = ()
     calendar: Calendar | None = None
     signals_set: Callable[[], set[str]] = set
+    sure: Mask | None = None
+
+
+_Parts = dict[str, tuple[Integers, _Source]]
 
 
 def with_calendar(
@@ -56,61 +63,25 @@ def with_calendar(
     """
     if len(table.frame) < FEWEST_EXAMINED:
         return table
-    search = partial(_on_placed_rows, sheet, times, groupings, overrule)
+    clocks = [Clock.of(time, sheet) for time in times]
+    search = partial(on_placed_rows, partial(_with_factors, clocks, groupings, overrule), clocks)
     part = enough_of(table)
     return table if part is not table and search(part) is part else search(table)
 
 
-def _on_placed_rows(
-    sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str, table: Table
-) -> Table:
-    """Rows with no time would keep their peaks, so they go if a pattern in that time joins Z."""
-    result = table
-    for time in times:
-        own = time.loc[result.frame.index]
-        placed = result.without_gaps(_where_known(own, _as_written(own, sheet)))
-        if FEWEST_EXAMINED <= len(placed.frame) < len(result.frame):
-            joined = _with_factors(placed, sheet, times, groupings, overrule)
-            added = joined.formula.conditions[len(placed.formula.conditions) :]
-            if any(f" {name}".endswith(f" {time.name}") for name in added):
-                result = joined
-    return _with_factors(table, sheet, times, groupings, overrule) if result is table else result
-
-
-def _where_known(time: pd.Series, column: pd.Series | None) -> pd.Series:
-    """With a gap again wherever an empty cell took the time above, and may have had another."""
-    if time.hasnans or column is None or not column.hasnans:
-        return time
-    written = time.where(column.notna())
-    above = written.ffill()
-    return above if _heads_runs(written) else above.where(above == written.bfill())
-
-
-def _heads_runs(written: pd.Series) -> bool:
-    """Whether each time is written once for a run of rows, so that empty cells skip no time."""
-    rows = np.flatnonzero(written.notna())
-    steps, across = np.abs(np.diff(written.iloc[rows])), np.diff(rows) > 1
-    if not (steps.all() and across.any()):
-        return False
-    return bool(across.all() or np.median(steps[across]) < _SKIPPING * np.median(steps[~across]))
-
-
 def _with_factors(
-    table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
+    clocks: list[Clock], groupings: list[pd.Series], overrule: str, table: Table
 ) -> Table:
-    read = {time.name: _read(table, sheet, time) for time in times}
-    whole = [part for one in read.values() for part in one.parts]
-    parts = _usable([*_periods(table, times), *whole], table)
-    calendars = [one.calendar for one in read.values() if one.calendar and one.calendar.parts]
+    clocks = [clock.at(table.frame.index) for clock in clocks]
+    sources = [*_periods(table, clocks), *(_read(table, clock) for clock in clocks)]
+    parts = _usable(sources, table)
     for _ in range(_MOST_FACTORS):
         course = course_of(table, groupings)
-        found = _next_factor(course, parts, calendars)
+        found, source = _next_factor(course, parts, sources)
         if found is None or found.name in table.frame:
             break
         parts.pop(found.name, None)
-        sources = (one for name, one in read.items() if found.name.endswith(f" in {name}"))
-        fixed = next(sources, _Reading()).signals_set()
-        joined = _joined(table, found, course.data.layout.signal_names, fixed, overrule)
+        joined = _joined(table, found, source, course.data.layout.signal_names, overrule)
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
@@ -118,13 +89,14 @@ def _with_factors(
 
 
 def _joined(
-    table: Table, found: SharedLevels, examined: tuple[str, ...], fixed: set[str], overrule: str
+    table: Table, found: SharedLevels, source: _Source, examined: tuple[str, ...], overrule: str
 ) -> Table | None:
     """A signal that the factor would take out, as weekdays would a flag for weekends, is spared.
 
-    So is one that is `fixed` by the factor's calendar, since the peaks may be its very effect.
+    So is one that the factor's calendar sets, since the peaks may be its very effect.
     """
-    taken = {*(examined[j] for j in found.spared), *_signals_set_by(found.name, found.codes, table)}
+    taken = {examined[j] for j in found.spared} | _signals_set_by(found.codes, table, source.sure)
+    fixed = source.signals_set()
     spared = sorted(taken | fixed)
     if len(spared) == len(table.formula.signals):
         return None
@@ -139,6 +111,7 @@ def _joined(
     )
     without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
     table = table.with_condition(found.name, pd.Categorical(found.codes))
+    table = replace(table, factors={**table.factors, found.name: source.column})
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
 
 
@@ -191,96 +164,92 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
 
 
 def _next_factor(
-    course: Course, parts: dict[str, np.ndarray], calendars: list[Calendar]
-) -> SharedLevels | None:
+    course: Course, parts: _Parts, sources: list[_Source]
+) -> tuple[SharedLevels | None, _Source]:
     """What the dates name is preferred to what must be sought."""
-    whole = course.shared_factor(parts)
-    some = next(filter(None, map(course.shared_dates, calendars)), None)
-    if whole and some:
-        return course.better(whole, some)
-    return whole or some or course.shared_cycle() or course.shared_lots()
+    whole = course.shared_factor({name: codes for name, (codes, _) in parts.items()})
+    for source in sources:
+        if source.calendar and (some := course.shared_dates(source.calendar)):
+            if whole is None or course.better(whole, some) is some:
+                return some, source
+            break
+    if whole:
+        return whole, parts[whole.name][1]
+    return course.shared_cycle() or course.shared_lots(), _Source(course.data.layout.time)
 
 
-def _periods(table: Table, times: list[pd.Series]) -> Iterator[tuple[str, pd.Series]]:
+def _periods(table: Table, clocks: list[Clock]) -> Iterator[_Source]:
     """A shock may reach all clusters at once. With no time, it is at the same place in each."""
     if table.cluster is None:
         return
-    yield from ((str(time.name), time.loc[table.frame.index]) for time in times)
-    if not times:
+    yield from (_Source(clock.name, [(clock.name, clock.time)]) for clock in clocks)
+    if not clocks:
         cluster = table.cluster.loc[table.frame.index]
-        yield f"{_PLACE} {cluster.name}", cluster.groupby(cluster, observed=True).cumcount()
+        places = cluster.groupby(cluster, observed=True).cumcount()
+        name = f"the place within {cluster.name}"
+        yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster))
 
 
-def _read(table: Table, sheet: Sheet, time: pd.Series) -> _Reading:
+def _read(table: Table, clock: Clock) -> _Source:
     """Nothing, unless the time places every row."""
-    time = time.loc[table.frame.index]
-    if (column := _as_written(time, sheet)) is None or _where_known(time, column).hasnans:
-        return _Reading()
-    column = column.ffill()
+    if clock.written is None or clock.where_known().hasnans:
+        return _Source(clock.name)
+    column = clock.written.ffill()
     if (dates := as_dates(column)) is not None:
         days = dates.dt.tz_localize(None).dt.normalize()
-        return _Reading(
+        return _Source(
+            clock.name,
             [*whole_parts(dates)],
             calendar_of_dates(dates),
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
         )
     # Each cluster may count its weeks from a start of its own.
-    places = None if table.cluster is not None else place_in_year(time, column)
+    places = None if table.cluster is not None else place_in_year(clock.time, column)
     if places is None or places.nunique() == 1:
-        return _Reading()
-    calendar = calendar_of_places(time, places)
-    moments = pd.Series(calendar.moments, time.index)
-    return _Reading((), calendar, partial(_signals_set_by_any, [places], moments, table))
-
-
-def _as_written(time: pd.Series, sheet: Sheet) -> pd.Series | None:
-    """The column that a time was read from, with its empty cells."""
-    if time.name not in sheet.cells:
-        return None
-    cells = sheet.cells[time.name]
-    cells = cells.astype(object) if cells.dtype == "category" else cells
-    column = column_if_readable(cells, sheet.decimal)
-    return None if column is None else column.loc[time.index].rename(time.name)
+        return _Source(clock.name)
+    calendar = calendar_of_places(clock.time, places)
+    moments = pd.Series(calendar.moments, column.index)
+    return _Source(clock.name, (), calendar, partial(_signals_set_by_any, [places], moments, table))
 
 
 def _signals_set_by_any(parts: Iterable[pd.Series], moments: pd.Series, table: Table) -> set[str]:
     """A part whose levels hold one moment each would set even the weather, so it does not count."""
     recurring = (part for part in parts if moments.groupby(part).nunique().median() > 1)
-    codes = (pd.factorize(part)[0] for part in recurring)
-    return {name for own in codes for name in _signals_set_by("", own, table)}
+    return {name for part in recurring for name in _signals_set_by(pd.factorize(part)[0], table)}
 
 
-def _usable(parts: list[tuple[str, pd.Series]], table: Table) -> dict[str, np.ndarray]:
-    """Codes for those that have no gaps, and enough rows at each level."""
-    coded = {name: pd.factorize(values, sort=True)[0] for name, values in parts}
+def _usable(sources: list[_Source], table: Table) -> _Parts:
+    """Codes for the parts that have no gaps, and enough rows at each level."""
+    coded = {
+        name: (pd.factorize(values, sort=True)[0], source)
+        for source in sources
+        for name, values in source.parts
+    }
     return {
-        name: codes
-        for name, codes in coded.items()
+        name: (codes, source)
+        for name, (codes, source) in coded.items()
         if name not in table.formula.conditions + table.formula.signals
         and codes.min() == 0 < codes.max() < len(codes) / _FEWEST_ROWS
-        and len([*_signals_set_by(name, codes, table)]) < len(table.formula.signals)
+        and len(_signals_set_by(codes, table, source.sure)) < len(table.formula.signals)
     }
 
 
-def _signals_set_by(factor: str, codes: np.ndarray, table: Table) -> Iterator[str]:
-    """Those that vary, but never within a level.
-
-    A lost row shifts the places after it, so a signal of few values is judged by whole clusters.
-    """
-    whole = _in_usual_clusters(table) if factor.startswith(_PLACE) else None
+def _signals_set_by(codes: Integers, table: Table, sure: Mask | None = None) -> set[str]:
+    """Those that vary, but never within a level. One of few values is judged by the `sure` rows."""
+    found = set()
     for name in table.formula.signals:
         values, some = _numbers(table.frame[name]), np.empty(codes.max() + 1)
         known = ~np.isnan(values)
-        if whole is not None and table.frame[name].nunique() <= FEW_VALUES:
-            known &= whole
+        if sure is not None and table.frame[name].nunique() <= FEW_VALUES:
+            known &= sure
         some[codes[known]] = values[known]
         if known.any() and (values == some[codes])[known].all() and np.ptp(values[known]):
-            yield name
+            found.add(name)
+    return found
 
 
-def _in_usual_clusters(table: Table) -> np.ndarray:
-    """The rows of the clusters whose size most rows have."""
-    assert table.cluster is not None
-    codes = pd.factorize(table.cluster.loc[table.frame.index])[0]
+def _in_usual_clusters(cluster: pd.Series) -> Mask:
+    """The rows of those whose size most rows have, since a lost row shifts the places after it."""
+    codes = pd.factorize(cluster)[0]
     sizes = np.bincount(codes)[codes]
     return sizes == np.bincount(sizes).argmax()

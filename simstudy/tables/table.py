@@ -28,7 +28,8 @@ class Table:
     that "." stood for, and `notes` says how anything doubtful was read. `cluster` and
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare; it is `doubtful` if chance may explain it.
-    `spared` names, by signal, any conditions that were found and that its tests go without.
+    `factors` are the conditions that were found, each with the column of times that it was read
+    from, if any. `spared` names, by signal, those that its tests go without.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -45,6 +46,7 @@ class Table:
     doubtful: bool = False
     counts: pd.Series | None = None
     name: str = "DataFrame"
+    factors: Mapping[str, str | None] = field(default_factory=dict)
     spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property

@@ -107,7 +107,7 @@ def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
     """
     sizes = np.bincount(calendar.moments + 1)[1:]
     series = np.array([np.bincount(calendar.moments + 1, own)[1:] for own in values]) / sizes**0.5
-    if len(sizes) < FEWEST_EXAMINED:
+    if len(sizes) < FEWEST_EXAMINED or not calendar.parts:
         return [], np.zeros(len(values) - 1, bool)
     marks = _standing_out(series, calendar.parts)
     if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1])):
