@@ -238,3 +238,8 @@ def test_a_date_that_is_written_once_for_a_run_of_rows_places_them_all(day):
     headed = table.assign(period=table.period.mask(table.period.duplicated()))
     found, full = (analyze(rows, "y ~ x | 1", "gcm") for rows in (headed, table))
     assert joined(found) and found.notes == full.notes and found.pvalue[0] == full.pvalue[0]
+
+
+def test_a_signal_that_copies_the_outcome_shares_no_cycle_with_it():
+    for y in np.random.default_rng(1).normal(size=(6, 300)):
+        assert analyze(pd.DataFrame({"y": y, "x": 3 * y + 1}), "y ~ x | 1", "gcm").notes == ()

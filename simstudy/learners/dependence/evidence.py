@@ -19,7 +19,7 @@ from simstudy.support.compiled import vector_kernel
 
 _FEWEST_MOMENTS = 8
 _CHUNK = 1024
-_SMALLEST = 1e-300
+_SMALLEST, _ROUNDING = 1e-300, 1e-9
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ def standardised(values: Floats) -> Floats:
 def apart(values: Floats) -> Floats:
     """With the signals freed of the outcome, or a link would make a chance pattern count twice."""
     shares = values[1:] @ values[0] / values.shape[1]
-    return standardised(np.vstack([values[0], values[1:] - shares[:, None] * values[0]]))
+    # Of a signal that equals the outcome only rounding is left, which has the outcome's pattern.
+    left = (values[1:] - shares[:, None] * values[0]) * (shares**2 < 1 - _ROUNDING)[:, None]
+    return standardised(np.vstack([values[0], left]))
 
 
 def _surprise(pvalues: Floats) -> Floats:
