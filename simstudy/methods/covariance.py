@@ -15,7 +15,8 @@ from simstudy.core.data import Floats, Mask
 from simstudy.core.rates import normal_quantile
 from simstudy.core.result import Rows
 from simstudy.methods.arms import Arms
-from simstudy.methods.moments import arm_sums, fourth_moments
+from simstudy.methods.leverage import blended_tails
+from simstudy.methods.moments import arm_sums, cubed_products
 from simstudy.methods.pairs import Pairs
 from simstudy.methods.variance import Total, covariance_score, phased_in, slope_score
 
@@ -28,10 +29,14 @@ TOO_FEW_ROWS = "too few rows in which both signal and outcome vary given Z"
 
 @dataclass(frozen=True)
 class Covariances:
-    """Every array is (sets, signals). Without `correction` this is the published test."""
+    """Every array is (sets, signals). Without `correction` this is the published test.
+
+    With `by_scatter` the test also heeds the scatter about the line, as `leverage.py` says.
+    """
 
     pairs: Pairs
     correction: bool = True
+    by_scatter: bool = True
 
     def rows(self, level: float, delta: bool = False) -> Rows:
         """With `delta` the interval allows for error in the signal's spread."""
@@ -126,8 +131,8 @@ class Covariances:
 
     def _delta_total(self) -> Total:
         pairs, power = self.pairs, np.where(self.pairs.signal_gaps > 0, 1, 0.5)
-        fourth = fourth_moments(pairs.residuals, pairs.tested)
-        variance = slope_score(pairs.sums, fourth, pairs.n, power).variance
+        xxxy = cubed_products(pairs.residuals, pairs.tested)
+        variance = slope_score(pairs.sums, xxxy, pairs.n, power).variance
         se = np.sqrt(variance * (self._enlargement if self.correction else 1))
         return replace(self._total, se=np.where(self._in_arms, self._total.se, se))
 
@@ -146,6 +151,8 @@ class Covariances:
         skews = np.zeros(tails.shape)
         if not self.correction:
             return tails, skews
+        if self.by_scatter:
+            tails = blended_tails(self.pairs, self._total, self._free)
         size = sums.skew_size
         doubt = ((size > MARKED_SKEW) | self._few_events) & (tails < _UNREMARKABLE_TAIL) & ~settled
         if doubt.any():

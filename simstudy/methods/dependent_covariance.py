@@ -141,7 +141,7 @@ class DependentCovariances:
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:
         """The total's standard error, the interval's reach below and above it, and the p-value."""
-        plain = Covariances(self._filtered).rows(level)
+        plain = Covariances(self._filtered, by_scatter=False).rows(level)
         scale = self._stretch * np.sqrt(self._filtered.sums.xx)
         estimate, pvalue = plain["estimate"], 2 * ndtr(ndtri(plain["pvalue"] / 2) / self._stretch)
         lengths = plain["se"], estimate - plain["low"], plain["high"] - estimate

@@ -26,6 +26,12 @@ class Moments:
     shuffled_variance: Floats
     shuffled_third: Floats
     third_squares: Floats
+    xxxx: Floats
+
+    @property
+    def weighty_rows(self) -> Floats:
+        """As many rows of equal weight would say as much about the variance of `xy`."""
+        return self.xx**2 / self.xxxx
 
     @property
     def skew_size(self) -> Floats:
@@ -44,15 +50,26 @@ class Moments:
 
 def moments(rows: GroupedRows, tested: tuple[int, ...], by_group: bool = False) -> Moments:
     slots = rows.bounds.shape[1] - 1 if by_group else 1
-    sums: Any = np.zeros((7, len(rows.y), len(tested), slots))
+    sums: Any = np.zeros((8, len(rows.y), len(tested), slots))
     _add_moments(rows.x, rows.y, rows.bounds, rows.counts, np.array(tested), sums)
     return Moments(*(sums if by_group else sums[..., 0]))
 
 
-def fourth_moments(rows: GroupedRows, tested: tuple[int, ...]) -> Floats:
-    """The sums of x^3 y and of x^4, as (2, sets, signals)."""
-    sums = np.zeros((2, len(rows.y), len(tested)))
-    _add_fourth_moments(rows.x, rows.y, rows.bounds, rows.counts, np.array(tested), sums)
+def cubed_products(rows: GroupedRows, tested: tuple[int, ...]) -> Floats:
+    """The sums of x^3 y, as (sets, signals)."""
+    sums = np.zeros((len(rows.y), len(tested)))
+    _add_cubed_products(rows.x, rows.y, rows.bounds, rows.counts, np.array(tested), sums)
+    return sums
+
+
+def leverage_sums(rows: GroupedRows, tests: Integers, xy: Floats, xx: Floats) -> Floats:
+    """(7, tests). Each of `tests` is a set and a signal, whose `Moments` are `xy` and `xx`.
+
+    With x and y the centred `rows`, e = y - slope * x, h = x^2 / xx and w = h / (1 - h), they are
+    the sums of w e^2, w^2 (1 - 2 h), w h, |x|, |e|, |x e| and e^2.
+    """
+    sums = np.zeros((7, len(tests)))
+    _add_leverage_sums(rows.x, rows.y, rows.bounds, rows.counts, tests, xy / xx, xx, sums)
     return sums
 
 
@@ -134,7 +151,7 @@ def _add_moments(
             for j in range(len(tested)):
                 signal = x[s, tested[j], start:stop]
                 # One pass, about the first value: that is within sqrt(m) SDs of the mean.
-                total = xy = xyy = xxyy = xx = xxx = 0.0
+                total = xy = xyy = xxyy = xx = xxx = xxxx = 0.0
                 for i in range(len(signal)):
                     deviation = signal[i] - signal[0]
                     weighted = _weight(counts, start + i) * deviation
@@ -145,9 +162,11 @@ def _add_moments(
                     xxyy += product * (deviation * centred[i])
                     xx += square
                     xxx += square * deviation
+                    xxxx += square * (deviation * deviation)
                 mean = total / m
                 xy -= mean * rounding
                 xxyy += mean * (mean * yy - 2 * xyy)
+                xxxx += mean * (mean * (6 * xx - 3 * mean * total) - 4 * xxx)
                 xxx += mean * (2 * mean * total - 3 * xx)
                 xx -= mean * total
                 sums[0, s, j, slot] += xy
@@ -157,10 +176,11 @@ def _add_moments(
                 sums[4, s, j, slot] += xx * second
                 sums[5, s, j, slot] += xxx * third
                 sums[6, s, j, slot] += (xxx * third) ** 2
+                sums[7, s, j, slot] += xxxx
 
 
 @vector_kernel
-def _add_fourth_moments(
+def _add_cubed_products(
     x: Floats, y: Floats, bounds: Integers, counts: Floats | None, tested: Integers, sums: Floats
 ) -> None:
     for s in range(len(y)):
@@ -172,14 +192,41 @@ def _add_fourth_moments(
             y_mean = _mean(outcome, counts, start)
             for j in range(len(tested)):
                 signal = x[s, tested[j], start:stop]
-                x_mean, xxxy, xxxx = _mean(signal, counts, start), 0.0, 0.0
+                x_mean, xxxy = _mean(signal, counts, start), 0.0
                 for i in range(len(signal)):
                     deviation = signal[i] - x_mean
                     cube = _weight(counts, start + i) * deviation * deviation * deviation
                     xxxy += cube * (outcome[i] - y_mean)
-                    xxxx += cube * deviation
-                sums[0, s, j] += xxxy
-                sums[1, s, j] += xxxx
+                sums[s, j] += xxxy
+
+
+@vector_kernel
+def _add_leverage_sums(
+    x: Floats,
+    y: Floats,
+    bounds: Integers,
+    counts: Floats | None,
+    tests: Integers,
+    slopes: Floats,
+    xx: Floats,
+    sums: Floats,
+) -> None:
+    for t in range(len(tests)):
+        s, j = tests[t, 0], tests[t, 1]
+        for group in range(bounds.shape[1] - 1):
+            start, stop = bounds[s, group], bounds[s, group + 1]
+            if _size(counts, start, stop) < 2:
+                continue
+            signal, outcome = x[s, j, start:stop], y[s, start:stop]
+            x_mean, y_mean = _mean(signal, counts, start), _mean(outcome, counts, start)
+            for i in range(len(signal)):
+                deviation = signal[i] - x_mean
+                e = abs(outcome[i] - y_mean - slopes[t] * deviation)
+                h, size = deviation * deviation / xx[t], abs(deviation)
+                w = h / max(1 - h, 1e-6)
+                terms = w * e * e, w * w * (1 - 2 * h), w * h, size, e, size * e, e * e
+                for k, term in enumerate(terms):
+                    sums[k, t] += _weight(counts, start + i) * term
 
 
 @vector_kernel

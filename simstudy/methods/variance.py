@@ -43,10 +43,10 @@ def covariance_score(sums: Moments, rows: Any) -> Score:
     return Score(sums.xy, sums.xxyy, rows)
 
 
-def slope_score(sums: Moments, fourth: Floats, rows: Any, power: Any) -> Score:
+def slope_score(sums: Moments, xxxy: Floats, rows: Any, power: Any) -> Score:
     """The score of xy / xx^power, whose variance allows for the error in the signal's spread."""
     part = power * sums.xy / sums.xx
-    squares = sums.xxyy - 2 * part * fourth[0] + part**2 * fourth[1]
+    squares = sums.xxyy - 2 * part * xxxy + part**2 * sums.xxxx
     return Score(sums.xy * (1 - power), squares, rows)
 
 

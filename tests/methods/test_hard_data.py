@@ -17,9 +17,11 @@ from hard_data import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.api import OLS
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from simstudy.methods import auto, gcm, gcm_per_group, omnibus, pcm, residual_model
+from simstudy.methods.moments import leverage_sums
 from simstudy.methods.pairs import Pairs
 
 MAIN = [gcm(), omnibus(), auto()]
@@ -62,6 +64,48 @@ def test_unequal_arms_with_unequal_spreads(n, flagged, ratio):
     d = Draws("arms", 4000, n)
     x = d.first(flagged)
     assert_level(gcm(), batch_of(x, d.normal() * np.where(x, ratio, 1)))
+
+
+def test_a_skewed_signal_costs_little_power_beside_least_squares():
+    d = Draws("exponential signal", 3000, 100)
+    x = d.rng.exponential(size=d.shape)
+    y = 0.28 * x + d.normal()
+    least_squares = np.mean(stats.pearsonr(x, y, axis=1).pvalue <= 0.05)
+    assert power(gcm(), batch_of(x, y)) > least_squares - 0.06
+
+
+@pytest.mark.parametrize("sd", [0.5, 1])
+def test_a_skewed_signal_that_sets_the_spread_has_no_slope(sd):
+    d = Draws("fanning out", 4000, 100)
+    x = d.lognormal(sd)
+    assert power(gcm(), batch_of(x, x * d.normal())) < 0.065
+
+
+def test_the_scatter_about_the_line_gives_bell_and_mccaffreys_variance():
+    d = Draws("leverage", 1, 30)
+    x, y = d.lognormal(1), d.normal()
+    pairs = Pairs.in_groups(batch_of(x, y).grouped, (0,))
+    tests = pairs.tests(np.ones((1, 1), bool))
+    scatter, own, shared, *_ = leverage_sums(pairs.raw, tests, pairs.sums.xy[0], pairs.sums.xx[0])
+    x, y = x[0] - x.mean(), y[0] - y.mean()
+    assert scatter / (x @ x) == pytest.approx(OLS(y, x).fit(cov_type="HC2").bse ** 2)
+    left = np.eye(30) - np.outer(x, x) / (x @ x)
+    spectrum = np.linalg.eigvalsh(left @ np.diag(x**2 / left.diagonal()) @ left)
+    assert 1 / (own + shared**2) == pytest.approx(spectrum.sum() ** 2 / (spectrum @ spectrum))
+
+
+def test_no_test_that_allows_two_spreads_can_match_least_squares_on_five_flagged_rows():
+    """The bound that the manual quotes, from Neyman and Pearson's lemma."""
+    shift, spread, noise = 1.283, 1.7, Draws("bound", 40_000, 5).normal()
+
+    def likelihood_ratios(rows):
+        either_way = [stats.norm.logpdf(rows, side * shift).sum(axis=1) for side in (-1, 1)]
+        return np.logaddexp(*either_way) - stats.norm.logpdf(rows, 0, spread).sum(axis=1)
+
+    cut = np.quantile(likelihood_ratios(spread * noise), 0.95)
+    assert np.mean(likelihood_ratios(shift + noise) > cut) == pytest.approx(0.61, abs=0.015)
+    pooled = stats.nct.sf(stats.t.isf(0.025, 96), 96, shift * np.sqrt(5 * 0.95))
+    assert pooled == pytest.approx(0.79, abs=0.005)
 
 
 def test_matched_pairs():
