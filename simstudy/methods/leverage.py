@@ -16,7 +16,7 @@ from simstudy.methods.variance import Total, phased_in
 _MOST_WEIGHT = 0.75
 # The two variances differ little with less kurtosis in the signal, or with more weighty rows.
 _KURTOSIS, _WEIGHTY_ROWS = (3.5, 4.5), (2, 14, 50, 100)
-_GROWTH_BY_CHANCE = 1.0  # in standard errors
+_GROWTH_BY_CHANCE = 0.5  # in standard errors
 
 
 def blended_tails(pairs: Pairs, total: Total, free: Floats) -> Floats:

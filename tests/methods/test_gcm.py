@@ -28,9 +28,27 @@ def test_the_published_values(factory, reference):
         np.testing.assert_allclose(corrected, expected[f"p_{adjust}"], rtol=0, atol=1e-9)
 
 
+def residuals(frame):
+    return (frame[name] - frame.groupby("z")[name].transform("mean") for name in "xy")
+
+
 def products(frame):
-    x, y = (frame[name] - frame.groupby("z")[name].transform("mean") for name in "xy")
+    x, y = residuals(frame)
     return x * y
+
+
+def about_the_line(frame, free):
+    """The p-value from the scatter about the line, and the weight that it gets."""
+    (x, y), n = (values.to_numpy() for values in residuals(frame)), len(frame)
+    left = np.eye(n) - np.outer(x, x) / (x @ x)
+    e, weights = left @ y, x**2 / left.diagonal()
+    form = left * weights @ left
+    t = x @ y / np.sqrt(weights @ e**2 * (n - 1) / free)
+    pvalue = 2 * stats.t.sf(abs(t), min(np.trace(form) ** 2 / np.sum(form**2), free))
+    kurtosis = stats.kurtosis(x, fisher=False)
+    growth = np.sqrt(n) * stats.pearsonr(abs(x), abs(e)).statistic
+    weight = np.interp(kurtosis, [3.5, 4.5], [0, 0.75]) * np.interp(growth, [0.5, 1], [1, 0])
+    return pvalue, weight * np.interp(n / kurtosis, [2, 14, 50, 100], [0, 1, 1, 0])
 
 
 def table(sizes, seed):
@@ -47,7 +65,9 @@ def test_against_naive_versions(more_sizes, seed):
     r, df = products(mirrored), len(mirrored) - frame["z"].nunique() - 1
     t = r.mean() / r.std(ddof=0) * np.sqrt(df)
     pvalue = on_frame(methods.gcm(), mirrored, "y ~ x | z")["pvalue"].item()
-    assert pvalue == pytest.approx(2 * stats.t.sf(abs(t), df), rel=1e-5)
+    other, weight = about_the_line(mirrored, df)
+    expected = (2 * stats.t.sf(abs(t), df)) ** (1 - weight) * other**weight
+    assert pvalue == pytest.approx(expected, rel=1e-5)
     rows = on_frame(methods.gcm(), frame, "y ~ x | z")
     assert (rows["low"] > 0 or rows["high"] < 0) == (rows["pvalue"] < 0.05)
 

@@ -21,6 +21,7 @@ from statsmodels.api import OLS
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from simstudy.methods import auto, gcm, gcm_per_group, omnibus, pcm, residual_model
+from simstudy.methods.covariance import Covariances
 from simstudy.methods.moments import leverage_sums
 from simstudy.methods.pairs import Pairs
 
@@ -75,10 +76,12 @@ def test_a_skewed_signal_costs_little_power_beside_least_squares():
 
 
 @pytest.mark.parametrize("sd", [0.5, 1])
-def test_a_skewed_signal_that_sets_the_spread_has_no_slope(sd):
+def test_the_scatter_about_the_line_is_not_trusted_where_the_signal_sets_the_spread(sd):
     d = Draws("fanning out", 4000, 100)
     x = d.lognormal(sd)
-    assert power(gcm(), batch_of(x, x * d.normal())) < 0.065
+    batch = batch_of(x, x * d.normal())
+    by_products = Covariances(Pairs.in_groups(batch.grouped, (0,)), by_scatter=False).rows(0.05)
+    assert power(gcm(), batch) < np.mean(by_products["pvalue"] <= 0.05) + 0.005
 
 
 def test_the_scatter_about_the_line_gives_bell_and_mccaffreys_variance():
