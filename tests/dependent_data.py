@@ -197,6 +197,46 @@ def field_plots(rng, shape):
     return 0.7 * walked / walked.std(-1, keepdims=True) + 0.7 * rng.normal(size=shape)
 
 
+def strike(rng, shape):
+    """The same twelve rows move every series, each by an amount of its own."""
+    during = np.arange(shape[-1]) // 12 == 17
+    return rng.normal(0, 2, (*shape[:-1], 1)) * during + rng.normal(size=shape)
+
+
+def stock_level(rng, shape):
+    """Drawn down by a random demand, and refilled when it runs out."""
+    return -rng.gamma(2, 0.1, shape).cumsum(axis=-1) % 3.5
+
+
+def ageing_batteries(rng, shape):
+    """Noise that grows, about a level that sags toward the end."""
+    age = np.linspace(0, 1, shape[-1])
+    return rng.normal(0, 2, (*shape[:-1], 1)) * age**4 + (0.5 + age) * rng.normal(size=shape)
+
+
+def thermostat(rng, shape):
+    values, heating = np.zeros(shape), np.ones(shape[:-1], bool)
+    for i in range(1, shape[-1]):
+        last = values[..., i - 1]
+        heating = (last < -1) | (heating & (last < 1))
+        values[..., i] = last + np.where(heating, 0.3, -0.15) + rng.normal(0, 0.1, shape[:-1])
+    return values + 0.5 * rng.normal(size=shape)
+
+
+def monthly_readings(rng, shape):
+    """A meter that is read every 30 rows, with the rows between filled in along a line."""
+    step, part = np.divmod(np.arange(shape[-1]), 30)
+    read = rng.normal(size=(*shape[:-1], step[-1] + 2))
+    filled = read[..., step] * (1 - part / 30) + read[..., step + 1] * part / 30
+    return filled + 0.3 * rng.normal(size=shape)
+
+
+def rankings(rng, shape):
+    """A place in a chart of ten, which moves by a step at a time."""
+    places = rng.integers(-1, 2, shape).cumsum(axis=-1) + rng.integers(18, size=(*shape[:-1], 1))
+    return np.abs(places % 18 - 9) / 3
+
+
 FURTHER_SERIES = {
     "tool wear, reset every 45": tool_wear,
     "long memory, d = 0.4": long_memory,
@@ -219,14 +259,20 @@ FURTHER_SERIES = {
     "overcorrection": autoregression(moving=[-0.8]),
     "three shifts, with heavy tails": shifts,
     "tides": tides,
-}
-# These played no part in the choice of the filter, the variance or the searches.
-UNSEEN_SERIES = {
+    "a strike of twelve days": strike,
     "a rolling mean of seven days": rolling_mean,
     "rainfall in wet and dry spells": rainfall,
     "counts with outbreaks": outbreaks,
     "an instrument that warms up": warm_up,
     "field plots, walked up and down": field_plots,
+}
+# These played no part in the choice of the filter, the variance or the searches.
+UNSEEN_SERIES = {
+    "a stock that is refilled": stock_level,
+    "batteries that age": ageing_batteries,
+    "a room with a thermostat": thermostat,
+    "a meter that is read monthly": monthly_readings,
+    "a place in a chart": rankings,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
 TRIALS = {

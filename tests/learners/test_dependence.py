@@ -92,6 +92,13 @@ def test_smooth_series_in_mixed_groups_and_a_weak_shared_wave_are_found(name):
     assert sum(bool(find_dependence(batch.dataset(i))) for i in range(50)) >= 46
 
 
+@pytest.mark.parametrize(("start", "length"), [(0, 8), (137, 6), (385, 15)])
+def test_a_short_episode_that_both_variables_share_is_found(rng, start, length):
+    shift = 2.5 * (start <= ROW) * (start + length > ROW)
+    found = usual(lambda: find_dependence(table(*rng.normal(size=(2, 400)) + shift)))
+    assert found == (ROW_ORDER, None)
+
+
 def test_a_fitted_filter_recovers_the_process(rng):
     n, row = 40_000, np.arange(40_000)
     constant, in_time = np.ones((1, 1, n)), Arrangement.of_arrays(n, None, row)

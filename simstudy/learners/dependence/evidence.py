@@ -10,7 +10,7 @@ from math import log
 
 import numpy as np
 from scipy import fft
-from scipy.special import betainc, chdtrc, log_ndtr
+from scipy.special import betainc, chdtrc, kl_div, log_ndtr
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.arrangement import Arrangement
@@ -18,6 +18,8 @@ from simstudy.learners.dependence.autoregression import MOST_LAGS
 from simstudy.support.compiled import vector_kernel
 
 _FEWEST_MOMENTS = 8
+_SHORTEST_EPISODE, _OVERLAP = 4, 4
+_NEARLY_NORMAL = 1e-4
 _CHUNK = 1024
 _SMALLEST, _ROUNDING = 1e-300, 1e-9
 
@@ -82,7 +84,7 @@ def along_time(scores: Floats, where: Arrangement) -> Patterns:
     if moments.shape[1] >= _FEWEST_MOMENTS:
         found += _by_lags(moments, where.series[0])
         if where.cluster_counts[0] == 1:
-            found += _by_waves(moments)
+            found += _by_waves(moments) + _by_episodes(moments)
     return Patterns.of(found or [np.zeros((len(scores), 1))])
 
 
@@ -121,6 +123,26 @@ def _by_waves(values: Floats) -> list[Floats]:
     # At half steps of frequency, so that no cycle falls between two. The ends have another law.
     waves = fft.rfft(values, 2 * fft.next_fast_len(n, real=True))[:, 2:-2]
     return [_surprise(slow), (waves.real**2 + waves.imag**2) / n]
+
+
+def _by_episodes(values: Floats) -> list[Floats]:
+    """A run of rows that stands out, such as a warm-up or a strike, which lags and waves dilute.
+
+    Runs double in length, and those of one length overlap. The total of a skewed or long-tailed
+    score is judged as a count would be, by its deviance.
+    """
+    n, squares = values.shape[1], values * values
+    lengths = _SHORTEST_EPISODE * 2 ** np.arange(int(log(n / (_SHORTEST_EPISODE * 2), 2)))
+    if not len(lengths):
+        return []
+    edges = [np.linspace(0, n, _OVERLAP * n // length + 1).astype(np.int64) for length in lengths]
+    starts, stops = np.hstack([[one[:-_OVERLAP], one[_OVERLAP:]] for one in edges])
+    totals, sizes = np.pad(values.cumsum(axis=1), ((0, 0), (1, 0))), stops - starts
+    scores = np.abs(totals[:, stops] - totals[:, starts]) / np.sqrt(sizes * (1 - sizes / n))
+    shape = np.maximum((np.vecdot(squares, values) / n) ** 2, np.vecdot(squares, squares) / n - 3)
+    means = sizes / np.maximum(shape, _NEARLY_NORMAL)[:, None]
+    deviances = 2 * kl_div(means + scores * np.sqrt(means), means)
+    return [-log_ndtr(-np.sqrt(deviances.clip(0))) - log(2)]
 
 
 def standardised(values: Floats) -> Floats:
