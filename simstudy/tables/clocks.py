@@ -8,6 +8,7 @@ import pandas as pd
 
 from simstudy.learners.dependence import FEWEST_EXAMINED
 from simstudy.tables.columns import column_if_readable
+from simstudy.tables.dates import on_local_clocks
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
@@ -26,7 +27,7 @@ class Clock(NamedTuple):
             return cls(time, None)
         cells = sheet.cells[time.name]
         cells = cells.astype(object) if cells.dtype == "category" else cells
-        column = column_if_readable(cells, sheet.decimal)
+        column = column_if_readable(on_local_clocks(cells), sheet.decimal)
         return cls(time, None if column is None else column.rename(time.name))
 
     @property

@@ -12,7 +12,8 @@ _DAY = (
 )
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _WEEKDAY = r"(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
-_MOMENT = rf"({_WEEKDAY})?({_DAY})([ T]{_CLOCK}( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?|{_CLOCK}"
+_OFFSET = r"[-+]\d\d(:?\d\d)?"
+_MOMENT = rf"({_WEEKDAY})?({_DAY})([ T]{_CLOCK}( ?(Z|UTC|{_OFFSET}))?)?|{_CLOCK}"
 _DURATION = r"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?"
 
 
@@ -58,6 +59,19 @@ def read_dates(cells: pd.Series) -> pd.Series:
                 "could have the day or the month first. Write the dates as 2024-01-31",
             )
     return best
+
+
+def on_local_clocks(cells: pd.Series) -> pd.Series:
+    """Without any offsets from UTC, so that each cell is read as its own day and hour."""
+    if cells.dtype.kind != "O" or isinstance(cells.dtype, pd.PeriodDtype):
+        return cells
+    text = cells.astype("str")
+    offset = text.str.contains(r":\d\d[^-+]*[-+]\d")
+    return (
+        text.str.replace(rf" ?{_OFFSET}\s*$", "", regex=True).where(offset, text)
+        if offset.any()
+        else cells
+    )
 
 
 def _day_or_month_first(cells: pd.Series) -> list[pd.Series]:
