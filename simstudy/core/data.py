@@ -26,12 +26,13 @@ class Column:
     """A named variable. A categorical one is held as codes 0, 1, ... into `levels`.
 
     `quantity` says that the levels are the values of a numeric condition that has few, so a
-    regression may use them as numbers.
+    regression may use them as numbers. A condition that was `found` is not one that the user named.
     """
 
     name: str
     levels: tuple[Any, ...] | None = None
     quantity: bool = False
+    found: bool = False
 
     @property
     def categorical(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
@@ -36,7 +37,8 @@ def gcm_per_group(correction: bool = True) -> Method:
     side, and has little power in groups of fewer than ten rows. A group with rare or skewed values
     counts for no more than it does when its rows are shuffled. A group with fewer than three rows,
     or in which signal or outcome is constant, gives no degree of freedom. In clusters or in time
-    the groups are not independent, so Simes's rule joins their p-values.
+    the groups are not independent, so Simes's rule joins their p-values. A factor that `analyze`
+    adds to Z is allowed for, but splits no group unless there are more than 200.
 
     Parameters
     ----------
@@ -61,8 +63,13 @@ def gcm_per_group(correction: bool = True) -> Method:
 
 
 def _test(correction: bool, batch: Batch, context: Context) -> Rows:
-    if batch.dependent:
-        return _test_dependent(batch, context)
+    if batch.dependent or any(column.found for column in batch.layout.conditions):
+        regrouped = _with_groups_first(batch)
+        if regrouped.layout.conditions[0].classes <= MOST_TERMS:
+            return _test_on_all_rows(correction, regrouped, context)
+        if batch.dependent:
+            reason = "too many groups to test each one on dependent rows; use gcm"
+            return failed_rows((len(batch), len(context.tested)), reason)
     sums = moments(batch.grouped, context.tested, by_group=True)
     sizes = np.diff(batch.grouped.bounds)[:, None]
     score = covariance_score(sums, sizes)
@@ -78,28 +85,41 @@ def _test(correction: bool, batch: Batch, context: Context) -> Rows:
             if tables.any():
                 pvalues = exact_pvalues(pairs.raw, _group_tests(pairs, tables))
                 squares[tables], usable = ndtri(pvalues / 2) ** 2, usable | tables
-    statistic, df = np.where(usable, squares, 0).sum(axis=2), usable.sum(axis=2)
-    rows = Rows(df.shape, {"pvalue": chdtrc(df, statistic), "statistic": statistic})
-    return sums.failing_constants(rows).failing(df == 0, "no group has enough rows that vary")
+    rows = Rows(usable.shape[:2], _chi_square(np.where(usable, squares, np.nan)))
+    rows = sums.failing_constants(rows)
+    return rows.failing(~usable.any(axis=2), "no group has enough rows that vary")
 
 
-def _test_dependent(batch: Batch, context: Context) -> Rows:
+def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
     """Each group's test is `gcm` on all rows, of the signal with 0 in place of the other groups."""
-    shape, codes = (len(batch), len(context.tested)), cell_codes(batch.layout, batch.z)
-    if (count := int(codes.max()) + 1) > MOST_TERMS:
-        return failed_rows(shape, "too many groups to test each one on dependent rows; use gcm")
-    layout = replace(batch.layout, conditions=(Column("group", tuple(range(count))),))
-    batch = replace(batch, layout=layout, z=codes[:, None].astype(float))
+    shape, count = (len(batch), len(context.tested)), batch.layout.conditions[0].classes
     pvalues, reasons = np.empty((*shape, count)), np.full(shape, CONSTANT_SIGNAL, object)
     for group in range(count):
-        inside = batch.z == group
+        inside = batch.z[:, :1] == group
         masked = replace(batch, x=batch.x * inside)
-        rows = slopes_given_z(Inference(True, "test"), masked, context)
+        rows = slopes_given_z(Inference(correction, "test"), masked, context)
         pvalues[..., group] = np.where(inside.sum(axis=2) >= _FEWEST_ROWS, rows["pvalue"], np.nan)
         reasons = np.where(rows.failed & (reasons == CONSTANT_SIGNAL), rows.messages, reasons)
-    pvalue = simes(pvalues)
-    errors = np.where(np.isnan(pvalue), reasons, np.array(None))
-    return Rows(shape, {"pvalue": pvalue}, errors if errors.any() else None)
+    values = {"pvalue": simes(pvalues)} if batch.dependent else _chi_square(ndtri(pvalues / 2) ** 2)
+    errors = np.where(np.isnan(pvalues).all(axis=2), reasons, np.array(None))
+    return Rows(shape, values, errors if errors.any() else None)
+
+
+def _with_groups_first(batch: Batch) -> Batch:
+    """The user's own conditions as one factor, and then those that were found."""
+    columns = batch.layout.conditions
+    found = np.array([column.found for column in columns], bool)
+    own = replace(batch.layout, conditions=tuple(compress(columns, ~found)))
+    codes = cell_codes(own, batch.z[:, ~found])
+    conditions = (Column("group", tuple(range(codes.max() + 1))), *compress(columns, found))
+    z = np.concatenate([codes[:, None], batch.z[:, found]], axis=1, dtype=float)
+    return replace(batch, layout=replace(own, conditions=conditions), z=z)
+
+
+def _chi_square(squares: Floats) -> dict[str, Floats]:
+    """Over the last axis, on which a group that cannot be tested is NaN."""
+    statistic, df = np.nansum(squares, axis=2), np.sum(~np.isnan(squares), axis=2)
+    return {"pvalue": chdtrc(df, statistic), "statistic": statistic}
 
 
 def _allow_for_skew(squares: Floats, pairs: Pairs, sums: Moments, usable: Mask) -> None:

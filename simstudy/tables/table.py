@@ -158,6 +158,8 @@ class Table:
         frame = frame if rows.all() else frame[rows]
         cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
         data = with_structure(data_from_frame(frame, formula), cluster, time)
+        marked = tuple(replace(c, found=c.name in self.factors) for c in data.layout.conditions)
+        data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
 
 
