@@ -7,13 +7,17 @@ import pandas as pd
 
 from simstudy.core.data import Integers, Mask
 from simstudy.learners.dependence import Calendar, Part
+from simstudy.tables import feasts
+from simstudy.tables.accounting import around_period_ends
 
 _MID_MONTH = 15
 _TURN = 3  # days at either end of a month
-_OVER_A_YEAR = 380  # days
+_HALF_A_YEAR, _OVER_A_YEAR = 182, 380  # days
 _WEEK, _MONTH = 7, 31
 _NEAR_EASTER, _NEAR_THANKSGIVING = (-52, 64), (-7, 14)
 _OPEN = 0.6  # the share of days that a table has if it leaves out only those when it was closed
+_MOON_SLACK = 2  # steps by which a sighting of the moon, or a rule about weekdays, may move a feast
+_MOST_PLACES = 2**21  # in all versions of a part, so that a long series gets fewer of those
 _IN_A_YEAR = {"quarter": 4, "month": 12, "week": 52}
 
 
@@ -91,6 +95,9 @@ def _parts(days: np.ndarray) -> Iterator[Part]:
         yield from _from_both_ends("days of the quarter", days, 3, _MID_MONTH)
         if years:
             yield from _in_the_year(days)
+        if np.ptp(days.view(int)) > _HALF_A_YEAR:
+            places = around_period_ends(days.view(int), _MOST_PLACES // len(days))
+            yield _in_versions("days of the accounting period", places, _WEEK)
     else:
         yield _part("months of the quarter", days.astype("M8[M]").view(int) % 3)
     if step < _WEEK - 1:
@@ -103,14 +110,17 @@ def _in_the_year(days: np.ndarray) -> Iterator[Part]:
     yield Part("days of the year", np.arange(len(days)), _day_of_year(days), _MONTH, usual=True)
     yield _part("weeks of the year", pd.DatetimeIndex(days).isocalendar().week.to_numpy(int), 8)
     years, own = np.unique(days.astype("M8[Y]"), return_inverse=True)
-    november = (years.astype("M8[M]") + 10).astype("M8[D]")
-    thanksgiving = np.busday_offset(november, 3, "forward", "Thu")
-    for name, feasts, (first, last) in (
-        ("days around Easter", _easter(years), _NEAR_EASTER),
-        ("days around Black Friday", thanksgiving, _NEAR_THANKSGIVING),
+    for name, feast, (first, last) in (
+        ("days around Easter", feasts.easter, _NEAR_EASTER),
+        ("days around Orthodox Easter", feasts.orthodox_easter, _NEAR_EASTER),
+        ("days around Black Friday", feasts.thanksgiving, _NEAR_THANKSGIVING),
     ):
-        since = (days - feasts[own]).view(int)
+        since = (days - feast(years)[own]).view(int)
         yield _part(name, since - first, 2 * _WEEK, (first <= since) & (since <= last))
+    lunar = feasts.in_lunar_year(days.view(int))
+    yield _in_versions("days of the lunar year", lunar, _MONTH, _MOON_SLACK)
+    lunisolar = feasts.in_lunisolar_year(days.view(int), _MOST_PLACES // len(days))
+    yield _in_versions("days of the lunisolar year", lunisolar, _MID_MONTH, _MOON_SLACK)
 
 
 def _by_weekday(days: np.ndarray, years: bool) -> Iterator[Part]:
@@ -172,6 +182,13 @@ def _part(name: str, levels: Integers, widest: int = 1, placed: Mask | None = No
     return Part(name, moments, levels[moments], widest)
 
 
+def _in_versions(name: str, levels: Integers, widest: int, slack: int = 0) -> Part:
+    """Each version of the (versions, days) levels gets its own, but none for a day with -1."""
+    versions, moments = np.nonzero(levels >= 0)
+    own = versions * (levels.max() + 1) + levels[versions, moments]
+    return Part(name, moments, own, widest, slack=slack)
+
+
 def _bounds(days: np.ndarray, months: int) -> tuple[np.ndarray, np.ndarray]:
     """The first day of each day's month, quarter or year, and of the next."""
     first = (days.astype("M8[M]").view(int) // months * months).view("M8[M]")
@@ -182,13 +199,3 @@ def _day_of_year(days: np.ndarray) -> Integers:
     """As if all months were long, so that leap years shift nothing."""
     month = days.astype("M8[M]")
     return month.view(int) % 12 * _MONTH + (days - month.astype("M8[D]")).view(int)
-
-
-def _easter(years: np.ndarray) -> np.ndarray:
-    """The Sunday after the church's full moon, by the Gregorian rule."""
-    year = years.view(int) + 1970
-    golden, century = year % 19, year // 100
-    moon = (19 * golden + century - century // 4 - (8 * century + 13) // 25 + 15) % 30
-    moon -= (moon == 29) | ((moon == 28) & (golden > 10))
-    march_22 = (years.astype("M8[M]") + 2).astype("M8[D]") + 21
-    return np.busday_offset(march_22 + moon, 0, "forward", "Sun")

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from simstudy import analyze
 from simstudy.learners.dependence.cycles import likeliest_cycle
+from simstudy.learners.dependence.edges import with_fitted_edges
 from simstudy.learners.dependence.rhythms import Period
 
 DATES = pd.date_range("2023-01-01", periods=400)
@@ -243,3 +244,53 @@ def test_a_date_that_is_written_once_for_a_run_of_rows_places_them_all(day):
 def test_a_signal_that_copies_the_outcome_shares_no_cycle_with_it():
     for y in np.random.default_rng(1).normal(size=(6, 300)):
         assert analyze(pd.DataFrame({"y": y, "x": 3 * y + 1}), "y ~ x | 1", "gcm").notes == ()
+
+
+def around(dates, first, last):
+    return DAYS.isin((np.array(dates, "M8[D]")[:, None] + np.arange(first, last + 1)).ravel())
+
+
+# The last Saturdays of January.
+YEAR_ENDS = np.array(["2021-01-30", "2022-01-29", "2023-01-28"], "M8[D]")
+PERIOD_ENDS = (YEAR_ENDS[:, None] + 7 * np.cumsum([0, *[4, 4, 5] * 4][:-1])).ravel()
+
+
+@pytest.mark.parametrize(
+    ("peak", "part"),
+    [
+        (around(["2021-02-12", "2022-02-01", "2023-01-22"], -1, 5), "lun"),  # Chinese New Year
+        (around(["2021-11-04", "2022-10-24", "2023-11-12"], -2, 2), "lunisolar"),  # Diwali
+        (around(["2021-05-13", "2022-05-02", "2023-04-21"], -30, -1), "lunar"),  # Ramadan
+        (around(PERIOD_ENDS, -1, 0), "accounting period"),
+    ],
+)
+def test_a_peak_that_follows_the_moon_or_the_accounts_is_taken_out(peak, part):
+    table = peaking(DAYS, peak)
+    found = analyze(table, "y ~ x | 1", "gcm")
+    named = analyze(table.assign(peak=peak), "y ~ x | peak", "gcm", dependence="declared")
+    [name] = joined(found)
+    assert part in name
+    assert found.statistic[0] == pytest.approx(named.statistic[0], abs=0.4)
+
+
+def test_the_edges_of_a_feast_that_is_a_day_off_are_found_in_a_wandering_series():
+    marked, peak = ROW % 100 // 5 == 4, np.isin(ROW, np.r_[20:25, 121:126, 219:224, 320:324])
+    walks = np.random.default_rng(1).normal(size=(2, 400)).cumsum(axis=1)
+    assert np.array_equal(with_fitted_edges(marked, walks - walks.mean() + 6 * peak, 2), peak)
+
+
+def test_times_with_offsets_from_utc_keep_their_local_hours():
+    times = pd.date_range("2021-03-20", periods=400, freq="h", tz="Europe/Berlin")
+    text = [time.isoformat(timespec="minutes") for time in times]
+    written, typed = (
+        analyze(peaking(t, times.hour == 8), "y ~ x | 1", "gcm") for t in (text, times)
+    )
+    assert joined(written) == ["the hour in period"] and written.pvalue[0] == typed.pvalue[0]
+
+
+def test_a_factor_that_was_found_splits_none_of_the_groups():
+    group = np.random.default_rng(2).integers(3, size=400)
+    table = peaking(DATES, DATES.day_of_week.to_numpy() / 8).assign(group=group)
+    table["y"] += 0.4 * (group - 1) * table.x
+    found = analyze(table, "y ~ x | C(group)", "gcm_per_group")
+    assert joined(found) and found.pvalue[0] < 0.001

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import betainc, ndtri
 
 from simstudy.core.data import Floats, Integers, Mask
+from simstudy.learners.dependence.edges import with_fitted_edges
 from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, arranged
 from simstudy.learners.dependence.filters import Filter
@@ -42,7 +43,8 @@ class Part:
 
     A mark takes the `widest` number of neighbouring levels at most. Where that is 1, a moment may
     have several levels, as a Friday has that stands in for the weekend. A `usual` part is
-    preferred to others that fit about as well.
+    preferred to others that fit about as well. Each turn of a mark may begin and end up to `slack`
+    moments from where its levels put it.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Part:
     levels: Integers
     widest: int = 1
     usual: bool = False
+    slack: int = 0
 
     def totals(self, values: Floats) -> Floats:
         """Of (variables, moments) values, as (variables, widths, first levels)."""
@@ -98,6 +101,7 @@ class Mark(NamedTuple):
     evidence: float
     part: str
     inside: Mask
+    slack: int = 0
 
 
 def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
@@ -118,6 +122,20 @@ def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
     return kept, misleading.sum(axis=1) > 0
 
 
+def kinds_of(marks: list[Mark]) -> Integers:
+    """A code for each moment, by the marks that it is in.
+
+    The week of a feast that moves holds another share of it each year, so where such moments are
+    few, each is a kind of its own.
+    """
+    inside = np.array([mark.inside for mark in marks])
+    kinds = 2 ** np.arange(len(marks)) @ inside
+    moving = np.flatnonzero(inside[[mark.slack > 0 for mark in marks]].any(axis=0))
+    if len(moving) <= min(_MOST_MARKS, len(kinds) // _MOMENTS_FOR_A_MARK):
+        kinds[moving] = kinds.max() + 1 + moving
+    return kinds
+
+
 def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
     """One at a time, each in what the others leave. Only the first must be beyond doubt."""
     marks: list[Mark] = []
@@ -128,6 +146,8 @@ def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
         best = max(_best_of_each(scores, parts, marks), key=lambda mark: mark.evidence)
         if best.evidence < 0:
             break
+        if best.slack:
+            best = best._replace(inside=with_fitted_edges(best.inside, left, best.slack))
         if any(np.array_equal(best.inside, mark.inside) for mark in marks):
             break
         marks.append(best)
@@ -149,7 +169,8 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
         else:
             doubt = log(len(parts)) + _CLEAR + (_USUAL if part.usual else _UNUSUAL * (n >= _SHORT))
         price = doubt + log(len(scores) - 1)
-        yield Mark(evidence.max() - price, part.name, part.members(width + 1, first, n))
+        inside = part.members(width + 1, first, n)
+        yield Mark(evidence.max() - price, part.name, inside, part.slack)
 
 
 def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:

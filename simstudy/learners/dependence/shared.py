@@ -18,7 +18,7 @@ from simstudy.learners.dependence.cycles import likeliest_cycle
 from simstudy.learners.dependence.evidence import apart, by_levels, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
-from simstudy.learners.dependence.marks import Calendar, shared_marks
+from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
@@ -87,8 +87,7 @@ class Course:
         marks, misled = shared_marks(values, calendar)
         if not marks:
             return None
-        kinds = sum(mark.inside.astype(np.int64) << i for i, mark in enumerate(marks))
-        codes = np.unique(np.append(kinds, 0)[calendar.moments], return_inverse=True)[1]
+        codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
         spared = 1 - np.mean(_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
         if not (signals := np.flatnonzero(misled & ~spared).tolist()):
             return None
