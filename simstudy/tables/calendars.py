@@ -30,10 +30,12 @@ from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
+from simstudy.tables.weekly import with_weekly_signals
 
 _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
+_WEEK, _HEAD = 7, 1000  # days, and rows
 _FEWEST_ROWS = 3  # at each level, on average
 
 
@@ -66,7 +68,23 @@ def with_calendar(
     clocks = [Clock.of(time, sheet) for time in times]
     search = partial(on_placed_rows, partial(_with_factors, clocks, groupings, overrule), clocks)
     part = enough_of(table)
-    return table if part is not table and search(part) is part else search(table)
+    table = table if part is not table and search(part) is part else search(table)
+    return _with_weekdays(table, clocks)
+
+
+def _with_weekdays(table: Table, clocks: list[Clock]) -> Table:
+    """Clusters give a test of their own to a signal that the weekday sets."""
+    few = [name for name in table.formula.signals if table.frame[name][:_HEAD].nunique() <= _WEEK]
+    if not few or table.cluster is not None or table.counts is not None:
+        return table
+    for clock in (clock.at(table.frame.index) for clock in clocks):
+        if clock.written is None or clock.where_known().hasnans:
+            continue
+        if (dates := as_dates(clock.written.ffill())) is None or dates.hasnans:
+            continue
+        if names := _signals_set_by(dates.dt.day_of_week.to_numpy(np.int64), table):
+            return with_weekly_signals(table, names, dates, clock.time)
+    return table
 
 
 def _with_factors(

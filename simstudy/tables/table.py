@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,14 @@ from simstudy.tables.contrasts import two_values
 from simstudy.tables.text import left_out_note, named_rows
 
 _WRITTEN_ROWS, _WRITTEN_VALUES = 1_000_000, 20_000_000
+ALONG_TIME = "time()"
+
+
+class Stretches(NamedTuple):
+    """Codes for `short` runs of days, which join Z, and for `long` ones, which are clusters."""
+
+    short: pd.Series
+    long: pd.Series
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,8 @@ class Table:
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare; it is `doubtful` if chance may explain it.
     `factors` are the conditions that were found, each with the column of times that it was read
-    from, if any. `spared` names, by signal, those that its tests go without.
+    from, if any. `spared` names, by signal, those that its tests go without. One that is spared
+    the test `ALONG_TIME` is tested in `stretches`.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -48,6 +57,7 @@ class Table:
     name: str = "DataFrame"
     factors: Mapping[str, str | None] = field(default_factory=dict)
     spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    stretches: Stretches | None = None
 
     @property
     def dependent(self) -> bool:
@@ -151,6 +161,8 @@ class Table:
         formula = replace(self.formula, signals=tuple(signals), count=None)
         if signals and self.spared:
             unwanted = set.intersection(*({*self.spared.get(name, ())} for name in signals))
+            if ALONG_TIME in unwanted and self.stretches:
+                return self._in(self.stretches).data(signals, rows)
             given = tuple(name for name in formula.conditions if name not in unwanted)
             formula = replace(formula, conditions=given)
         frame = self.frame[list(formula.columns)]
@@ -161,6 +173,12 @@ class Table:
         marked = tuple(replace(c, found=c.name in self.factors) for c in data.layout.conditions)
         data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
+
+    def _in(self, stretches: Stretches) -> "Table":
+        name, codes = str(stretches.short.name), stretches.short.loc[self.frame.index]
+        table = self.with_condition(name, pd.Categorical(codes))
+        factors = {**self.factors, name: None}
+        return replace(table, cluster=stretches.long, time=None, stretches=None, factors=factors)
 
 
 def _at(rows: pd.Index, column: pd.Series | None) -> pd.Series | None:

@@ -211,7 +211,7 @@ def test_a_signal_that_the_calendar_sets_keeps_its_link_beside_one_that_shares_p
 def test_a_drift_is_still_allowed_for_beside_a_signal_that_is_spared():
     table = series(4 * PEAKS).assign(weekend=DATES.day_of_week > 4)
     found = analyze(table, "y ~ x + weekend | 1", "gcm")
-    assert "are close in 'date'" in found.notes[0] and "but not for weekend" in found.notes[-1]
+    assert "are close in 'date'" in found.notes[0] and "but not for weekend" in found.notes[-2]
 
 
 def test_a_signal_of_the_day_is_not_spared_in_a_table_of_six_weeks():
@@ -294,3 +294,18 @@ def test_a_factor_that_was_found_splits_none_of_the_groups():
     table["y"] += 0.4 * (group - 1) * table.x
     found = analyze(table, "y ~ x | C(group)", "gcm_per_group")
     assert joined(found) and found.pvalue[0] < 0.001
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + weekend | 1", "y ~ weekend | time(date)"])
+def test_a_flag_for_weekends_keeps_its_power_in_a_series(formula):
+    weekend = DATES.day_of_week > 4
+    table = series(0).assign(weekend=weekend)
+    linked = table.assign(y=table.y + 0.7 * weekend)
+    assert analyze(linked, formula, "gcm").pvalue.iloc[-1] < 0.01
+
+
+def test_a_steep_trend_neither_makes_nor_hides_an_effect_of_weekends():
+    table = series(ROW / 10).assign(weekend=DATES.day_of_week > 4)
+    linked = table.assign(y=table.y + table.weekend)
+    without, found = (analyze(rows, "y ~ weekend | 1").pvalue[0] for rows in (table, linked))
+    assert without > 0.05 and found < 0.01
