@@ -24,11 +24,11 @@ def squares_left(z, leaves, values):
 @given(st.integers(0, 999))
 def test_a_split_is_the_best_of_all_that_least_squares_could_try(seed):
     rng = np.random.default_rng(seed)
-    table, leaf = rng.normal(size=(3, 40)), np.arange(40) % 2
+    table, leaf = rng.normal(size=(3, 40)), np.arange(40, dtype=np.uint8) % 2
     z, values = table[:2], table[2]
     fit = np.empty((3, 45))
     assert rules._refit(table, leaf, fit) == pytest.approx(squares_left(z, leaf, values))
-    node, column, cut = rules._best_split(table, np.argsort(z), leaf, fit)
+    node, column, cut = rules._best_split(table, np.argsort(z).astype(np.uint32), leaf, fit)
     tried = [
         squares_left(z, np.where((leaf == k) & (row > place), 2, leaf), values)
         for k in (0, 1)
@@ -53,6 +53,19 @@ def test_a_clear_rule_is_found_exactly(name):
     mean = RULES[name](z, g)
     tree = tree_of(z, mean + 0.05 * rng.normal(size=600), [g])
     assert squares_left(z, tree.leaves.codes, mean) < 1e-12
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_a_tree_from_a_sample_has_its_cuts_placed_by_all_rows(name, monkeypatch):
+    monkeypatch.setattr(rules, "_LEAST_SAMPLE", 600)
+    rng = np.random.default_rng(1)
+    z, g = rng.uniform(0, 3, (2, 6000)), rng.integers(3, size=6000)
+    mean = RULES[name](z, g)
+    values = mean + 0.05 * rng.normal(size=6000)
+    codes = tree_of(z, values, [g]).leaves.codes
+    assert squares_left(z, codes, mean) < 1e-12
+    backwards = tree_of(z[:, ::-1], values[::-1], [g[::-1]]).leaves.codes
+    assert (backwards[::-1] == codes).all()
 
 
 def test_a_line_or_a_single_step_needs_no_tree():
