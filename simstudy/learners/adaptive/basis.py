@@ -72,7 +72,7 @@ class Basis:
 
     def without(self, values: Floats) -> Floats:
         """The residuals of each row of `values`."""
-        if (axes := self._axes) is not None:
+        if (axes := self.axes) is not None:
             return values - (values @ axes.T) @ axes
         own, shared = self._parts(lambda chunk: values[:, chunk.rows], len(values))
         slopes = self._whitening.T @ shared
@@ -86,11 +86,13 @@ class Basis:
     @cached_property
     def leverage(self) -> Floats:
         """The weight of each row in its own fitted value."""
+        if (axes := self.axes) is not None:
+            return np.minimum(_column_squares(axes), 1)
         leverage = np.empty(self.n)
         for chunk in self._chunks():
             own = _by_group(chunk.groups, chunk.own, self._own_whitening.mT.copy())
             shared = self._orthonormal(chunk)
-            leverage[chunk.rows] = np.vecdot(own.T, own.T) + np.vecdot(shared.T, shared.T)
+            leverage[chunk.rows] = _column_squares(own) + _column_squares(shared)
         return np.minimum(leverage, 1)
 
     def terms(self) -> Floats:
@@ -114,19 +116,26 @@ class Basis:
         return float((sums[:, 0] ** 2).sum(axis=1) @ (1 / np.bincount(codes)))
 
     def as_shared(
-        self, variables: tuple[Variable, ...], terms: Terms, residuals: Floats
+        self,
+        variables: tuple[Variable, ...],
+        terms: Terms,
+        residuals: Floats,
+        blocks: tuple[slice, ...],
     ) -> CrossProducts:
-        """What these terms would add if all rows shared them."""
+        """What these terms would add if all rows shared them. `gram` is 0 outside the `blocks`."""
         gram, cross = np.zeros((len(terms), len(terms))), np.zeros((len(terms), len(residuals)))
 
         def values_at(chunk: Slab) -> Floats:
             values = evaluate(variables, terms, chunk.rows)
-            gram[:] += values @ values.T
+            for block in blocks:
+                gram[block, block] += values[block] @ values[block].T
             cross[:] += values @ residuals[:, chunk.rows].T
             return values
 
-        taken = self._coordinates(values_at, len(terms))
-        return CrossProducts((gram - taken.T @ taken)[None], cross[None], _diagonals(gram[None]))
+        taken, sizes = self._coordinates(values_at, len(terms)).T, _diagonals(gram[None])
+        for block in blocks:
+            gram[block, block] -= taken[block] @ taken[block].T
+        return CrossProducts(gram[None], cross[None], sizes)
 
     def as_own(
         self, variables: tuple[Variable, ...], terms: Terms, residuals: Floats
@@ -147,17 +156,17 @@ class Basis:
         return CrossProducts(gram - taken @ taken.mT, cross.copy(), _diagonals(gram))
 
     @cached_property
-    def _axes(self) -> Floats | None:
+    def axes(self) -> Floats | None:
         """The terms made orthonormal, for a table so small that fewer calls are what saves time."""
         if len(self._kept) != 1 or self.count > 1:
             return None
-        return np.vstack(
-            [self._own_whitening[0] @ self._kept[0].own, self._orthonormal(*self._kept)]
+        return np.concatenate(
+            [self._own_whitening[0].dot(self._kept[0].own), self._orthonormal(*self._kept)]
         )
 
     def _coordinates(self, values_at: Callable[[Slab], Floats], count: int) -> Floats:
         """Of `count` variables along the orthonormal terms, as (terms, variables)."""
-        if (axes := self._axes) is not None:
+        if (axes := self.axes) is not None:
             return axes @ values_at(*self._kept).T
         return np.vstack(self._parts(values_at, count))
 
@@ -197,6 +206,10 @@ def _diagonals(matrices: Floats) -> Floats:
     return matrices.diagonal(axis1=1, axis2=2).copy()
 
 
+def _column_squares(matrix: Floats) -> Floats:
+    return np.einsum("ij,ij->j", matrix, matrix)
+
+
 def _stacked(by_group: Floats) -> Floats:
     return by_group.reshape(by_group.shape[0] * by_group.shape[1], by_group.shape[2])
 
@@ -211,7 +224,8 @@ def _add_by_group(groups: Integers, terms: Floats, values: Floats, sums: Floats)
 
 def _by_group(groups: Integers, terms: Floats, slopes: Floats) -> Floats:
     """Fitted values, as (variables, rows), from slopes that are (groups, terms, variables)."""
-    return slopes[0].T @ terms if len(slopes) == 1 else _gather(groups, terms, slopes).T
+    # For a single term `@` does without BLAS, and is several times as slow as `dot`.
+    return slopes[0].T.dot(terms) if len(slopes) == 1 else _gather(groups, terms, slopes).T
 
 
 @vector_kernel

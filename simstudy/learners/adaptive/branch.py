@@ -37,14 +37,16 @@ _BORNE_OUT = (0.4, 2.2)  # standard errors, after one tree and after both
 class Branch:
     """`first` is the basis that the search began with, and `additive` that less its spare terms.
 
-    `white` is the numeric columns made uncorrelated. `proposed` are views of Z that join the
-    basis's variables with its next move. Once it is no longer `climbing`, it tries only steps.
+    `white` is the numeric columns made uncorrelated, and `quadratics` has their products too.
+    `proposed` are views of Z that join the basis's variables with its next move. Once it is no
+    longer `climbing`, it tries only steps.
     """
 
     basis: Basis
     first: Basis
     additive: Basis
     white: Floats
+    quadratics: Floats
     surfaces: Surfaces
     proposed: tuple[Variable, ...] = ()
     barred: frozenset[LadderName] = frozenset()
@@ -53,8 +55,8 @@ class Branch:
 
     @classmethod
     def of_means(cls, groups: Integers) -> "Branch":
-        means = Basis((), groups, ((),), ())
-        return cls(means, means, means, np.empty((0, len(groups))), Surfaces(means))
+        means, no_columns = Basis((), groups, ((),), ()), np.empty((0, len(groups)))
+        return cls(means, means, means, no_columns, no_columns, Surfaces(means))
 
     @classmethod
     def start(cls, data: Data, outcome: Floats, spare: int) -> "Branch":
@@ -68,8 +70,10 @@ class Branch:
         if spare and len(numbers) and (waves := ties.rounding_waves(outcome, additive, first)):
             terms = lone_terms(len(first.variables), waves)
             first = first.with_terms((*first.variables, waves), terms, by_group=False)
-        views = (*directions.fixed_views(white, numbers), *cuts.parts(first.variables))
-        return cls(first, first, additive, white, Surfaces(additive), views).looking_along(outcome)
+        quadratics = directions.quadratics(white)
+        views = (*directions.fixed_views(white, quadratics, numbers), *cuts.parts(first.variables))
+        start = cls(first, first, additive, white, quadratics, Surfaces(additive), views)
+        return start.looking_along(outcome)
 
     @property
     def exhausted(self) -> bool:
@@ -132,7 +136,7 @@ class Branch:
         moves = self.moves + 1 if basis.rank > self.basis.rank else _MOST_MOVES
         proposed: tuple[Polynomials, ...] = ()
         if moves == 1:  # a curved edge first shows as something else
-            proposed = directions.curved_index(self.white, self._within_groups(values))
+            proposed = directions.curved_index(self.quadratics, self._within_groups(values))
         climbing = not (isinstance(move, Cut) and move.minor)
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 

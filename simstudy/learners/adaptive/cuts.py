@@ -8,7 +8,6 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.basis import Basis, Slab
-from simstudy.learners.adaptive.evidence import partners
 from simstudy.learners.adaptive.variables import (
     Levels,
     Polynomials,
@@ -25,6 +24,7 @@ _LEAST_NOVELTY = 0.25
 _MOST_LEVELS = 6
 _MOST_PARTS = 18
 _FEWEST_ROWS = 10
+_STRETCH = 2000  # rows, which stay in the processor's cache while each variable is scanned
 
 
 def curves_among(variables: Sequence[Variable]) -> dict[int, Polynomials]:
@@ -62,24 +62,20 @@ def jump_at(curve: Polynomials, place: int) -> Floats:
 
 
 def _distance(curve: Polynomials, place: int) -> Floats:
-    before, after = curve.values[curve.order[place - 1 : place + 1]]
-    return np.where(curve.values > -np.inf, curve.values - (before + after) / 2, 0)
+    values, order = curve.values, curve.order
+    distance = values - (values[order[place - 1]] + values[order[place]]) / 2
+    return distance if len(order) == len(values) else np.where(values > -np.inf, distance, 0)
 
 
 def best_steps(
-    basis: Basis, curves: Sequence[Polynomials], residuals: Floats
+    basis: Basis, curves: Sequence[Polynomials], residuals: Floats, partnering: Floats
 ) -> tuple[Floats, Integers]:
     """As (curves, residuals): the share that the best step explains, and its place.
 
-    Each row of `residuals` has length 1, and is judged together with the first.
+    Each row of `residuals` has length 1, and is judged together with the partner that
+    `partnering` gives it.
     """
-    by_row, partnering = residuals.T.copy(), partners(residuals)
-    found = [
-        _scan(curve.values, curve.order, by_row, partnering, novelty)
-        for curve, novelty in zip(curves, _novelties(basis, curves), strict=True)
-    ]
-    shares, places = map(np.array, zip(*found, strict=True))
-    return shares, places
+    return _scans(curves, residuals, partnering, _novelties(basis, curves))
 
 
 def step_in_a_slope(variables: Sequence[Variable], residual: Floats) -> Shapes | None:
@@ -90,64 +86,137 @@ def step_in_a_slope(variables: Sequence[Variable], residual: Floats) -> Shapes |
     effects = np.zeros((len(columns), 2, len(residual)))
     for column, pieces in zip(columns, effects, strict=True):
         column.write(slice(0, len(residual)), pieces[: len(column.recurrence)])
-    products = (effects.reshape(-1, len(residual)) * residual).T.copy()
-    products -= products.mean(axis=0)
-    products /= np.sqrt((products**2).sum(axis=0)) + 1e-300
-    nothing, even = np.zeros((2, products.shape[1])), np.ones(len(residual))
-    scans = [_scan(c.values, c.order, products, nothing, even) for c in columns]
-    shares, places = map(np.array, zip(*scans, strict=True))
-    shares[np.eye(len(columns), dtype=bool).repeat(2, axis=1)] = 0
-    shares[[column.outline.pieces <= 2 for column in columns]] = 0
-    along, other = np.unravel_index(shares.argmax(), shares.shape)
+    products = effects.reshape(-1, len(residual)) * residual
+    products -= products.sum(axis=1, keepdims=True) / len(residual)
+    products /= np.sqrt(np.vecdot(products, products))[:, None] + 1e-300
+    nothing, even = np.zeros((2, len(products))), np.ones((len(columns), 2 * len(_MARKS) + 2))
+    shares, places = _scans(columns, products, nothing, even)
+    for k, column in enumerate(columns):
+        shares[k, slice(2 * k, 2 * k + 2) if column.outline.pieces > 2 else slice(None)] = 0
+    along, other = divmod(int(shares.argmax()), len(products))
+    if not shares[along, other]:
+        return None
     toll = round(2 * log(PLACES * len(columns)))
-    return step_at(columns[along], places[along, other], True, toll) if shares.any() else None
+    return step_at(columns[along], places[along, other], True, toll)
 
 
-def _novelties(basis: Basis, curves: Sequence[Polynomials]) -> list[Floats]:
-    """For a step at each place, about how much of its square the basis leaves.
+def _scans(
+    curves: Sequence[Polynomials], rows: Floats, partnering: Floats, novelties: Floats
+) -> tuple[Floats, Integers]:
+    by_row, shape = rows.T.copy(), (len(curves), len(rows))
+    shares, places = np.zeros(shape), np.ones(shape, np.int64)
+    for curve, *own in zip(curves, novelties, shares, places, strict=True):
+        _scan(curve.values, curve.order, by_row, partnering, _marks(len(curve.order)), *own)
+    return shares, places
 
-    Between two marks the larger of their values is taken, which errs toward finding no step.
-    """
-    marks = [_marks(len(curve.order)) for curve in curves]
-    sides = np.array([c.values[c.order[m]] for c, (m, _) in zip(curves, marks, strict=True)])
-    cuts, sizes = sides.sum(axis=1)[..., None] / 2, np.zeros(sides[:, 0].size)
+
+def _novelties(basis: Basis, curves: Sequence[Polynomials]) -> Floats:
+    """As (curves, marks): how much of a step's square the basis leaves. At the ends it is 0."""
+    left = np.zeros((len(curves), 2 * len(_MARKS) + 2))
+    if basis.axes is not None:
+        by_row, totals = basis.axes.T.copy(), basis.axes.sum(axis=1)
+        for curve, own in zip(curves, left, strict=True):
+            _fill_novelties(
+                curve.values, curve.order, _marks(len(curve.order)), by_row, totals, own
+            )
+        return left
+    cuts = np.array([_cuts(c.values, c.order, _marks(len(c.order))) for c in curves])
+    sizes = np.zeros(cuts.size)
 
     def steps_at(chunk: Slab) -> Floats:
-        values = np.array([curve.values[chunk.rows] for curve in curves])[:, None]
-        steps = np.sign(values - cuts).reshape(len(sizes), -1)
-        sizes[:] += np.vecdot(steps, steps)
-        return steps
+        return _steps(np.array([curve.values[chunk.rows] for curve in curves]), cuts, sizes)
 
     explained = basis.explained(steps_at, len(sizes))
-    left = np.zeros((len(curves), 2 * len(_MARKS) + 2))
-    left[:, 1:-1] = (sizes - explained).reshape(len(curves), -1) / 4
-    between = np.maximum(np.maximum(left[:, 1:], left[:, :-1]), _LEAST_NOVELTY)
-    return [row.repeat(widths) for row, (_, widths) in zip(between, marks, strict=True)]
+    left[:, 1:-1] = (sizes - explained).reshape(cuts.shape) / 4
+    return left
 
 
 @cache
-def _marks(n: int) -> tuple[Integers, Integers]:
-    """The ranks on either side of each mark, and how many rows lie between the marks."""
+def _marks(n: int) -> Integers:
+    """The number of rows below each mark, with one more mark at either end."""
     lower = np.clip(np.ceil(_MARKS * n).astype(np.int64), 1, n // 2)
-    marks = np.append(lower, n - lower[::-1])
-    return np.stack([marks - 1, marks]), np.diff(marks, prepend=0, append=n)
+    return np.array([0, *lower, *(n - lower[::-1]), n])
+
+
+@vector_kernel
+def _cuts(values: Floats, order: Integers, marks: Integers) -> Floats:
+    """The values at the inner marks."""
+    cuts = np.empty(len(marks) - 2)
+    for k in range(len(cuts)):
+        cuts[k] = (values[order[marks[k + 1] - 1]] + values[order[marks[k + 1]]]) / 2
+    return cuts
+
+
+@vector_kernel
+def _fill_novelties(
+    values: Floats, order: Integers, marks: Integers, by_row: Floats, totals: Floats, left: Floats
+) -> None:
+    """Where a basis's axes are at hand `by_row`, sums along the curve spare forming the steps."""
+    cuts, (n, rank) = _cuts(values, order, marks), by_row.shape
+    sums = np.empty((len(order) + 1, rank))  # over so many of the highest rows
+    sums[0] = 0
+    for count in range(len(order)):
+        row, before, after = by_row[order[-1 - count]], sums[count], sums[count + 1]
+        for j in range(rank):
+            after[j] = before[j] + row[j]
+    for k, cut in enumerate(cuts):
+        low = high = marks[k + 1]  # the rows between these lie on the cut
+        while low and values[order[low - 1]] >= cut:
+            low -= 1
+        while high < len(order) and values[order[high]] <= cut:
+            high += 1
+        square = float(n - (high - low))
+        for j in range(rank):
+            square -= (sums[len(order) - low, j] + sums[len(order) - high, j] - totals[j]) ** 2
+        left[k + 1] = square / 4
+
+
+@vector_kernel
+def _steps(values: Floats, cuts: Floats, sizes: Floats) -> Floats:
+    """The side of each of its `cuts` that a row of `values` lies on. Squares add to `sizes`."""
+    steps = np.empty((len(sizes), values.shape[1]))
+    for k in range(len(steps)):
+        curve, mark = divmod(k, cuts.shape[1])
+        points, cut, size = values[curve], cuts[curve, mark], 0.0
+        for i in range(len(points)):
+            steps[k, i] = side = (1.0 if points[i] > cut else 0.0) - (points[i] < cut)
+            size += side * side
+        sizes[k] += size
+    return steps
 
 
 @vector_kernel
 def _scan(
-    values: Floats, order: Integers, by_row: Floats, partnering: Floats, novelty: Floats
-) -> tuple[Floats, Integers]:
-    """The most that a step explains of each column of `by_row` and its partner, and where."""
-    width, of_first, of_own = by_row.shape[1], partnering[0], partnering[1]
-    sums, shares, places = np.zeros(width), np.zeros(width), np.ones(width, np.int64)
-    for place in range(1, len(order)):
-        row = by_row[order[place - 1]]
-        for j in range(width):
-            sums[j] += row[j]
-        if values[order[place]] - values[order[place - 1]] > 1e-12:
-            weight = 1 / max(novelty[place - 1], novelty[place])
-            for j in range(width):
-                share = (sums[j] ** 2 + (of_first[j] * sums[0] + of_own[j] * sums[j]) ** 2) * weight
-                if share > shares[j]:
-                    shares[j], places[j] = share, place
-    return shares, places
+    values: Floats,
+    order: Integers,
+    by_row: Floats,
+    partnering: Floats,
+    marks: Integers,
+    novelties: Floats,
+    shares: Floats,
+    places: Integers,
+) -> None:
+    """Note the most that a step explains of each column of `by_row` and its partner, and where.
+
+    Between two marks the larger of their novelties is taken, which errs toward finding no step.
+    """
+    weights = np.empty(len(order))
+    for k in range(len(marks) - 1):
+        weight = 1 / max(novelties[k], novelties[k + 1], _LEAST_NOVELTY)
+        for i in range(marks[k], marks[k + 1]):
+            weights[i] = weight
+    for k in range(len(order) - 1):
+        apart = values[order[k + 1]] - values[order[k]] > 1e-12
+        weights[k] = apart * min(weights[k], weights[k + 1])
+    totals = np.zeros(len(shares))
+    for start in range(0, len(order) - 1, _STRETCH):
+        before = totals[0]
+        for j in range(len(shares)):
+            first, total, best = before, totals[j], shares[j]
+            of_first, of_own = partnering[0, j], partnering[1, j]
+            for k in range(start, min(start + _STRETCH, len(order) - 1)):
+                first, total = first + by_row[order[k], 0], total + by_row[order[k], j]
+                share = (total**2 + (of_first * first + of_own * total) ** 2) * weights[k]
+                if share > best:
+                    best, places[j] = share, k + 1
+            totals[j], shares[j] = total, best

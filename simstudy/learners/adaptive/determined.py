@@ -18,15 +18,21 @@ _ROWS_PER_VALUE = 20
 
 def residuals_or_zeros(basis: Basis, values: Floats) -> Floats:
     """The residuals of each row of `values`, or zeros where only rounding error is left."""
-    member = np.empty(basis.count, np.int64)
-    member[basis.groups] = np.arange(basis.n)
-    shifted = values - values[:, member[basis.groups] if basis.count > 1 else member]
+    shifted = values - _last_in_group(basis, values)
     residuals, spread = basis.without(shifted), np.vecdot(shifted, shifted)
-    small = np.flatnonzero(np.vecdot(residuals, residuals) < _SMALL * spread)
+    [small] = (np.vecdot(residuals, residuals) < _SMALL * spread).nonzero()
     if len(small):
         again = basis.without(residuals[small])  # the first fit's own error may be most of it
         residuals[small] = again * (np.vecdot(again, again) > _ROUNDING * spread[small])[:, None]
     return residuals
+
+
+def _last_in_group(basis: Basis, values: Floats) -> Floats:
+    if basis.count == 1:
+        return values[:, -1:]
+    member = np.empty(basis.count, np.int64)
+    member[basis.groups] = np.arange(basis.n)
+    return values[:, member[basis.groups]]
 
 
 def zero_if_determined(basis: Basis, values: Floats, residuals: Floats) -> Floats:
@@ -34,13 +40,19 @@ def zero_if_determined(basis: Basis, values: Floats, residuals: Floats) -> Float
 
     That error must not be tested as if it were noise.
     """
-    close = np.flatnonzero(residuals.var(axis=1) < _CLOSE_FIT * values.var(axis=1))
+    close = np.flatnonzero(_centred_squares(residuals) < _CLOSE_FIT * _centred_squares(values))
     curves = [v for v in basis.variables if isinstance(v, Polynomials) and len(v.order) == basis.n]
     for row in close if curves else ():
         pair = values[row], residuals[row]
         if _rounds_to_itself(*pair) or any(_follows(curve, *pair) for curve in curves):
             residuals[row] = 0
     return residuals
+
+
+def _centred_squares(rows: Floats) -> Floats:
+    """A row at a time, so that many signals are not copied at once."""
+    centred = (row - row.sum() / len(row) for row in rows)
+    return np.array([row @ row for row in centred])
 
 
 def _rounds_to_itself(values: Floats, residuals: Floats) -> bool:
@@ -55,9 +67,11 @@ def _follows(curve: Polynomials, values: Floats, residuals: Floats) -> bool:
 
     Real noise of the residuals' size would put some of the closest rows out of order.
     """
-    changes = np.diff(values[curve.order])
+    ordered = values[curve.order]
+    changes = ordered[1:] - ordered[:-1]
     rising = changes[changes != 0] > 0
-    if np.count_nonzero(np.diff(rising)) > min(len(rising) // _CHANGES_PER_TURN, _MOST_TURNS):
+    turns = np.count_nonzero(rising[1:] != rising[:-1])
+    if turns > min(len(rising) // _CHANGES_PER_TURN, _MOST_TURNS):
         return False
     if changes[np.diff(curve.values[curve.order]) == 0].any():
         return False

@@ -15,11 +15,13 @@ from simstudy.learners.adaptive.variables import (
     Shapes,
     standardised_and_tamed,
 )
+from simstudy.support.compiled import vector_kernel
 
 _INDEX_DEGREE = 16
 _MOST_FOR_CURVED_EDGES = 4
 _FARTHEST = 5.5  # standard deviations, beyond which a view may have a long tail
 _LINK_DEGREE = 7
+_CUBE_STEPS = 5
 _SMOOTH_STEPS = 5
 _EDGE_STEPS = 2
 _WIDEST_EDGE = 0.5
@@ -31,18 +33,21 @@ def whitened(columns: Floats) -> Floats:
     count, n = columns.shape
     if not 1 < count <= n // 4:
         return np.empty((0, n))
-    centred = columns - columns.mean(axis=1, keepdims=True)
+    centred = columns - columns.sum(axis=1, keepdims=True) / n
     centred /= np.sqrt(np.vecdot(centred, centred))[:, None] + 1e-300
     variances, axes = np.linalg.eigh(centred @ centred.T)
     kept = variances > 1e-8
     return (axes[:, kept] * np.sqrt(n / variances[kept])).T @ centred
 
 
-def fixed_views(white: Floats, columns: Floats) -> tuple[Polynomials, ...]:
-    """The distance from Z's centre, and what related columns have in common."""
+def fixed_views(white: Floats, space: Floats, columns: Floats) -> tuple[Polynomials, ...]:
+    """The distance from Z's centre, and what related columns have in common.
+
+    `space` is the `quadratics` of `white`.
+    """
     if len(white) < 2:
         return ()
-    squares, space = (white**2).sum(axis=0), _quadratics(white)
+    squares = (white**2).sum(axis=0)
     weights = space @ squares
     turning = Direction(weights / np.linalg.norm(weights), space) if weights.any() else None
     radius = _view(np.sqrt(squares), direction=turning)
@@ -60,11 +65,9 @@ def indices(white: Floats, values: Floats) -> list[Polynomials]:
     slopes = white @ values / len(values)
     curved = values - slopes @ white
     bends, axes = np.linalg.eigh((white * curved) @ white.T)
-    waves = axes[:, np.argsort(-np.abs(bends))[:3]].T
-    for _ in range(5):
-        along = waves @ white
-        waves = (along**2 * curved) @ white.T - (curved @ along.T)[:, None] * waves
-        waves /= np.sqrt(np.vecdot(waves, waves))[:, None] + 1e-300
+    waves = axes.T[(-np.abs(bends)).argsort()[:3]]
+    for wave in waves:
+        _turn_to_a_cube(wave, white, curved)
     along = waves @ white
     wave = waves[np.abs((along * along * along) @ curved).argmax()]
     toll = 2.0 * len(white)
@@ -72,19 +75,37 @@ def indices(white: Floats, values: Floats) -> list[Polynomials]:
     return [_index(direction, white, toll) for direction, toll in found if direction.any()]
 
 
-def curved_index(white: Floats, values: Floats) -> tuple[Polynomials, ...]:
+@vector_kernel
+def _turn_to_a_cube(direction: Floats, white: Floats, values: Floats) -> None:
+    """A few steps toward a direction whose cube follows the values."""
+    count, n = white.shape
+    for _ in range(_CUBE_STEPS):
+        along, slope, square = np.zeros(n), 0.0, 0.0
+        for k in range(count):
+            for i in range(n):
+                along[i] += direction[k] * white[k, i]
+        for i in range(n):
+            slope += along[i] * values[i]
+        for k in range(count):
+            total = -slope * direction[k]
+            for i in range(n):
+                total += along[i] ** 2 * values[i] * white[k, i]
+            direction[k], square = total, square + total**2
+        for k in range(count):
+            direction[k] /= sqrt(square) + 1e-300
+
+
+def curved_index(space: Floats, values: Floats) -> tuple[Polynomials, ...]:
     """The quadratic that centred `values` follow best, along which a step has a curved edge."""
-    space = _quadratics(white)
     slopes = space @ values
     return (_index(slopes, space, 0.0, "steps"),) if slopes.any() else ()
 
 
-def _quadratics(white: Floats) -> Floats:
+def quadratics(white: Floats) -> Floats:
     """Uncorrelated lines, squares and products; none if the columns are too many."""
-    if len(white) > _MOST_FOR_CURVED_EDGES:
+    if not 0 < len(white) <= _MOST_FOR_CURVED_EDGES:
         return white[:0]
-    first, second = np.nonzero(np.tri(len(white)).T)
-    return whitened(np.vstack([white, white[first] * white[second]]))
+    return whitened(np.concatenate([white, *(row * white[k:] for k, row in enumerate(white))]))
 
 
 def along_a_curve(index: Polynomials, basis: Basis, residual: Floats) -> tuple[Polynomials, Shapes]:
@@ -170,7 +191,7 @@ def _least_squares(terms: Floats, values: Floats) -> np.ndarray:
 
 
 def _index(weights: Floats, space: Floats, toll: float, role: Role = "view") -> Polynomials:
-    weights = weights / np.linalg.norm(weights)
+    weights = weights / sqrt(weights @ weights)
     return _view(weights @ space, role, toll, Direction(weights, space))
 
 
@@ -178,6 +199,6 @@ def _view(
     values: Floats, role: Role = "view", toll: float = 0.0, direction: Direction | None = None
 ) -> Polynomials:
     if np.abs(values).max() > _FARTHEST:
-        plain, tamed = standardised_and_tamed(values)
+        plain, tamed = standardised_and_tamed(values, np.unique(values))
         values = plain if tamed is None else tamed
     return Polynomials.of(values, role, highest=_INDEX_DEGREE, toll=toll, direction=direction)

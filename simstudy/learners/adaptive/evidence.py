@@ -23,6 +23,8 @@ _FADING = np.exp(-((np.arange(64) / _REACHES[:, None]) ** 2))
 # As (profiles, rungs): the variance that the function adds to an effect, in units of noise.
 _EXCESS = (_FIRST_SIZES[:, None, None] * _FADING).reshape(-1, _FADING.shape[1])
 _WEIGHTS, _PENALTIES = _EXCESS / (1 + _EXCESS), np.log1p(_EXCESS)
+# The same as (rungs, profiles), less what has all but faded.
+_BY_RUNG = tuple((table * (_WEIGHTS > 1e-4)).T.copy() for table in (_WEIGHTS, _PENALTIES))
 # What is left may move a test statistic by half of this, which adds 0.003 to a size of 0.05.
 _TOLERATED = 0.3
 _BEARABLE = 0.6  # and this adds 0.01
@@ -46,7 +48,7 @@ def of_ladders(
     Each variable has length 1, and is judged with the first, with which it has these correlations.
     """
     sums = (ranks, squares, products, first_rungs)
-    return _weigh(*sums, tolls, bars, correlations, free, _WEIGHTS, _PENALTIES)
+    return _weigh(*sums, tolls, bars, correlations, free, *_BY_RUNG)
 
 
 def rungs_needed(ranks: Floats, profile: int, free: int, most: int) -> int:
@@ -56,7 +58,7 @@ def rungs_needed(ranks: Floats, profile: int, free: int, most: int) -> int:
     """
     excess = ranks * _EXCESS[profile, _steps(ranks)]
     left = (excess.sum() - excess.cumsum()) / np.sqrt(np.maximum(free - ranks.cumsum(), 1))
-    needed = int(np.argmax(left <= _TOLERATED)) + 1
+    needed = int((left <= _TOLERATED).argmax()) + 1
     if needed <= most:
         return needed
     return most if most and left[most - 1] <= _BEARABLE else 0
@@ -77,10 +79,7 @@ def leanings(ranks: Floats, sums: Floats, correlation: float, profile: int, free
 
 def of_terms(shares: Floats, terms: int, free: int) -> Floats:
     """The evidence for so many terms alike, which explain these shares of the residuals."""
-    expected = terms / free
-    shares = np.minimum(np.maximum(shares, expected), 1 - 1e-12)
-    rest = (free - terms) * np.log((1 - expected) / (1 - shares))
-    return rest - terms * np.log(shares / expected)
+    return _of_terms(shares.ravel(), terms, free).reshape(shares.shape)
 
 
 def of_directions(excess: Floats, effects: Floats, free: int) -> Floats:
@@ -119,22 +118,56 @@ def clearest(pattern: Floats, residuals: Floats) -> Floats:
     return eigh(pattern, noise, check_finite=False)[1][:, -1]
 
 
-def robust_shares(terms: Floats, pair: Floats, leverage: Floats | float) -> Floats:
-    """What each term explains of two variables, discounted where their noise is above its average.
+@vector_kernel
+def best_single(
+    terms: Integers, left: Floats, sizes: Floats, cross: Floats, partnering: Floats
+) -> tuple[Floats, Integers]:
+    """The most that one of these terms explains of each variable and its partner, and which.
+
+    The basis has `left` so much of each term's square, and `cross` is as (terms, variables).
+    """
+    shares, best = np.zeros(cross.shape[1]), np.full(cross.shape[1], terms[0])
+    for term in terms:
+        for j in range(len(shares) if left[term] > 1e-6 * sizes[term] else 0):
+            partner = partnering[0, j] * cross[term, 0] + partnering[1, j] * cross[term, j]
+            share = (cross[term, j] ** 2 + partner**2) / left[term]
+            if share > shares[j]:
+                shares[j], best[j] = share, term
+    return shares, best
+
+
+@vector_kernel
+def robust_shares(terms: Floats, pair: Floats, leverage: Floats) -> Floats:
+    """What each term explains of a variable and its partner, discounted for noise above average.
 
     All have length 1. A row's noise is its error when it is left out of the term's fit.
     """
-    pair = np.array([pair[1], partners(pair)[:, 1] @ pair])
-    effects, weights = terms @ pair.T, terms**2
-    left = ((pair - effects[..., None] * terms[:, None]) ** 2).sum(axis=1)
-    kept = np.maximum(1 - weights / np.maximum(1 - leverage, 1e-6), 0.05)
-    inflation = np.vecdot(left / kept**2, weights) / (left.mean(axis=1) + 1e-300)
-    return (effects**2).sum(axis=1) / np.maximum(inflation, 1)
+    shares, n = np.empty(len(terms)), terms.shape[1]
+    for k, term in enumerate(terms):
+        first = second = weighted = total = 0.0
+        for i in range(n):
+            first, second = first + term[i] * pair[0, i], second + term[i] * pair[1, i]
+        for i in range(n):
+            left = (pair[0, i] - first * term[i]) ** 2 + (pair[1, i] - second * term[i]) ** 2
+            kept = max(1 - term[i] ** 2 / max(1 - leverage[i], 1e-6), 0.05)
+            weighted, total = weighted + left * (term[i] / kept) ** 2, total + left
+        shares[k] = (first**2 + second**2) / max(weighted / (total / n + 1e-300), 1)
+    return shares
 
 
 def _steps(ranks: Floats) -> Integers:
     """Each rung's place in a profile, where those that add nothing are not counted."""
-    return np.maximum(np.cumsum(ranks > 0) - 1, 0)
+    return np.maximum((ranks > 0).cumsum() - 1, 0)
+
+
+@vector_kernel
+def _of_terms(shares: Floats, terms: int, free: int) -> Floats:
+    found, expected = np.empty(len(shares)), terms / free
+    for k in range(len(shares)):
+        share = min(max(shares[k], expected), 1 - 1e-12)
+        rest = (free - terms) * np.log((1 - expected) / (1 - share))
+        found[k] = rest - terms * np.log(share / expected)
+    return found
 
 
 @vector_kernel
@@ -163,26 +196,35 @@ def _weigh(
 ) -> tuple[Floats, Integers]:
     width = len(correlations)
     leads, profiles = np.zeros((len(tolls), width)), np.zeros((len(tolls), width), np.int64)
-    own, mixed = np.empty(width), np.empty(width)
+    count = weights.shape[1]
     for ladder in range(len(tolls)):
-        for profile in range(len(weights)):
-            own[:], mixed[:], cost, noise, step = 0.0, 0.0, tolls[ladder], float(free), 0
-            for rung in range(first_rungs[ladder], first_rungs[ladder + 1]):
-                if ranks[rung] > 0 and weights[profile, step] > 1e-4:
-                    noise -= ranks[rung] * weights[profile, step]
-                    cost += ranks[rung] * penalties[profile, step]
-                    for j in range(width):
-                        own[j] += weights[profile, step] * squares[rung, j]
-                        mixed[j] += weights[profile, step] * products[rung, j]
-                    step += 1
-            for j in range(width if step and noise >= _FEWEST_NOISE else 0):
-                share = _largest_share(own[0], mixed[j], own[j], correlations[j])
+        own, mixed = np.zeros((width, count)), np.zeros((width, count))
+        spent, costs, step = np.zeros(count), np.zeros(count), 0
+        for rung in range(first_rungs[ladder], first_rungs[ladder + 1]):
+            if ranks[rung] > 0:
+                _add(ranks[rung], weights[step], spent)
+                _add(ranks[rung], penalties[step], costs)
+                for j in range(width):
+                    _add(squares[rung, j], weights[step], own[j])
+                    _add(products[rung, j], weights[step], mixed[j])
+                step += 1
+        for profile in range(count if step else 0):
+            cost = tolls[ladder] + costs[profile]
+            for j in range(width if free - spent[profile] >= _FEWEST_NOISE else 0):
+                first, second = own[0, profile], own[j, profile]
+                share = _largest_share(first, mixed[j, profile], second, correlations[j])
                 if free * share < (cost + bars[j]) * (1 - share):  # spares most logarithms
                     continue
                 lead = -free * log(max(1 - share, 1e-12)) - cost - bars[j]
                 if lead > leads[ladder, j] + 1e-6:
                     leads[ladder, j], profiles[ladder, j] = lead, profile
     return leads, profiles
+
+
+@vector_kernel
+def _add(factor: float, values: Floats, totals: Floats) -> None:
+    for k in range(len(totals)):
+        totals[k] += factor * values[k]
 
 
 @vector_kernel

@@ -4,10 +4,11 @@ A ladder holds the polynomials of one variable, of two or three together, or of 
 Nothing here looks at data, so the ladders for a basis are worked out once.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, combinations, count, islice
+from itertools import chain, combinations, count, islice, pairwise
 from math import comb, log
 from typing import Literal, NamedTuple
 
@@ -26,6 +27,7 @@ _LONGEST_LADDER = 450
 _LONGEST_OWN_LADDER = 50
 _MOST_OWN_PARAMETERS = 200_000
 _MOST_PRODUCTS = 600
+_SHORTEST_BLOCK = 16  # terms; a shorter one costs more in calls than it saves
 _VYING_RUNGS = 6  # the depths of a long ladder vie like about so many independent ones
 # Two factors crossed are fitted exactly, so a doubtful crossing is worth it.
 _FACTORS_ALLOWANCE = 5.5
@@ -51,7 +53,7 @@ class Offer:
     """Ladders, and their distinct terms as `rung_sums` takes them.
 
     Ladder l has the rungs from `first_rungs[l]` to `first_rungs[l + 1]`. `singles` are the
-    products of columns, which may also be added one at a time.
+    products of columns, which may also be added one at a time. No ladder spans two `blocks`.
     """
 
     ladders: tuple[Ladder, ...]
@@ -61,24 +63,49 @@ class Offer:
     starts: Integers
     first_rungs: Integers
     singles: Integers
+    blocks: tuple[slice, ...]
 
     @classmethod
     def of(cls, offered: Iterable[Ladder], curves: Container[int] = ()) -> "Offer":
         ladders = tuple(offered)
         rungs = [rung for ladder in ladders for rung in ladder.rungs]
-        places: dict[Term, int] = {}
-        members = [places.setdefault(term, len(places)) for rung in rungs for term in rung]
+        listed = [term for rung in rungs for term in rung]
+        places = _places(ladders)
+        members = [places[term] for term in listed]
         sizes = np.array([len(rung) for rung in rungs], np.int64)
         first_rungs = np.cumsum([0, *(len(ladder.rungs) for ladder in ladders)])
+        starts = np.append(0, sizes.cumsum())[first_rungs]
+        singles = [
+            t for t in dict.fromkeys(listed) if len(t) > 1 and all(v in curves for v, _ in t)
+        ]
         return cls(
             ladders,
             tuple(places),
             np.array(members, np.int64),
             np.arange(len(rungs)).repeat(sizes),
-            np.append(0, sizes.cumsum())[first_rungs],
+            starts,
             first_rungs,
-            np.flatnonzero([len(t) > 1 and all(v in curves for v, _ in t) for t in places]),
+            np.array([places[term] for term in singles], np.int64),
+            _blocks([members[start:stop] for start, stop in pairwise(starts)], len(places)),
         )
+
+
+def _places(ladders: tuple[Ladder, ...]) -> dict[Term, int]:
+    """A number for each term. Ladders that share none come last, where they can be set apart."""
+    terms = [[*chain(*ladder.rungs)] for ladder in ladders]
+    uses = Counter(chain(*terms))
+    terms.sort(key=lambda own: all(uses[term] == 1 for term in own))
+    return {term: place for place, term in enumerate(dict.fromkeys(chain(*terms)))}
+
+
+def _blocks(ladders: list[list[int]], terms: int) -> tuple[slice, ...]:
+    """Runs of the terms, each of which holds whole ladders."""
+    spanned = {term for ladder in ladders for term in range(min(ladder), max(ladder))}
+    ends = [0]
+    for end in range(1, terms + 1):
+        if end == terms or (end - 1 not in spanned and end - ends[-1] >= _SHORTEST_BLOCK):
+            ends.append(end)
+    return tuple(slice(*pair) for pair in pairwise(ends))
 
 
 @lru_cache(maxsize=1024)

@@ -80,6 +80,7 @@ class Round:
     ) -> None:
         self.basis, self.variables, self._unit = basis, variables, unit
         self._irregular, self._free = irregular | irregular[0], basis.n - basis.rank
+        self._partnering = evidence.partners(unit)
         self._tried: dict[Climb, Basis] = {}
         self.leads = np.zeros(len(unit))
         self.moves: dict[int, Move] = {}
@@ -90,7 +91,7 @@ class Round:
         basis, outlines = self.basis, tuple(variable.outline for variable in self.variables)
         offer = shared_offer(outlines, basis.shared + basis.own, basis.n)
         if offer.ladders:
-            sums = basis.as_shared(self.variables, offer.terms, self._unit)
+            sums = basis.as_shared(self.variables, offer.terms, self._unit, offer.blocks)
             self._try_offer(offer, sums, bars, barred)
             self._try_singles(offer, CrossProducts(*(only for [only] in sums)), bars)
         if basis.count > 1:
@@ -104,12 +105,14 @@ class Round:
         curves = cuts.curves_among(self.variables)
         if not curves or not self._affords(2):
             return
-        shares, places = cuts.best_steps(self.basis, [*curves.values()], self._unit)
+        shares, places = cuts.best_steps(
+            self.basis, [*curves.values()], self._unit, self._partnering
+        )
         tolls = np.array([[curve.outline.toll] for curve in curves.values()]) / 2
         bars = bars + tolls + 2 * log(cuts.PLACES * len(curves))
         promising = evidence.of_terms(shares, 1, self._free) > bars
-        for j in np.flatnonzero(promising.any(axis=0)).tolist():
-            chosen = np.flatnonzero(promising[:, j])
+        for j in promising.any(axis=0).nonzero()[0].tolist():
+            [chosen] = promising[:, j].nonzero()
             steps = [([*curves][c], int(places[c, j])) for c in chosen]
             jumps = np.array([cuts.jump_at(curves[v], place) for v, place in steps])
             leads = self._exact_evidence(jumps, j) - bars[chosen, j]
@@ -128,22 +131,23 @@ class Round:
         left = self.basis.without(terms)
         squares = np.vecdot(left, left)
         left /= np.sqrt(np.where(squares > 1e-8 * self.basis.n, squares, np.inf))[:, None]
-        leverage = self.basis.leverage if self._irregular[j] else 0.0
-        shares = evidence.robust_shares(left, self._unit[[0, j]], leverage)
+        leverage = self.basis.leverage if self._irregular[j] else np.zeros(self.basis.n)
+        of_first, of_own = self._partnering[:, j]
+        pair = np.array([self._unit[j], of_first * self._unit[0] + of_own * self._unit[j]])
+        shares = evidence.robust_shares(left, pair, leverage)
         return evidence.of_terms(shares, 1, self._free)
 
     def _try_singles(self, offer: Offer, sums: CrossProducts, bars: Floats) -> None:
         if not len(offer.singles) or not self._affords(1):
             return
-        left, sizes = sums.gram.diagonal()[offer.singles], sums.sizes[offer.singles]
-        lengths = np.sqrt(np.where(left > 1e-6 * sizes, left, np.inf))
-        effects = sums.cross[offer.singles] / lengths[:, None]
-        of_first, of_own = evidence.partners(self._unit)
-        shares = effects**2 + (of_first * effects[:, :1] + of_own * effects) ** 2
+        left = sums.gram.diagonal().copy()
+        shares, best = evidence.best_single(
+            offer.singles, left, sums.sizes, sums.cross, self._partnering
+        )
         bars = bars + 2 * log(len(offer.singles))
-        guesses = evidence.of_terms(shares.max(axis=0), 1, self._free) - bars
-        for j in np.flatnonzero(guesses > self.leads).tolist():
-            term = offer.terms[offer.singles[shares[:, j].argmax()]]
+        guesses = evidence.of_terms(shares, 1, self._free) - bars
+        for j in (guesses > self.leads).nonzero()[0].tolist():
+            term = offer.terms[best[j]]
             values = evaluate(self.variables, (term,), slice(0, self.basis.n))
             if (lead := self._exact_evidence(values, j)[0] - bars[j]) > self.leads[j]:
                 name = LadderName(tuple(v for v, _ in term), "full", by_group=False)
@@ -165,12 +169,12 @@ class Round:
         leads, profiles = evidence.of_ladders(
             ranks, squares, products, offer.first_rungs, tolls, bars, correlations, self._free
         )
-        for j in np.flatnonzero(leads.max(axis=0) > self.leads + 1e-6).tolist():
+        for j in (leads.max(axis=0) > self.leads + 1e-6).nonzero()[0].tolist():
             # Rounded, so that ladders which are the same tie and keep their order.
             ranked = np.argsort(-leads[:, j].astype(np.float32), kind="stable")[:_MOST_CHECKED]
             for best in ranked[leads[ranked, j] > self.leads[j] + 1e-6]:
                 rungs = slice(*offer.first_rungs[best : best + 2])
-                pair = np.column_stack([squares[rungs, 0], squares[rungs, j], products[rungs, j]])
+                pair = np.array([squares[rungs, 0], squares[rungs, j], products[rungs, j]]).T
                 found = profiles[best, j], j, leads[best, j] > PLAIN_LEAD
                 if move := self._along(offer.ladders[best], ranks[rungs], pair, *found):
                     self.leads[j], self.moves[j] = leads[best, j], move
@@ -182,7 +186,7 @@ class Round:
         """How far to climb, or None if the ladder is not worth it after all."""
         within = self._affords(ranks.cumsum())
         if not ladder.name.by_group:
-            lengths = np.cumsum([len(rung) for rung in ladder.rungs])
+            lengths = np.array([len(rung) for rung in ladder.rungs]).cumsum()
             within &= self.basis.products + lengths <= _MOST_SHARED_TERMS
         needed = evidence.rungs_needed(ranks, profile, self._free, within.sum())
         correlation = self._unit[0] @ self._unit[j]

@@ -27,7 +27,7 @@ def trimmed(residuals: Floats, basis: Basis, plain: Basis) -> tuple[Floats, np.n
         cut = unit[irregular].clip(-_OUTLYING * usual, _OUTLYING * usual)
         unit[irregular] = _unit_length(basis.without(cut))
     if 1 < plain.rank < basis.n:
-        sizes -= sizes.mean(axis=1, keepdims=True)
+        sizes -= sizes.sum(axis=1, keepdims=True) / basis.n
         explained = plain.explained(lambda chunk: sizes[:, chunk.rows], len(sizes))
         shares = explained / (np.vecdot(sizes, sizes) + 1e-12)
         irregular |= of_terms(shares, plain.rank - 1, basis.n - 1) > _UNEVEN

@@ -126,11 +126,11 @@ def _grouping(factors: list[Integers], n: int, spare: int) -> tuple[Integers, li
 
 def _views(values: Floats, role: Role) -> list[Variable]:
     """The ways to look at one numeric column. The first is the column as it stands."""
-    plain, tamed = standardised_and_tamed(values)
+    distinct = np.unique(values)
+    plain, tamed = standardised_and_tamed(values, distinct)
     views: list[Variable] = [Polynomials.of(plain if tamed is None else tamed, role)]
     if tamed is not None:
         views.insert(0, Polynomials.of(plain, "extra" if role == "column" else "inert", highest=3))
-    distinct = np.unique(values)
     if role != "inert" and len(distinct) in _FEW_VALUES and 5 * len(distinct) <= 2 * len(values):
         views.append(Levels.of(distinct.searchsorted(values), "view"))
     return views

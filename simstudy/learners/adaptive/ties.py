@@ -46,7 +46,8 @@ def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.n
 
 def reading_step(values: Floats) -> float:
     """The unit that the values were rounded to, or next to nothing if they were not."""
-    gaps = np.diff(np.unique(values))
+    ordered = np.sort(values)
+    gaps = (ordered[1:] - ordered[:-1])[ordered[1:] > ordered[:-1]]
     return float(np.partition(gaps, len(gaps) // 10)[len(gaps) // 10]) if len(gaps) else 0.0
 
 

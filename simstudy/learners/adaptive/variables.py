@@ -71,7 +71,7 @@ class Polynomials:
         toll: float = 0.0,
         direction: Direction | None = None,
     ) -> "Polynomials":
-        n, order = len(values), np.argsort(values)
+        n, order = len(values), values.argsort()
         picks, weights = _crowded_picks(n)
         degree = max(min(highest, n // 5, round(4 * n ** (1 / 3))), 2)
         recurrence = _recurrence(values[order[picks]], weights, degree)
@@ -155,15 +155,17 @@ def _table_layout(terms: Terms) -> tuple[list[tuple[int, int, int]], Integers]:
     for position, last in needed.items():
         starts[position], stop = stop, stop + last + 1
         spans.append((position, starts[position], stop))
-    factors = np.zeros((len(terms), max([1, *map(len, terms)])), np.int64)
+    factors = np.zeros((len(terms), max([2, *map(len, terms)])), np.int64)
     for row, term in zip(factors, terms, strict=True):
         row[: len(term)] = [starts[position] + piece for position, piece in term]
     return spans, factors
 
 
-def standardised_and_tamed(values: Floats) -> tuple[Floats, Floats | None]:
-    """The values without their units, and with any long tail pulled in, which polynomials need."""
-    distinct = np.unique(values)
+def standardised_and_tamed(values: Floats, distinct: Floats) -> tuple[Floats, Floats | None]:
+    """The values without their units, and with any long tail pulled in, which polynomials need.
+
+    `distinct` has each of them once, in order.
+    """
     middle = _middle(distinct)
     scale = _middle(np.sort(np.abs(distinct - middle))) or 1.0
     plain, distinct = (values - middle) / scale, (distinct - middle) / scale
@@ -217,8 +219,9 @@ def _recurrence(points: Floats, weights: Floats, degree: int) -> Floats:
         if square < 1e-12:
             return steps[:k]
         norm = sqrt(square)
+        scale = 1 / norm
         for i in range(len(points)):
-            before[i] /= norm
+            before[i] *= scale
         steps[k, 0], steps[k, 1] = centre, norm
         before, now = now, before
     return steps
@@ -238,10 +241,10 @@ def _write_polynomials(points: Floats, steps: Floats, pieces: Floats) -> None:
 def _products(table: Floats, factors: Integers) -> Floats:
     products = np.empty((len(factors), table.shape[1]))
     for term in range(len(factors)):
-        product, first = products[term], table[factors[term, 0]]
+        product, first, second = products[term], table[factors[term, 0]], table[factors[term, 1]]
         for i in range(len(product)):
-            product[i] = first[i]
-        for row in factors[term, 1:]:
+            product[i] = first[i] * second[i]
+        for row in factors[term, 2:]:
             if row:
                 factor = table[row]
                 for i in range(len(product)):

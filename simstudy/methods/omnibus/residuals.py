@@ -9,10 +9,10 @@ against a score of residuals.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import accumulate, combinations
+from math import sqrt
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
@@ -148,7 +148,7 @@ def _fill(
 
 
 def _at_mean_one(values: Floats) -> Floats:
-    means = values.mean(axis=1, keepdims=True)
+    means = values.sum(axis=1, keepdims=True) / values.shape[1]
     return values / np.where(means > 0, means, 1)
 
 
@@ -230,19 +230,23 @@ class _Signal:
     @cached_property
     def _families(self) -> dict[int, Floats]:
         """Each is (degrees, features, n)."""
-        cells, n = self.ranked.cells, len(self.values)
+        cells = self.ranked.cells
         found = {
             family: _at_unit_size(_polynomials(cells, FAMILIES[family], top))[:, None]
             for family, top in _DEGREES.items()
         }
         found |= {AS_RECORDED: self.ranked.recorded[:1, None], SINES: self._sines()}
-        for family, values in found.items():
-            found[family] = self.fit.without_z(values.reshape(-1, n)).reshape(values.shape)
-        for family, along in ((ALONG_Z, self.z.lines), (ALONG_CURVES, self.z.curves)):
-            products = found[WAVES][:2] * along
-            if len(along):
-                products = self.fit.without_z(products.reshape(-1, n)).reshape(products.shape)
-            found[family] = products
+        found = self._without_z(found)
+        along = {ALONG_Z: self.z.lines, ALONG_CURVES: self.z.curves}
+        return found | self._without_z({key: found[WAVES][:2] * z for key, z in along.items()})
+
+    def _without_z(self, families: dict[int, Floats]) -> dict[int, Floats]:
+        """All in one regression, since each passes over the whole basis twice."""
+        blocks = [values.reshape(-1, len(self.values)) for values in families.values()]
+        left, start, found = self.fit.without_z(np.concatenate(blocks)), 0, {}
+        for (family, values), block in zip(families.items(), blocks, strict=True):
+            found[family] = left[start : start + len(block)].reshape(values.shape)
+            start += len(block)
         return found
 
     def _sines(self) -> Floats:
@@ -262,16 +266,19 @@ class _Signal:
 
 def _without_trend(scores: Floats, fitted: Floats) -> Floats:
     """Less a smooth curve in the variable's fitted mean, which carries most of what Z does."""
-    centred = fitted - fitted.mean()
-    if np.ptp(fitted) <= 1e-9 * np.abs(fitted).max():
+    n, low, high = len(fitted), fitted.min(), fitted.max()
+    if high - low <= 1e-9 * max(high, -low):
         return scores
-    degree = min(int(len(fitted) ** 0.25), _MOST_TREND_DEGREE)
-    curves = chebvander(np.tanh(centred / (2.5 * np.abs(centred).mean())), degree).T
+    centred = fitted - fitted.sum() / n
+    curves = np.ones((min(int(n**0.25), _MOST_TREND_DEGREE) + 1, n))
+    curves[1] = np.tanh(centred * (n / (2.5 * np.abs(centred).sum())))
+    for k in range(2, len(curves)):  # Chebyshev's polynomials
+        curves[k] = 2 * curves[1] * curves[k - 1] - curves[k - 2]
     return scores - np.linalg.lstsq(curves @ curves.T, curves @ scores.T, rcond=1e-9)[0].T @ curves
 
 
 def _harmonics(angles: Floats) -> NDArray[np.complex128]:
-    return np.cumprod(np.broadcast_to(np.exp(1j * angles), (_HARMONICS, len(angles))), axis=0)
+    return np.array([*accumulate([np.exp(1j * angles)] * _HARMONICS, np.multiply)])
 
 
 def _cells(values: Floats) -> Cells:
@@ -286,7 +293,8 @@ def _polynomials(cells: Cells, nodes: Floats, degree: int) -> Floats:
 
 
 def _at_unit_size(polynomials: Floats) -> Floats:
-    return polynomials / (polynomials[0].std() or 1)
+    line = polynomials[0]  # its mean is 0
+    return polynomials / (sqrt(line @ line / len(line)) or 1)
 
 
 def _waves(values: Floats, degree: int) -> Floats:

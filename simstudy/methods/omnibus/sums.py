@@ -271,14 +271,13 @@ def fill_residual_sums(
     products, grams, weights = np.zeros((count, k)), np.zeros((count, k, k)), np.zeros(count)
     leverages = np.zeros(n)
     for row in range(n):
-        group = groups[row]
-        weights[group] += 1
-        for i in range(k):
-            feature = features[i, row]
-            products[group, i] += feature * score[row]
-            leverages[row] += feature * feature
-            for j in range(i + 1):
-                grams[group, i, j] += feature * spreads[row] * features[j, row]
+        weights[groups[row]] += 1
+    for i in range(k):
+        for row in range(n):
+            leverages[row] += features[i, row] ** 2
+        _add_products(features[i], score, None, groups, products[:, i])
+        for j in range(i + 1):
+            _add_products(features[i], features[j], spreads[None], groups, grams[:, i, j])
     statistic = mean = squares = cubes = 0.0
     for group in range(count):
         weight = weights[group] = 1 / (weights[group] + _HALF_WEIGHT) if mode == EVENLY else 1.0
@@ -298,6 +297,21 @@ def fill_residual_sums(
         x_shape[0], x_shape[1] = fourth * (terms / even) ** 2, sixth * (terms / even) ** 3
         _add_group(n, terms, x_shape, y_shape, statistic * min(mean / even, 1), w, BY_SIZE, sums)
         sums[3] += 8 * (cubes - terms * w**3)
+
+
+@vector_kernel
+def _add_products(
+    a: Floats, b: Floats, weights: Floats | None, groups: Integers, totals: Floats
+) -> None:
+    """Add them to each group's total. For one group the loop takes several rows at a time."""
+    if len(totals) == 1:
+        total = 0.0
+        for row in range(len(a)):
+            total += a[row] * b[row] * _weight(weights, row)
+        totals[0] += total
+    else:
+        for row in range(len(a)):
+            totals[groups[row]] += a[row] * b[row] * _weight(weights, row)
 
 
 @vector_kernel
