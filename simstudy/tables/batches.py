@@ -9,29 +9,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats
+from simstudy.core.data import FEWEST_CLUSTERS, Floats
 from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.sorting import SHORTEST_HOLD
 from simstudy.tables.table import Table
 
-_FEWEST_BATCHES = 6
 # Likeness between neighbouring batches, in the outcome times a signal, that does little harm.
 _HARMLESS = 0.06
+_FOLLOWING = 0.3  # likeness between neighbouring batches that marks a slow drift
 _PLAIN = 2.0  # standard errors
+_NEAR = 3  # rows
 
 
 def with_batches(table: Table, overrule: str) -> Table | None:
     """With the runs of equal settings for clusters, unless the outcome is a series through them."""
     signals = table.formula.signals
     runs = _runs(table.frame[list(signals)]) if table.cluster is None else None
-    if runs is None or runs[-1] + 1 < _FEWEST_BATCHES:
+    if runs is None or runs[-1] + 1 < FEWEST_CLUSTERS:
         return None
     data = table.data_with_gaps(signals)
     left = np.nan_to_num([available_residuals(data, values) for values in (data.y, *data.x)])
     outcome, *others = (_likeness(values, runs) for values in left)
-    if outcome * max(others) > _HARMLESS or _drifts_within(left[0], runs):
+    if outcome * max(others) > _HARMLESS or _is_a_series(left, runs):
         return None
     note = (
         f"Runs of rows with one value of {listed(signals, 4)} are alike in {table.formula.outcome}"
@@ -59,9 +60,19 @@ def _likeness(values: Floats, runs: np.ndarray) -> float:
     return max(float(means[1:] @ means[:-1] / (means @ means or 1) + 1 / len(means)), 0)
 
 
-def _drifts_within(values: Floats, runs: np.ndarray) -> bool:
-    """Whether neighbours are more alike than other rows of their run, which a filter can use."""
-    left, inside = values - group_means(values, runs), np.diff(runs) == 0
-    variance = left @ left / inside.sum()
-    steps = np.mean(np.diff(left)[inside] ** 2) / 2
-    return bool(variance - steps > _PLAIN * variance / np.sqrt(inside.sum()))
+def _is_a_series(variables: Floats, runs: np.ndarray) -> bool:
+    """Whether the outcome, which comes first, drifts within the runs in a way a filter can use.
+
+    Neighbouring batches with one setting also make a run uneven. But they do so by rare jumps,
+    which hardly part rows that are near, and they leave each run unlike the next.
+    """
+    y, inside = variables[0], np.diff(runs) == 0
+    left, steps = y - group_means(y, runs), np.mean(np.diff(y)[inside] ** 2) / 2
+    error = _PLAIN / np.sqrt(inside.sum())
+    if steps >= (1 - error) * (left @ left) / inside.sum():
+        return False
+    longer = (y[_NEAR:] - y[:-_NEAR])[runs[_NEAR:] == runs[:-_NEAR]]
+    if steps * len(longer) < (1 - np.sqrt(2) * error) * (longer @ longer) / 2:
+        return True
+    slopes = np.linalg.lstsq(variables[1:].T, y)[0]
+    return _likeness(y - slopes @ variables[1:], runs) > _FOLLOWING

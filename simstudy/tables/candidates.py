@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
@@ -74,8 +75,14 @@ def _in_order(values: pd.Series) -> bool:
     return values.is_monotonic_increasing or values.is_monotonic_decreasing
 
 
-def column_sorted_by(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Series | None:
-    """A measurement or a factor by which the table is sorted. Running numbers are not one."""
+def column_sorted_by(
+    sheet: Sheet, names: list[str], rows: pd.Index, after: pd.Series | None = None
+) -> pd.Series | None:
+    """A measurement or a factor by which the table is sorted, perhaps `after` another column.
+
+    Running numbers are not one.
+    """
+    ties = np.zeros(len(rows), np.int64) if after is None else pd.factorize(after)[0]
     for name in names:
         if (column := column_if_readable(sheet.cells[name], sheet.decimal)) is None:
             continue
@@ -84,11 +91,12 @@ def column_sorted_by(sheet: Sheet, names: list[str], rows: pd.Index) -> pd.Serie
             continue
         if column.dtype == "category":
             runs = 1 + np.count_nonzero(np.diff(column.cat.codes))
-            if 1 < runs == column.nunique() < _UNNAMED_CLUSTERS:
+            second = is_sorted_within(column.cat.codes.to_numpy(float), ties)
+            if 1 < column.nunique() < _UNNAMED_CLUSTERS and (runs == column.nunique() or second):
                 return column.cat.remove_unused_categories()
-        elif _in_order(column):
-            steps = np.abs(np.diff(column))
-            if steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
+        elif (first := _in_order(column)) or is_sorted_within(column.to_numpy(float), ties):
+            steps = np.abs(np.diff(column))[first | (np.diff(ties) == 0)]
+            if len(steps) and steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
                 return column
     return None
 

@@ -10,6 +10,7 @@ import pandas as pd
 from simstudy.core.formula import as_term
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
+from simstudy.learners.dependence.designs import is_held
 from simstudy.tables.batches import with_batches
 from simstudy.tables.calendars import with_calendar
 from simstudy.tables.candidates import (
@@ -89,7 +90,8 @@ def _with_structure(
         if found.time == ROW_ORDER and not ordered:
             found = replace(found, time=None) if found.cluster in clusters else Found()
         taken = [*times, *(clusters if found.cluster else ())]
-        if found.time == ROW_ORDER and (given := _given_its_order(table, sheet, taken)):
+        sharing = [portion[j] for j in found.signals]
+        if found.time == ROW_ORDER and (given := _given_its_order(table, sheet, taken, sharing[0])):
             # Sorting makes neighbours alike in all that goes with the column that was sorted by.
             # It may have gone on by further columns, so what is left must be beyond doubt.
             beyond = look(given, portion)
@@ -127,12 +129,18 @@ def _look(
     )
 
 
-def _given_its_order(table: Table, sheet: Sheet, taken: list[str]) -> Table | None:
-    """The table with one more condition: the column outside the formula by which it is sorted."""
+def _given_its_order(table: Table, sheet: Sheet, taken: list[str], signal: str) -> Table | None:
+    """With one more condition: an unused column by which it is sorted, perhaps after `signal`."""
     unused = _other_columns(sheet, {*table.formula.names, *taken})
-    if (key := column_sorted_by(sheet, unused, table.frame.index)) is None:
+    if (key := column_sorted_by(sheet, unused, table.frame.index, _held(table, signal))) is None:
         return None
     return table.with_condition(str(key.name), key)
+
+
+def _held(table: Table, signal: str) -> pd.Series | None:
+    """Among the few rows that tie by chance, any column may seem to be in order."""
+    column = table.frame[signal]
+    return column if is_held(pd.factorize(column)[0].astype(float)) else None
 
 
 def _other_columns(sheet: Sheet, taken: set[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dependent_data import autoregression
 
 from simstudy import analyze, scenarios
 
@@ -48,3 +49,63 @@ def test_gaps_and_a_second_setting_do_not_hide_the_batches():
     table.loc[[5, 33, 78], "heat"] = np.nan
     found = analyze(table.drop(columns="batch"), "y ~ heat + supplier | 1")
     assert any("the 14 runs are tested as batches" in note for note in found.notes)
+
+
+def found_in(tables, words="are alike in"):
+    notes = (analyze(table, "y ~ x | 1", "gcm").notes for table in tables)
+    return sum(any(words in note for note in own) for own in notes)
+
+
+def held(seed, settings, length, noise):
+    rng, x = np.random.default_rng(seed), np.repeat(settings, length).astype(float)
+    return pd.DataFrame({"x": x, "y": noise(rng, x)})
+
+
+@pytest.mark.parametrize(("values", "length", "memory"), [(12, 9, 0.8), (40, 5, 0.8), (2, 50, 0.5)])
+def test_a_drift_beside_a_signal_that_only_rises_is_not_taken_for_sorting(values, length, memory):
+    def drift(rng, x):
+        return autoregression(memory)(rng, x.shape)
+
+    assert found_in(held(seed, range(values), length, drift) for seed in range(8)) >= 7
+
+
+@pytest.mark.parametrize("link", [lambda x: x / 5, np.sin, lambda x: 3 * (x > 7)])
+def test_independent_rows_that_are_sorted_by_such_a_signal_show_nothing(link):
+    def linked(rng, x):
+        return link(x) + rng.normal(size=len(x)) * (1 + x / 10)
+
+    assert found_in(held(seed, range(15), 12, linked) for seed in range(10)) <= 1
+
+
+@pytest.mark.parametrize("second", ["age", "sex"])
+def test_nor_do_they_if_its_ties_are_sorted_by_a_column_outside_the_formula(second):
+    rng = np.random.default_rng(1)
+    x, age, male = rng.integers(12, size=300), rng.normal(size=300), rng.random(300) < 0.5
+    y = x / 5 + age + 2 * male + rng.normal(size=300)
+    table = pd.DataFrame({"x": x, "y": y, "age": age, "sex": np.where(male, "m", "f")})
+    assert not found_in([table.sort_values(["x", second])])
+
+
+def test_neighbouring_batches_that_share_a_setting_are_not_taken_for_a_series():
+    def levels(rng, x):
+        return 0.7 * rng.normal(size=12).repeat(20) + rng.normal(size=240)
+
+    settings = [0, 0, 1, 0, 1, 1, 1, 0, 0, 1, 0, 0]
+    assert found_in((held(seed, settings, 20, levels) for seed in range(10)), "as batches") >= 8
+
+
+def test_a_drift_is_found_within_the_cells_of_a_factorial():
+    row, found = np.arange(96), 0
+    for seed in range(8):
+        y = autoregression(0.6)(np.random.default_rng(seed), row.shape)
+        table = pd.DataFrame({"y": y, "a": row // 12 % 2, "b": row // 24 % 2, "c": row // 48})
+        found += bool(analyze(table, "y ~ a + b + c | 1", "gcm").notes)
+    assert found == 8
+
+
+def test_a_signal_that_takes_turns_is_never_returned_as_the_cluster():
+    """With this noise, the levels of the first signal look like series of their own."""
+    row, noise = np.arange(320), np.random.default_rng([2325099958, 58]).normal(size=320)
+    table = pd.DataFrame({"a": row % 4, "b": row // 4 % 2, "c": row // 8 % 5})
+    table["y"] = noise + 0.25 * ((table - table.mean()) / table.std(ddof=0)).sum(axis=1)
+    assert analyze(table, "y ~ a + b + c | 1", "gcm").signal.tolist() == ["a", "b", "c"]

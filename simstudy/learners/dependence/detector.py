@@ -7,8 +7,8 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats, Integers
 from simstudy.core.signals import with_only_signals
-from simstudy.learners.dependence.designs import effects_of, is_set_in_blocks
-from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, Shown
+from simstudy.learners.dependence.designs import effects_of, is_held, is_set_in_blocks
+from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
 from simstudy.learners.dependence.measures import available_residuals
 
 _FEWEST_FOUND = 6
@@ -43,6 +43,22 @@ def find_dependence(
     a negative code in a cluster.
     """
     times, clusters = times or {}, clusters or {}
+    return _beyond_design(data, times, clusters) or _under_held_signals(data, clusters)
+
+
+def _under_held_signals(data: Data, clusters: Mapping[str, Integers]) -> Found:
+    """Such signals look like sorting or a design, and even a faint drift misleads their tests."""
+    usable = _examined(data)
+    if data.dependent or usable.sum() < FEWEST_EXAMINED or not any(map(is_held, data.x)):
+        return Found()
+    groupings = [codes[usable] for codes in clusters.values()]
+    shown = Examination(data.rows(usable), groupings).under_held_signals()
+    return Found(ROW_ORDER, None, shown.signals, shown.certain) if shown else Found()
+
+
+def _beyond_design(
+    data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]
+) -> Found:
     found = _find(data, times, clusters)
     if found.time is None or found.cluster in clusters:
         return found
@@ -56,6 +72,8 @@ def find_dependence(
         return Found()
     if turning.any():
         found = _find(_given_signals(data, turning), times, clusters)
+        if found.cluster in data.layout.signal_names and found.cluster not in clusters:
+            found = replace(found, cluster=None)  # it is a factor for this search only
         return replace(found, signals=tuple(np.flatnonzero(~turning)[[*found.signals]].tolist()))
     return found
 

@@ -15,6 +15,12 @@ from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
 from simstudy.learners.dependence import evidence
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.autoregression import MOST_LAGS
+from simstudy.learners.dependence.designs import (
+    chance_of_batches,
+    chance_of_drift,
+    is_held,
+    is_set_in_blocks,
+)
 from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.measures import available_residuals
@@ -24,6 +30,7 @@ from simstudy.learners.dependence.sorting import (
     in_one_run_each,
     is_smooth,
     is_sorted,
+    is_sorted_within,
     sorting_key,
     steps_within,
 )
@@ -38,6 +45,7 @@ FEWEST_EXAMINED = 16
 _FEW_VALUES = 10
 _FAIR_SHARE = 0.1
 _FEWEST_IN_A_CELL = 3
+_BEYOND_A_LINK = 0.01  # a level of significance, and so the power that a sorted table may lose
 
 
 @dataclass(frozen=True)
@@ -96,6 +104,24 @@ class Examination:
             default=None,
         )
         return (name, options[name]) if name is not None and options[name] else (None, Shown())
+
+    def under_held_signals(self) -> Shown:
+        """Whether the outcome drifts, or differs by batch, more than a link to them explains."""
+        data = self.data
+        held = [j for j, x in enumerate(data.x) if is_held(x) and not self._written_out(j)]
+        if not held or 0 in self._sorted:
+            return Shown()
+        columns = [*data.x, *data.z]
+        settings = np.array([c for c in columns if is_held(c) or is_set_in_blocks(c)])
+        known = ~np.isnan(settings).any(axis=0)
+        if known.sum() < FEWEST_EXAMINED:
+            return Shown()
+        cells = np.unique(settings[:, known], axis=1, return_inverse=True)[1].ravel()
+        if any(is_sorted_within(column[known], cells) for column in (data.y, *columns)):
+            return Shown()
+        chance = chance_of_drift(self.scores[self.owners == 0][::2, known], cells)
+        chance = min(chance, chance_of_batches(self.residuals[0, known], settings[:, known], cells))
+        return Shown(_CLEAR, tuple(held), chance < 1e-3) if chance <= _BEYOND_A_LINK else Shown()
 
     def is_cut_from_one_series(self, codes: Integers, time: Floats) -> bool:
         """Whether the clusters follow one another, each going on where the last left off."""

@@ -16,16 +16,14 @@ SHORTEST_HOLD = 3
 def is_sorted(values: Floats, groupings: list[Integers]) -> bool:
     """Whether the values only rise or only fall: overall, in some groups, or in a few long runs."""
     known = ~np.isnan(values)
-    values = values[known]
-    if _runs_one_way(np.diff(values)):
-        return True
-    for codes in (codes[known] for codes in groupings):
-        order = np.argsort(codes, kind="stable")
-        inside = np.diff(codes[order]) == 0
-        steps = np.diff(values[order])[inside]
-        if len(steps) >= _FEWEST_STEPS and (steps > 0).any() != (steps < 0).any():
-            return True
-    return False
+    return _runs_one_way(np.diff(values[known])) or any(
+        is_sorted_within(values, codes) for codes in groupings
+    )
+
+
+def is_sorted_within(values: Floats, groups: Integers) -> bool:
+    steps = steps_within(values[None], groups)[0]
+    return bool(len(steps) >= _FEWEST_STEPS and (steps > 0).any() != (steps < 0).any())
 
 
 def in_one_run_each(values: Floats) -> bool:
