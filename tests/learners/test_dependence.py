@@ -172,6 +172,22 @@ def test_a_setting_that_changed_once_and_running_totals_are_not_taken_for_sortin
     assert find_dependence(table(*rng.random((2, 400)).cumsum(axis=1))).time == ROW_ORDER
 
 
+@pytest.mark.parametrize("link", [lambda x: 100 * x, lambda x: 50 * np.exp(x), np.sin])
+@pytest.mark.parametrize("noise", [1e-6, 0.1, 1])
+def test_a_steep_link_along_an_even_grid_shows_nothing(rng, link, noise):
+    x = np.linspace(0, 3, 80)
+    found = usual(lambda: find_dependence(table(x, link(x) + noise * rng.normal(size=80))), 10)
+    assert found == (None, None)
+
+
+def test_a_signal_that_only_rises_does_not_hide_a_drift(rng):
+    def search():
+        return find_dependence(table(rng.exponential(size=400).cumsum(), weak(rng, (400,))))
+
+    weak = SERIES["AR 0.5"]
+    assert usual(search) == (ROW_ORDER, None)
+
+
 def test_a_date_is_found_in_shuffled_rows(rng):
     def search():
         order = rng.permutation(400)

@@ -33,6 +33,7 @@ from simstudy.learners.dependence.sorting import (
     is_sorted_within,
     sorting_key,
     steps_within,
+    wanders,
 )
 
 ROW_ORDER = "row order"
@@ -219,7 +220,11 @@ class Examination:
         unsorted = [i for i, j in enumerate((0, signal + 1)) if j not in self._sorted]
         for groups in (np.zeros(self.data.n, np.int64), self.data.groups):
             steps = steps_within(pair, groups)
-            if all(map(is_smooth, steps[unsorted])) if unsorted else grow_apart(steps):
+            if len(unsorted) == 1:
+                moves = wanders(steps[unsorted[0]], steps[1 - unsorted[0]])
+            else:
+                moves = all(map(is_smooth, steps)) if unsorted else grow_apart(steps)
+            if moves:
                 return True
         return False
 
