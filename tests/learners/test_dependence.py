@@ -188,6 +188,17 @@ def test_a_signal_that_only_rises_does_not_hide_a_drift(rng):
     assert usual(search) == (ROW_ORDER, None)
 
 
+@pytest.mark.parametrize(("noise", "time"), [(SERIES["independent"], None), (AR, ROW_ORDER)])
+def test_a_factorial_that_is_repeated_whole_is_a_series_only_if_it_drifts(rng, noise, time):
+    cells = np.arange(320) % 40
+    settings = np.array(np.unravel_index(cells, (5, 2, 4)))
+
+    def search():
+        return find_dependence(table(settings, rng.normal(size=40)[cells] + noise(rng, (320,))))
+
+    assert usual(search, 10) == (time, None)
+
+
 def test_a_date_is_found_in_shuffled_rows(rng):
     def search():
         order = rng.permutation(400)

@@ -14,6 +14,7 @@ from simstudy.learners.dependence.sorting import SHORTEST_HOLD, is_sorted
 _MOST_LEVELS = 10
 _UNEVEN = 0.25  # the share by which a block may be longer or shorter, as rows get lost
 _MOST_CROSSED = 5
+_REPEATED = 1.8  # runs for each cell, which is under 2 as rows get lost
 _PLAIN_BEND = 0.01  # a level of significance
 _FEWEST_CHANGES = 8
 _MOSTLY_NEW = 0.75  # the share of runs whose setting has not come before
@@ -96,6 +97,13 @@ def is_set_in_blocks(values: Floats) -> bool:
     usual = np.median(lengths)
     even = np.all(np.abs(lengths - usual) <= _UNEVEN * usual)
     return bool(even) and 1 < len(np.unique(values)) <= _MOST_LEVELS
+
+
+def repeated_cells(settings: Floats) -> Integers | None:
+    """Each row's combination of two or more settings, if the design is gone through again."""
+    cells = np.unique(np.nan_to_num(settings), axis=1, return_inverse=True)[1].ravel()
+    again = len(_block_lengths(cells.astype(float))) >= _REPEATED * (cells.max() + 1)
+    return cells if again and len(settings) > 1 else None
 
 
 def effects_of(settings: Floats, outcome: Floats) -> Floats:

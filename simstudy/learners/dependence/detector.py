@@ -7,13 +7,21 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats, Integers
 from simstudy.core.signals import with_only_signals
-from simstudy.learners.dependence.designs import effects_of, is_held, is_set_in_blocks
+from simstudy.learners.dependence.designs import (
+    chance_of_drift,
+    effects_of,
+    is_held,
+    is_set_in_blocks,
+    repeated_cells,
+)
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
 from simstudy.learners.dependence.measures import available_residuals
+from simstudy.learners.dependence.scores import rank_scores
 
 _FEWEST_FOUND = 6
 _MOST_ROWS = 100_000
 _LONGEST_TURN = 7
+_DRIFT_BY_CHANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,9 @@ def _is_the_design(
     settings = [j for j, values in enumerate(data.x) if is_set_in_blocks(values[order])]
     if not {*found.signals} <= {*settings} or data.layout.outcome.classes > 2:
         return False
+    if (cells := repeated_cells(data.x[settings][:, order])) is not None:
+        left = available_residuals(data, data.y)[order]
+        return chance_of_drift(rank_scores(left, data.y[order])[:1], cells) > _DRIFT_BY_CHANCE
     terms = effects_of(data.x[settings][:, order], data.y[order])
     terms = terms[:, np.argsort(np.arange(data.n)[order])]
     left, *parts = np.nan_to_num([available_residuals(data, row) for row in (data.y, *terms)])
