@@ -18,6 +18,13 @@ _NEAR_EASTER, _NEAR_THANKSGIVING = (-52, 64), (-7, 14)
 _OPEN = 0.6  # the share of days that a table has if it leaves out only those when it was closed
 _MOON_SLACK = 2  # steps by which a sighting of the moon, or a rule about weekdays, may move a feast
 _MOST_PLACES = 2**21  # in all versions of a part, so that a long series gets fewer of those
+_FEW_HOURS = 6
+# Clocks change after so many whole months of a year, and so many further Sundays after the next.
+_SUMMER_TIMES = {
+    "European": ((3, -1), (10, -1)),
+    "American": ((2, 1), (10, 0)),
+    "Australian": ((9, 0), (3, 0)),
+}
 _IN_A_YEAR = {"quarter": 4, "month": 12, "week": 52}
 
 
@@ -27,7 +34,25 @@ def whole_parts(dates: pd.Series) -> Iterator[tuple[str, pd.Series]]:
     yield f"the day of the week in {dates.name}", dates.dt.day_of_week
     yield f"the day of the month in {dates.name}", day.where(day <= _MID_MONTH, -left)
     yield f"the turn of the month in {dates.name}", (day <= _TURN) + 2 * (left < _TURN)
-    yield f"the hour in {dates.name}", dates.dt.hour
+    yield f"the hour in {dates.name}", (hour := dates.dt.hour)
+    if hour.nunique() > _FEW_HOURS:
+        yield from _on_other_clocks(dates, hour)
+
+
+def _on_other_clocks(dates: pd.Series, hour: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """A log may be kept in UTC while people follow summer time, or the other way about."""
+    days = dates.dt.tz_localize(None).to_numpy("M8[D]")
+    codes, years = pd.factorize(days.astype("M8[Y]").view(int))
+    for region, changes in _SUMMER_TIMES.items():
+        start, stop = (
+            np.busday_offset(years.view("M8[Y]") + np.timedelta64(month, "M"), n, "forward", "Sun")
+            for month, n in changes
+        )
+        summer = (start[codes] <= days) ^ (stop[codes] <= days) ^ (stop < start)[codes]
+        if summer.any() and not summer.all():
+            for word, step in (("forward", 1), ("back", -1)):
+                name = f"the hour in {dates.name}, put {word} during {region} summer time"
+                yield name, (hour + step * summer) % 24
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:

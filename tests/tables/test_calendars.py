@@ -288,6 +288,21 @@ def test_times_with_offsets_from_utc_keep_their_local_hours():
     assert joined(written) == ["the hour in period"] and written.pvalue[0] == typed.pvalue[0]
 
 
+@pytest.mark.parametrize(
+    ("zone", "start", "region"),
+    [
+        ("Europe/Berlin", "2021-03-20", "European"),
+        ("America/Chicago", "2022-10-28", "American"),
+        ("Australia/Sydney", "2023-03-25", "Australian"),
+    ],
+)
+def test_a_log_in_utc_finds_peaks_that_follow_summer_time(zone, start, region):
+    times = pd.date_range(start, periods=400, freq="h", tz=zone)
+    found = analyze(peaking(times.tz_convert("UTC"), times.hour == 8), "y ~ x | 1", "gcm")
+    assert joined(found) == [f"the hour in period, put forward during {region} summer time"]
+    assert found.pvalue[0] > 0.01
+
+
 def test_a_factor_that_was_found_splits_none_of_the_groups():
     group = np.random.default_rng(2).integers(3, size=400)
     table = peaking(DATES, DATES.day_of_week.to_numpy() / 8).assign(group=group)
