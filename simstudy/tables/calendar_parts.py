@@ -51,7 +51,7 @@ def _on_other_clocks(dates: pd.Series, hour: pd.Series) -> Iterator[tuple[str, p
         summer = (start[codes] <= days) ^ (stop[codes] <= days) ^ (stop < start)[codes]
         if summer.any() and not summer.all():
             for word, step in (("forward", 1), ("back", -1)):
-                name = f"the hour in {dates.name}, put {word} during {region} summer time"
+                name = f"the hour in {dates.name} put {word} during {region} summer time"
                 yield name, (hour + step * summer) % 24
 
 

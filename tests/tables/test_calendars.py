@@ -299,7 +299,7 @@ def test_times_with_offsets_from_utc_keep_their_local_hours():
 def test_a_log_in_utc_finds_peaks_that_follow_summer_time(zone, start, region):
     times = pd.date_range(start, periods=400, freq="h", tz=zone)
     found = analyze(peaking(times.tz_convert("UTC"), times.hour == 8), "y ~ x | 1", "gcm")
-    assert joined(found) == [f"the hour in period, put forward during {region} summer time"]
+    assert joined(found) == [f"the hour in period put forward during {region} summer time"]
     assert found.pvalue[0] > 0.01
 
 
