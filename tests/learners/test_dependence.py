@@ -18,6 +18,7 @@ from scipy.linalg import toeplitz
 
 from simstudy.learners.dependence import (
     ROW_ORDER,
+    Course,
     cluster_shares,
     find_dependence,
     persistence,
@@ -197,6 +198,13 @@ def test_a_factorial_that_is_repeated_whole_is_a_series_only_if_it_drifts(rng, n
         return find_dependence(table(settings, rng.normal(size=40)[cells] + noise(rng, (320,))))
 
     assert usual(search, 10) == (time, None)
+
+
+def test_no_cycle_is_fitted_to_a_few_runs_of_a_flag(rng):
+    flag = 1.0 * (ROW % 80 < 5)
+    assert Course(table(flag, 2 * flag + rng.normal(size=400), time=ROW)).shared_cycle() is None
+    x, y = 2 * flag + rng.normal(size=(2, 400))
+    assert Course(table(x, y, time=ROW)).shared_cycle()
 
 
 def test_a_date_is_found_in_shuffled_rows(rng):

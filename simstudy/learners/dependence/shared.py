@@ -31,7 +31,7 @@ _DOUBT = log(4)
 _CLOSE, _APART = 1.0, 2.0
 # Enough to take out a drift, and too few to hide a pattern.
 _LAGS = 3
-_FEWEST_STEPS = 40
+_FEWEST_STEPS, _FEWEST_CHANGES = 40, 20
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
 _SLOW = 0.7  # a correlation between neighbours
@@ -89,7 +89,7 @@ class Course:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
         spared = 1 - np.mean(_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
-        if not (signals := np.flatnonzero(misled & ~spared).tolist()):
+        if not (signals := np.flatnonzero(misled & ~spared & self._changing).tolist()):
             return None
         name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
         return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
@@ -108,7 +108,7 @@ class Course:
         return max(whole, sought, key=gain)
 
     def shared_cycle(self) -> SharedLevels | None:
-        if self._steps is None:
+        if self._steps is None or not self._changing.any():
             return None
         doubt = 0.0 if self.data.dependent else _DOUBT
         normal = self._by_step(apart(without_long_tails(self.news)))
@@ -184,6 +184,12 @@ class Course:
         along = np.abs(self.news[1:] @ pattern) / (np.linalg.norm(pattern) + 1e-9)
         faintly = -log_ndtr(-along) - log(2) > _FAINT + price
         return faintly | (_between(self.news[1:], ordered)[:, 0] > _CLEAR + price)
+
+    @cached_property
+    def _changing(self) -> Mask:
+        """Which signals change so often that no search could fit a pattern to all their changes."""
+        values = self.data.x[:, self.order]
+        return np.count_nonzero(np.abs(np.diff(values)) > 0, axis=1) >= _FEWEST_CHANGES
 
     @cached_property
     def _heights(self) -> Floats:
