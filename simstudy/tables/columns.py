@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from simstudy.support.errors import InputError
 from simstudy.tables.dates import look_like_dates, look_like_durations, read_dates, read_durations
@@ -31,7 +32,7 @@ def read_column(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series:
     if cells.dtype.kind in "fiu":
         return cells.astype(float)
     if cells.dtype.kind in "mM":
-        return cells
+        return _without_arrow(cells)
     if cells.dtype.kind == "b" or isinstance(cells.dtype, pd.CategoricalDtype):
         return read_labels(cells, notes)
     if cells.dtype == object and cells.infer_objects().dtype.kind in "bfiumM":
@@ -51,6 +52,13 @@ def read_column(cells: pd.Series, decimal: str, notes: list[str]) -> pd.Series:
         return _at_rows_of(cells, read_dates(text))
     numbers = _numbers(text, decimal, notes)
     return read_labels(cells, notes) if numbers is None else _at_rows_of(cells, numbers)
+
+
+def _without_arrow(cells: pd.Series) -> pd.Series:
+    """Arrow's dates and durations lack much of the arithmetic that pandas has for its own."""
+    if not isinstance(cells.dtype, pd.ArrowDtype):
+        return cells
+    return pa.array(cells).to_pandas(date_as_object=False).set_axis(cells.index).rename(cells.name)
 
 
 def column_if_readable(cells: pd.Series, decimal: str) -> pd.Series | None:
