@@ -9,7 +9,8 @@ from math import isqrt
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats
+from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.groups import constant_within
 from simstudy.learners.adaptive import ZFit
 from simstudy.learners.dependence.adjustment import MOST_TERMS, Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import Arrangement
@@ -35,19 +36,34 @@ def probed_rows(data: Data) -> Data:
     return data.rows(np.arange(data.n) >= np.floor(bounds[1:] - share * sizes).repeat(sizes))
 
 
+def parts_of_clusters(data: Data) -> list[int]:
+    """The positions of the factors that were found and split the clusters, as runs of days do.
+
+    A slope that differs by their levels cannot be told from dependence within the clusters.
+    """
+    if data.cluster is None:
+        return []
+    found = (i for i in data.layout.categorical_z if data.layout.conditions[i].found)
+    return [i for i in found if constant_within(data.cluster[None], data.z[i]).all()]
+
+
 @dataclass(frozen=True)
 class FilteredScores:
-    """The outcome's `plain` scores, beside a regression on Z and its terms."""
+    """The outcome's `plain` scores, beside a regression on Z and its terms.
+
+    `parts` has the (factors, n) codes of any `parts_of_clusters`.
+    """
 
     adjustment: Adjustment
     fit: ZFit
     plain: Floats
+    parts: Integers
 
     def given(self, fit: ZFit) -> "FilteredScores":
         """The same for a regression that may have gained terms."""
         if fit is self.fit:
             return self
-        return FilteredScores(self.adjustment.for_wider(fit), fit, self.plain)
+        return FilteredScores(self.adjustment.for_wider(fit), fit, self.plain, self.parts)
 
     @cached_property
     def scores(self) -> Floats:
@@ -78,12 +94,23 @@ class FilteredScores:
         expected = found.squares.sum() * np.mean(outcome**2)
         if not expected:
             return filtered[0], 1.0
-        excess = max(found.variance.sum() / expected, 1.0)
+        # A few clusters often agree by chance, and the probes have no t law to allow for that.
+        finer = (_variance_over(codes, filtered[0], outcome) for codes in self.parts)
+        excess = max(found.variance.sum(), expected, *finer) / expected
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
+
+
+def _variance_over(codes: Integers, features: Floats, outcome: Floats) -> float:
+    """Of the features' products with the outcome, if the levels of a factor are independent."""
+    variance = 0.0
+    for feature in features[features.any(axis=1)]:
+        left = outcome - feature * (feature @ outcome) / (feature @ feature)
+        variance += np.sum(np.bincount(codes, feature * left) ** 2)
+    return variance
 
 
 def _worst_case(ratios: Floats, sizes: Floats) -> float:

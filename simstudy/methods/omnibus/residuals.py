@@ -19,7 +19,7 @@ from scipy.special import ndtr
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.learners.adaptive import ZFit, reading_step
 from simstudy.learners.dependence.adjustment import Adjustment
-from simstudy.methods.omnibus.dependent import FilteredScores
+from simstudy.methods.omnibus.dependent import FilteredScores, parts_of_clusters
 from simstudy.methods.omnibus.probes import (
     FAMILIES,
     LEVEL,
@@ -75,7 +75,8 @@ def residual_sums(
     scores = np.vstack([_polynomials(outcome.cells, _RANKS, SKEW + 1), outcome.recorded])
     scores[LEVEL] = _polynomials(outcome.cells, NORMAL_SCORES, 1)
     scores[SKEW] *= not outcome.coarse  # its skew swings between steps, faster than any fit
-    filtered = FilteredScores(adjustment, fit, scores) if adjustment else None
+    parts = data.z[parts_of_clusters(data)].astype(np.int64)
+    filtered = FilteredScores(adjustment, fit, scores, parts) if adjustment else None
     sums = np.zeros((1, len(x), len(plan), 4))
     for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
         if residuals.any() and fit.y.any():
@@ -108,7 +109,8 @@ def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
     With more conditions each row says less of a link's shape, so `auto` spends more on a line.
     """
     together, conditions = np.zeros(data.n, np.int64), max(len(data.z), 1)
-    factors = data.z[data.layout.categorical_z].astype(np.int64)
+    parts = parts_of_clusters(data)
+    factors = data.z[[i for i in data.layout.categorical_z if i not in parts]].astype(np.int64)
     for probe in _FOR_ANY_Z:
         if probe.groups == POOLED:
             share = 1 if probe.kind == STRAIGHT else max(1 / conditions, 0.5)
