@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Integers, Mask
+from simstudy.core.frames import as_days
 from simstudy.learners.dependence import Calendar, Part
 from simstudy.tables import feasts
 from simstudy.tables.accounting import around_period_ends
@@ -19,6 +20,7 @@ _OPEN = 0.6  # the share of days that a table has if it leaves out only those wh
 _MOON_SLACK = 2  # steps by which a sighting of the moon, or a rule about weekdays, may move a feast
 _MOST_PLACES = 2**21  # in all versions of a part, so that a long series gets fewer of those
 _FEW_HOURS = 6
+_MONTHS_FOR_MOONS = 60  # in fewer, the dearer search would hide peaks in fixed months
 # Clocks change after so many whole months of a year, and so many further Sundays after the next.
 _SUMMER_TIMES = {
     "European": ((3, -1), (10, -1)),
@@ -53,6 +55,16 @@ def _on_other_clocks(dates: pd.Series, hour: pd.Series) -> Iterator[tuple[str, p
             for word, step in (("forward", 1), ("back", -1)):
                 name = f"the hour in {dates.name} put {word} during {region} summer time"
                 yield name, (hour + step * summer) % 24
+
+
+def at_one_offset(dates: pd.Series, time: pd.Series) -> Iterator[tuple[str, pd.Series]]:
+    """The hour by the first row's clock, if the log changes its offset from UTC."""
+    written = dates.dt.tz_localize(None)
+    lags = time - as_days(written)
+    minutes = np.rint((lags - lags.iloc[0]) * 24 * 60)
+    if dates.dt.hour.nunique() > _FEW_HOURS and 0 < minutes.abs().max() <= 24 * 60:
+        steady = written + pd.to_timedelta(minutes, "min")
+        yield f"the hour in {dates.name} at one offset from UTC", steady.dt.hour
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:
@@ -125,6 +137,9 @@ def _parts(days: np.ndarray) -> Iterator[Part]:
             yield _in_versions("days of the accounting period", places, _WEEK)
     else:
         yield _part("months of the quarter", days.astype("M8[M]").view(int) % 3)
+        if step <= _MONTH and len(days) >= _MONTHS_FOR_MOONS:
+            # A month holds a feast if its last day comes less than a month after that.
+            yield from _by_moons(_bounds(days, 1)[1] - 1, "months", _MONTH, 0)
     if step < _WEEK - 1:
         yield from _by_weekday(days, years)
         for working in _working_weeks(days):
@@ -142,10 +157,15 @@ def _in_the_year(days: np.ndarray) -> Iterator[Part]:
     ):
         since = (days - feast(years)[own]).view(int)
         yield _part(name, since - first, 2 * _WEEK, (first <= since) & (since <= last))
+    yield from _by_moons(days, "days", _MID_MONTH, _MOON_SLACK)
+
+
+def _by_moons(days: np.ndarray, unit: str, widest: int, slack: int) -> Iterator[Part]:
+    """A mark in the lunar year may always be as wide as Ramadan."""
     lunar = feasts.in_lunar_year(days.view(int))
-    yield _in_versions("days of the lunar year", lunar, _MONTH, _MOON_SLACK)
+    yield _in_versions(f"{unit} of the lunar year", lunar, _MONTH, slack)
     lunisolar = feasts.in_lunisolar_year(days.view(int), _MOST_PLACES // len(days))
-    yield _in_versions("days of the lunisolar year", lunisolar, _MID_MONTH, _MOON_SLACK)
+    yield _in_versions(f"{unit} of the lunisolar year", lunisolar, widest, slack)
 
 
 def _by_weekday(days: np.ndarray, years: bool) -> Iterator[Part]:

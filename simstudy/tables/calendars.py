@@ -20,6 +20,7 @@ from simstudy.learners.dependence import (
 )
 from simstudy.tables.calendar_parts import (
     as_dates,
+    at_one_offset,
     calendar_of_dates,
     calendar_of_places,
     place_in_year,
@@ -35,7 +36,6 @@ from simstudy.tables.weekly import with_weekly_signals
 _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_FACTORS = 4
-_WEEK, _HEAD = 7, 1000  # days, and rows
 _FEWEST_ROWS = 3  # at each level, on average
 
 
@@ -69,22 +69,7 @@ def with_calendar(
     search = partial(on_placed_rows, partial(_with_factors, clocks, groupings, overrule), clocks)
     part = enough_of(table)
     table = table if part is not table and search(part) is part else search(table)
-    return _with_weekdays(table, clocks)
-
-
-def _with_weekdays(table: Table, clocks: list[Clock]) -> Table:
-    """Clusters give a test of their own to a signal that the weekday sets."""
-    few = [name for name in table.formula.signals if table.frame[name][:_HEAD].nunique() <= _WEEK]
-    if not few or table.cluster is not None or table.counts is not None:
-        return table
-    for clock in (clock.at(table.frame.index) for clock in clocks):
-        if clock.written is None or clock.where_known().hasnans:
-            continue
-        if (dates := as_dates(clock.written.ffill())) is None or dates.hasnans:
-            continue
-        if names := _signals_set_by(dates.dt.day_of_week.to_numpy(np.int64), table):
-            return with_weekly_signals(table, names, dates, clock.time)
-    return table
+    return with_weekly_signals(table, clocks)
 
 
 def _with_factors(
@@ -217,7 +202,7 @@ def _read(table: Table, clock: Clock) -> _Source:
         days = dates.dt.tz_localize(None).dt.normalize()
         return _Source(
             clock.name,
-            [*whole_parts(dates)],
+            [*whole_parts(dates), *at_one_offset(dates, clock.time)],
             calendar_of_dates(dates),
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
         )
