@@ -9,6 +9,7 @@ from simstudy import analyze
 from simstudy.learners.dependence.cycles import likeliest_cycle
 from simstudy.learners.dependence.edges import with_fitted_edges
 from simstudy.learners.dependence.rhythms import Period
+from simstudy.scenarios import pilot
 
 DATES = pd.date_range("2023-01-01", periods=400)
 ROW = np.arange(400)
@@ -324,3 +325,69 @@ def test_a_steep_trend_neither_makes_nor_hides_an_effect_of_weekends():
     linked = table.assign(y=table.y + table.weekend)
     without, found = (analyze(rows, "y ~ weekend | 1").pvalue[0] for rows in (table, linked))
     assert without > 0.05 and found < 0.01
+
+
+def weekends(effect, holidays=(), memory=0.8):
+    flag = (DATES.day_of_week > 4) | np.isin(ROW, holidays)
+    noise = lfilter([1], [1, -memory], np.random.default_rng(3).normal(size=400))
+    return pd.DataFrame({"y": effect * flag + noise, "weekend": flag, "date": DATES})
+
+
+@pytest.mark.parametrize("kind", ["timestamp[ns]", "timestamp[s, tz=UTC]", "date32"])
+def test_dates_held_by_arrow_are_read_like_any_others(kind):
+    table = weekends(1)
+    arrow = table.convert_dtypes(dtype_backend="pyarrow").astype({"date": f"{kind}[pyarrow]"})
+    found, plain = (analyze(rows, "y ~ weekend | 1", "gcm") for rows in (arrow, table))
+    assert found.pvalue[0] == plain.pvalue[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_level_for_each_day_of_orders_is_no_effect_of_weekends(seed):
+    rng, day = np.random.default_rng(seed), ROW.repeat(4)
+    table = weekends(0).iloc[day].assign(y=2 * rng.normal(size=400)[day] + rng.normal(size=1600))
+    assert analyze(table, "y ~ weekend | 1", "omnibus").pvalue[0] > 0.05
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        weekends(1).assign(date=DATES.where(ROW != 6)),
+        weekends(1).assign(date=DATES.where(ROW != 6)).sample(frac=1, random_state=1),
+        weekends(1, holidays=[1, 96, 99, 120, 148, 184, 246, 326, 358, 359]),
+        weekends(1).drop(columns="date").assign(day=ROW),
+        weekends(1).drop(columns="date", index=100),
+    ],
+    ids=["an empty date", "shuffled", "holidays", "numbered days", "no time and a lost row"],
+)
+def test_a_weekly_signal_is_known_by_its_own_values(table):
+    found = analyze(table, "y ~ weekend | 1", "gcm")
+    assert "A weekly pattern" in found.notes[-1] and found.pvalue[0] < 0.01
+
+
+@pytest.mark.parametrize("signal", [ROW // 50 % 2, ROW % 2, np.isin(ROW, [7, 14]), ROW % 7])
+def test_held_alternating_and_rare_signals_and_seven_treatments_are_not_weekly(signal):
+    table = weekends(0).drop(columns="date").assign(x=signal)
+    assert not any("weekly" in note for note in analyze(table, "y ~ x | 1", "gcm").notes)
+
+
+def test_a_pilot_keeps_an_outcome_that_wanders_beside_a_weekly_signal():
+    assert (
+        pilot(weekends(0), "y ~ weekend | 1", effect=0).sample(1000).to_frame().y.autocorr() > 0.6
+    )
+
+
+def test_a_log_that_changes_its_offset_keeps_its_hourly_peak():
+    times = pd.date_range("2023-05-10", periods=400, freq="h", tz="UTC")
+    local = times.tz_convert("Europe/Berlin")
+    written = [one.isoformat() for one in (*times[:200], *local[200:])]
+    found = analyze(peaking(times, local.hour == 8).assign(period=written), "y ~ x | 1", "gcm")
+    assert joined(found) == ["the hour in period at one offset from UTC"]
+    assert found.pvalue[0] > 0.01
+
+
+@pytest.mark.parametrize("seasons", [0, 1])
+def test_monthly_rows_find_the_month_of_the_chinese_new_year(seasons):
+    months = pd.date_range("2012-01-01", periods=144, freq="MS")
+    peak = months.month == np.repeat([1, 2, 1, 2, 2, 1, 2, 2, 1, 2, 2, 1], 12)
+    found = analyze(peaking(months, peak + seasons * (ROW[:144] % 3) / 4), "y ~ x | 1", "gcm")
+    assert "lunisolar" in " ".join(found.notes) and found.pvalue[0] > 0.01

@@ -1,10 +1,11 @@
 """Read a pilot's table, and say how far it can be trusted."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, clusters_are_given
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.support.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from simstudy.tables.table import Table
 
 TOO_SMALL = "The pilot is too small to trust"  # opens the notes that qualify an answer
 _TRUSTED_ROWS = 100
@@ -55,7 +59,8 @@ def read_pilot(
 
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
-    table = read_table(source, formula, dependence, missing, encoding).in_rows()
+    read = partial(read_table, source, formula, dependence, missing, encoding)
+    table = (_with_weekly_time(read) if dependence == "auto" else read()).in_rows()
     names = table.formula.signals
     for name in set(needed) - set(names):
         raise unknown("signal", name, names)
@@ -86,6 +91,21 @@ def read_pilot(
     growing = _growing(data, dependence, notes)
     data = _as_codes(data, growing)
     return PilotTable(data, growing, _balanced(data, growing, notes), tuple(notes))
+
+
+def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
+    """Beside a weekly signal `analyze` allows for a wandering outcome, so the pilot keeps that."""
+    from simstudy.tables.weekly import signals_of_few_values
+
+    table = read()
+    if table.dependent or not signals_of_few_values(table):
+        return table
+    searched = read(calendar=True)
+    if searched.stretches is None or searched.time is None:
+        return table
+    table = table.without_gaps(searched.time.reindex(table.frame.index))
+    note = f"{table.formula.outcome} wanders along {searched.time.name}, and simulated data do too."
+    return replace(table, time=searched.time, notes=(*table.notes, note))
 
 
 def _in_order(column: Column, source: Any) -> bool:
