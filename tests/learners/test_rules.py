@@ -6,6 +6,7 @@ from confounding import Confounding
 from hypothesis import given
 from hypothesis import strategies as st
 
+import simstudy
 from simstudy.learners.adaptive import regress_on_z, rules
 from simstudy.learners.adaptive.variables import Levels, Polynomials
 
@@ -85,3 +86,21 @@ def test_a_chessboard_leaves_no_covariance():
         [fit] = regress_on_z(data, data.y, data.x)
         scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(400 - fit.spent))
     assert abs(np.mean(scores)) < 0.4  # polynomials and single steps leave 1.5
+
+
+def test_a_corner_of_a_dozen_rows_is_no_link_and_hides_none():
+    rng = np.random.default_rng(11)
+    z, (u, e) = rng.random((3, 5000)), rng.normal(size=(2, 5000))
+    shift = 8 * (z[0] > 0.95) * (z[1] < 0.05)
+    for slope in (0, 0.1):
+        found = simstudy.test(shift + u, shift + slope * u + e, list(z), method="gcm")
+        assert found.estimate == pytest.approx(np.polyfit(u, slope * u + e, 1)[0], abs=0.005)
+
+
+def test_a_rule_within_one_numbered_group_does_not_leave_the_test_undecided():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        group, (b, c) = rng.integers(10, size=5000), rng.random((2, 5000))
+        shift, (u, e) = 3 * ((group == 7) & (b > 0.8) & (c < 0.3)), rng.normal(size=(2, 5000))
+        found = simstudy.test(shift + u, shift + e, [group, b, c], method="gcm")
+        assert found.estimate == pytest.approx(np.polyfit(u, e, 1)[0], abs=0.01)

@@ -154,6 +154,11 @@ class Branch:
                 return None
         return replace(self, basis=self._with(leaves))
 
+    def restarted_from_rules(self, pair: Floats) -> "Branch | None":
+        """With rules in place of all that was found."""
+        start = replace(self, basis=self.first, proposed=(), moves=0, climbing=True)
+        return replace(start, barred=frozenset()).with_rules(pair, self.first.without(pair))
+
     def as_a_surface(self, pair: Floats, residuals: Floats) -> "Branch | None":
         """With one smooth surface in place of all that was found, if that is the likelier."""
         before, rank = self.additive.without(pair), self.additive.rank

@@ -12,9 +12,10 @@ from math import log
 
 import numpy as np
 
-from simstudy.core.data import Data, Floats, Integers
+from simstudy.core.data import Data, Floats, Integers, Mask
 from simstudy.learners.adaptive import ties
 from simstudy.learners.adaptive.branch import Branch
+from simstudy.learners.adaptive.corners import shared_corner
 from simstudy.learners.adaptive.determined import residuals_or_zeros, zero_if_determined
 from simstudy.learners.adaptive.ladders import LadderName
 from simstudy.learners.adaptive.moves import PLAIN_LEAD, Move, OutOfReach, Round
@@ -29,6 +30,8 @@ _COST_OF_A_CHOICE = 6.0  # degrees of freedom
 _COST_OF_A_CHOSEN_TERM = 0.2
 _LEFT_BY_A_TERM = 0.5  # rows' worth of shared residual
 _MOST_LEFT = 0.3  # standard errors
+_ROWS_FOR_A_RESTART = 2500
+_CORNER, _MOST_CORNERS = "corner of Z ", 3
 _GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
 
 
@@ -103,7 +106,29 @@ def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]
                 fits.append(result)
             else:
                 pending.append(result)
-    return [mended for fit in fits for mended in _with_ties(fit, data, values)]
+    fits = [mended for fit in fits for mended in _with_ties(fit, data, values)]
+    return [mended for fit in fits for mended in _with_corners(fit, data, values)]
+
+
+def _with_corners(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
+    """A signal that shares a corner of Z with the outcome is fitted again, with it as a factor."""
+    kept = np.ones(len(fit.signals), bool)
+    found = sum(column.name.startswith(_CORNER) for column in data.layout.conditions)
+    if data.layout.continuous_z and found < _MOST_CORNERS:
+        for position, signal in enumerate(fit.signals):
+            if (corner := shared_corner(data.z, fit.y, fit.x[position])) is not None:
+                kept[position] = False
+                marked = data.with_factor(f"{_CORNER}{found}", corner.astype(np.int64))
+                (again,) = regress_on_z(marked, values[0], values[[signal + 1]])
+                yield replace(again, signals=fit.signals[[position]])
+    yield from _only(fit, kept)
+
+
+def _only(fit: ZFit, kept: Mask) -> Iterator[ZFit]:
+    if kept.all():
+        yield fit
+    elif kept.any():
+        yield replace(fit, signals=fit.signals[kept], x=fit.x[kept])
 
 
 def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
@@ -122,10 +147,7 @@ def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
             as_factor = data.with_factor(data.layout.conditions[position].name, codes)
             again = regress_on_z(as_factor, values[0], values[signals + 1])
             yield from (replace(found, signals=signals[found.signals]) for found in again)
-    if kept.all():
-        yield fit
-    elif kept.any():
-        yield replace(fit, signals=fit.signals[kept], x=fit.x[kept])
+    yield from _only(fit, kept)
 
 
 def simplest_fit(data: Data, values: Floats) -> ZFit:
@@ -148,6 +170,7 @@ class _Party:
     guide: int = 0
     doubtful: int = 0
     searched: float = 0.0
+    restarted: bool = False
 
     def of_rows(self, rows: list[int]) -> "_Party":
         signals = self.signals[np.array(rows, np.int64) - 1]
@@ -197,7 +220,7 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
                 yield party.of_rows(simple).fit(branch, residuals[[0, *simple]])
             continue
         if isinstance(move, OutOfReach) and move.both:
-            yield party.of_rows(rows).fit(branch, residuals[[0, *rows]], INSEPARABLE)
+            yield from _rescued(branch, party, residuals, rows)
             continue
         guide = leader or party.guide
         further = branch.after(found, move, values[guide], residuals[sorted({0, guide})])
@@ -205,6 +228,19 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
             further = further.looking_along(values[leader])
         going = replace(party.of_rows(rows), guide=min(guide, 1))
         yield further, going if leader else going.in_doubt(further.basis.rank - branch.basis.rank)
+
+
+def _rescued(
+    branch: Branch, party: _Party, residuals: Floats, rows: list[int]
+) -> Iterator[ZFit | tuple[Branch, _Party]]:
+    """Curves chase a sharp rule without end, so a large table starts again from its rules, once."""
+    for row in rows:
+        alone, left = party.of_rows([row]), residuals[[0, row]]
+        hopeful = branch.basis.n >= _ROWS_FOR_A_RESTART and not party.restarted
+        if hopeful and (ruled := branch.restarted_from_rules(alone.values)):
+            yield ruled, replace(alone, guide=0, doubtful=0, restarted=True)
+        else:
+            yield alone.fit(branch, left, INSEPARABLE)
 
 
 def _finished(branch: Branch, party: _Party, residuals: Floats, rows: list[int]) -> Iterator[ZFit]:
