@@ -42,8 +42,8 @@ def _box_around(z: Floats, rows: Integers) -> Mask | None:
         narrow = shares < _NARROW
         choices = narrow.sum() * log(len(z) * count) + (count - len(kept)) * log(count)
         if -(len(kept) - 1) * np.log(shares[narrow]).sum() - choices > _BEYOND_CHANCE:
-            edges = values[narrow][:, kept]
-            inside = (z[narrow].T >= edges.min(axis=1)) & (z[narrow].T <= edges.max(axis=1))
+            sides, edges = z[narrow].T, values[narrow][:, kept]
+            inside = (sides >= edges.min(axis=1)) & (sides <= edges.max(axis=1))
             if len(kept) >= _LEAST_PURITY * np.count_nonzero(box := inside.all(axis=1)):
                 return box
         if len(kept) <= max(_FEWEST_ROWS, 2 * count / 3):
