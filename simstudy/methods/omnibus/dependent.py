@@ -8,6 +8,7 @@ from functools import cached_property
 from math import isqrt
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import constant_within
@@ -23,6 +24,7 @@ MOST_PROBED_ROWS = 200_000
 # Each of Z's terms is filtered too, so many of those allow fewer rows.
 _MOST_VALUES = 6_000_000
 _CLUSTERS_TO_SPARE = 1000
+_PROBE_LEVEL = 0.005  # one-sided: about the share of the level that a probe gets
 
 
 def probed_rows(data: Data) -> Data:
@@ -37,14 +39,13 @@ def probed_rows(data: Data) -> Data:
 
 
 def parts_of_clusters(data: Data) -> list[int]:
-    """The positions of the factors that were found and split the clusters, as runs of days do.
+    """The positions of the factors that split the clusters, as classes do schools.
 
     A slope that differs by their levels cannot be told from dependence within the clusters.
     """
     if data.cluster is None:
         return []
-    found = (i for i in data.layout.categorical_z if data.layout.conditions[i].found)
-    return [i for i in found if constant_within(data.cluster[None], data.z[i]).all()]
+    return [i for i in data.layout.categorical_z if constant_within(data.cluster[None], data.z[i]).all()]
 
 
 @dataclass(frozen=True)
@@ -94,14 +95,20 @@ class FilteredScores:
         expected = found.squares.sum() * np.mean(outcome**2)
         if not expected:
             return filtered[0], 1.0
-        # A few clusters often agree by chance, and the probes have no t law to allow for that.
         finer = (_variance_over(codes, filtered[0], outcome) for codes in self.parts)
-        excess = max(found.variance.sum(), expected, *finer) / expected
+        excess = max(found.variance.sum() * _doubt(where), expected, *finer) / expected
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
+
+
+def _doubt(where: Arrangement) -> float:
+    """A few clusters often agree by chance. The probes have no t law, so this stands in for it."""
+    if not where.clustered:
+        return 1.0
+    return float(stdtrit(where.cluster_counts[0] - 1, _PROBE_LEVEL) / ndtri(_PROBE_LEVEL)) ** 2
 
 
 def _variance_over(codes: Integers, features: Floats, outcome: Floats) -> float:
