@@ -237,6 +237,33 @@ def rankings(rng, shape):
     return np.abs(places % 18 - 9) / 3
 
 
+def beds(rng, shape):
+    values = rng.poisson(8, shape)
+    for i in range(1, shape[-1]):
+        staying = rng.binomial(values[..., i - 1], 0.9)
+        values[..., i] = np.minimum(staying + rng.poisson(0.8, shape[:-1]), 12)
+    return values / 2
+
+
+def shelf_price(rng, shape):
+    return np.rint(2 * autoregression(0.97)(rng, shape)) / 2
+
+
+def river(rng, shape):
+    floods = (rng.random(shape) < 0.05) * rng.pareto(3, shape)
+    return np.log1p(lfilter([8], [1, -0.9], floods)) + 0.1 * rng.normal(size=shape)
+
+
+def returns(rng, shape):
+    return np.exp(0.6 * autoregression(0.95)(rng, shape)) * autoregression(0.2)(rng, shape)
+
+
+def two_machines(rng, shape):
+    """Each drifts by itself, and makes five rows in its turn."""
+    first, second = (autoregression(0.98)(rng, shape) for _ in range(2))
+    return np.where(np.arange(shape[-1]) // 5 % 2, first, second) + 0.5 * rng.normal(size=shape)
+
+
 FURTHER_SERIES = {
     "tool wear, reset every 45": tool_wear,
     "long memory, d = 0.4": long_memory,
@@ -265,14 +292,19 @@ FURTHER_SERIES = {
     "counts with outbreaks": outbreaks,
     "an instrument that warms up": warm_up,
     "field plots, walked up and down": field_plots,
-}
-# These played no part in the choice of the filter, the variance or the searches.
-UNSEEN_SERIES = {
     "a stock that is refilled": stock_level,
     "batteries that age": ageing_batteries,
     "a room with a thermostat": thermostat,
     "a meter that is read monthly": monthly_readings,
     "a place in a chart": rankings,
+}
+# These played no part in the choice of the filter, the variance or the searches.
+UNSEEN_SERIES = {
+    "beds in use on a ward": beds,
+    "a price that is set in whole steps": shelf_price,
+    "a river with floods": river,
+    "returns with calm and wild spells": returns,
+    "two machines that take turns": two_machines,
 }
 # Clusters, the coefficient of variation of their sizes, the treated share and the ICC.
 TRIALS = {

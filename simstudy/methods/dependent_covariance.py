@@ -16,6 +16,7 @@ from simstudy.learners.dependence.adjustment import Adjustment, Weighted
 from simstudy.learners.dependence.switches import lasting
 from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances, agreeing
+from simstudy.methods.drifting_effects import drift_excess
 from simstudy.methods.moments import as_one_group
 from simstudy.methods.pairs import Pairs
 from simstudy.methods.serial_variance import serial_inflation
@@ -137,7 +138,8 @@ class DependentCovariances:
         where, rows = self.adjustment.arrangement, self._filtered.raw
         if where.clustered:
             return 1.0
-        return np.sqrt(serial_inflation(rows.x, rows.y, where, self._weighted.memory.reflections))
+        inflation = serial_inflation(rows.x, rows.y, where, self._weighted.memory.reflections)
+        return np.sqrt(inflation + drift_excess(rows.x, rows.y, self.adjustment.terms))
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:
         """The total's standard error, the interval's reach below and above it, and the p-value."""

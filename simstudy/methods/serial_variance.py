@@ -54,7 +54,7 @@ def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement, reflections: F
     """Only the moments' means form a series. What rows have apart from those counts as it is."""
     y = y[:, None]
     series = [arrangement.moment_scores(values) for values in (x, y)]
-    cosines = [fft.dct(_unit(values), norm="ortho", overwrite_x=True) for values in series]
+    cosines = [*map(_cosines, series)]
     added = _PER_ERROR * (_discord(*cosines, reflections) - _AGREEMENT)
     ratios = _product_spreads(*cosines) * (1 + added.clip(0, _MOST_ADDED))
     if not arrangement.tied:
@@ -64,6 +64,15 @@ def cosine_ratios(x: Floats, y: Floats, arrangement: Arrangement, reflections: F
     between = xx_between * yy_between / count
     within = (xx - xx_between) * (yy - yy_between) / (arrangement.n - count)
     return (within + between * ratios) / (within + between)
+
+
+def plain_ratios(x: Floats, y: Floats) -> Floats:
+    """As `cosine_ratios`, for rows as they come. `y` is (sets, 1, n)."""
+    return _product_spreads(*map(_cosines, (x, y)))
+
+
+def _cosines(values: Floats) -> np.ndarray:
+    return fft.dct(_unit(values), norm="ortho", overwrite_x=True)
 
 
 @vector_kernel

@@ -300,6 +300,23 @@ def test_folds_hold_whole_clusters_or_stretches_of_time():
     assert np.array_equal(folds_for(in_runs, 4, rng), ROW // 50 % 4)
 
 
+@pytest.mark.parametrize("recorded", [lambda v: v > 1, lambda v: np.rint(v).clip(-1, 3), np.exp])
+def test_a_group_whose_lead_drifts_in_both_variables_is_no_link(recorded):
+    rng = np.random.default_rng(1)
+    groups = rng.integers(3, size=(200, 400))
+    x, y = recorded(SERIES["random walk"](rng, (2, 200, 400)) + groups)
+    batch = batch_of(x[:, None], y, groups, time=ROW)
+    assert_at_most(results(methods.gcm(), batch)["pvalue"] <= 0.05, 0.05)
+    assert_at_most(results(methods.omnibus(), batch.sets(0, 30))["pvalue"] <= 0.05, 0.05)
+
+
+def test_classes_within_a_few_schools_do_not_fool_the_probes():
+    rng, classes = np.random.default_rng(1), ROW // 5
+    x, y = rng.normal(size=(2, 80, 80))[..., classes]
+    batch = batch_of(x[:, None], y + rng.normal(size=y.shape), ROW // 40, cluster=ROW // 80)
+    assert_at_most(results(methods.omnibus(), batch)["pvalue"] <= 0.05, 0.04)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
 @pytest.mark.parametrize("method", VALID[:2], ids=str)

@@ -51,7 +51,7 @@ class Adjustment:
         if count > MOST_TERMS or count * arrangement.n > _MOST_VALUES:
             return cls(arrangement, extra[None], fit.groups, extra)
         terms = np.vstack([fit.terms(), extra])[None]
-        return cls(arrangement, _orthonormalising(terms) @ terms, None, extra)
+        return cls(arrangement, orthonormalising(terms) @ terms, None, extra)
 
     def for_wider(self, fit: ZFit) -> "Adjustment":
         """The same for a regression that has gained terms."""
@@ -74,7 +74,7 @@ class Adjustment:
         sets = max(len(trend), len(self.terms))
         parts = [np.broadcast_to(one, (sets, *one.shape[1:])) for one in (self.terms, trend)]
         terms = np.concatenate(parts, axis=1)
-        return replace(self, terms=_orthonormalising(terms) @ terms)
+        return replace(self, terms=orthonormalising(terms) @ terms)
 
     def weighted_for(self, residuals: Floats) -> "Weighted":
         """With the filters that suit these (sets, n) residuals of plain least squares."""
@@ -149,7 +149,7 @@ class Weighted:
     @cached_property
     def _orthonormal(self) -> tuple[Floats, Floats]:
         terms = _through(self.filters, self.terms)
-        mixing = _orthonormalising(terms)
+        mixing = orthonormalising(terms)
         return mixing @ terms, mixing
 
     @property
@@ -218,7 +218,7 @@ def _through(filters: Filters, values: Floats) -> Floats:
     return values
 
 
-def _orthonormalising(terms: Floats) -> Floats:
+def orthonormalising(terms: Floats) -> Floats:
     # The library's routine takes longer to start than a few short terms take to multiply.
     gram = _small_products(terms, terms) if terms.shape[1] <= _FEW_TERMS else terms @ terms.mT
     return whitening(gram, gram.diagonal(axis1=1, axis2=2).copy())

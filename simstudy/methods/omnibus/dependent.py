@@ -16,6 +16,7 @@ from simstudy.learners.adaptive import ZFit
 from simstudy.learners.dependence.adjustment import MOST_TERMS, Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.cluster_variance import scaled_sandwich
+from simstudy.methods.drifting_effects import drift_excess
 from simstudy.methods.serial_variance import cosine_ratios
 
 _STRETCHES_PER_ROOT = 2
@@ -45,7 +46,9 @@ def parts_of_clusters(data: Data) -> list[int]:
     """
     if data.cluster is None:
         return []
-    return [i for i in data.layout.categorical_z if constant_within(data.cluster[None], data.z[i]).all()]
+    return [
+        i for i in data.layout.categorical_z if constant_within(data.cluster[None], data.z[i]).all()
+    ]
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class FilteredScores:
         adjustment = self.adjustment.with_shared_trend()
         return [adjustment.weighted_for(score[None]) for score in self._residuals]
 
-    def alike(self, features: Floats, score: int) -> tuple[Floats, float]:
+    def alike(self, features: Floats, score: int, by_group: bool = False) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
 
         It is 1 unless the sums over clusters, stretches or cosines vary more than the filter says.
@@ -100,6 +103,7 @@ class FilteredScores:
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
+                ratios += drift_excess(filtered, outcome[None], self.adjustment.terms, by_group)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 

@@ -144,7 +144,7 @@ def _fill(
         score, spread = scores[probe.outcome], spreads[probe.outcome]
         features, excess = signal.features(probe, spread), 1.0
         if filtered:
-            features, excess = filtered.alike(features, probe.outcome)
+            features, excess = filtered.alike(features, probe.outcome, probe.groups != POOLED)
         fill_residual_sums(features, score, spread, groups, probe.groups, own)
         own[0] /= excess
 

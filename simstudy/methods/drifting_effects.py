@@ -1,0 +1,81 @@
+"""The variance that an effect of Z adds to a total of products, where that effect drifts in time.
+
+A group's lead may grow and shrink, as it must in a rating or a rate that wanders toward its
+ceiling. Where groups are mixed through time that looks like noise to a filter. If the outcome shows
+such a drift, both series are multiplied by the contrast that drifts, which makes it slow again.
+"""
+
+from math import isqrt, sqrt
+
+import numpy as np
+
+from simstudy.core.data import Floats
+from simstudy.learners.dependence.adjustment import orthonormalising
+from simstudy.methods.serial_variance import plain_ratios
+from simstudy.support.compiled import vector_kernel
+
+_BY_CHANCE = 2.0  # standard errors
+_MOST_CONTRASTS = 3
+
+
+def drift_excess(x: Floats, y: Floats, terms: Floats, by_group: bool = False) -> Floats:
+    """As (sets, signals), in units of the variance for independent rows.
+
+    `x` is (sets, signals, n) and `y` is (sets, n), both filtered. `terms` are those of Z.
+    Totals that are taken `by_group` also set the outcome's drift against the signal's own course.
+    """
+    (sets, n), count = y.shape, terms.shape[1]
+    excess, stretches = np.zeros(x.shape[:2]), isqrt(n) // 2 + 2
+    effects, sizes = np.empty((sets, count, stretches)), np.empty(sets)
+    _fill_effects(y, terms, effects, sizes)
+    chosen = np.flatnonzero(sizes > 1 + _BY_CHANCE * sqrt(2 / (max(count, 1) * (stretches - 1))))
+    if count < 2 or not len(chosen):
+        return excess
+    x, y, terms = x[chosen], y[chosen, None], terms if len(terms) == 1 else terms[chosen]
+    usual = np.vecdot(x * x, y * y) + 1e-300
+    for contrast in _contrasts(effects[chosen], terms):
+        a, b = x * contrast[:, None], y * contrast[:, None]
+        parts = [(a, b), (x, b)] if by_group else [(a, b)]
+        excess[chosen] += np.max([_slow_variance(*part) for part in parts], axis=0) / usual
+    return excess
+
+
+def _contrasts(effects: Floats, terms: Floats) -> Floats:
+    """As (contrasts, sets, n): the combinations of terms that drift most, at a mean square of 1.
+
+    Uneven noise makes a term's effects large too, but not alike from one stretch to the next.
+    """
+    mixing = orthonormalising(terms)
+    effects = mixing @ effects
+    lasting = effects[..., 1:] @ effects[..., :-1].mT
+    directions = np.linalg.eigh(lasting + lasting.mT + effects @ effects.mT / 4)[1][..., ::-1]
+    chosen = directions[..., : min(_MOST_CONTRASTS, terms.shape[1] - 1)]
+    return (sqrt(terms.shape[2]) * chosen.mT @ mixing @ terms).swapaxes(0, 1)
+
+
+def _slow_variance(x: Floats, y: Floats) -> Floats:
+    """What cosines that are large in both add to the variance of their total."""
+    return np.fmax(plain_ratios(x, y) - 1, 0) * np.vecdot(x, x) * np.vecdot(y, y) / x.shape[2]
+
+
+@vector_kernel
+def _fill_effects(y: Floats, terms: Floats, effects: Floats, sizes: Floats) -> None:
+    """Each term's effect in each stretch, and their squares over what noise alone would give."""
+    n, (count, stretches) = y.shape[1], effects.shape[1:]
+    for s in range(len(y)):
+        outcome, noise, shares = y[s], 1e-300, 0.0
+        for i in range(n):
+            noise += outcome[i] * outcome[i]
+        for t in range(count):
+            term, length, squares = terms[s % len(terms), t], 1e-300, 0.0
+            for i in range(n):
+                length += term[i] * term[i]
+            for k in range(stretches):
+                start, stop = k * n // stretches, (k + 1) * n // stretches
+                part, own, total = outcome[start:stop], term[start:stop], 0.0
+                for i in range(len(part)):
+                    total += own[i] * part[i]
+                effects[s, t, k] = total
+                squares += total * total
+            shares += squares / length
+        sizes[s] = shares * n * stretches / (noise * max(count, 1) * (stretches - 1))
