@@ -31,7 +31,7 @@ TOO_FEW_ROWS = "too few rows in which both signal and outcome vary given Z"
 class Covariances:
     """Every array is (sets, signals). Without `correction` this is the published test.
 
-    With `by_scatter` the test also heeds the scatter about the line, as `leverage.py` says.
+    With `by_scatter` the two-sided test also heeds the scatter about the line, as `leverage.py` says.
     """
 
     pairs: Pairs
@@ -58,7 +58,7 @@ class Covariances:
     def upper_tails(self) -> tuple[Floats, Floats]:
         """The one-sided p-values for a positive covariance, and the statistics."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            tails, total = self._tails()[0], self._total
+            tails, total = self._tails(self._total.tail)[0], self._total
             pvalues = np.where(total.value > 0, tails, 1 - tails)
             statistics = total.value / total.se
             return np.where(self._unusable, 1, pvalues), np.where(self._unusable, 0, statistics)
@@ -145,14 +145,12 @@ class Covariances:
             self.pairs.sums.shuffled_variance < _SMALL_COUNT_VARIANCE * step**2
         )
 
-    def _tails(self, settled: Mask | np.bool_ = np.False_) -> tuple[Floats, Floats]:
+    def _tails(self, tails: Floats, settled: Mask | np.bool_ = np.False_) -> tuple[Floats, Floats]:
         """One-sided, on the side of the total; and the skew of the shuffled laws consulted."""
-        sums, tails = self.pairs.sums, self._total.tail
+        sums = self.pairs.sums
         skews = np.zeros(tails.shape)
         if not self.correction:
             return tails, skews
-        if self.by_scatter:
-            tails = blended_tails(self.pairs, self._total, self._free)
         size = sums.skew_size
         doubt = ((size > MARKED_SKEW) | self._few_events) & (tails < _UNREMARKABLE_TAIL) & ~settled
         if doubt.any():
@@ -164,7 +162,9 @@ class Covariances:
 
     def _pvalues(self) -> Floats:
         exact = self._few_events & self.pairs.exchangeable
-        tails, skews = self._tails(exact)
+        blended = self.correction and self.by_scatter
+        tails = blended_tails(self.pairs, self._total, self._free) if blended else self._total.tail
+        tails, skews = self._tails(tails, exact)
         pvalues = np.minimum(2 * tails, 1)
         if exact.any():
             pvalues[exact] = self.pairs.exact_pvalues(exact)

@@ -16,6 +16,7 @@ from simstudy.methods.variance import Total, phased_in
 _MOST_WEIGHT = 0.75
 # The two variances differ little with less kurtosis in the signal, or with more weighty rows.
 _KURTOSIS, _WEIGHTY_ROWS = (3.5, 4.5), (2, 14, 50, 100)
+_UNREMARKABLE_TAILS = 0.2, 0.3  # beyond these the blend is not worth its time
 _GROWTH_BY_CHANCE = 0.5  # in standard errors
 
 
@@ -24,6 +25,7 @@ def blended_tails(pairs: Pairs, total: Total, free: Floats) -> Floats:
     sums, n = pairs.sums, pairs.n
     weight = np.interp(n / sums.weighty_rows, _KURTOSIS, (0, _MOST_WEIGHT))
     weight *= np.interp(sums.weighty_rows, _WEIGHTY_ROWS, (0, 1, 1, 0))
+    weight *= np.interp(total.tail, _UNREMARKABLE_TAILS, (1, 0))
     chosen = (weight > 0) & (pairs.signal_gaps == 0)
     if not chosen.any():
         return total.tail

@@ -66,6 +66,7 @@ def test_against_naive_versions(more_sizes, seed):
     t = r.mean() / r.std(ddof=0) * np.sqrt(df)
     pvalue = on_frame(methods.gcm(), mirrored, "y ~ x | z")["pvalue"].item()
     other, weight = about_the_line(mirrored, df)
+    weight *= np.interp(stats.t.sf(abs(t), df), [0.2, 0.3], [1, 0])
     expected = (2 * stats.t.sf(abs(t), df)) ** (1 - weight) * other**weight
     assert pvalue == pytest.approx(expected, rel=1e-5)
     rows = on_frame(methods.gcm(), frame, "y ~ x | z")

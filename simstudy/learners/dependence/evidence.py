@@ -6,7 +6,7 @@ size of its own terms.
 """
 
 from dataclasses import dataclass
-from math import log
+from math import isqrt, log
 
 import numpy as np
 from scipy import fft
@@ -132,7 +132,9 @@ def _by_episodes(values: Floats) -> list[Floats]:
     score is judged as a count would be, by its deviance.
     """
     n, squares = values.shape[1], values * values
-    lengths = _SHORTEST_EPISODE * 2 ** np.arange(int(log(n / (_SHORTEST_EPISODE * 2), 2)))
+    # A run moves a test by its length over the root of n, so a long table can skip the shortest.
+    shortest = max(_SHORTEST_EPISODE, isqrt(n) // 10)
+    lengths = shortest * 2 ** np.arange(int(log(n / (2 * shortest), 2)))
     if not len(lengths):
         return []
     edges = [np.linspace(0, n, _OVERLAP * n // length + 1).astype(np.int64) for length in lengths]
