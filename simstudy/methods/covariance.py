@@ -31,7 +31,7 @@ TOO_FEW_ROWS = "too few rows in which both signal and outcome vary given Z"
 class Covariances:
     """Every array is (sets, signals). Without `correction` this is the published test.
 
-    With `by_scatter` the two-sided test also heeds the scatter about the line, as `leverage.py` says.
+    With `by_scatter` the two-sided test heeds the scatter about the line: see `leverage.py`.
     """
 
     pairs: Pairs
