@@ -16,7 +16,7 @@ from simstudy.learners.dependence.adjustment import Adjustment, Weighted
 from simstudy.learners.dependence.switches import lasting
 from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances, agreeing
-from simstudy.methods.drifting_effects import drift_excess
+from simstudy.methods.drifting_effects import DriftingEffects
 from simstudy.methods.moments import as_one_group
 from simstudy.methods.pairs import Pairs
 from simstudy.methods.serial_variance import serial_inflation
@@ -139,7 +139,8 @@ class DependentCovariances:
         if where.clustered:
             return 1.0
         inflation = serial_inflation(rows.x, rows.y, where, self._weighted.memory.reflections)
-        return np.sqrt(inflation + drift_excess(rows.x, rows.y, self.adjustment.terms))
+        drift = DriftingEffects.of(rows.y, self.adjustment.terms)
+        return np.sqrt(inflation + drift.excess(rows.x))
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:
         """The total's standard error, the interval's reach below and above it, and the p-value."""

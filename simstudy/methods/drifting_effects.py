@@ -5,11 +5,12 @@ ceiling. Where groups are mixed through time that looks like noise to a filter. 
 such a drift, both series are multiplied by the contrast that drifts, which makes it slow again.
 """
 
+from dataclasses import dataclass
 from math import isqrt, sqrt
 
 import numpy as np
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.adjustment import orthonormalising
 from simstudy.methods.serial_variance import plain_ratios
 from simstudy.support.compiled import vector_kernel
@@ -18,26 +19,45 @@ _BY_CHANCE = 2.0  # standard errors
 _MOST_CONTRASTS = 3
 
 
-def drift_excess(x: Floats, y: Floats, terms: Floats, by_group: bool = False) -> Floats:
-    """As (sets, signals), in units of the variance for independent rows.
+@dataclass(frozen=True)
+class DriftingEffects:
+    """The `chosen` sets, whose outcome `y` shows a drift, and the `contrasts` that drift."""
 
-    `x` is (sets, signals, n) and `y` is (sets, n), both filtered. `terms` are those of Z.
-    Totals that are taken `by_group` also set the outcome's drift against the signal's own course.
-    """
-    (sets, n), count = y.shape, terms.shape[1]
-    excess, stretches = np.zeros(x.shape[:2]), isqrt(n) // 2 + 2
-    effects, sizes = np.empty((sets, count, stretches)), np.empty(sets)
-    _fill_effects(y, terms, effects, sizes)
-    chosen = np.flatnonzero(sizes > 1 + _BY_CHANCE * sqrt(2 / (max(count, 1) * (stretches - 1))))
-    if count < 2 or not len(chosen):
+    y: Floats
+    chosen: Integers
+    contrasts: tuple[Floats, ...] = ()
+
+    @classmethod
+    def of(cls, y: Floats, terms: Floats) -> "DriftingEffects":
+        """`y` is (sets, n) and filtered. `terms` are those of Z."""
+        (sets, n), count = y.shape, terms.shape[1]
+        if count < 2:
+            return cls(y, np.empty(0, np.int64))
+        stretches = isqrt(n) // 2 + 2
+        effects, sizes = np.empty((sets, count, stretches)), np.empty(sets)
+        _fill_effects(y, terms, effects, sizes)
+        chosen = np.flatnonzero(sizes > 1 + _BY_CHANCE * sqrt(2 / (count * (stretches - 1))))
+        if not len(chosen):
+            return cls(y, chosen)
+        terms = terms if len(terms) == 1 else terms[chosen]
+        return cls(y, chosen, tuple(_contrasts(effects[chosen], terms)))
+
+    def excess(self, x: Floats, by_group: bool = False) -> Floats:
+        """As (sets, signals), in units of the variance for independent rows.
+
+        `x` is (sets, signals, n) and filtered. Totals that are taken `by_group` also set the
+        outcome's drift against the signal's own course.
+        """
+        excess, chosen = np.zeros(x.shape[:2]), self.chosen
+        if not len(chosen):
+            return excess
+        x, y = x[chosen], self.y[chosen, None]
+        usual = np.vecdot(x * x, y * y) + 1e-300
+        for contrast in self.contrasts:
+            a, b = x * contrast[:, None], y * contrast[:, None]
+            parts = [(a, b), (x, b)] if by_group else [(a, b)]
+            excess[chosen] += np.max([_slow_variance(*part) for part in parts], axis=0) / usual
         return excess
-    x, y, terms = x[chosen], y[chosen, None], terms if len(terms) == 1 else terms[chosen]
-    usual = np.vecdot(x * x, y * y) + 1e-300
-    for contrast in _contrasts(effects[chosen], terms):
-        a, b = x * contrast[:, None], y * contrast[:, None]
-        parts = [(a, b), (x, b)] if by_group else [(a, b)]
-        excess[chosen] += np.max([_slow_variance(*part) for part in parts], axis=0) / usual
-    return excess
 
 
 def _contrasts(effects: Floats, terms: Floats) -> Floats:
@@ -78,4 +98,4 @@ def _fill_effects(y: Floats, terms: Floats, effects: Floats, sizes: Floats) -> N
                 effects[s, t, k] = total
                 squares += total * total
             shares += squares / length
-        sizes[s] = shares * n * stretches / (noise * max(count, 1) * (stretches - 1))
+        sizes[s] = shares * n * stretches / (noise * count * (stretches - 1))

@@ -16,7 +16,7 @@ from simstudy.learners.adaptive import ZFit
 from simstudy.learners.dependence.adjustment import MOST_TERMS, Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.cluster_variance import scaled_sandwich
-from simstudy.methods.drifting_effects import drift_excess
+from simstudy.methods.drifting_effects import DriftingEffects
 from simstudy.methods.serial_variance import cosine_ratios
 
 _STRETCHES_PER_ROOT = 2
@@ -84,6 +84,10 @@ class FilteredScores:
         adjustment = self.adjustment.with_shared_trend()
         return [adjustment.weighted_for(score[None]) for score in self._residuals]
 
+    @cached_property
+    def _drifts(self) -> list[DriftingEffects]:
+        return [DriftingEffects.of(score[None], self.adjustment.terms) for score in self.scores]
+
     def alike(self, features: Floats, score: int, by_group: bool = False) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
 
@@ -103,7 +107,7 @@ class FilteredScores:
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
-                ratios += drift_excess(filtered, outcome[None], self.adjustment.terms, by_group)
+                ratios += self._drifts[score].excess(filtered, by_group)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 
