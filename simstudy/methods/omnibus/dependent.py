@@ -88,6 +88,14 @@ class FilteredScores:
     def _drifts(self) -> list[DriftingEffects]:
         return [DriftingEffects.of(score[None], self.adjustment.terms) for score in self.scores]
 
+    @cached_property
+    def _doubt(self) -> float:
+        """A few clusters often agree by chance. This stands in for the t law that probes lack."""
+        where = self.adjustment.arrangement
+        if not where.clustered:
+            return 1.0
+        return float(stdtrit(where.cluster_counts[0] - 1, _PROBE_LEVEL) / ndtri(_PROBE_LEVEL)) ** 2
+
     def alike(self, features: Floats, score: int, by_group: bool = False) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
 
@@ -103,20 +111,13 @@ class FilteredScores:
         if not expected:
             return filtered[0], 1.0
         finer = (_variance_over(codes, filtered[0], outcome) for codes in self.parts)
-        excess = max(found.variance.sum() * _doubt(where), expected, *finer) / expected
+        excess = max(found.variance.sum() * self._doubt, expected, *finer) / expected
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
                 ratios += self._drifts[score].excess(filtered, by_group)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
-
-
-def _doubt(where: Arrangement) -> float:
-    """A few clusters often agree by chance. The probes have no t law, so this stands in for it."""
-    if not where.clustered:
-        return 1.0
-    return float(stdtrit(where.cluster_counts[0] - 1, _PROBE_LEVEL) / ndtri(_PROBE_LEVEL)) ** 2
 
 
 def _variance_over(codes: Integers, features: Floats, outcome: Floats) -> float:

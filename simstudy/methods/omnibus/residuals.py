@@ -70,13 +70,14 @@ def residual_sums(
     fit: ZFit, data: Data, y: Floats, x: Floats, adjustment: Adjustment | None = None
 ) -> tuple[tuple[Probe, ...], Floats]:
     """The probes and their (1, signals, probes, 4) sums, for the outcome and signals of `fit`."""
-    plan, z = list(_planned(data)), _Conditions(data.continuous)
+    parts = parts_of_clusters(data)
+    plan, z = list(_planned(data, parts)), _Conditions(data.continuous)
     outcome = _Ranked.of(y, fit.y) if adjustment is None else _ranked_in_time(y, fit.y, adjustment)
     scores = np.vstack([_polynomials(outcome.cells, _RANKS, SKEW + 1), outcome.recorded])
     scores[LEVEL] = _polynomials(outcome.cells, NORMAL_SCORES, 1)
     scores[SKEW] *= not outcome.coarse  # its skew swings between steps, faster than any fit
-    parts = data.z[parts_of_clusters(data)].astype(np.int64)
-    filtered = FilteredScores(adjustment, fit, scores, parts) if adjustment else None
+    part_codes = data.z[parts].astype(np.int64)
+    filtered = FilteredScores(adjustment, fit, scores, part_codes) if adjustment else None
     sums = np.zeros((1, len(x), len(plan), 4))
     for values, residuals, own in zip(x, fit.x, sums[0], strict=True):
         if residuals.any() and fit.y.any():
@@ -103,13 +104,13 @@ def _ranked_in_time(y: Floats, residuals: Floats, adjustment: Adjustment) -> "_R
     return _Ranked.of(refitted, refitted)
 
 
-def _planned(data: Data) -> Iterator[tuple[Probe, Integers]]:
+def _planned(data: Data, parts: list[int]) -> Iterator[tuple[Probe, Integers]]:
     """Each probe with its groups. One that goes by group is shared out among the factors.
 
-    With more conditions each row says less of a link's shape, so `auto` spends more on a line.
+    Those that are `parts` of clusters get no share. With more conditions each row says less of a
+    link's shape, so `auto` spends more on a line.
     """
     together, conditions = np.zeros(data.n, np.int64), max(len(data.z), 1)
-    parts = parts_of_clusters(data)
     factors = data.z[[i for i in data.layout.categorical_z if i not in parts]].astype(np.int64)
     for probe in _FOR_ANY_Z:
         if probe.groups == POOLED:
