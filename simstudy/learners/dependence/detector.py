@@ -1,6 +1,6 @@
 """Which of some candidate times and clusters the rows of a table depend on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,23 +51,61 @@ def find_dependence(
     a negative code in a cluster.
     """
     times, clusters = times or {}, clusters or {}
-    return _beyond_design(data, times, clusters) or _under_held_signals(data, clusters)
-
-
-def _under_held_signals(data: Data, clusters: Mapping[str, Integers]) -> Found:
-    """Such signals look like sorting or a design, and even a faint drift misleads their tests."""
-    usable = _examined(data)
-    if data.dependent or usable.sum() < FEWEST_EXAMINED or not any(map(is_held, data.x)):
+    if (search := _Search.of(data, times, clusters)) is None:
         return Found()
-    groupings = [codes[usable] for codes in clusters.values()]
-    shown = Examination(data.rows(usable), groupings).under_held_signals()
+    found = _beyond_design(search.found(), data, times, clusters)
+    return found or _under_held_signals(data, search.table)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The examined rows, with their candidates. `groupings` are Z's factors and the `clusters`."""
+
+    table: Examination
+    times: Mapping[str, Floats]
+    clusters: Set[str]
+    groupings: Mapping[str, Integers]
+
+    @classmethod
+    def of(
+        cls, data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]
+    ) -> "_Search | None":
+        """None if the rows are too few, or nothing is left to look for."""
+        usable = _examined(data)
+        if usable.sum() < FEWEST_EXAMINED or (data.cluster is not None and data.time is not None):
+            return None
+        times = {name: values[usable] for name, values in times.items()}
+        # The levels of a factor in Z have their own means already, but each may be its own series.
+        groupings = {
+            data.layout.conditions[i].name: data.z[i, usable].astype(np.int64)
+            for i in data.layout.categorical_z
+        } | {name: codes[usable] for name, codes in clusters.items()}
+        table = Examination(data if usable.all() else data.rows(usable), list(groupings.values()))
+        return cls(table, times, clusters.keys(), groupings)
+
+    def found(self) -> Found:
+        table = self.table
+        if table.data.cluster is not None:
+            name, shown = table.best_time(self.times, table.data.cluster)
+            return Found(name, None, shown.signals, shown.certain)
+        if table.data.time is not None:
+            found = _best(table, {"": table.data.time}, self.groupings, row_order=False)
+            return replace(found, time=None) if found.cluster else Found()
+        found = _best(table, self.times, self.groupings, row_order=True)
+        return found if found.time or found.cluster in self.clusters else Found()
+
+
+def _under_held_signals(data: Data, table: Examination) -> Found:
+    """Such signals look like sorting or a design, and even a faint drift misleads their tests."""
+    if data.dependent or not any(map(is_held, data.x)):
+        return Found()
+    shown = table.under_held_signals()
     return Found(ROW_ORDER, None, shown.signals, shown.certain) if shown else Found()
 
 
 def _beyond_design(
-    data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]
+    found: Found, data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]
 ) -> Found:
-    found = _find(data, times, clusters)
     if found.time is None or found.cluster in clusters:
         return found
     order = np.argsort(times[found.time], kind="stable") if found.time in times else slice(None)
@@ -120,23 +158,8 @@ def _given_signals(data: Data, moved: np.ndarray) -> Data:
 
 
 def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:
-    usable = _examined(data)
-    times = {name: values[usable] for name, values in times.items()}
-    clusters = {name: codes[usable] for name, codes in clusters.items()}
-    if usable.sum() < FEWEST_EXAMINED or (data.cluster is not None and data.time is not None):
-        return Found()
-    # The levels of a factor in Z have their own means already, but each may be its own series.
-    factors = {data.layout.conditions[i].name: data.z[i, usable] for i in data.layout.categorical_z}
-    groupings = {name: codes.astype(np.int64) for name, codes in factors.items()} | clusters
-    table = Examination(data if usable.all() else data.rows(usable), list(groupings.values()))
-    if data.cluster is not None:
-        name, shown = table.best_time(times, table.data.cluster)
-        return Found(name, None, shown.signals, shown.certain)
-    if table.data.time is not None:
-        found = _search(table, {"": table.data.time}, groupings, row_order=False)
-        return replace(found, time=None) if found.cluster else Found()
-    found = _search(table, times, groupings, row_order=True)
-    return found if found.time or found.cluster in clusters else Found()
+    search = _Search.of(data, times, clusters)
+    return search.found() if search else Found()
 
 
 def _examined(data: Data) -> np.ndarray:
@@ -149,7 +172,7 @@ def _examined(data: Data) -> np.ndarray:
     return usable & (usable.cumsum() % stretch < _MOST_ROWS // 10)
 
 
-def _search(
+def _best(
     table: Examination,
     times: Mapping[str, Floats],
     clusters: Mapping[str, Integers],

@@ -52,10 +52,10 @@ def sorting_key(values: Floats) -> Floats:
     least = np.where(np.isnan(values), np.nan, values == np.fmin.reduce(values))
     one_border = np.count_nonzero(np.diff(least[~np.isnan(least)])) == 1
     apart = one_border and np.nansum(least) >= _FEWEST_STEPS and not is_sorted(values, [])
-    return least if apart and not _is_held(values[least == 0]) else values
+    return least if apart and not _comes_in_batches(values[least == 0]) else values
 
 
-def _is_held(values: Floats) -> bool:
+def _comes_in_batches(values: Floats) -> bool:
     """Whether they come in runs and seldom return, as the settings of batches do."""
     runs = 1 + np.count_nonzero(np.diff(values))
     return bool(1 < runs <= min(2 * len(np.unique(values)), len(values) / SHORTEST_HOLD))
