@@ -90,15 +90,28 @@ def column_sorted_by(
         if column.hasnans or column.dtype.kind in "mM" or names_units(name):
             continue
         if column.dtype == "category":
-            runs = 1 + np.count_nonzero(np.diff(column.cat.codes))
-            second = is_sorted_within(column.cat.codes.to_numpy(float), ties)
-            if 1 < column.nunique() < _UNNAMED_CLUSTERS and (runs == column.nunique() or second):
+            if _is_sorted_factor(column, ties):
                 return column.cat.remove_unused_categories()
-        elif (first := _in_order(column)) or is_sorted_within(column.to_numpy(float), ties):
-            steps = np.abs(np.diff(column))[first | (np.diff(ties) == 0)]
-            if len(steps) and steps.max() > 3 * np.median(steps):  # a clock moves on more evenly
-                return column
+        elif _is_sorted_measurement(column, ties):
+            return column
     return None
+
+
+def _is_sorted_factor(column: pd.Series, ties: np.ndarray) -> bool:
+    """Whether each level has one run of rows, or the levels are in order within the `ties`."""
+    codes, levels = column.cat.codes.to_numpy(float), column.nunique()
+    runs = 1 + np.count_nonzero(np.diff(codes))
+    return 1 < levels < _UNNAMED_CLUSTERS and (runs == levels or is_sorted_within(codes, ties))
+
+
+def _is_sorted_measurement(column: pd.Series, ties: np.ndarray) -> bool:
+    """Throughout, or within the `ties`. A clock does not count, and moves on more evenly."""
+    steps = np.abs(np.diff(column))
+    if not _in_order(column):
+        if not is_sorted_within(column.to_numpy(float), ties):
+            return False
+        steps = steps[np.diff(ties) == 0]
+    return bool(len(steps) and steps.max() > 3 * np.median(steps))
 
 
 def sorted_down_to(outcome: pd.Series, sheet: Sheet) -> bool:

@@ -67,11 +67,9 @@ def on_local_clocks(cells: pd.Series) -> pd.Series:
         return cells
     text = cells.astype("str")
     offset = text.str.contains(r":\d\d[^-+]*[-+]\d")
-    return (
-        text.str.replace(rf" ?{_OFFSET}\s*$", "", regex=True).where(offset, text)
-        if offset.any()
-        else cells
-    )
+    if not offset.any():
+        return cells
+    return text.str.replace(rf" ?{_OFFSET}\s*$", "", regex=True).where(offset, text)
 
 
 def _day_or_month_first(cells: pd.Series) -> list[pd.Series]:

@@ -162,7 +162,7 @@ class Table:
         if signals and self.spared:
             unwanted = set.intersection(*({*self.spared.get(name, ())} for name in signals))
             if ALONG_TIME in unwanted and self.stretches:
-                return self._in(self.stretches).data(signals, rows)
+                return self._in_stretches(self.stretches).data(signals, rows)
             given = tuple(name for name in formula.conditions if name not in unwanted)
             formula = replace(formula, conditions=given)
         frame = self.frame[list(formula.columns)]
@@ -174,7 +174,7 @@ class Table:
         data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
 
-    def _in(self, stretches: Stretches) -> "Table":
+    def _in_stretches(self, stretches: Stretches) -> "Table":
         name, codes = str(stretches.short.name), stretches.short.loc[self.frame.index]
         table = self.with_condition(name, pd.Categorical(codes))
         factors = {**self.factors, name: None}

@@ -89,14 +89,10 @@ def _with_structure(
         found = look(table, portion)
         if found.time == ROW_ORDER and not ordered:
             found = replace(found, time=None) if found.cluster in clusters else Found()
-        taken = [*times, *(clusters if found.cluster else ())]
-        sharing = [portion[j] for j in found.signals]
-        if found.time == ROW_ORDER and (given := _given_its_order(table, sheet, taken, sharing[0])):
-            # Sorting makes neighbours alike in all that goes with the column that was sorted by.
-            # It may have gone on by further columns, so what is left must be beyond doubt.
-            beyond = look(given, portion)
-            if not (beyond.time and beyond.certain):
-                found = Found() if beyond.time else beyond
+        if found.time == ROW_ORDER:
+            taken = [*times, *(clusters if found.cluster else ())]
+            if given := _given_its_order(table, sheet, taken, portion[found.signals[0]]):
+                found = _beyond_sorting(found, look(given, portion))
         alone = found.time == ROW_ORDER and not found.cluster
         if alone and (batched := with_batches(table, OVERRULE)):
             return replace(batched, doubtful=not found.certain)
@@ -132,14 +128,24 @@ def _look(
 def _given_its_order(table: Table, sheet: Sheet, taken: list[str], signal: str) -> Table | None:
     """With one more condition: an unused column by which it is sorted, perhaps after `signal`."""
     unused = _other_columns(sheet, {*table.formula.names, *taken})
-    if (key := column_sorted_by(sheet, unused, table.frame.index, _held(table, signal))) is None:
+    after = _column_if_held(table.frame[signal])
+    if (key := column_sorted_by(sheet, unused, table.frame.index, after)) is None:
         return None
     return table.with_condition(str(key.name), key)
 
 
-def _held(table: Table, signal: str) -> pd.Series | None:
+def _beyond_sorting(found: Found, beyond: Found) -> Found:
+    """Sorting makes neighbours alike in all that goes with the column that was sorted by.
+
+    It may have gone on by further columns, so a time that is found `beyond` it must be certain.
+    """
+    if not beyond.time:
+        return beyond
+    return found if beyond.certain else Found()
+
+
+def _column_if_held(column: pd.Series) -> pd.Series | None:
     """Among the few rows that tie by chance, any column may seem to be in order."""
-    column = table.frame[signal]
     return column if is_held(pd.factorize(column)[0].astype(float)) else None
 
 

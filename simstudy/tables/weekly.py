@@ -129,5 +129,5 @@ def _wanders(outcome: pd.Series, days: np.ndarray) -> bool:
     if outcome.dtype == "category":
         return False
     daily = outcome.groupby(days).mean()
-    left = (daily - daily.groupby(daily.index % 7).transform("mean")).to_numpy()
+    left = (daily - daily.groupby(daily.index % _WEEK).transform("mean")).to_numpy()
     return bool(left[1:] @ left[:-1] > _WANDERING * (left @ left))

@@ -99,9 +99,14 @@ def is_set_in_blocks(values: Floats) -> bool:
     return bool(even) and 1 < len(np.unique(values)) <= _MOST_LEVELS
 
 
+def combination_codes(values: Floats) -> Integers:
+    """A code for each row's combination of the (variables, n) values."""
+    return np.unique(values, axis=1, return_inverse=True)[1].ravel()
+
+
 def repeated_cells(settings: Floats) -> Integers | None:
     """Each row's combination of two or more settings, if the design is gone through again."""
-    cells = np.unique(np.nan_to_num(settings), axis=1, return_inverse=True)[1].ravel()
+    cells = combination_codes(np.nan_to_num(settings))
     again = len(_block_lengths(cells.astype(float))) >= _REPEATED * (cells.max() + 1)
     return cells if again and len(settings) > 1 else None
 

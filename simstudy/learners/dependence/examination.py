@@ -18,6 +18,7 @@ from simstudy.learners.dependence.autoregression import MOST_LAGS
 from simstudy.learners.dependence.designs import (
     chance_of_batches,
     chance_of_drift,
+    combination_codes,
     is_held,
     is_set_in_blocks,
 )
@@ -46,6 +47,7 @@ FEWEST_EXAMINED = 16
 _FEW_VALUES = 10
 _FAIR_SHARE = 0.1
 _FEWEST_IN_A_CELL = 3
+_CERTAIN = 1e-3  # a level of significance
 _BEYOND_A_LINK = 0.01  # a level of significance, and so the power that a sorted table may lose
 
 
@@ -117,12 +119,14 @@ class Examination:
         known = ~np.isnan(settings).any(axis=0)
         if known.sum() < FEWEST_EXAMINED:
             return Shown()
-        cells = np.unique(settings[:, known], axis=1, return_inverse=True)[1].ravel()
+        cells = combination_codes(settings[:, known])
         if any(is_sorted_within(column[known], cells) for column in (data.y, *columns)):
             return Shown()
         chance = chance_of_drift(self.scores[self.owners == 0][::2, known], cells)
         chance = min(chance, chance_of_batches(self.residuals[0, known], settings[:, known], cells))
-        return Shown(_CLEAR, tuple(held), chance < 1e-3) if chance <= _BEYOND_A_LINK else Shown()
+        return (
+            Shown(_CLEAR, tuple(held), chance < _CERTAIN) if chance <= _BEYOND_A_LINK else Shown()
+        )
 
     def is_cut_from_one_series(self, codes: Integers, time: Floats) -> bool:
         """Whether the clusters follow one another, each going on where the last left off."""
@@ -200,7 +204,7 @@ class Examination:
         if not shown or not self._sorted:
             return shown
         values = np.nan_to_num(np.vstack([self._keys[j] for j in self._sorted]), nan=np.inf)
-        kinds = np.unique(values, axis=1, return_inverse=True)[1].ravel()
+        kinds = combination_codes(values)
         if kinds.max() >= _FEW_VALUES:
             return shown.only(self._moves_beyond_sorting)
         cells = kinds + _FEW_VALUES * self.data.groups

@@ -115,7 +115,7 @@ def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
         return [], np.zeros(len(values) - 1, bool)
     marks = _standing_out(series, calendar.parts)
     if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1])):
-        seasons += [mark for mark in marks if _moves(mark, calendar.seasons)]
+        seasons += [mark for mark in marks if _shifts_between_seasons(mark, calendar.seasons)]
         return seasons, _misleading(series, seasons, [slice(None)])[:, 0]
     misleading = _misleading(series, marks, [slice(i, i + 1) for i in range(len(marks))])
     misleading &= np.array([_recurs(mark.inside) for mark in marks], bool)
@@ -187,7 +187,7 @@ def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:
     return seasons if evidence > (_FAIR if found else _CLEAR + log(2)) else []
 
 
-def _moves(mark: Mark, seasons: Part) -> bool:
+def _shifts_between_seasons(mark: Mark, seasons: Part) -> bool:
     """Whether it takes a season in some years only, as the Chinese New Year does."""
     return bool(np.isin(seasons.levels[mark.inside], seasons.levels[~mark.inside]).any())
 
