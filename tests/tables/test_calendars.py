@@ -118,6 +118,15 @@ def peaking(times, peak, rise=0):
     return pd.DataFrame({"y": y, "x": x, "period": times})
 
 
+def around(dates, first, last):
+    return DAYS.isin((np.array(dates, "M8[D]")[:, None] + np.arange(first, last + 1)).ravel())
+
+
+# The last Saturdays of January.
+YEAR_ENDS = np.array(["2021-01-30", "2022-01-29", "2023-01-28"], "M8[D]")
+PERIOD_ENDS = (YEAR_ENDS[:, None] + 7 * np.cumsum([0, *[4, 4, 5] * 4][:-1])).ravel()
+
+
 @pytest.mark.parametrize(
     ("times", "peak", "part"),
     [
@@ -130,9 +139,14 @@ def peaking(times, peak, rise=0):
         (WORKING, WORKING.month != np.roll(WORKING.month, -1), "working days of the month"),
         (DAYS, FRIDAY & (DAYS.month == 11) & DAYS.day.isin(range(23, 30)), ""),
         (DAYS, DAYS.isin(EASTERS) | DAYS.isin(EASTERS + pd.Timedelta(days=1)), "Easter"),
+        # The Chinese New Year, Diwali and Ramadan.
+        (DAYS, around(["2021-02-12", "2022-02-01", "2023-01-22"], -1, 5), "lun"),
+        (DAYS, around(["2021-11-04", "2022-10-24", "2023-11-12"], -2, 2), "lunisolar"),
+        (DAYS, around(["2021-05-13", "2022-05-02", "2023-04-21"], -30, -1), "lunar"),
+        (DAYS, around(PERIOD_ENDS, -1, 0), "accounting period"),
     ],
 )
-def test_a_peak_of_the_business_calendar_is_taken_out_as_if_it_were_named(times, peak, part):
+def test_a_peak_of_the_calendar_is_taken_out_as_if_it_were_named(times, peak, part):
     table = peaking(times, peak)
     found = analyze(table, "y ~ x | 1", "gcm")
     named = analyze(table.assign(peak=peak), "y ~ x | peak", "gcm", dependence="declared")
@@ -245,33 +259,6 @@ def test_a_date_that_is_written_once_for_a_run_of_rows_places_them_all(day):
 def test_a_signal_that_copies_the_outcome_shares_no_cycle_with_it():
     for y in np.random.default_rng(1).normal(size=(6, 300)):
         assert analyze(pd.DataFrame({"y": y, "x": 3 * y + 1}), "y ~ x | 1", "gcm").notes == ()
-
-
-def around(dates, first, last):
-    return DAYS.isin((np.array(dates, "M8[D]")[:, None] + np.arange(first, last + 1)).ravel())
-
-
-# The last Saturdays of January.
-YEAR_ENDS = np.array(["2021-01-30", "2022-01-29", "2023-01-28"], "M8[D]")
-PERIOD_ENDS = (YEAR_ENDS[:, None] + 7 * np.cumsum([0, *[4, 4, 5] * 4][:-1])).ravel()
-
-
-@pytest.mark.parametrize(
-    ("peak", "part"),
-    [
-        (around(["2021-02-12", "2022-02-01", "2023-01-22"], -1, 5), "lun"),  # Chinese New Year
-        (around(["2021-11-04", "2022-10-24", "2023-11-12"], -2, 2), "lunisolar"),  # Diwali
-        (around(["2021-05-13", "2022-05-02", "2023-04-21"], -30, -1), "lunar"),  # Ramadan
-        (around(PERIOD_ENDS, -1, 0), "accounting period"),
-    ],
-)
-def test_a_peak_that_follows_the_moon_or_the_accounts_is_taken_out(peak, part):
-    table = peaking(DAYS, peak)
-    found = analyze(table, "y ~ x | 1", "gcm")
-    named = analyze(table.assign(peak=peak), "y ~ x | peak", "gcm", dependence="declared")
-    [name] = joined(found)
-    assert part in name
-    assert found.statistic[0] == pytest.approx(named.statistic[0], abs=0.4)
 
 
 def test_the_edges_of_a_feast_that_is_a_day_off_are_found_in_a_wandering_series():
