@@ -26,10 +26,13 @@ _NEAR = 3  # rows
 def with_batches(table: Table, overrule: str) -> Table | None:
     """With the runs of equal settings for clusters, unless the outcome is a series through them."""
     signals = table.formula.signals
-    runs = _runs(table.frame[list(signals)]) if table.cluster is None else None
+    if table.cluster is not None:
+        return None
+    known = table.in_only(table.frame[list(signals)].notna().to_numpy().any(axis=1))
+    runs = _runs(known.frame[list(signals)])
     if runs is None or runs[-1] + 1 < FEWEST_CLUSTERS:
         return None
-    data = table.data_with_gaps(signals)
+    data = known.data_with_gaps(signals)
     left = np.nan_to_num([available_residuals(data, values) for values in (data.y, *data.x)])
     outcome, *others = (_likeness(values, runs) for values in left)
     if outcome * max(others) > _HARMLESS or _is_a_series(left, runs):
@@ -39,7 +42,8 @@ def with_batches(table: Table, overrule: str) -> Table | None:
         f" too, so the {runs[-1] + 1} runs are tested as batches; add cluster() of a batch column "
         f"to the formula to declare that, or overrule it with {overrule}."
     )
-    batches = pd.Series(runs, table.frame.index, name=f"run of {signals[0]}")
+    batches = pd.Series(runs, known.frame.index, name=f"run of {signals[0]}")
+    batches = batches.reindex(table.frame.index).ffill().bfill().astype(np.int64)
     return replace(table, cluster=batches, notes=(note, *table.notes), finding=note)
 
 

@@ -17,6 +17,7 @@ from simstudy.learners.dependence import (
     Course,
     SharedLevels,
     find_dependence,
+    steps_along,
 )
 from simstudy.tables.calendar_parts import (
     as_dates,
@@ -28,6 +29,7 @@ from simstudy.tables.calendar_parts import (
     whole_parts,
 )
 from simstudy.tables.clocks import Clock, on_placed_rows
+from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -66,20 +68,28 @@ def with_calendar(
     if len(table.frame) < FEWEST_EXAMINED:
         return table
     clocks = [Clock.of(time, sheet) for time in times]
-    search = partial(on_placed_rows, partial(_with_factors, clocks, groupings, overrule), clocks)
-    part = enough_of(table)
-    table = table if part is not table and search(part) is part else search(table)
-    return with_weekly_signals(table, clocks)
+
+    def with_factors(share: Share, known: Table) -> Table:
+        add = partial(_with_factors, clocks, groupings, overrule, share)
+        part = enough_of(known)
+        if part is not known and on_placed_rows(add, clocks, part) is part:
+            return known
+        return on_placed_rows(add, clocks, known)
+
+    return with_weekly_signals(on_known_rows(with_factors, table), clocks)
 
 
 def _with_factors(
-    clocks: list[Clock], groupings: list[pd.Series], overrule: str, table: Table
+    clocks: list[Clock], groupings: list[pd.Series], overrule: str, share: Share, table: Table
 ) -> Table:
     clocks = [clock.at(table.frame.index) for clock in clocks]
-    sources = [*_periods(table, clocks), *(_read(table, clock) for clock in clocks)]
+    sources = [
+        *_periods(table, clocks, share.whole or table),
+        *(_read(table, clock) for clock in clocks),
+    ]
     parts = _usable(sources, table)
     for _ in range(_MOST_FACTORS):
-        course = course_of(table, groupings)
+        course = course_of(table, groupings, share)
         found, source = _next_factor(course, parts, sources)
         if found is None or found.name in table.frame:
             break
@@ -141,15 +151,28 @@ def enough_of(table: Table) -> Table:
     return table if kept >= len(units) else replace(table, frame=table.frame[codes < kept])
 
 
-def course_of(table: Table, groupings: Sequence[pd.Series] = ()) -> Course:
+def course_of(
+    table: Table, groupings: Sequence[pd.Series] = (), share: Share | None = None
+) -> Course:
     """Of many signals, those that are nearest to being called linked."""
-    signals = list(table.formula.signals)
+    names, whole, price = share or Share(table.formula.signals)
+    signals = list(names)
     most = max(min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)), 1)
     if len(signals) > most:
         outcome = _numbers(table.frame[table.formula.outcome])
         signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))
     codes = [one.loc[table.frame.index].fillna(-1).to_numpy(np.int64) for one in groupings]
-    return Course(table.data_with_gaps(signals[:most]), codes)
+    steps = None if whole is None else _steps_in(whole, table)
+    return Course(table.data_with_gaps(signals[:most]), codes, steps, price)
+
+
+def _steps_in(whole: Table, table: Table) -> Integers:
+    """Those of the table's rows along the `whole` one."""
+    places = whole.frame.index.get_indexer(table.frame.index)
+    if table.time is None or whole.time is None:
+        return places
+    times, moments = np.unique(whole.time.to_numpy(float), return_inverse=True)
+    return steps_along(times)[moments[places]]
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -181,16 +204,17 @@ def _next_factor(
     return course.shared_cycle() or course.shared_lots(), _Source(course.data.layout.time)
 
 
-def _periods(table: Table, clocks: list[Clock]) -> Iterator[_Source]:
+def _periods(table: Table, clocks: list[Clock], whole: Table) -> Iterator[_Source]:
     """A shock may reach all clusters at once. With no time, it is at the same place in each."""
-    if table.cluster is None:
+    if whole.cluster is None:
         return
     yield from (_Source(clock.name, [(clock.name, clock.time)]) for clock in clocks)
     if not clocks:
-        cluster = table.cluster.loc[table.frame.index]
-        places = cluster.groupby(cluster, observed=True).cumcount()
+        cluster = whole.cluster.loc[whole.frame.index]
+        rows = cluster.index.isin(table.frame.index)
+        places = cluster.groupby(cluster, observed=True).cumcount()[rows]
         name = f"the place within {cluster.name}"
-        yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster))
+        yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster)[rows])
 
 
 def _read(table: Table, clock: Clock) -> _Source:
@@ -216,9 +240,21 @@ def _read(table: Table, clock: Clock) -> _Source:
 
 
 def _signals_set_by_any(parts: Iterable[pd.Series], moments: pd.Series, table: Table) -> set[str]:
-    """A part whose levels hold one moment each would set even the weather, so it does not count."""
-    recurring = (part for part in parts if moments.groupby(part).nunique().median() > 1)
-    return {name for part in recurring for name in _signals_set_by(pd.factorize(part)[0], table)}
+    """A part whose levels hold one moment each would set even the weather, so it does not count.
+
+    Only the moments that have the signal are counted.
+    """
+
+    def recurs(part: pd.Series, rows: Mask) -> bool:
+        return bool(moments[rows].groupby(part[rows]).nunique().median() > 1)
+
+    return {
+        name
+        for part in parts
+        if recurs(part, table.complete([]))
+        for name in _signals_set_by(pd.factorize(part)[0], table)
+        if (rows := table.complete([name])).all() or recurs(part, rows)
+    }
 
 
 def _usable(sources: list[_Source], table: Table) -> _Parts:

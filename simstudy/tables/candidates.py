@@ -80,9 +80,10 @@ def column_sorted_by(
 ) -> pd.Series | None:
     """A measurement or a factor by which the table is sorted, perhaps `after` another column.
 
-    Running numbers are not one.
+    Running numbers are not one. The rows that lack `after` say nothing of the order.
     """
     ties = np.zeros(len(rows), np.int64) if after is None else pd.factorize(after)[0]
+    known = ties >= 0
     for name in names:
         if (column := column_if_readable(sheet.cells[name], sheet.decimal)) is None:
             continue
@@ -90,9 +91,9 @@ def column_sorted_by(
         if column.hasnans or column.dtype.kind in "mM" or names_units(name):
             continue
         if column.dtype == "category":
-            if _is_sorted_factor(column, ties):
+            if _is_sorted_factor(column[known], ties[known]):
                 return column.cat.remove_unused_categories()
-        elif _is_sorted_measurement(column, ties):
+        elif _is_sorted_measurement(column[known], ties[known]):
             return column
     return None
 

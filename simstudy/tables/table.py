@@ -130,10 +130,16 @@ class Table:
         rows = self.frame.index
         if not len(gaps := rows[column.loc[rows].isna()]):
             return self
-        frame = without_unused_levels(self.frame.drop(gaps))
-        cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
         notes = (*self.notes, left_out_note(len(gaps), column.name, gaps))
-        return replace(self, frame=frame, cluster=cluster, time=time, notes=notes)
+        return replace(self.in_only(~rows.isin(gaps)), notes=notes)
+
+    def in_only(self, rows: Mask) -> "Table":
+        """With these rows alone, and the levels that they have."""
+        if rows.all():
+            return self
+        frame = without_unused_levels(self.frame[rows])
+        cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
+        return replace(self, frame=frame, cluster=cluster, time=time)
 
     def missing_notes(self) -> list[str]:
         """A line for each signal that has missing values."""

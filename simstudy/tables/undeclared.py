@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import as_term
 from simstudy.core.wording import listed
-from simstudy.learners.dependence import ROW_ORDER, Found, find_dependence
+from simstudy.learners.dependence import FEWEST_EXAMINED, ROW_ORDER, Found, find_dependence
 from simstudy.learners.dependence.designs import is_held
 from simstudy.tables.batches import with_batches
 from simstudy.tables.calendars import with_calendar
@@ -19,6 +20,7 @@ from simstudy.tables.candidates import (
     possible_times,
     sorted_down_to,
 )
+from simstudy.tables.coverage import by_coverage
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
@@ -26,6 +28,7 @@ from simstudy.tables.table import Table
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
+_MOST_BESIDE = 20
 OVERRULE = '--dependence declared (dependence="declared")'
 
 
@@ -35,8 +38,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
-    ordered = not sorted_down_to(table.frame[table.formula.outcome], sheet)
-    table = _with_structure(table, sheet, dict(times), clusters, ordered)
+    table = _with_structure(table, sheet, dict(times), clusters)
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER
@@ -53,7 +55,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
-    return _with_structure(joined, sheet, times, {}, ordered)
+    return _with_structure(joined, sheet, times, {})
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
@@ -71,27 +73,19 @@ def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
 
 
 def _with_structure(
-    table: Table,
-    sheet: Sheet,
-    times: dict[str, pd.Series],
-    clusters: dict[str, pd.Series],
-    ordered: bool,
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
 ) -> Table:
-    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal.
-
-    The order of the rows counts for nothing unless they may be `ordered` in time.
-    """
+    """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
     signals = [name for name in table.formula.signals if name not in times | clusters]
     signals = signals or list(table.formula.signals)
-    look = partial(_look, times, clusters)
-    step = max(1, _VALUES_AT_ONCE // min(len(table.frame), _ROWS_SEARCHED))
-    for portion in _portions(table, signals, step):
-        found = look(table, portion)
-        if found.time == ROW_ORDER and not ordered:
+    for part, portion, beside in _portions(table, signals):
+        look = partial(_look, times, clusters, beside)
+        found = look(part, portion)
+        if found.time == ROW_ORDER and _sorted_by_outcome(part, portion[found.signals[0]], sheet):
             found = replace(found, time=None) if found.cluster in clusters else Found()
         if found.time == ROW_ORDER:
             taken = [*times, *(clusters if found.cluster else ())]
-            if given := _given_its_order(table, sheet, taken, portion[found.signals[0]]):
+            if given := _given_its_order(part, sheet, taken, portion[found.signals[0]]):
                 found = _beyond_sorting(found, look(given, portion))
         alone = found.time == ROW_ORDER and not found.cluster
         if alone and (batched := with_batches(table, OVERRULE)):
@@ -108,21 +102,49 @@ def _with_structure(
     return table
 
 
-def _portions(table: Table, signals: list[str], step: int) -> Iterator[list[str]]:
-    """At most `step` signals at a time, which have the same Z."""
+def _portions(table: Table, signals: list[str]) -> Iterator[tuple[Table, list[str], list[str]]]:
+    """The rows that have some signals with the same Z, those signals, and others beside them.
+
+    The others may have sorted the table or set its design, and they add to the price of the search.
+    """
     for without in dict.fromkeys(map(table.spared.get, signals)):
         alike = [name for name in signals if table.spared.get(name) == without]
-        yield from (alike[i : i + step] for i in range(0, len(alike), step))
+        for names, rows in by_coverage(table, alike):
+            part = table.in_only(rows)
+            step = max(1, _VALUES_AT_ONCE // min(len(part.frame), _ROWS_SEARCHED))
+            own = set(names)
+            others = (name for name in alike if name not in own)
+            seen = (name for name in others if part.frame[name].count() >= FEWEST_EXAMINED)
+            beside = list(islice(seen, _MOST_BESIDE))
+            for i in range(0, len(names), step):
+                portion = names[i : i + step]
+                yield part, portion, beside[: step - len(portion)]
+
+
+def _sorted_by_outcome(table: Table, signal: str, sheet: Sheet) -> bool:
+    """In the rows that have the signal, which may be one of the keys."""
+    return sorted_down_to(table.frame[table.formula.outcome][table.complete([signal])], sheet)
 
 
 def _look(
-    times: dict[str, pd.Series], clusters: dict[str, pd.Series], table: Table, signals: list[str]
+    times: dict[str, pd.Series],
+    clusters: dict[str, pd.Series],
+    beside: list[str],
+    table: Table,
+    signals: list[str],
 ) -> Found:
-    return find_dependence(
-        table.data_with_gaps(signals),
-        times={name: time.to_numpy(float) for name, time in times.items()},
-        clusters={name: codes.fillna(-1).to_numpy(np.int64) for name, codes in clusters.items()},
+    """What only the signals `beside` these show is left to the search of their own rows."""
+
+    def own(column: pd.Series) -> pd.Series:
+        return column if len(column) == len(table.frame) else column.loc[table.frame.index]
+
+    found = find_dependence(
+        table.data_with_gaps([*signals, *beside]),
+        times={name: own(time).to_numpy(float) for name, time in times.items()},
+        clusters={name: own(c).fillna(-1).to_numpy(np.int64) for name, c in clusters.items()},
     )
+    sharing = tuple(j for j in found.signals if j < len(signals))
+    return replace(found, signals=sharing) if sharing else Found()
 
 
 def _given_its_order(table: Table, sheet: Sheet, taken: list[str], signal: str) -> Table | None:
@@ -146,7 +168,7 @@ def _beyond_sorting(found: Found, beyond: Found) -> Found:
 
 def _column_if_held(column: pd.Series) -> pd.Series | None:
     """Among the few rows that tie by chance, any column may seem to be in order."""
-    return column if is_held(pd.factorize(column)[0].astype(float)) else None
+    return column if is_held(pd.factorize(column.dropna())[0].astype(float)) else None
 
 
 def _other_columns(sheet: Sheet, taken: set[str]) -> list[str]:

@@ -17,6 +17,7 @@ from simstudy.core.wording import listed
 from simstudy.learners.dependence import ROW_ORDER
 from simstudy.tables.calendar_parts import as_dates
 from simstudy.tables.clocks import Clock
+from simstudy.tables.coverage import by_coverage
 from simstudy.tables.roles import is_whole
 from simstudy.tables.table import ALONG_TIME, Stretches, Table
 
@@ -37,20 +38,34 @@ def with_weekly_signals(table: Table, clocks: list[Clock]) -> Table:
     if not (few := signals_of_few_values(table)):
         return table
     for time, days, dated in _counts_of_days(table, clocks):
-        early = (since := (days - days.min()).to_numpy()) < _HEAD
-        week, rows = _Week(since[early].astype(np.int64)), table.frame.loc[early, few]
-        # With no dates, seven values in turn are more likely to be the treatments of a design.
-        names = [n for n in few if week.repeats(rows[n]) and (dated or rows[n].nunique() < _WEEK)]
-        if names:
-            return _in_stretches(table, names, time, days)
+        weekly: set[str] = set()
+        for signals, rows in by_coverage(table, few):
+            weekly.update(_repeating(table.frame.loc[rows, signals], days[rows], dated))
+        if weekly:
+            return _in_stretches(table, [name for name in few if name in weekly], time, days)
     return table
+
+
+def _repeating(signals: pd.DataFrame, days: pd.Series, dated: bool) -> list[str]:
+    early = (since := (days - days.min()).to_numpy()) < _HEAD
+    week, rows = _Week(since[early].astype(np.int64)), signals[early]
+    # With no dates, seven values in turn are more likely to be the treatments of a design.
+    return [
+        str(name)
+        for name, own in rows.items()
+        if week.repeats(own) and (dated or own.nunique() < _WEEK)
+    ]
 
 
 def signals_of_few_values(table: Table) -> list[str]:
     """Those that may be weekly. Clusters give such a signal a test of its own."""
     if table.cluster is not None or table.counts is not None:
         return []
-    return [name for name in table.formula.signals if table.frame[name][:_HEAD].nunique() <= _WEEK]
+    return [name for name in table.formula.signals if _has_few_values(table.frame[name])]
+
+
+def _has_few_values(signal: pd.Series) -> bool:
+    return signal[:_HEAD].nunique() <= _WEEK and signal.dropna()[:_HEAD].nunique() <= _WEEK
 
 
 def _counts_of_days(
@@ -99,10 +114,12 @@ def _in_stretches(given: Table, names: list[str], time: pd.Series, numbers: pd.S
     table = given.without_gaps(time)
     rows = table.frame.index
     days = numbers.loc[rows].to_numpy(np.int64)
-    codes = pd.factorize((days - days.min()) // _DAYS, sort=True)[0]
-    count = codes.max() + 1
+    # Only the days that have such a signal are shared out. The others join a stretch near them.
+    runs, known = (days - days.min()) // _DAYS, table.frame[names].notna().to_numpy().any(axis=1)
+    count = len(held := np.unique(runs[known]))
+    codes = np.searchsorted(held, runs).clip(max=count - 1)
     # With one day to a stretch there is nothing to compare.
-    if count < _FEWEST_STRETCHES or len(np.unique(days)) < 2 * count:
+    if count < _FEWEST_STRETCHES or len(np.unique(days[known])) < 2 * count:
         return given
     if table.time is None and not _wanders(table.frame[table.formula.outcome], days):
         return given

@@ -5,7 +5,7 @@ from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER
 from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.measures import cluster_shares, persistence, rows_worth
 from simstudy.learners.dependence.regression import plain_fit
-from simstudy.learners.dependence.shared import Course, SharedLevels
+from simstudy.learners.dependence.shared import Course, SharedLevels, steps_along
 
 __all__ = [
     "FEWEST_EXAMINED",
@@ -20,4 +20,5 @@ __all__ = [
     "persistence",
     "plain_fit",
     "rows_worth",
+    "steps_along",
 ]

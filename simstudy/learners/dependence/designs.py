@@ -93,7 +93,11 @@ def chance_of_batches(outcome: Floats, settings: Floats, cells: Integers) -> flo
 
 def is_set_in_blocks(values: Floats) -> bool:
     """Whether a signal has few values, and changes after about the same number of rows."""
-    lengths = _block_lengths(values)
+    if not (known := ~np.isnan(values)).any():
+        return False
+    # A gap counts toward the block above it.
+    places, values = np.append(0, np.flatnonzero(known)[1:]), values[known]
+    lengths = np.diff(places[np.diff(values, prepend=np.nan) != 0], append=len(known))
     usual = np.median(lengths)
     even = np.all(np.abs(lengths - usual) <= _UNEVEN * usual)
     return bool(even) and 1 < len(np.unique(values)) <= _MOST_LEVELS

@@ -131,6 +131,13 @@ def _is_the_design(
     settings = [j for j, values in enumerate(data.x) if is_set_in_blocks(values[order])]
     if not {*found.signals} <= {*settings} or data.layout.outcome.classes > 2:
         return False
+    known = np.asarray(~np.isnan(data.x[settings]).any(axis=0))
+    if not known.all():
+        if known.sum() < FEWEST_EXAMINED:
+            return False
+        rows = np.arange(data.n)[order]
+        order = (known.cumsum() - 1)[rows[known[rows]]]
+        data, times = data.rows(known), {name: time[known] for name, time in times.items()}
     if (cells := repeated_cells(data.x[settings][:, order])) is not None:
         left = available_residuals(data, data.y)[order]
         return chance_of_drift(rank_scores(left, data.y[order])[:1], cells) > _DRIFT_BY_CHANCE
@@ -145,7 +152,8 @@ def _is_the_design(
 
 def _takes_turns(values: Floats) -> bool:
     """As shifts or alternating arms do. An outcome that keeps such a rhythm is linked to them."""
-    alike = [np.mean(values[lag:] == values[:-lag]) for lag in range(1, _LONGEST_TURN + 1)]
+    steps = (values[lag:] - values[:-lag] for lag in range(1, _LONGEST_TURN + 1))
+    alike = [np.sum(own == 0) / max(np.sum(~np.isnan(own)), 1) for own in steps]
     return alike[0] < 0.8 and max(alike) > 0.98
 
 

@@ -104,17 +104,18 @@ class Mark(NamedTuple):
     slack: int = 0
 
 
-def shared_marks(values: Floats, calendar: Calendar) -> tuple[list[Mark], Mask]:
+def shared_marks(values: Floats, calendar: Calendar, price: float = 0.0) -> tuple[list[Mark], Mask]:
     """Those that would mislead a test, and of which signals.
 
-    `values` has the residuals given Z of the outcome and then each signal, row by row.
+    `values` has the residuals given Z of the outcome and then each signal, row by row. The
+    first mark needs more evidence by the `price` of other searches.
     """
     sizes = np.bincount(calendar.moments + 1)[1:]
     series = np.array([np.bincount(calendar.moments + 1, own)[1:] for own in values]) / sizes**0.5
     if len(sizes) < FEWEST_EXAMINED or not calendar.parts:
         return [], np.zeros(len(values) - 1, bool)
-    marks = _standing_out(series, calendar.parts)
-    if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1])):
+    marks = _standing_out(series, calendar.parts, price)
+    if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1], price)):
         seasons += [mark for mark in marks if _shifts_between_seasons(mark, calendar.seasons)]
         return seasons, _misleading(series, seasons, [slice(None)])[:, 0]
     misleading = _misleading(series, marks, [slice(i, i + 1) for i in range(len(marks))])
@@ -137,7 +138,7 @@ def kinds_of(marks: list[Mark]) -> Integers:
     return kinds
 
 
-def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
+def _standing_out(series: Floats, parts: list[Part], price: float) -> list[Mark]:
     """One at a time, each in what the others leave. Only the first must be beyond doubt."""
     marks: list[Mark] = []
     left = _less_marks(series, marks)
@@ -145,7 +146,7 @@ def _standing_out(series: Floats, parts: list[Part]) -> list[Mark]:
         through = _filter(left)
         scores = apart(_tamed(through(left[:, None])[:, 0]))
         best = max(_best_of_each(scores, parts, marks), key=lambda mark: mark.evidence)
-        if best.evidence < 0:
+        if best.evidence < (0 if marks else price):
             break
         if best.slack:
             best = best._replace(inside=with_fitted_edges(best.inside, left, best.slack))
@@ -174,7 +175,7 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
         yield Mark(evidence.max() - price, part.name, inside, part.slack)
 
 
-def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:
+def _all_seasons(series: Floats, part: Part, found: list[Mark], price: float) -> list[Mark]:
     """A mark for each season but one, if they differ by more than a mark that was `found`."""
     n = series.shape[1]
     seasons = [Mark(0, part.name, part.levels == level) for level in np.unique(part.levels)[1:]]
@@ -184,7 +185,7 @@ def _all_seasons(series: Floats, part: Part, found: list[Mark]) -> list[Mark]:
     given, tested = np.split(terms, [len(terms) - len(seasons)])
     evidence = [_evidence(x, np.vstack([given, y]), tested) for x in signals]
     evidence = either(np.array([_evidence(y, given, tested), *evidence])[:, None]).max()
-    return seasons if evidence > (_FAIR if found else _CLEAR + log(2)) else []
+    return seasons if evidence > (_FAIR if found else _CLEAR + log(2) + price) else []
 
 
 def _shifts_between_seasons(mark: Mark, seasons: Part) -> bool:

@@ -63,10 +63,23 @@ class Course:
     together, and if it would mislead a test: see `_if_misleading`.
     """
 
-    def __init__(self, data: Data, groupings: Sequence[Integers] = ()) -> None:
-        """The rows may have been sorted within any of the `groupings`."""
+    def __init__(
+        self,
+        data: Data,
+        groupings: Sequence[Integers] = (),
+        steps: Integers | None = None,
+        price: float = 0.0,
+    ) -> None:
+        """The rows may have been sorted within any of the `groupings`.
+
+        If they are only some of a series, they have their `steps` along all of it. A pattern
+        needs more evidence by the `price` of other searches in the same table.
+        """
         self.data, self._table = data, Examination(data, [*groupings])
         self.order, self.where = arranged(data.cluster, data.time, data.n)
+        self._price = price
+        self._given = None if steps is None else steps[self.order] - steps.min()
+        self._stride = 1 if self._given is None else max(int(np.gcd.reduce(self._given)), 1)
         self.scores = self._in_order(self._table.scores)
         self.news = self._news(self.scores)
         self._apart = apart(self.news)
@@ -76,7 +89,7 @@ class Course:
         ordered = {name: codes[self.order] for name, codes in factors.items()}
         found = {name: either(_between(self._apart, own)).max() for name, own in ordered.items()}
         for name in sorted(found, key=lambda name: -found[name]):
-            plain = found[name] - log(len(found)) > _CLEAR
+            plain = found[name] - log(len(found)) > _CLEAR + self._price
             if plain and (shared := self._if_misleading(name, ordered[name], 0)):
                 return shared
         return None
@@ -84,7 +97,7 @@ class Course:
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
         values = self._heights[:, np.argsort(self.order)]
-        marks, misled = shared_marks(values, calendar)
+        marks, misled = shared_marks(values, calendar, self._price)
         if not marks:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
@@ -110,7 +123,7 @@ class Course:
     def shared_cycle(self) -> SharedLevels | None:
         if self._steps is None or not self._changing.any():
             return None
-        doubt = 0.0 if self.data.dependent else _DOUBT
+        doubt = self._price + (0.0 if self.data.dependent else _DOUBT)
         normal = self._by_step(apart(without_long_tails(self.news)))
         sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
         if not any(sought):
@@ -119,16 +132,16 @@ class Course:
         cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), *sought)
         if cycle is None or self._z_repeats_after(round(cycle.period)):
             return None
-        name = f"the place in a cycle of {cycle.period:.3g} {self._unit}"
+        name = f"the place in a cycle of {cycle.period * self._stride:.3g} {self._unit}"
         return self._if_misleading(name, cycle.places[self._steps])
 
     def shared_lots(self) -> SharedLevels | None:
         if self._steps is None or self.where.time is None:
             return None
-        if (lots := likely_lots(self._by_step(self.scores), _CLEAR)) is None:
+        if (lots := likely_lots(self._by_step(self.scores), _CLEAR + self._price)) is None:
             return None
         size, short = lots
-        name = f"the lot of {size} {self._unit}"
+        name = f"the lot of {size * self._stride} {self._unit}"
         found = self._if_misleading(name, (self._steps + short) // size)
         return found._replace(lots=True) if found else None
 
@@ -188,8 +201,8 @@ class Course:
     @cached_property
     def _changing(self) -> Mask:
         """Which signals change so often that no search could fit a pattern to all their changes."""
-        values = self.data.x[:, self.order]
-        return np.count_nonzero(np.abs(np.diff(values)) > 0, axis=1) >= _FEWEST_CHANGES
+        known = (values[~np.isnan(values)] for values in self.data.x[:, self.order])
+        return np.array([np.count_nonzero(np.diff(own)) for own in known]) >= _FEWEST_CHANGES
 
     @cached_property
     def _heights(self) -> Floats:
@@ -212,19 +225,16 @@ class Course:
 
     @cached_property
     def _steps(self) -> Integers | None:
-        """Each row's step along a single series. Where times are on a grid, a gap has its steps.
+        """Each row's step along a single series.
 
         With no time it is the row's place, unless sorting made that, and so perhaps a cycle too.
         """
         if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._sorted):
             return None
         time = np.arange(self.data.n) if self.where.time is None else self.where.time[0]
-        waits = np.diff(time, prepend=time[0])
-        if np.count_nonzero(waits) < _FEWEST_STEPS:
+        if np.count_nonzero(np.diff(time)) < _FEWEST_STEPS:
             return None
-        steps = np.rint(waits / np.median(waits[waits > 0]))
-        regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
-        return (steps if regular else waits > 0).cumsum().astype(np.int64)
+        return steps_along(time) if self._given is None else self._given // self._stride
 
     @property
     def _sorted(self) -> bool:
@@ -241,6 +251,14 @@ class Course:
         assert self._steps is not None
         sizes = np.sqrt(np.bincount(self._steps).clip(1))
         return np.array([np.bincount(self._steps, own) / sizes for own in values])
+
+
+def steps_along(time: Floats | Integers) -> Integers:
+    """For times in order. Where they are on a grid, a gap has its steps."""
+    waits = np.diff(time, prepend=time[0])
+    steps = np.rint(waits / np.median(waits[waits > 0]))
+    regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
+    return (steps if regular else waits > 0).cumsum().astype(np.int64)
 
 
 def _means(values: Floats, codes: Integers) -> Floats:
