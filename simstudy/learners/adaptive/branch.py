@@ -30,6 +30,8 @@ _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
 _WARY_OF_LADDERS = 4.0
 _WARY_OF_STEPS = 6.0
+_ROWS_TO_SHOW_RULES = 5000
+_SEEMS_LINKED = 1.7  # standard errors
 _BORNE_OUT = (0.4, 2.2)  # standard errors, after one tree and after both
 
 
@@ -140,6 +142,12 @@ class Branch:
         climbing = not (isinstance(move, Cut) and move.minor)
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 
+    def may_hide_a_rule(self, pair: Floats) -> bool:
+        """Whether two residuals seem linked, in a table too small to show every rule in curves."""
+        (first, mixed), (_, second) = pair @ pair.T
+        n = self.basis.n
+        return n <= _ROWS_TO_SHOW_RULES and n * mixed**2 > _SEEMS_LINKED**2 * first * second
+
     def with_rules(self, pair: Floats, residuals: Floats) -> "Branch | None":
         """With the leaves of each variable's own tree, if each bears out the other's.
 
@@ -147,7 +155,7 @@ class Branch:
         """
         leaves, support = [], 0.0
         for own, values in enumerate(self.additive.without(pair)):
-            if tree := rules.tree(self.first.variables, values):
+            for tree in rules.trees(self.first, values):
                 leaves.append(tree.leaves)
                 support += self._foretold(tree.fitted, residuals[own], residuals[1 - own])
             if abs(support) < _BORNE_OUT[own]:

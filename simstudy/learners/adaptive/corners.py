@@ -7,10 +7,13 @@ test. The corner is found from the other end: by where in Z the rows that stand 
 from math import log
 
 import numpy as np
+from scipy.special import ndtri
 
 from simstudy.core.data import Floats, Integers, Mask
 
-_FAR_OUT = 3.0  # standard deviations, in both variables
+_LEAST_PRODUCT = 3.0
+_BY_CHANCE = 0.7
+_FAR_OUT = 4.0
 _FEWEST_ROWS, _MOST_ROWS = 4, 200
 _NARROW = 0.4  # the share of all rows that one side of a corner may let in
 _LEAST_PURITY = 0.5
@@ -19,11 +22,16 @@ _BEYOND_CHANCE = 9.0  # -log p
 
 def shared_corner(z: Floats, outcome: Floats, signal: Floats) -> Mask | None:
     """The rows of a box in the columns of `z`, most of which are far out in both residuals."""
-    far = np.flatnonzero(np.abs(outcome) > _FAR_OUT * np.sqrt(outcome @ outcome / len(outcome)))
+    if not (outcome.any() and signal.any()):
+        return None
+    y, x = (values / np.sqrt(values @ values / len(values)) for values in (outcome, signal))
+    far = np.flatnonzero(np.abs(x * y) > _LEAST_PRODUCT)
     if len(far) < _FEWEST_ROWS:
         return None
-    far = far[np.abs(signal[far]) > _FAR_OUT * np.sqrt(signal @ signal / len(signal))]
-    sides = 2 * (outcome[far] > 0) + (signal[far] > 0)
+    correlation, x, y = x @ y / len(y), x[far], y[far]
+    spreads = np.sqrt(np.maximum(2 + 2 * correlation * np.sign(x * y), 2))
+    beyond = (np.abs(x) + np.abs(y)) / spreads > min(-ndtri(_BY_CHANCE / len(outcome)), _FAR_OUT)
+    far, sides = far[beyond], (2 * (y > 0) + (x > 0))[beyond]
     rows = far[sides == np.bincount(sides, minlength=1).argmax()]
     return _box_around(z, rows) if _FEWEST_ROWS <= len(rows) <= _MOST_ROWS else None
 

@@ -2,6 +2,8 @@
 
 Steps that are sought one at a time miss these, since each is faint until the others are in place.
 So the tree grows on past splits that gain little, and each split moves the cuts above it.
+Where a factor has many levels, a second tree starts with a root for each, so that one machine or
+clinic can have a rule of its own.
 A large table's tree is grown on a sample, and its cuts are then placed by all rows.
 """
 
@@ -13,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.data import Floats, Integers
+from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.cuts import PLACES
-from simstudy.learners.adaptive.variables import Levels, Variable, numeric_columns, relabelled
+from simstudy.learners.adaptive.variables import Levels, Polynomials, numeric_columns, relabelled
 from simstudy.support.compiled import vector_kernel
 
 # These have no sign, which spares a kernel the check for an index that counts from the end.
@@ -25,7 +28,8 @@ _MOST_SPLITS = 24
 _ROWS_PER_SPLIT = 12
 _PATIENCE = 5  # splits in a row that do not pay their toll
 _FEWEST_ROWS = 4
-_MOST_LEVELS = 6
+_MOST_LEVELS = 6  # of a factor that is split like a column
+_MOST_ROOTS = 60
 _OUTLYING = 3.5
 # The sample grows with the table, since a fainter rule can then bias a test.
 _LEAST_SAMPLE, _SAMPLED_SHARE = 20_000, 0.1
@@ -39,32 +43,60 @@ class Tree(NamedTuple):
     fitted: Floats
 
 
-def tree(variables: Sequence[Variable], residual: Floats) -> Tree | None:
-    """The tree that fits `residual` best, if it has more than one split."""
-    curves = numeric_columns(variables)
-    if not curves or not residual.any():
-        return None
+def trees(basis: Basis, residual: Floats) -> list[Tree]:
+    """Those that find rules: one for all rows, and one for each factor with many levels."""
+    if not numeric_columns(basis.variables) or not residual.any():
+        return []
+    factors = [v for v in basis.variables if isinstance(v, Levels) and v.outline.role != "view"]
+    few = [factor for factor in factors if factor.outline.pieces < _MOST_LEVELS]
+    many = [basis.groups, *(v.codes for v in factors if v.outline.role == "column")]
+    roots = [np.zeros(basis.n, np.uint8)]
+    roots += [_widest_levels(codes, residual) for codes in many if _has_room_for_rules(codes)]
+    table, orders = _table(numeric_columns(basis.variables), few, residual)
+    return [tree for root in roots if (tree := _tree(table, orders, root, residual))]
+
+
+def _has_room_for_rules(codes: Integers) -> bool:
+    return _MOST_LEVELS <= codes.max() and np.bincount(codes).max() >= _ROWS_PER_SPLIT
+
+
+def _widest_levels(codes: Integers, residual: Floats) -> Leaves:
+    """A root for each level, though all but those with the most to explain share one."""
+    counts = np.bincount(codes)
+    excess = np.bincount(codes, residual**2 - np.mean(residual**2)) / np.sqrt(counts)
+    return np.minimum(np.argsort(np.argsort(-excess)), _MOST_ROOTS - 1).astype(np.uint8)[codes]
+
+
+def _table(
+    curves: Sequence[Polynomials], factors: Sequence[Levels], residual: Floats
+) -> tuple[Floats, Ranking]:
+    """The columns that may be split and then the residual, and the order of each column."""
     flags = [
         (factor.codes == code).astype(float)
-        for factor in variables
-        if isinstance(factor, Levels) and factor.outline.role != "view"
-        if factor.outline.pieces < _MOST_LEVELS
+        for factor in factors
         for code in range(factor.outline.pieces + (factor.outline.pieces > 1))
     ]
     reach = _OUTLYING * residual.std()
     table = np.array([*(curve.values for curve in curves), *flags, residual.clip(-reach, reach)])
-    orders = np.array([*(curve.order for curve in curves), *map(np.argsort, flags)], np.uint32)
-    most = min(len(residual) // _ROWS_PER_SPLIT, _MOST_SPLITS)
+    return table, np.array([*(curve.order for curve in curves), *map(np.argsort, flags)], np.uint32)
+
+
+def _tree(table: Floats, orders: Ranking, root: Leaves, residual: Floats) -> Tree | None:
+    """The tree that fits best, unless it is one step that all rows share."""
+    roots = int(root.max()) + 1
+    most = min(len(residual) // _ROWS_PER_SPLIT, _MOST_SPLITS + roots - 1)
     toll = 2 * log(PLACES * len(orders)) + 2
     size = max(_LEAST_SAMPLE, int(_SAMPLED_SHARE * len(residual)))
     if sampled := size < len(residual):
-        sample = table.take(_evenly_by_rank(residual, size), axis=1)
-        nodes, cuts = _grow(sample, sample[:-1].argsort().astype(np.uint32), most, toll)
+        sample = table.take(rows := _evenly_by_rank(residual, size), axis=1)
+        ranking = sample[:-1].argsort().astype(np.uint32)
+        nodes, cuts = _grow(sample, ranking, root[rows], roots, most, toll)
     else:
-        nodes, cuts = _grow(table, orders, most, toll)
-    leaf, fitted = _leaves(table, orders, nodes, cuts, sampled)
+        nodes, cuts = _grow(table, orders, root, roots, most, toll)
+    leaf, fitted = _leaves(table, orders, root, nodes, cuts, sampled)
+    leaf[leaf < roots] = 0  # the basis has a mean for each root already
     codes = relabelled(((np.bincount(leaf) > 0).cumsum() - 1)[leaf], residual)
-    return Tree(Levels.of(codes, "inert"), fitted) if codes.max() > 1 else None
+    return Tree(Levels.of(codes, "inert"), fitted) if codes.max() > (roots == 1) else None
 
 
 def _evenly_by_rank(values: Floats, size: int) -> Integers:
@@ -73,11 +105,13 @@ def _evenly_by_rank(values: Floats, size: int) -> Integers:
 
 
 @vector_kernel
-def _grow(table: Floats, orders: Ranking, most: int, toll: float) -> tuple[Integers, Floats]:
+def _grow(
+    table: Floats, orders: Ranking, root: Leaves, roots: int, most: int, toll: float
+) -> tuple[Integers, Floats]:
     """The nodes and their cuts. The last row of `table` is fitted on the others."""
-    n, size = table.shape[1], 2 * most + 1
+    n, size = table.shape[1], 2 * most + roots
     nodes, cuts = np.zeros((size, 3), np.int64), np.zeros(size)
-    leaf, fit = np.zeros(n, np.uint8), np.empty((len(table), n + size))
+    leaf, fit = root.copy(), np.empty((len(table), n + size))
     best, least, kept = (nodes.copy(), cuts.copy()), n * log(_refit(table, leaf, fit)), 0
     for split in range(1, most + 1):
         if split > 4 * kept + _PATIENCE:
@@ -85,12 +119,12 @@ def _grow(table: Floats, orders: Ranking, most: int, toll: float) -> tuple[Integ
         node, column, cut = _best_split(table, orders, leaf, fit)
         if node < 0:
             break
-        left = 2 * split - 1
+        left = roots + 2 * (split - 1)
         nodes[node, _COLUMN], nodes[node, _LEFT], cuts[node] = column, left, cut
         nodes[left, _PARENT] = nodes[left + 1, _PARENT] = node
         _pass_down(table, node, nodes, cuts, leaf)
         squares, moved = _refit(table, leaf, fit), False
-        while node:
+        while node >= roots:
             node = nodes[node, _PARENT]
             moved |= _move_cut(table, orders[nodes[node, _COLUMN]], node, nodes, cuts, leaf, fit)
         cost = n * log(_refit(table, leaf, fit) if moved else squares) + toll * split
@@ -101,11 +135,11 @@ def _grow(table: Floats, orders: Ranking, most: int, toll: float) -> tuple[Integ
 
 @vector_kernel
 def _leaves(
-    table: Floats, orders: Ranking, nodes: Integers, cuts: Floats, rough: bool
+    table: Floats, orders: Ranking, root: Leaves, nodes: Integers, cuts: Floats, rough: bool
 ) -> tuple[Leaves, Floats]:
     """Each row's leaf, and its level. Cuts that are `rough` are first moved to suit these rows."""
     n = table.shape[1]
-    leaf, fit = np.zeros(n, np.uint8), np.empty((len(table), n + len(nodes)))
+    leaf, fit = root.copy(), np.empty((len(table), n + len(nodes)))
     for node in range(len(nodes)):
         if nodes[node, _LEFT]:
             _pass_down(table, node, nodes, cuts, leaf)

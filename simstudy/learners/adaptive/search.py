@@ -217,7 +217,7 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         if move is None:
             yield from _finished(branch, party, residuals, [row for row in rows if tangled[row]])
             if (simple := [row for row in rows if not tangled[row]]) or not rows:
-                yield party.of_rows(simple).fit(branch, residuals[[0, *simple]])
+                yield from _left_simple(branch, party, residuals, simple)
             continue
         if isinstance(move, OutOfReach) and move.both:
             yield from _rescued(branch, party, residuals, rows)
@@ -257,6 +257,21 @@ def _finished(branch: Branch, party: _Party, residuals: Floats, rows: list[int])
             rest.append(row)
     if rest:
         yield usual.of_rows(rest).fit(branch, residuals[[0, *rest]])
+
+
+def _left_simple(
+    branch: Branch, party: _Party, residuals: Floats, rows: list[int]
+) -> Iterator[ZFit]:
+    """The fits of signals that show no tangle. In a small table, a rule may hide behind a link."""
+    rest = []
+    for row in rows:
+        alone, left = party.of_rows([row]), residuals[[0, row]]
+        if branch.may_hide_a_rule(left) and (ruled := branch.with_rules(alone.values, left)):
+            yield alone.short_of(ruled).fit_on(ruled)
+        else:
+            rest.append(row)
+    if rest or not rows:
+        yield party.of_rows(rest).fit(branch, residuals[[0, *rest]])
 
 
 def _ways(
