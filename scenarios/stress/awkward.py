@@ -208,6 +208,21 @@ def decision_tree(n, rng, effect):
     return table(*both_follow(rng, mean, effect), z)
 
 
+@given("z1 + z2 + C(machine)")
+def one_machine_in_ten(n, rng, effect):
+    """It goes wrong when it runs hot and slow."""
+    machine, z = rng.integers(10, size=n), rng.random((2, n))
+    mean = 3.0 * (machine == 7) * (z[0] > 0.6) * (z[1] < 0.5)
+    return table(*both_follow(rng, mean, effect), z, machine=machine)
+
+
+@given("z1 + C(clinic)")
+def cut_off_for_each_clinic(n, rng, effect):
+    clinic, z = rng.integers(10, size=n), rng.random(n)
+    mean = 2.0 * (z > rng.uniform(0.2, 0.8, 10)[clinic])
+    return table(*both_follow(rng, mean, effect), z, clinic=clinic)
+
+
 @given("z1")
 def precise_instruments(n, rng, effect):
     """With so little noise, a fit must be very close."""

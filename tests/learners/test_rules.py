@@ -1,6 +1,7 @@
 """The tree that finds rules in Z."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from confounding import Confounding
 from hypothesis import given
@@ -8,13 +9,15 @@ from hypothesis import strategies as st
 
 import simstudy
 from simstudy.learners.adaptive import regress_on_z, rules
+from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.variables import Levels, Polynomials
 
 
 def tree_of(z, values, factors=()):
     columns = [Polynomials.of(column, "column") for column in z]
     variables = columns + [Levels.of(codes, "column") for codes in factors]
-    return rules.tree(variables, values - values.mean())
+    basis = Basis(tuple(variables), np.zeros(len(values), np.int64), ((),), ())
+    return next(iter(rules.trees(basis, values - values.mean())), None)
 
 
 def squares_left(z, leaves, values):
@@ -75,16 +78,17 @@ def test_a_line_or_a_single_step_needs_no_tree():
     assert tree_of(z, 0.1 * z[1] + (z[0] > 0.3)) is None
 
 
-def test_a_chessboard_leaves_no_covariance():
+@pytest.mark.parametrize("n", [200, 400])
+def test_a_chessboard_leaves_no_covariance(n):
     def board(z, g):
         return 1.5 * (np.floor(z).sum(axis=0) % 2)
 
     design = Confounding(board, 2, (), lambda rng, shape: rng.uniform(0, 3, shape))
     rng, scores = np.random.default_rng(3), []
     for _ in range(60):
-        data = design.draw(rng, 400)
+        data = design.draw(rng, n)
         [fit] = regress_on_z(data, data.y, data.x)
-        scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(400 - fit.spent))
+        scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(n - fit.spent))
     assert abs(np.mean(scores)) < 0.4  # polynomials and single steps leave 1.5
 
 
@@ -104,3 +108,21 @@ def test_a_rule_within_one_numbered_group_does_not_leave_the_test_undecided():
         shift, (u, e) = 3 * ((group == 7) & (b > 0.8) & (c < 0.3)), rng.normal(size=(2, 5000))
         found = simstudy.test(shift + u, shift + e, [group, b, c], method="gcm")
         assert found.estimate == pytest.approx(np.polyfit(u, e, 1)[0], abs=0.01)
+
+
+RULES_IN_LEVELS = {
+    "one machine": lambda g, b, c: 3 * (g == 7) * (b > 0.6) * (c < 0.5),
+    "a third of the machines": lambda g, b, c: 2 * (g % 3 == 0) * (b > 0.6) * (c < 0.5),
+    "a cut-off for each": lambda g, b, c: 2 * (b > 0.2 + g / 20),
+}
+
+
+@pytest.mark.parametrize("name", RULES_IN_LEVELS)
+def test_a_rule_within_the_levels_of_a_large_factor_leaves_no_covariance(name):
+    rng, errors = np.random.default_rng(4), []
+    for _ in range(6):
+        group, (b, c) = rng.integers(12, size=2000), rng.random((2, 2000))
+        shift, (u, e) = RULES_IN_LEVELS[name](group, b, c), rng.normal(size=(2, 2000))
+        found = simstudy.test(shift + u, shift + e, [pd.Categorical(group), b, c], method="gcm")
+        errors.append((found.estimate - np.polyfit(u, e, 1)[0]) / found.se)
+    assert abs(np.mean(errors)) < 0.4  # a tree that ignores the factor leaves over 1

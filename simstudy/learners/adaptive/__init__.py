@@ -2,7 +2,8 @@
 
 `start` builds the first basis out of `variables`. In each round of the `search`, `moves` weighs
 the `evidence` for the `ladders` of polynomials and for `cuts`, and a `branch` takes the best.
-The search ends by trying `rules` or `surfaces`, and by looking at `ties`.
+The search ends by trying `surfaces`, or `rules` that `ruling` judges, and by looking at `ties` and
+`corners`.
 """
 
 from simstudy.learners.adaptive.search import ZFit, regress_on_z, simplest_fit

@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import group_means
-from simstudy.learners.adaptive import cuts, directions, rules, ties
+from simstudy.learners.adaptive import cuts, directions, ties
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.determined import residuals_or_zeros
 from simstudy.learners.adaptive.evidence import clearest, of_a_fit, of_terms
@@ -30,9 +30,6 @@ _TANGLED = 3.0  # the evidence, in each of two variables, that Z's effect is not
 # Where it is not, more is likely to be hidden, so the bars are lowered. A step costs least.
 _WARY_OF_LADDERS = 4.0
 _WARY_OF_STEPS = 6.0
-_ROWS_TO_SHOW_RULES = 5000
-_SEEMS_LINKED = 1.7  # standard errors
-_BORNE_OUT = (0.4, 2.2)  # standard errors, after one tree and after both
 
 
 @dataclass(frozen=True)
@@ -142,31 +139,6 @@ class Branch:
         climbing = not (isinstance(move, Cut) and move.minor)
         return replace(self, basis=basis, proposed=proposed, moves=moves, climbing=climbing)
 
-    def may_hide_a_rule(self, pair: Floats) -> bool:
-        """Whether two residuals seem linked, in a table too small to show every rule in curves."""
-        (first, mixed), (_, second) = pair @ pair.T
-        n = self.basis.n
-        return n <= _ROWS_TO_SHOW_RULES and n * mixed**2 > _SEEMS_LINKED**2 * first * second
-
-    def with_rules(self, pair: Floats, residuals: Floats) -> "Branch | None":
-        """With the leaves of each variable's own tree, if each bears out the other's.
-
-        A tree that was chosen by both would fit the noise that they happen to share.
-        """
-        leaves, support = [], 0.0
-        for own, values in enumerate(self.additive.without(pair)):
-            for tree in rules.trees(self.first, values):
-                leaves.append(tree.leaves)
-                support += self._foretold(tree.fitted, residuals[own], residuals[1 - own])
-            if abs(support) < _BORNE_OUT[own]:
-                return None
-        return replace(self, basis=self._with(leaves))
-
-    def restarted_from_rules(self, pair: Floats) -> "Branch | None":
-        """With rules in place of all that was found."""
-        start = replace(self, basis=self.first, proposed=(), moves=0, climbing=True)
-        return replace(start, barred=frozenset()).with_rules(pair, self.first.without(pair))
-
     def as_a_surface(self, pair: Floats, residuals: Floats) -> "Branch | None":
         """With one smooth surface in place of all that was found, if that is the likelier."""
         before, rank = self.additive.without(pair), self.additive.rank
@@ -175,13 +147,13 @@ class Branch:
         found = of_a_fit(before, residuals, self.basis.rank - rank, self.basis.n - rank)
         if (surface := self.surfaces.better_than(found, before)) is None:
             return None
-        return replace(self, basis=replace(self, basis=self.additive, proposed=())._with([surface]))
+        return self.back_at(self.additive).with_shapes([surface])
 
-    def _foretold(self, fitted: Floats, own: Floats, other: Floats) -> float:
-        """In standard errors: how far a fit to one residual foretells the other, beyond a link."""
-        both = np.array([self.basis.without(fitted[None])[0], other])
-        products = (both - np.outer(both @ own, own) / (own @ own or 1)).prod(axis=0)
-        return float(products.sum() / (np.linalg.norm(products) or 1))
+    def back_at(self, basis: Basis) -> "Branch":
+        return replace(self, basis=basis, proposed=())
+
+    def with_shapes(self, shapes: Sequence[Variable]) -> "Branch":
+        return replace(self, basis=self._with(shapes))
 
     def _climb(self, found: Round, move: Climb, residual: Floats) -> Basis:
         variables, last = self.basis.variables + self.proposed, move.ladder.positions[-1]

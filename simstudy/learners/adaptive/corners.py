@@ -11,9 +11,9 @@ from scipy.special import ndtri
 
 from simstudy.core.data import Floats, Integers, Mask
 
-_LEAST_PRODUCT = 3.0
-_BY_CHANCE = 0.7
-_FAR_OUT = 4.0
+# A sum is far out if normal noise would leave under one row beyond it, or at 4 standard deviations.
+_ROWS_BY_CHANCE, _FAR_OUT = 0.7, 4.0
+_LEAST_PRODUCT = 3.0  # of the two, so that neither makes the sum alone
 _FEWEST_ROWS, _MOST_ROWS = 4, 200
 _NARROW = 0.4  # the share of all rows that one side of a corner may let in
 _LEAST_PURITY = 0.5
@@ -22,18 +22,20 @@ _BEYOND_CHANCE = 9.0  # -log p
 
 def shared_corner(z: Floats, outcome: Floats, signal: Floats) -> Mask | None:
     """The rows of a box in the columns of `z`, most of which are far out in both residuals."""
-    if not (outcome.any() and signal.any()):
-        return None
-    y, x = (values / np.sqrt(values @ values / len(values)) for values in (outcome, signal))
-    far = np.flatnonzero(np.abs(x * y) > _LEAST_PRODUCT)
-    if len(far) < _FEWEST_ROWS:
-        return None
-    correlation, x, y = x @ y / len(y), x[far], y[far]
-    spreads = np.sqrt(np.maximum(2 + 2 * correlation * np.sign(x * y), 2))
-    beyond = (np.abs(x) + np.abs(y)) / spreads > min(-ndtri(_BY_CHANCE / len(outcome)), _FAR_OUT)
-    far, sides = far[beyond], (2 * (y > 0) + (x > 0))[beyond]
-    rows = far[sides == np.bincount(sides, minlength=1).argmax()]
+    rows = _far_out_together(outcome, signal)
     return _box_around(z, rows) if _FEWEST_ROWS <= len(rows) <= _MOST_ROWS else None
+
+
+def _far_out_together(outcome: Floats, signal: Floats) -> Integers:
+    """The rows whose two residuals have a remarkable sum, in the direction that has most."""
+    y, x = (v / (np.sqrt(v @ v / len(v)) or 1) for v in (outcome, signal))
+    far = np.flatnonzero(np.abs(x * y) > _LEAST_PRODUCT)
+    correlation, x, y = x @ y / len(y), x[far], y[far]
+    spreads = np.sqrt(2 + 2 * np.maximum(correlation * np.sign(x * y), 0))
+    reach = min(-ndtri(_ROWS_BY_CHANCE / len(outcome)), _FAR_OUT)
+    beyond = np.abs(x) + np.abs(y) > reach * spreads
+    sides = (2 * (y > 0) + (x > 0))[beyond]
+    return far[beyond][sides == np.bincount(sides, minlength=1).argmax()]
 
 
 def _box_around(z: Floats, rows: Integers) -> Mask | None:

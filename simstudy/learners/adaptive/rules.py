@@ -57,7 +57,7 @@ def trees(basis: Basis, residual: Floats) -> list[Tree]:
 
 
 def _has_room_for_rules(codes: Integers) -> bool:
-    return _MOST_LEVELS <= codes.max() and np.bincount(codes).max() >= _ROWS_PER_SPLIT
+    return codes.max() >= _MOST_LEVELS and np.bincount(codes).max() >= _ROWS_PER_SPLIT
 
 
 def _widest_levels(codes: Integers, residual: Floats) -> Leaves:

@@ -13,7 +13,7 @@ from math import log
 import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers, Mask
-from simstudy.learners.adaptive import ties
+from simstudy.learners.adaptive import ruling, ties
 from simstudy.learners.adaptive.branch import Branch
 from simstudy.learners.adaptive.corners import shared_corner
 from simstudy.learners.adaptive.determined import residuals_or_zeros, zero_if_determined
@@ -31,7 +31,7 @@ _COST_OF_A_CHOSEN_TERM = 0.2
 _LEFT_BY_A_TERM = 0.5  # rows' worth of shared residual
 _MOST_LEFT = 0.3  # standard errors
 _ROWS_FOR_A_RESTART = 2500
-_CORNER, _MOST_CORNERS = "corner of Z ", 3
+_MOST_CORNERS = 3
 _GIVE_UP = OutOfReach(LadderName((), "full", by_group=False), both=True)
 
 
@@ -97,7 +97,11 @@ class ZFit:
 
 def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]) -> list[ZFit]:
     """Take Z out of an outcome and some signals. Each signal is in exactly one of the fits."""
-    values = np.array([outcome, *signals], float)
+    return _fits(data, np.array([outcome, *signals], float))
+
+
+def _fits(data: Data, values: Floats, corners: int = 0) -> list[ZFit]:
+    """Of the outcome and then the signals, once so many corners have joined Z."""
     start = Branch.start(data, values[0], spare_terms(data.n))
     pending, fits = [(start, _Party(values, np.arange(len(values) - 1)))], list[ZFit]()
     while pending:
@@ -106,21 +110,25 @@ def regress_on_z(data: Data, outcome: Floats, signals: Floats | Sequence[Floats]
                 fits.append(result)
             else:
                 pending.append(result)
-    fits = [mended for fit in fits for mended in _with_ties(fit, data, values)]
-    return [mended for fit in fits for mended in _with_corners(fit, data, values)]
+    fits = [mended for fit in fits for mended in _with_ties(fit, data, values, corners)]
+    if not data.layout.continuous_z or corners == _MOST_CORNERS:
+        return fits
+    return [mended for fit in fits for mended in _with_corners(fit, data, values, corners)]
 
 
-def _with_corners(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
+def _refitted(data: Data, values: Floats, signals: Integers, corners: int) -> Iterator[ZFit]:
+    for fit in _fits(data, values[[0, *signals + 1]], corners):
+        yield replace(fit, signals=signals[fit.signals])
+
+
+def _with_corners(fit: ZFit, data: Data, values: Floats, corners: int) -> Iterator[ZFit]:
     """A signal that shares a corner of Z with the outcome is fitted again, with it as a factor."""
     kept = np.ones(len(fit.signals), bool)
-    found = sum(column.name.startswith(_CORNER) for column in data.layout.conditions)
-    if data.layout.continuous_z and found < _MOST_CORNERS:
-        for position, signal in enumerate(fit.signals):
-            if (corner := shared_corner(data.z, fit.y, fit.x[position])) is not None:
-                kept[position] = False
-                marked = data.with_factor(f"{_CORNER}{found}", corner.astype(np.int64))
-                (again,) = regress_on_z(marked, values[0], values[[signal + 1]])
-                yield replace(again, signals=fit.signals[[position]])
+    for position, residuals in enumerate(fit.x):
+        if (corner := shared_corner(data.z, fit.y, residuals)) is not None:
+            kept[position] = False
+            marked = data.with_factor(f"corner of Z {corners}", corner.astype(np.int64))
+            yield from _refitted(marked, values, fit.signals[[position]], corners + 1)
     yield from _only(fit, kept)
 
 
@@ -131,7 +139,7 @@ def _only(fit: ZFit, kept: Mask) -> Iterator[ZFit]:
         yield replace(fit, signals=fit.signals[kept], x=fit.x[kept])
 
 
-def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
+def _with_ties(fit: ZFit, data: Data, values: Floats, corners: int) -> Iterator[ZFit]:
     """Rows that share a value of Z can show what a search missed, or stand in for one."""
     party = _Party(values, np.arange(len(values) - 1))
     if fit.failure and (cells := ties.cells(data.z)) is not None:
@@ -145,8 +153,7 @@ def _with_ties(fit: ZFit, data: Data, values: Floats) -> Iterator[ZFit]:
         if missed.any():
             signals, kept = fit.signals[missed], kept & ~missed
             as_factor = data.with_factor(data.layout.conditions[position].name, codes)
-            again = regress_on_z(as_factor, values[0], values[signals + 1])
-            yield from (replace(found, signals=signals[found.signals]) for found in again)
+            yield from _refitted(as_factor, values, signals, corners)
     yield from _only(fit, kept)
 
 
@@ -215,9 +222,11 @@ def _advanced(branch: Branch, party: _Party) -> Iterator[ZFit | tuple[Branch, _P
         return
     for (move, leader), rows in _ways(found, tangled, branch.exhausted).items():
         if move is None:
-            yield from _finished(branch, party, residuals, [row for row in rows if tangled[row]])
+            yield from _finished(
+                branch, party, residuals, [row for row in rows if tangled[row]], True
+            )
             if (simple := [row for row in rows if not tangled[row]]) or not rows:
-                yield from _left_simple(branch, party, residuals, simple)
+                yield from _finished(branch, party, residuals, simple, False)
             continue
         if isinstance(move, OutOfReach) and move.both:
             yield from _rescued(branch, party, residuals, rows)
@@ -237,41 +246,29 @@ def _rescued(
     for row in rows:
         alone, left = party.of_rows([row]), residuals[[0, row]]
         hopeful = branch.basis.n >= _ROWS_FOR_A_RESTART and not party.restarted
-        if hopeful and (ruled := branch.restarted_from_rules(alone.values)):
+        if hopeful and (ruled := ruling.restarted_from_rules(branch, alone.values)):
             yield ruled, replace(alone, guide=0, doubtful=0, restarted=True)
         else:
             yield alone.fit(branch, left, INSEPARABLE)
 
 
-def _finished(branch: Branch, party: _Party, residuals: Floats, rows: list[int]) -> Iterator[ZFit]:
-    """The fits of signals that are tangled with the outcome. Each tries a surface and rules."""
-    rest, usual = [], party.short_of(branch)
-    for row in rows:
-        alone, left = party.of_rows([row]), residuals[[0, row]]
-        smooth = branch.as_a_surface(alone.values, left)
-        if smooth and smooth.basis.rank < branch.basis.rank + usual.searched:
-            yield replace(alone, searched=0).fit_on(smooth)
-        elif ruled := branch.with_rules(alone.values, left):
-            yield alone.short_of(ruled).fit_on(ruled)
-        else:
-            rest.append(row)
-    if rest:
-        yield usual.of_rows(rest).fit(branch, residuals[[0, *rest]])
-
-
-def _left_simple(
-    branch: Branch, party: _Party, residuals: Floats, rows: list[int]
+def _finished(
+    branch: Branch, party: _Party, residuals: Floats, rows: list[int], tangled: bool
 ) -> Iterator[ZFit]:
-    """The fits of signals that show no tangle. In a small table, a rule may hide behind a link."""
-    rest = []
+    """Each signal tries rules, and one that is `tangled` with the outcome first tries a surface."""
+    rest, usual = [], party.short_of(branch) if tangled else party
+    with_rules = ruling.rules_of_a_tangle if tangled else ruling.rules_behind_a_link
     for row in rows:
-        alone, left = party.of_rows([row]), residuals[[0, row]]
-        if branch.may_hide_a_rule(left) and (ruled := branch.with_rules(alone.values, left)):
-            yield alone.short_of(ruled).fit_on(ruled)
+        pair, left = party.values[[0, row]], residuals[[0, row]]
+        smooth = branch.as_a_surface(pair, left) if tangled else None
+        if smooth and smooth.basis.rank < branch.basis.rank + usual.searched:
+            yield replace(party.of_rows([row]), searched=0).fit_on(smooth)
+        elif ruled := with_rules(branch, pair, left):
+            yield party.of_rows([row]).short_of(ruled).fit_on(ruled)
         else:
             rest.append(row)
-    if rest or not rows:
-        yield party.of_rows(rest).fit(branch, residuals[[0, *rest]])
+    if rest or not (rows or tangled):
+        yield usual.of_rows(rest).fit(branch, residuals[[0, *rest]])
 
 
 def _ways(
