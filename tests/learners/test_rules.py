@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simstudy
-from simstudy.learners.adaptive import regress_on_z, rules
+from simstudy.learners.adaptive import regress_on_z, rules, ruling
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.variables import Levels, Polynomials
 
@@ -78,18 +78,28 @@ def test_a_line_or_a_single_step_needs_no_tree():
     assert tree_of(z, 0.1 * z[1] + (z[0] > 0.3)) is None
 
 
-@pytest.mark.parametrize("n", [200, 400])
-def test_a_chessboard_leaves_no_covariance(n):
+def scores_on_a_chessboard(n, tables):
     def board(z, g):
         return 1.5 * (np.floor(z).sum(axis=0) % 2)
 
     design = Confounding(board, 2, (), lambda rng, shape: rng.uniform(0, 3, shape))
     rng, scores = np.random.default_rng(3), []
-    for _ in range(60):
+    for _ in range(tables):
         data = design.draw(rng, n)
         [fit] = regress_on_z(data, data.y, data.x)
         scores.append(np.corrcoef(fit.x[0], fit.y)[0, 1] * np.sqrt(n - fit.spent))
-    assert abs(np.mean(scores)) < 0.4  # polynomials and single steps leave 1.5
+    return np.array(scores)
+
+
+def test_a_chessboard_leaves_no_covariance():
+    assert abs(scores_on_a_chessboard(400, 60).mean()) < 0.4  # curves and single steps leave 1.5
+
+
+def test_rules_that_only_both_variables_show_explain_away_false_links(monkeypatch):
+    together = scores_on_a_chessboard(200, 40)
+    monkeypatch.setattr(ruling, "_ROWS_TO_SHOW_RULES", 0)
+    apart = scores_on_a_chessboard(200, 40)
+    assert np.sum(np.abs(together) > 1.96) <= np.sum(np.abs(apart) > 1.96) / 2 > 1
 
 
 def test_a_corner_of_a_dozen_rows_is_no_link_and_hides_none():
