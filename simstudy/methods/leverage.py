@@ -23,24 +23,27 @@ _GROWTH_BY_CHANCE = 0.5  # in standard errors
 def blended_tails(pairs: Pairs, total: Total, free: Floats) -> Floats:
     """The tails of `total`, moved toward those from the scatter about the line."""
     sums, n = pairs.sums, pairs.n
-    weight = np.interp(n / sums.weighty_rows, _KURTOSIS, (0, _MOST_WEIGHT))
-    weight *= np.interp(sums.weighty_rows, _WEIGHTY_ROWS, (0, 1, 1, 0))
-    weight *= np.interp(total.tail, _UNREMARKABLE_TAILS, (1, 0))
-    chosen = (weight > 0) & (pairs.signal_gaps == 0)
+    rows = sums.weighty_rows
+    chosen = (rows < min(n / _KURTOSIS[0], _WEIGHTY_ROWS[-1])) & (
+        total.tail < _UNREMARKABLE_TAILS[1]
+    )
+    chosen &= (rows > _WEIGHTY_ROWS[0]) & (pairs.signal_gaps == 0)
     if not chosen.any():
         return total.tail
-    xy, xx, free, hidden = (
-        np.broadcast_to(values, chosen.shape)[chosen]
-        for values in (sums.xy, sums.xx, free, pairs.hidden_noise)
-    )
+    places = np.nonzero(chosen)
+    rows, xy, xx, usual = (values[places] for values in (rows, sums.xy, sums.xx, total.tail))
+    free, hidden = ((np.zeros(chosen.shape) + own)[places] for own in (free, pairs.hidden_noise))
+    weight = np.interp(n / rows, _KURTOSIS, (0, _MOST_WEIGHT))
+    weight *= np.interp(rows, _WEIGHTY_ROWS, (0, 1, 1, 0))
+    weight *= np.interp(usual, _UNREMARKABLE_TAILS, (1, 0))
     scatter, own, shared, x, e, xe, ee = leverage_sums(pairs.residuals, pairs.tests(chosen), xy, xx)
     growth = np.sqrt(n) * (xe - x * e / n) / np.sqrt((xx - x * x / n) * (ee - e * e / n))
-    weight = weight[chosen] * (1 - phased_in(np.nan_to_num(growth), _GROWTH_BY_CHANCE))
+    weight *= 1 - phased_in(np.fmax(growth, 0), _GROWTH_BY_CHANCE)
     se = np.sqrt(xx * scatter * hidden * (n - 1) / free)
     df = np.fmax(np.fmin(1 / (own + shared**2), free), 1)
     about_line = Total(
-        *np.array([xy, se, df, total.skew[chosen], total.shuffled_se[chosen]])[:, None]
+        *np.array([xy, se, df, total.skew[places], total.shuffled_se[places]])[:, None]
     )
     tails = total.tail.copy()
-    tails[chosen] = tails[chosen] ** (1 - weight) * about_line.tail[0] ** weight
+    tails[places] = usual ** (1 - weight) * about_line.tail[0] ** weight
     return tails

@@ -381,3 +381,20 @@ def test_lost_rows_do_not_set_a_signal_against_its_place_in_the_cluster(doses):
         formula = "y ~ x | cluster(subject)"
         found, declared = analyze(table, formula), analyze(table, formula, dependence="declared")
         assert found.pvalue[0] == pytest.approx(declared.pvalue[0])
+
+
+def pupils(seed, treated):
+    """Eight schools of four classes, with no link. Whole schools or classes are `treated`."""
+    rng, classes = np.random.default_rng(seed), np.arange(32).repeat(15)
+    units = {"school": classes // 4, "class_id": classes}
+    arm = rng.permutation(units[treated].max() + 1)[units[treated]] % 2
+    score = 0.6 * rng.normal(size=32)[classes] + rng.normal(size=480)
+    return pd.DataFrame({**units, "arm": arm, "score": score})
+
+
+@pytest.mark.parametrize("treated", ["school", "class_id"])
+@pytest.mark.parametrize("seed", range(3))
+def test_of_nested_clusters_those_that_were_treated_whole_are_the_units(treated, seed):
+    table = shuffled(pupils(seed, treated))
+    declared = analyze(table, f"score ~ arm | cluster({treated})")
+    assert same(analyze(table, "score ~ arm | 1"), declared)

@@ -310,6 +310,14 @@ def test_a_group_whose_lead_drifts_in_both_variables_is_no_link(recorded):
     assert_at_most(results(methods.omnibus(), batch.sets(0, 30))["pvalue"] <= 0.05, 0.05)
 
 
+def test_four_long_series_with_their_own_means_have_the_power_of_one():
+    x, noise = SERIES["AR 0.8"](np.random.default_rng(1), (2, 100, 4, 100)).reshape(2, 100, 400)
+    where = {"groups": ROW // 100, "cluster": ROW // 100, "time": ROW % 100}
+    null, linked = (batch_of(x[:, None], slope * x + noise, **where) for slope in (0, 0.15))
+    assert_at_most(results(methods.gcm(), null)["pvalue"] <= 0.05, 0.05)
+    assert np.mean(results(methods.gcm(), linked)["pvalue"] <= 0.05) > 0.7  # 0.5 as four clusters
+
+
 def test_classes_within_a_few_schools_do_not_fool_the_probes():
     rng, classes = np.random.default_rng(1), ROW // 5
     x, y = rng.normal(size=(2, 80, 80))[..., classes]

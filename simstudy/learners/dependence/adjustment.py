@@ -67,7 +67,7 @@ class Adjustment:
         It would pass for the effect of a switch, and no variance over clusters shows it.
         """
         where = self.arrangement
-        if self.absorbed is not None or where.time is None or not where.clustered:
+        if self.absorbed is not None or where.time is None or not where.comparable:
             return self
         long = np.diff(where.series).max(axis=1, keepdims=True) >= _TIMES_FOR_A_TREND
         trend = (long * (where.time - where.time.mean(axis=1, keepdims=True)))[:, None]

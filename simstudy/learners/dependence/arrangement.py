@@ -1,12 +1,13 @@
 """Dependent rows put in order: cluster after cluster, and each cluster's rows by time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from simstudy.core.data import FEWEST_CLUSTERS, Batch, Data, Floats, Integers, Mask
+from simstudy.core.groups import constant_within
 from simstudy.support.compiled import kernel
 
 TOO_FEW_CLUSTERS = (
@@ -19,6 +20,7 @@ TOO_FEW_TIMES = (
 )
 _SERIES = "(series)"
 _EVEN = 0.8
+_FEW_SERIES, _LONG_SERIES = 8, 40
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,24 @@ class Arrangement:
     Each array is (sets, parts + 1), or (1, parts + 1) if the sets are alike, and ends with empty
     parts where a set has fewer. `clusters` and `moments` count rows, and `series` says at which
     moment each cluster begins. Without clusters there is one, and without time each is one moment.
-    `time` is that of each row, if they have one.
+    `time` is that of each row, if they have one. `few_series` are long, have means of their own in
+    Z, and are so few that comparing them would waste most of what they show.
     """
 
     clusters: Integers
     moments: Integers
     series: Integers
     time: Floats | None
+    few_series: bool = False
 
     @classmethod
     def of(cls, rows: Batch | Data) -> "Arrangement":
         """For rows that are `in_order`."""
-        return cls.of_arrays(rows.n, rows.cluster, rows.time)
+        where = cls.of_arrays(rows.n, rows.cluster, rows.time)
+        if not (where.timed and where.comparable) or where.cluster_counts.min() > _FEW_SERIES:
+            return where
+        long = where.series[:, -1] >= _LONG_SERIES * where.cluster_counts
+        return replace(where, few_series=bool(long.any()) and _has_cluster_means(rows))
 
     @classmethod
     def of_arrays(cls, n: int, cluster: Integers | None, time: Floats | None) -> "Arrangement":
@@ -79,7 +87,11 @@ class Arrangement:
     @cached_property
     def clustered(self) -> bool:
         """Whether clusters are the independent units. Otherwise the rows are tested along time."""
-        return not self.timed or self.cluster_counts.min() >= FEWEST_CLUSTERS
+        return not self.timed or (self.comparable and not self.few_series)
+
+    @property
+    def comparable(self) -> bool:
+        return bool(self.cluster_counts.min() >= FEWEST_CLUSTERS)
 
     @cached_property
     def tied(self) -> bool:
@@ -120,7 +132,7 @@ class Arrangement:
         bounds = (of_sets(one, chosen) for one in (self.clusters, self.moments, self.series))
         clusters, moments, series = bounds
         time = None if self.time is None else of_sets(self.time, chosen)
-        return Arrangement(clusters, moments, series, time)
+        return Arrangement(clusters, moments, series, time, self.few_series)
 
     def without_time(self) -> "Arrangement":
         counted = np.minimum(np.arange(self.clusters.shape[1]), self.cluster_counts[:, None])
@@ -149,6 +161,16 @@ def in_order(data: Data) -> Data:
         return data
     codes = np.cumsum(_changes(data.cluster, data.n)) - 1
     return data.with_factor(_SERIES, codes) if 0 < codes[-1] < FEWEST_CLUSTERS - 1 else data
+
+
+def _has_cluster_means(rows: Batch | Data) -> bool:
+    """Whether, in any set, a factor of Z tells the clusters apart."""
+    assert rows.cluster is not None
+    for factor in rows.layout.categorical_z:
+        sets = np.broadcast_arrays(*np.atleast_2d(rows.cluster, rows.z[..., factor, :]))
+        if any(constant_within(own[None], codes).all() for own, codes in zip(*sets, strict=True)):
+            return True
+    return False
 
 
 def _changes(values: np.ndarray | None, n: int) -> np.ndarray:

@@ -16,6 +16,7 @@ from simstudy.learners.dependence.designs import (
 )
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
 from simstudy.learners.dependence.measures import available_residuals
+from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.scores import rank_scores
 
 _FEWEST_FOUND = 6
@@ -53,7 +54,7 @@ def find_dependence(
     times, clusters = times or {}, clusters or {}
     if (search := _Search.of(data, times, clusters)) is None:
         return Found()
-    found = _beyond_design(search.found(), data, times, clusters)
+    found = _beyond_design(search.widened(search.found()), data, times, clusters)
     return found or _under_held_signals(data, search.table)
 
 
@@ -93,6 +94,16 @@ class _Search:
             return replace(found, time=None) if found.cluster else Found()
         found = _best(table, self.times, self.groupings, row_order=True)
         return found if found.time or found.cluster in self.clusters else Found()
+
+    def widened(self, found: Found) -> Found:
+        """To the widest of any clusters that hold those found, and that must be allowed for."""
+        if (chosen := found.cluster) is None:
+            return found
+        codes, variables = self.groupings, self.table.levels_of(found.signals)
+        for name in sorted(self.clusters - {chosen}, key=lambda n: (-len(np.unique(codes[n])), n)):
+            if holds_alike_clusters(codes[name], codes[chosen], *variables):
+                chosen = name
+        return replace(found, cluster=chosen)
 
 
 def _under_held_signals(data: Data, table: Examination) -> Found:

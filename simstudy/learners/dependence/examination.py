@@ -4,7 +4,7 @@ Dependence in only one of them leaves a test valid, so it is not reported. Each 
 by two scores of its ranks given Z: its level, and its distance from the middle.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from math import log
@@ -84,6 +84,11 @@ class Examination:
         crossed = data.groups.max() < data.n / _FEWEST_IN_A_CELL
         factors = [data.groups] if crossed else data.z[data.layout.categorical_z]
         self.scores = reduce(with_chance_levels, factors, scores)
+
+    def levels_of(self, signals: Sequence[int]) -> tuple[Floats, Floats]:
+        """The residuals of the outcome's parts, and those of these signals' parts."""
+        owners = self.owners[::2]
+        return self.residuals[owners == 0], self.residuals[np.isin(owners - 1, signals)]
 
     def between(self, codes: Integers, candidates: int) -> Shown:
         order, where = arranged(codes, None, len(codes))

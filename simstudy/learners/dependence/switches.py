@@ -18,7 +18,7 @@ _MOST_AGAIN = 0.1
 def lasting(signals: Floats, where: Arrangement) -> Mask:
     """For ordered (sets, signals, n) values: whose slope is best found by clusters alone."""
     found = np.zeros(signals.shape[:2], bool)
-    if where.timed and where.clustered:
+    if where.timed and where.comparable:
         _mark_lasting(np.ascontiguousarray(signals), where.moments, where.series, found)
     return found
 
