@@ -42,7 +42,8 @@ class Covariances:
         """With `delta` the interval allows for error in the signal's spread."""
         sums, gaps = self.pairs.sums, self.pairs.signal_gaps
         with np.errstate(divide="ignore", invalid="ignore"):
-            unit = 1 / np.sqrt(self.pairs.divisor * sums.xx)
+            divisor = self.pairs.signal_divisor if self.correction else self.pairs.n
+            unit = 1 / np.sqrt(divisor * sums.xx)
             np.divide(gaps, sums.xx, out=unit, where=gaps > 0)
             total = self._delta_total() if delta else self._total
             (below, above), pvalue = self._reaches(total, level), self._pvalues()

@@ -174,7 +174,7 @@ class DependentCovariances:
         """The signal's SD given Z, with its relative error; or the gap between its two values."""
         pairs, bounds = self.pairs, self.adjustment.arrangement.stretches(_STRETCHES)
         squares, errors = _spreads(pairs.residuals.x, bounds)
-        spread, two = np.sqrt(squares / (pairs.divisor + 1)), pairs.signal_gaps > 0
+        spread, two = np.sqrt(squares / (pairs.signal_divisor + 1)), pairs.signal_gaps > 0
         return np.where(two, pairs.signal_gaps, spread), np.where(two, 0, errors)
 
 

@@ -21,9 +21,11 @@ from simstudy.learners.dependence.arrangement import Arrangement, in_order, row_
 from simstudy.learners.dependence.regression import dependent_fits
 from simstudy.methods.moments import Moments, as_one_group, gaps_between_two_values, moments
 from simstudy.methods.shuffled_law import exact_pvalues, saddlepoint_scores
+from simstudy.methods.variance import phased_in
 
 _ROWS_FOR_FINE_BANDS = 200
 _MOST_GROUPS_AT_ONCE = 30
+_FEWEST_TERMS_CHARGED = 4
 _LEAST_LEFT = 0.05  # of the noise, in a row that the regression all but fits
 
 
@@ -40,14 +42,16 @@ class Pairs:
     residuals: GroupedRows
     tested: tuple[int, ...]
     spent: Integers
-    divisor: int | Integers
+    divisor: int | np.ndarray
     source: tuple[ZFit, Data] | None = None
     adjustment: Adjustment | None = None
 
     @classmethod
     def in_groups(cls, rows: GroupedRows, tested: tuple[int, ...]) -> "Pairs":
+        """A few groups keep the published divisor, n."""
         spent = (rows.bounds[:, 1:] > rows.bounds[:, :-1]).sum(axis=1, keepdims=True)
-        return cls(rows, rows, tested, spent, rows.total)
+        charged = spent * phased_in(spent, _few_terms(rows.total))
+        return cls(rows, rows, tested, spent, np.maximum(rows.total - charged, 1))
 
     @classmethod
     def regressed(cls, raw: Floats, residuals: Floats, spent: int, divisor: int) -> "Pairs":
@@ -67,6 +71,18 @@ class Pairs:
     @cached_property
     def sums(self) -> Moments:
         return moments(self.residuals, self.tested)
+
+    @cached_property
+    def signal_divisor(self) -> int | np.ndarray:
+        """`divisor`, unless a signal would then vary more given Z than it does in all.
+
+        A signal that is balanced by design, as doses are in blocks, loses nothing to Z's terms.
+        """
+        many = self.spent > _few_terms(self.n)
+        if not many.any():
+            return self.divisor
+        whole = moments(replace(self.raw, bounds=self.raw.bounds[:, [0, -1]].copy()), self.tested)
+        return np.fmax(self.divisor, many * self.n * self.sums.xx / whole.xx)
 
     @cached_property
     def signal_gaps(self) -> Floats:
@@ -126,6 +142,11 @@ class Pairs:
         left = int((self.n - self.spent.item()) * (self.n - np.count_nonzero(sizes)))
         total *= sqrt(max(left, 0)) / (self.n - 1)
         return saddlepoint_scores(rows, np.array([[0, 0, 0, len(sizes)]]), np.array([total]))
+
+
+def _few_terms(n: int) -> float:
+    """So many bias an estimate per SD by a small part of its standard error."""
+    return max(sqrt(n) / 2, _FEWEST_TERMS_CHARGED)
 
 
 class Portion(NamedTuple):

@@ -20,6 +20,7 @@ from scipy import stats
 from statsmodels.api import OLS
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+import simstudy
 from simstudy.methods import auto, gcm, gcm_per_group, omnibus, pcm, residual_model
 from simstudy.methods.covariance import Covariances
 from simstudy.methods.moments import leverage_sums
@@ -252,3 +253,18 @@ def test_order_units_and_signs_do_not_matter(name, seed):
         first, second = rows_of(method, batch_of(x, y, *groups)), rows_of(method, other)
         assert first["pvalue"] == pytest.approx(second["pvalue"], rel=1e-5, nan_ok=True)
         assert -1e-4 * first["low"] == pytest.approx(second["high"], rel=1e-5, nan_ok=True)
+
+
+@pytest.mark.parametrize("rows", [2, 4, 20])
+def test_the_estimate_per_sd_is_unbiased_in_many_small_groups(rows):
+    x, noise = np.random.default_rng(1).normal(size=(2, 300, 400))
+    found = rows_of(methods.gcm(), batch_of(x, 0.5 * x + 0.3 * noise, np.arange(400) // rows))
+    assert found["estimate"].mean() == pytest.approx(0.5, abs=0.006)
+
+
+@pytest.mark.parametrize("factors", [1, 2])
+def test_balanced_doses_keep_their_own_sd(factors):
+    places = np.indices((6, 6)).reshape(2, 36)
+    dose, noise = places.sum(axis=0) % 6, np.random.default_rng(1).normal(0, 0.01, 36)
+    found = simstudy.test(dose, dose + noise, [c.astype(str) for c in places[:factors]])
+    assert found.estimate == pytest.approx(dose.std(), rel=0.005)
