@@ -64,7 +64,11 @@ class _Either:
 
 
 class _FilteredPairs(Pairs):
-    """Filtered rows are not two arms, whatever values they take."""
+    """Filtered rows are not two arms, whatever values they take, and their unit is set elsewhere."""
+
+    @cached_property
+    def signal_divisor(self) -> int:
+        return 1
 
     @cached_property
     def signal_gaps(self) -> Floats:

@@ -25,7 +25,7 @@ from simstudy.methods.variance import phased_in
 
 _ROWS_FOR_FINE_BANDS = 200
 _MOST_GROUPS_AT_ONCE = 30
-_FEWEST_TERMS_CHARGED = 4
+_BALANCED = 0.25  # of what so many terms take from a signal by chance
 _LEAST_LEFT = 0.05  # of the noise, in a row that the regression all but fits
 
 
@@ -48,9 +48,9 @@ class Pairs:
 
     @classmethod
     def in_groups(cls, rows: GroupedRows, tested: tuple[int, ...]) -> "Pairs":
-        """A few groups keep the published divisor, n."""
+        """A few groups keep the published divisor, n, whose bias is far below a standard error."""
         spent = (rows.bounds[:, 1:] > rows.bounds[:, :-1]).sum(axis=1, keepdims=True)
-        charged = spent * phased_in(spent, _few_terms(rows.total))
+        charged = spent * phased_in(spent, sqrt(rows.total))
         return cls(rows, rows, tested, spent, np.maximum(rows.total - charged, 1))
 
     @classmethod
@@ -74,15 +74,13 @@ class Pairs:
 
     @cached_property
     def signal_divisor(self) -> int | np.ndarray:
-        """`divisor`, unless a signal would then vary more given Z than it does in all.
-
-        A signal that is balanced by design, as doses are in blocks, loses nothing to Z's terms.
-        """
-        many = self.spent > _few_terms(self.n)
+        """`divisor`; or n where Z's many terms take next to nothing, as from doses in blocks."""
+        many = self.spent >= sqrt(self.n)
         if not many.any():
             return self.divisor
         whole = moments(replace(self.raw, bounds=self.raw.bounds[:, [0, -1]].copy()), self.tested)
-        return np.fmax(self.divisor, many * self.n * self.sums.xx / whole.xx)
+        balanced = whole.xx - self.sums.xx < _BALANCED * whole.xx * (1 - self.divisor / self.n)
+        return np.where(many & balanced, self.n, self.divisor)
 
     @cached_property
     def signal_gaps(self) -> Floats:
@@ -142,11 +140,6 @@ class Pairs:
         left = int((self.n - self.spent.item()) * (self.n - np.count_nonzero(sizes)))
         total *= sqrt(max(left, 0)) / (self.n - 1)
         return saddlepoint_scores(rows, np.array([[0, 0, 0, len(sizes)]]), np.array([total]))
-
-
-def _few_terms(n: int) -> float:
-    """So many bias an estimate per SD by a small part of its standard error."""
-    return max(sqrt(n) / 2, _FEWEST_TERMS_CHARGED)
 
 
 class Portion(NamedTuple):

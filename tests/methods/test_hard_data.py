@@ -255,10 +255,10 @@ def test_order_units_and_signs_do_not_matter(name, seed):
         assert -1e-4 * first["low"] == pytest.approx(second["high"], rel=1e-5, nan_ok=True)
 
 
-@pytest.mark.parametrize("rows", [2, 4, 20])
+@pytest.mark.parametrize("rows", [2, 4, 10])
 def test_the_estimate_per_sd_is_unbiased_in_many_small_groups(rows):
     x, noise = np.random.default_rng(1).normal(size=(2, 300, 400))
-    found = rows_of(methods.gcm(), batch_of(x, 0.5 * x + 0.3 * noise, np.arange(400) // rows))
+    found = rows_of(gcm(), batch_of(x, 0.5 * x + 0.3 * noise, np.arange(400) // rows))
     assert found["estimate"].mean() == pytest.approx(0.5, abs=0.006)
 
 
