@@ -64,7 +64,7 @@ class _Either:
 
 
 class _FilteredPairs(Pairs):
-    """Filtered rows are not two arms, whatever values they take, and their unit is set elsewhere."""
+    """Filtered rows are not two arms, whatever values they take, and have no unit."""
 
     @cached_property
     def signal_divisor(self) -> int:
