@@ -136,3 +136,23 @@ def test_a_rule_within_the_levels_of_a_large_factor_leaves_no_covariance(name):
         found = simstudy.test(shift + u, shift + e, [pd.Categorical(group), b, c], method="gcm")
         errors.append((found.estimate - np.polyfit(u, e, 1)[0]) / found.se)
     assert abs(np.mean(errors)) < 0.4  # a tree that ignores the factor leaves over 1
+
+
+@pytest.mark.parametrize(("treated", "share"), [(0.2, 0.035), (0.07, 0.14)])
+def test_an_effect_in_a_small_subgroup_is_not_taken_for_a_rule_or_a_corner(treated, share):
+    rng, lost = np.random.default_rng(5), []
+    for _ in range(25):
+        z, x = rng.random((3, 800)), rng.random(800) < treated
+        y = 5 * x * (z[:2].max(axis=0) < share**0.5) + rng.normal(size=800)
+        found = simstudy.test(x, y, list(z), method="gcm")
+        lost.append((y[x].mean() - y[~x].mean() - found.estimate) / found.se)
+    assert np.mean(lost) < 0.3
+
+
+def test_rare_events_do_not_make_a_factor_of_a_rounded_column():
+    rng = np.random.default_rng(5)
+    for _ in range(100):
+        z, x = rng.normal(27, 4, (2, 500)).round(1), rng.random(500) < 0.07
+        y = rng.random(500) < 0.06 + 0.17 * x
+        found = simstudy.test(x, y, list(z), method="gcm")
+        assert found.estimate == pytest.approx(y[x].mean() - y[~x].mean(), abs=0.1)

@@ -7,7 +7,7 @@ test. The corner is found from the other end: by where in Z the rows that stand 
 from math import log
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import gammaincc, ndtri
 
 from simstudy.core.data import Floats, Integers, Mask
 
@@ -17,13 +17,25 @@ _LEAST_PRODUCT = 3.0  # of the two, so that neither makes the sum alone
 _FEWEST_ROWS, _MOST_ROWS = 4, 200
 _NARROW = 0.4  # the share of all rows that one side of a corner may let in
 _LEAST_PURITY = 0.5
+_SHIFTED_BY_CHANCE = 1e-4
 _BEYOND_CHANCE = 9.0  # -log p
 
 
 def shared_corner(z: Floats, outcome: Floats, signal: Floats) -> Mask | None:
     """The rows of a box in the columns of `z`, most of which are far out in both residuals."""
     rows = _far_out_together(outcome, signal)
-    return _box_around(z, rows) if _FEWEST_ROWS <= len(rows) <= _MOST_ROWS else None
+    box = _box_around(z, rows) if _FEWEST_ROWS <= len(rows) <= _MOST_ROWS else None
+    return box if box is not None and _is_shifted(signal, box) else None
+
+
+def _is_shifted(signal: Floats, box: Mask) -> bool:
+    """Whether the box as a whole has extreme signals, by Fisher's combination of their ranks.
+
+    Rows also stand out together where a real link is strong, but their neighbours then do not.
+    """
+    signed = np.sign(signal[box].sum()) * signal
+    tails = 1 - np.sort(signed).searchsorted(signed[box]) / len(signal)
+    return bool(gammaincc(len(tails), -np.log(tails).sum()) < _SHIFTED_BY_CHANCE)
 
 
 def _far_out_together(outcome: Floats, signal: Floats) -> Integers:

@@ -200,12 +200,13 @@ class Round:
         if not wanted and not plain:
             return None
         climb = Climb(ladder.name, tuple(chain(*ladder.rungs[: needed or max(within.sum(), 1)])))
-        if self._irregular[j]:
+        sparse = ladder.name.by_group and noise.is_sparse(self._unit[[0, j]]).any()
+        if self._irregular[j] or sparse:
             if climb not in self._tried:
                 grown = self.basis.with_terms(self.variables, climb.terms, ladder.name.by_group)
                 self._tried[climb] = grown
             agreement = noise.agreement(self.basis, self._tried[climb], self._unit[[0, j]])
-            if agreement < (_AGREED_IN_GROUPS if ladder.name.by_group else _AGREED):
+            if agreement < (_AGREED_IN_GROUPS if ladder.name.by_group and not sparse else _AGREED):
                 return None
         return climb if needed else OutOfReach(ladder.name, both)
 

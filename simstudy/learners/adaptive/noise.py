@@ -12,6 +12,7 @@ from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.evidence import of_terms
 
 _OUTLYING = 3.5  # standard deviations
+_SPARSE = 7.0  # a kurtosis, which a flag has if it marks under a tenth of the rows
 _UNEVEN = 6.0  # the evidence that Z sets the spread
 
 
@@ -32,6 +33,12 @@ def trimmed(residuals: Floats, basis: Basis, plain: Basis) -> tuple[Floats, np.n
         shares = explained / (np.vecdot(sizes, sizes) + 1e-12)
         irregular |= of_terms(shares, plain.rank - 1, basis.n - 1) > _UNEVEN
     return unit, irregular
+
+
+def is_sparse(residuals: Floats) -> np.ndarray:
+    """For each variable: whether a few rows hold most of its squares, as with a rare event."""
+    squares = residuals**2
+    return residuals.shape[1] * np.vecdot(squares, squares) > _SPARSE * squares.sum(axis=1) ** 2
 
 
 def agreement(before: Basis, after: Basis, pair: Floats) -> float:

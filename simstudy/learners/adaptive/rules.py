@@ -127,10 +127,21 @@ def _grow(
         while node >= roots:
             node = nodes[node, _PARENT]
             moved |= _move_cut(table, orders[nodes[node, _COLUMN]], node, nodes, cuts, leaf, fit)
-        cost = n * log(_refit(table, leaf, fit) if moved else squares) + toll * split
+        squares = _refit(table, leaf, fit) if moved else squares
+        cost = n * log(squares) + toll * split * _length_of_tails(fit[-1, :n])
         if cost < least:
             best, least, kept = (nodes.copy(), cuts.copy()), cost, split
     return best
+
+
+@vector_kernel
+def _length_of_tails(noise: Floats) -> float:
+    """About how many times more a small leaf gains by chance than it would in normal noise."""
+    squares = fourths = 0.0
+    for value in noise:
+        squares += value * value
+        fourths += (value * value) ** 2
+    return sqrt(max(len(noise) * fourths / (3 * squares**2 + 1e-300), 1))
 
 
 @vector_kernel

@@ -11,11 +11,11 @@ import numpy as np
 from simstudy.core.data import Floats
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.branch import Branch
-from simstudy.learners.adaptive.noise import trimmed
+from simstudy.learners.adaptive.noise import is_sparse, trimmed
 from simstudy.learners.adaptive.rules import trees
 
-# In standard errors, after the outcome's trees and after both variables'.
-_BORNE_OUT, _WELL_BORNE_OUT = (0.4, 2.2), (1.0, 4.0)
+# In standard errors: of the outcome's trees, of the signal's, and of all together.
+_BORNE_OUT, _WELL_BORNE_OUT = (0.4, 0.0, 2.2), (1.0, 1.0, 4.0)
 _SEEMS_LINKED = 1.7  # standard errors
 # With more rows than these, each variable shows its own rules, and curves show that there are some.
 _ROWS_TO_SHOW_RULES, _ROWS_TO_SHOW_A_TANGLE = 300, 5000
@@ -24,7 +24,8 @@ _COST_OF_A_CUT, _COST_OF_A_TREE = 3.0, 15.0
 
 def rules_of_a_tangle(branch: Branch, pair: Floats, residuals: Floats) -> Branch | None:
     """Where both variables are seen to need more than lines."""
-    ruled = _own_rules(branch, pair, residuals, _BORNE_OUT)
+    needed = _WELL_BORNE_OUT if _is_rare(residuals) else _BORNE_OUT
+    ruled = _own_rules(branch, pair, residuals, needed)
     if ruled is None and branch.basis.n <= _ROWS_TO_SHOW_RULES and _seem_linked(residuals):
         return _joint_rules(branch, pair, residuals)
     return ruled
@@ -32,7 +33,11 @@ def rules_of_a_tangle(branch: Branch, pair: Floats, residuals: Floats) -> Branch
 
 def rules_behind_a_link(branch: Branch, pair: Floats, residuals: Floats) -> Branch | None:
     """Where Z seems to act simply. A rule for a few rows escapes curves, yet makes a link."""
-    if branch.basis.n > _ROWS_TO_SHOW_A_TANGLE or not _seem_linked(residuals):
+    if (
+        branch.basis.n > _ROWS_TO_SHOW_A_TANGLE
+        or not _seem_linked(residuals)
+        or _is_rare(residuals)
+    ):
         return None
     return _own_rules(branch, pair, residuals, _WELL_BORNE_OUT)
 
@@ -44,20 +49,20 @@ def restarted_from_rules(branch: Branch, pair: Floats) -> Branch | None:
 
 
 def _own_rules(
-    branch: Branch, pair: Floats, residuals: Floats, needed: tuple[float, float]
+    branch: Branch, pair: Floats, residuals: Floats, needed: tuple[float, float, float]
 ) -> Branch | None:
     """With the leaves of each variable's own trees, if each bears out the other's.
 
     A tree that was chosen by both would fit the noise that they happen to share.
     """
-    leaves, support = [], 0.0
+    leaves, support = [], [0.0, 0.0]
     for own, values in enumerate(branch.additive.without(pair)):
         for tree in trees(branch.first, values):
             leaves.append(tree.leaves)
-            support += _foretold(branch.basis, tree.fitted, residuals[own], residuals[1 - own])
-        if abs(support) < needed[own]:
+            support[own] += _foretold(branch.basis, tree.fitted, *residuals[[own, 1 - own]])
+        if abs(support[own]) < needed[own]:
             return None
-    return branch.with_shapes(leaves)
+    return branch.with_shapes(leaves) if abs(sum(support)) >= needed[2] else None
 
 
 def _joint_rules(branch: Branch, pair: Floats, residuals: Floats) -> Branch | None:
@@ -79,6 +84,11 @@ def _foretold(basis: Basis, fitted: Floats, own: Floats, other: Floats) -> float
     both = np.array([basis.without(fitted[None])[0], other])
     products = (both - np.outer(both @ own, own) / (own @ own or 1)).prod(axis=0)
     return float(products.sum() / (np.linalg.norm(products) or 1))
+
+
+def _is_rare(residuals: Floats) -> bool:
+    """Of the signal. If it acts in a subgroup, the outcome's tree picks out its few large rows."""
+    return bool(is_sparse(residuals[1:]).item())
 
 
 def _seem_linked(residuals: Floats) -> bool:

@@ -7,10 +7,11 @@ import numpy as np
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.adaptive.basis import Basis
 from simstudy.learners.adaptive.evidence import leanings
+from simstudy.learners.adaptive.noise import is_sparse
 from simstudy.learners.adaptive.variables import Shapes
 
 _MOST_VALUES = 0.8  # for each row
-_BOTH_LEAN, _PAIR_LEANS = 0.3, 2.5  # standard errors
+_BOTH_LEAN, _PAIR_LEANS, _SPARSE_PAIR_LEANS = 0.3, 2.5, 4.0  # standard errors
 _HARMONICS = np.arange(1, 6)[:, None]
 
 
@@ -41,6 +42,8 @@ def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.n
         *alone, together = leanings(np.array([rank]), sums, y @ unit, -1, free)
         lean = (sum(alone) + sqrt(2) * abs(together)) / 2
         shared[signal] = min(alone) > _BOTH_LEAN and lean > _PAIR_LEANS
+        if shared[signal] and is_sparse(np.array([y, unit])).any():
+            shared[signal] = lean > _SPARSE_PAIR_LEANS
     return shared
 
 
