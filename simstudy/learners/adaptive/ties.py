@@ -11,7 +11,8 @@ from simstudy.learners.adaptive.noise import is_sparse
 from simstudy.learners.adaptive.variables import Shapes
 
 _MOST_VALUES = 0.8  # for each row
-_BOTH_LEAN, _PAIR_LEANS, _SPARSE_PAIR_LEANS = 0.3, 2.5, 4.0  # standard errors
+_BOTH_LEAN, _PAIR_LEANS = 0.3, 2.5  # standard errors
+_ROWS_AGREE, _ROWS_PLAINLY_AGREE = 1.5, 2.8
 _HARMONICS = np.arange(1, 6)[:, None]
 
 
@@ -42,9 +43,22 @@ def share_a_pattern(codes: Integers, basis: Basis, y: Floats, x: Floats) -> np.n
         *alone, together = leanings(np.array([rank]), sums, y @ unit, -1, free)
         lean = (sum(alone) + sqrt(2) * abs(together)) / 2
         shared[signal] = min(alone) > _BOTH_LEAN and lean > _PAIR_LEANS
-        if shared[signal] and is_sparse(np.array([y, unit])).any():
-            shared[signal] = lean > _SPARSE_PAIR_LEANS
+        if is_sparse(pair := np.array([y, unit])).any():
+            drawn_in = basis.without(np.sign(pair) * np.sqrt(np.abs(pair)))
+            needed = _ROWS_AGREE if shared[signal] else _ROWS_PLAINLY_AGREE
+            shared[signal] = _across_rows(codes, *drawn_in) > needed
     return shared
+
+
+def _across_rows(codes: Integers, y: Floats, x: Floats) -> float:
+    """In standard errors: how far each row's signal goes with the outcomes of others of its value.
+
+    A rare event's own products do not enter, so where it happens to fall cannot mislead.
+    """
+    counts = np.bincount(codes)
+    sum_x, sum_y, own = (np.bincount(codes, values) for values in (x, y, x * y))
+    products = (sum_x * sum_y - own) / counts
+    return float(abs(products.sum()) / (np.linalg.norm(products) or 1))
 
 
 def reading_step(values: Floats) -> float:
