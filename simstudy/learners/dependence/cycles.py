@@ -22,11 +22,15 @@ _STARTS, _TURNS_AT_FIRST, _ROUNDS = 4, 6, 3
 
 
 class Cycle(NamedTuple):
-    """Each step's place in a cycle, and the log-likelihood that knowing those gains."""
+    """Each step's place in a cycle, and the log-likelihood that knowing those gains.
+
+    They were fitted to the outcome and the signal in one `row`.
+    """
 
     places: Integers
     period: float
     gain: float
+    row: int = 1
 
 
 def likeliest_cycle(
@@ -37,11 +41,12 @@ def likeliest_cycle(
     if months:
         head, places = series[[0, months[1]], :STEPS_SEARCHED], months[0][:STEPS_SEARCHED]
         count = places.max() + 1
-        cycles.append(Cycle(months[0], MONTH, _gain(head, places, count) - count * len(head)))
+        gain = _gain(head, places, count) - count * len(head)
+        cycles.append(Cycle(months[0], MONTH, gain, months[1]))
     for length, row, steady in periods:
         cycle = _followed(series[[0, row]], length)
         if steady or cycle.gain > foretold(series[[0, row], :STEPS_SEARCHED]).sum() + _MARGIN:
-            cycles.append(cycle)
+            cycles.append(cycle._replace(row=row))
     return max(cycles, key=lambda cycle: cycle.gain, default=None)
 
 

@@ -18,6 +18,7 @@ from simstudy.core.groups import constant_within
 from simstudy.core.signals import with_only_conditions, without_conditions
 from simstudy.learners.adaptive import ZFit, group_means_suffice, regress_on_z, simplest_fit
 from simstudy.learners.adaptive.elimination import whitening
+from simstudy.learners.adaptive.search import INSEPARABLE
 from simstudy.learners.dependence.adjustment import Adjustment
 from simstudy.learners.dependence.arrangement import Arrangement, in_order
 
@@ -70,7 +71,7 @@ def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, F
 
 def _sharpened(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:
     """Terms are chosen on fitted values plus filtered residuals, and fitted to the real ones."""
-    for fit in regress_on_z(data, outcome, signals):
+    for fit in _fits(data, outcome, signals):
         residuals = np.vstack([fit.y, fit.x])
         quieter = (
             None if group_means_suffice(data.layout, data.n) else _quieter(data, fit, residuals)
@@ -80,11 +81,25 @@ def _sharpened(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:
             continue
         values = np.vstack([outcome, signals[fit.signals]])
         stand_ins = values - residuals + quieter
-        for again in regress_on_z(data, stand_ins[0], stand_ins[1:]):
+        for again in _fits(data, stand_ins[0], stand_ins[1:]):
             own = [0, *again.signals + 1]
             varying = residuals[own].any(axis=1, keepdims=True)
             left = again.without_z(values[own] - values[own, :1]) * varying
             yield replace(again, signals=fit.signals[again.signals], x=left[1:], y=left[0])
+
+
+def _fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:
+    """Factors that were found need not act together, so they alone never make Z too intricate.
+
+    A promotion that starts in July is itself a joint effect of the week and the weekday.
+    """
+    found = [i for i, column in enumerate(data.layout.conditions) if column.found]
+    for fit in regress_on_z(data, outcome, signals):
+        if len(found) > 1 and fit.failure == INSEPARABLE:
+            given = regress_on_z(without_conditions(data, found), outcome, signals[fit.signals])
+            if not any(one.failure for one in given):
+                fit = replace(fit, failure="")
+        yield fit
 
 
 def _quieter(data: Data, fit: ZFit, residuals: Floats) -> Floats | None:

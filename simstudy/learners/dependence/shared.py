@@ -3,8 +3,9 @@
 Those confound the two, and no allowance for dependence mends that, so they belong in Z.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from math import isqrt, log
 from typing import NamedTuple
 
@@ -12,16 +13,17 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from simstudy.core.data import Data, Floats, Integers, Mask
-from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
-from simstudy.learners.dependence.cycles import likeliest_cycle
-from simstudy.learners.dependence.evidence import apart, by_levels, either, standardised
+from simstudy.learners.dependence.cycles import Cycle, likeliest_cycle
+from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.levels import against_link, between_levels, level_means
 from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
-from simstudy.learners.dependence.rhythms import likely_lots, likely_periods
+from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
+from simstudy.learners.dependence.waits import WaitFilter
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
@@ -35,10 +37,12 @@ _FEWEST_STEPS, _FEWEST_CHANGES = 40, 20
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
 _SLOW = 0.7  # a correlation between neighbours
-_REPEATING = 0.6  # a share of the rows
+_REPEATING, _UNTIED = 0.6, 0.9  # shares of the rows
 _HIGHEST = 4.0  # standard deviations
 # In log-likelihood: the price of a level that was sought, and of the rows that levels use up.
 _SOUGHT, _CROWDING = 5.0, 4.0
+# In log-likelihood: what slips may gain in an outcome that has no cycle of its own.
+_OWN_CYCLE = 10.0
 # The share of its variance that a signal must keep within the levels of a pattern that was sought.
 _LEAST_KEPT = 0.05
 
@@ -87,7 +91,9 @@ class Course:
     def shared_factor(self, factors: Mapping[str, Integers]) -> SharedLevels | None:
         """The plainest of these that is shared."""
         ordered = {name: codes[self.order] for name, codes in factors.items()}
-        found = {name: either(_between(self._apart, own)).max() for name, own in ordered.items()}
+        found = {
+            name: either(between_levels(self._apart, own)).max() for name, own in ordered.items()
+        }
         for name in sorted(found, key=lambda name: -found[name]):
             plain = found[name] - log(len(found)) > _CLEAR + self._price
             if plain and (shared := self._if_misleading(name, ordered[name], 0)):
@@ -101,7 +107,7 @@ class Course:
         if not marks:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
-        spared = 1 - np.mean(_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
+        spared = 1 - np.mean(level_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
         if not (signals := np.flatnonzero(misled & ~spared & self._changing).tolist()):
             return None
         name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
@@ -114,7 +120,7 @@ class Course:
 
         def gain(found: SharedLevels) -> float:
             codes = found.codes[self.order]
-            left, count = news - _means(news, codes), codes.max()
+            left, count = news - level_means(news, codes), codes.max()
             price = 1 + _CROWDING * count / n + _SOUGHT * (found is sought)
             return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
 
@@ -128,8 +134,7 @@ class Course:
         sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
         if not any(sought):
             return None
-        heights = self._news(self._heights)
-        cycle = likeliest_cycle(self._by_step(heights.clip(-_HIGHEST, _HIGHEST)), *sought)
+        cycle = self._unswayed(partial(self._cycle, *sought))
         if cycle is None or self._z_repeats_after(round(cycle.period)):
             return None
         name = f"the place in a cycle of {cycle.period * self._stride:.3g} {self._unit}"
@@ -151,7 +156,7 @@ class Course:
         cells = (isqrt(2 * len(runs) // count) * shares).astype(np.int64) * count + runs
         cells, places, sizes = np.unique(cells[self.order], return_inverse=True, return_counts=True)
         scores = np.array([np.bincount(places, own) / np.sqrt(sizes) for own in self._apart])
-        return bool(either(_between(scores, cells // count)).max() > _TOGETHER)
+        return bool(either(between_levels(scores, cells // count)).max() > _TOGETHER)
 
     def _if_misleading(
         self, name: str, ordered: Integers, least_kept: float = _LEAST_KEPT
@@ -162,23 +167,51 @@ class Course:
         between levels is not that within them. The more the factor takes, the plainer that must be.
         """
         ordered = np.unique(ordered, return_inverse=True)[1]
-        values = standardised(self._filter(self.scores[:1])(self.scores[None])[0])
-        y, x, means = values[0], values[1:], _means(values, ordered)
-        taken, slopes = np.mean(means[1:] ** 2, axis=1), x @ y / len(y)
-        spared = 1 - taken <= least_kept
+        # A link may be straight in the ranks or in the values, and then bends in the others.
+        through = self._filter(self.scores[:1])
+        both = (standardised(through(own[None])[0]) for own in (self.scores, self._heights))
+        kept, gaps, surplus = np.min([against_link(own, ordered) for own in both], axis=0)
+        spared = kept <= least_kept
         if spared.all() or not ordered.any():
             return None
-        errors = np.sqrt((len(y) * taken * (1 - taken) * (1 - slopes**2)).clip(0)) + 1e-9
-        gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
-        differing = gaps * np.sqrt((1 - taken).clip(0)) > (
-            _CLOSE if self.data.dependent else _APART
-        )
-        beyond = _between(np.vstack([y, y - slopes[:, None] * x]), ordered).min() > _CLEAR
+        differing = gaps > (_CLOSE if self.data.dependent else _APART)
+        beyond = surplus.min() > _CLEAR
         signals = np.flatnonzero(self._following(ordered) & (differing | beyond) & ~spared)
         if not (len(signals) or (beyond and self.data.dependent)):
             return None
         codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
         return SharedLevels(name, codes, tuple(signals.tolist()), tuple(set_apart))
+
+    def _cycle(
+        self, periods: list[Period], months: tuple[Integers, int] | None, heights: Floats
+    ) -> Cycle | None:
+        news = self._news(heights).clip(-_HIGHEST, _HIGHEST)
+        return likeliest_cycle(self._by_step(news), periods, months)
+
+    def _unswayed(self, fitted: Callable[[Floats], Cycle | None]) -> Cycle | None:
+        """The outcome helps to place a cycle only if it has one beyond what a link gives it.
+
+        Places that followed its noise would look shared, and would shrink the link's slope.
+        """
+        assert self._steps is not None
+        both = fitted(self._heights)
+        if not both or not (alone := fitted(np.vstack([0 * self._heights[0], self._heights[1:]]))):
+            return both
+        freed = self._less_link(alone.row, alone.places[self._steps])
+        if freed is None:
+            return both
+        beyond = fitted(freed)
+        by_chance = alone.places.max() / 2 + _OWN_CYCLE
+        return both if beyond and beyond.gain > alone.gain + by_chance else alone
+
+    def _less_link(self, row: int, ordered: Integers) -> Floats | None:
+        """The heights, with the outcome freed of any plain slope on a signal within levels."""
+        pair = self._heights[[0, row]]
+        within = pair - level_means(pair, np.unique(ordered, return_inverse=True)[1])
+        y, x = self._filter(within[:1])(within[None])[0]
+        if len(y) * (x @ y) ** 2 <= _APART**2 * (x @ x) * (y @ y):
+            return None
+        return np.vstack([pair[0] - x @ y / (x @ x) * pair[1], self._heights[1:]])
 
     def _z_repeats_after(self, rows: int) -> bool:
         """Whether a factor of Z runs in this cycle, as a panel's years do, and so holds it already.
@@ -193,10 +226,10 @@ class Course:
 
     def _following(self, ordered: Integers) -> Mask:
         """Which signals differ by level: plainly, or faintly in the outcome's own pattern."""
-        pattern, price = _means(self.news[:1], ordered)[0], log(len(self.data.x))
+        pattern, price = level_means(self.news[:1], ordered)[0], log(len(self.data.x))
         along = np.abs(self.news[1:] @ pattern) / (np.linalg.norm(pattern) + 1e-9)
         faintly = -log_ndtr(-along) - log(2) > _FAINT + price
-        return faintly | (_between(self.news[1:], ordered)[:, 0] > _CLEAR + price)
+        return faintly | (between_levels(self.news[1:], ordered)[:, 0] > _CLEAR + price)
 
     @cached_property
     def _changing(self) -> Mask:
@@ -220,8 +253,22 @@ class Course:
         """What the last few rows do not foretell."""
         return standardised(self._filter(scores)(scores[:, None])[:, 0])
 
-    def _filter(self, values: Floats) -> Filter:
-        return Filter.fitted(values, values[:1, None][:, :0], self.where, _LAGS)
+    def _filter(self, values: Floats) -> Callable[[Floats], Floats]:
+        """A level that wanders over a long wait would pass for that of a day or an hour."""
+        terms = values[:1, None][:, :0]
+        if self._waits is None:
+            return Filter.fitted(values, terms, self.where, _LAGS)
+        first = WaitFilter.fitted(values, self._waits)
+        second = Filter.fitted(first(values[:, None])[:, 0], terms, self.where, _LAGS)
+        return lambda others: second(first(others))
+
+    @cached_property
+    def _waits(self) -> Floats | None:
+        """The few times that tie in a log count as waits of nothing."""
+        n = self.data.n
+        if self.where.moments.shape[1] < _UNTIED * n:
+            return None
+        return replace(self.where, moments=np.arange(n + 1)[None]).waits
 
     @cached_property
     def _steps(self) -> Integers | None:
@@ -259,13 +306,3 @@ def steps_along(time: Floats | Integers) -> Integers:
     steps = np.rint(waits / np.median(waits[waits > 0]))
     regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
     return (steps if regular else waits > 0).cumsum().astype(np.int64)
-
-
-def _means(values: Floats, codes: Integers) -> Floats:
-    """For each row, those of its level."""
-    return np.array([group_means(own, codes) for own in values])
-
-
-def _between(values: Floats, codes: Integers) -> Floats:
-    order = np.argsort(codes, kind="stable")
-    return by_levels(values[:, order], np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1)))

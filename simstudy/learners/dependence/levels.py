@@ -1,0 +1,32 @@
+"""How the outcome and the signals differ between the levels of a factor. Evidence is -log p."""
+
+import numpy as np
+
+from simstudy.core.data import Floats, Integers
+from simstudy.core.groups import group_means
+from simstudy.learners.dependence.evidence import by_levels
+
+
+def against_link(values: Floats, codes: Integers) -> Floats:
+    """Three rows for the signals, which follow the outcome in these filtered `values`.
+
+    They are the share of each that varies within levels, the standard errors between its slopes
+    within and between them, and the evidence that the outcome differs by level beyond a link.
+    """
+    y, x, means = values[0], values[1:], level_means(values, codes)
+    taken, slopes = np.mean(means[1:] ** 2, axis=1), x @ y / len(y)
+    kept = (1 - taken).clip(0)
+    errors = np.sqrt((len(y) * taken * kept * (1 - slopes**2)).clip(0)) + 1e-9
+    gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
+    evidence = between_levels(np.vstack([y, y - slopes[:, None] * x]), codes)[:, 0]
+    return np.array([kept, gaps * np.sqrt(kept), np.minimum(evidence[0], evidence[1:])])
+
+
+def level_means(values: Floats, codes: Integers) -> Floats:
+    """For each row, those of its level."""
+    return np.array([group_means(own, codes) for own in values])
+
+
+def between_levels(values: Floats, codes: Integers) -> Floats:
+    order = np.argsort(codes, kind="stable")
+    return by_levels(values[:, order], np.flatnonzero(np.diff(codes[order], prepend=-1, append=-1)))
