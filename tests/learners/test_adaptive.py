@@ -173,6 +173,7 @@ def test_the_levels_of_a_quantity_are_used_as_numbers():
     assert simplest_fit(data, data.y).spent == 19
 
 
+@pytest.mark.slow
 def test_ten_thousand_groups_have_their_own_slopes_in_little_memory():
     rng, n = np.random.default_rng(15), 100_000
     slopes = 5 * rng.normal(size=10_000)

@@ -80,6 +80,7 @@ def test_a_forest_is_not_fooled_by_a_steep_trend():
     assert abs(simulate(method, normal_confounders(dimension=5), 300, 30)["statistic"].mean()) < 0.6
 
 
+@pytest.mark.slow
 def test_level_and_coverage_under_nonlinear_confounding():
     assert np.mean(simulate(gcm(), nonlinear_confounders(), 500, 300)["pvalue"] <= 0.05) < 0.08
     rows = simulate(gcm(), nonlinear_confounders(0.05), 200, 1000)
