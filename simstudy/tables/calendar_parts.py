@@ -64,7 +64,9 @@ def at_one_offset(dates: pd.Series, time: pd.Series) -> Iterator[tuple[str, pd.S
     minutes = np.rint((lags - lags.iloc[0]) * 24 * 60)
     if dates.dt.hour.nunique() > _FEW_HOURS and 0 < minutes.abs().max() <= 24 * 60:
         steady = written + pd.to_timedelta(minutes, "min")
-        yield f"the hour in {dates.name} at one offset from UTC", steady.dt.hour
+        name = f"{dates.name} at one offset from UTC"
+        yield f"the hour in {name}", steady.dt.hour
+        yield from _on_other_clocks(steady.rename(name), steady.dt.hour)
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:

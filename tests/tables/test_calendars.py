@@ -372,6 +372,13 @@ def test_a_log_that_changes_its_offset_keeps_its_hourly_peak():
     assert found.pvalue[0] > 0.01
 
 
+def test_a_log_and_the_people_in_it_may_change_their_clocks_on_different_days():
+    times = pd.date_range("2023-03-06", periods=800, freq="h", tz="Europe/Berlin")
+    written = [one.isoformat() for one in times.tz_convert("America/New_York")]
+    found = analyze(peaking(times, times.hour == 8).assign(period=written), "y ~ x | 1", "gcm")
+    assert "European summer time" in joined(found)[0] and found.pvalue[0] > 0.01
+
+
 @pytest.mark.parametrize("seasons", [0, 1])
 def test_monthly_rows_find_the_month_of_the_chinese_new_year(seasons):
     months = pd.date_range("2012-01-01", periods=144, freq="MS")
