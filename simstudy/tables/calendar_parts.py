@@ -20,6 +20,7 @@ _OPEN = 0.6  # the share of days that a table has if it leaves out only those wh
 _MOON_SLACK = 2  # steps by which a sighting of the moon, or a rule about weekdays, may move a feast
 _MOST_PLACES = 2**21  # in all versions of a part, so that a long series gets fewer of those
 _FEW_HOURS = 6
+_SAME_CLOCK = 0.98  # of the rows, since clocks change within a day
 _MONTHS_FOR_MOONS = 60  # in fewer, the dearer search would hide peaks in fixed months
 # Clocks change after so many whole months of a year, and so many further Sundays after the next.
 _SUMMER_TIMES = {
@@ -66,7 +67,10 @@ def at_one_offset(dates: pd.Series, time: pd.Series) -> Iterator[tuple[str, pd.S
         steady = written + pd.to_timedelta(minutes, "min")
         name = f"{dates.name} at one offset from UTC"
         yield f"the hour in {name}", steady.dt.hour
-        yield from _on_other_clocks(steady.rename(name), steady.dt.hour)
+        for shifted, hour in _on_other_clocks(steady.rename(name), steady.dt.hour):
+            # One region's summer time may only bring back the hour as it was written.
+            if ((hour - written.dt.hour) % 24).value_counts(normalize=True).max() < _SAME_CLOCK:
+                yield shifted, hour
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:
