@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from simstudy.core.data import Floats
-from simstudy.core.wording import count_span, counted
+from simstudy.core.wording import count_span, counted, listed
 from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
 from simstudy.tables import Table
 from simstudy.tables.calendars import enough_of
+from simstudy.tables.table import ALONG_TIME
 
 _LAGS = 20
 _FEWEST_ROWS = 10
@@ -54,12 +56,21 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
 
 def arrangement(table: Table) -> str:
     """Such as "in 20 clusters by clinic, each in order of date"."""
+    usual, signals = _arranged(table.cluster, table.time), table.formula.signals
+    weekly = [name for name in signals if ALONG_TIME in table.spared.get(name, ())]
+    if not (weekly and table.stretches):
+        return usual
+    own = _arranged(table.stretches.long, None)
+    return own if len(weekly) == len(signals) else f"{usual}, but for {listed(weekly, 4)} {own}"
+
+
+def _arranged(cluster: pd.Series | None, time: pd.Series | None) -> str:
     parts = []
-    if table.cluster is not None:
-        parts.append(f"in {counted(table.cluster.nunique(), 'cluster')} by {table.cluster.name}")
-    if table.time is not None:
-        plain = table.time.name == ROW_ORDER
-        parts.append("in the table's order" if plain else f"in order of {table.time.name}")
+    if cluster is not None:
+        parts.append(f"in {counted(cluster.nunique(), 'cluster')} by {cluster.name}")
+    if time is not None:
+        plain = time.name == ROW_ORDER
+        parts.append("in the table's order" if plain else f"in order of {time.name}")
     return ", each ".join(parts)
 
 

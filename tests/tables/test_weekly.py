@@ -43,6 +43,13 @@ def test_a_second_shop_does_not_hide_an_effect_of_weekends(formula):
     assert analyze(pd.concat(shops, ignore_index=True), formula, "gcm").pvalue[0] < 0.01
 
 
+def test_the_summary_says_which_signals_are_tested_in_stretches():
+    table = year(WEEKDAY > 4, 0).assign(heat=np.random.default_rng(2).normal(size=365))
+    alone, beside = (analyze(table, f"y ~ {x} | time(date)", "gcm") for x in ("x", "x + heat"))
+    assert "the 365 rows in 5 clusters by stretch of date." in alone.summary()
+    assert "in order of date, but for x in 5 clusters by stretch of date." in beside.summary()
+
+
 def test_a_weekly_signal_may_be_known_in_only_one_shop():
     shops = [year(PROMOTION, 0).assign(shop="a"), year(np.nan, 0, 2).assign(shop="b")]
     assert searched(pd.concat(shops), "y ~ x | cluster(shop) + time(date)").stretches
