@@ -22,12 +22,17 @@ _TIME_NAME = re.compile(
 )
 _CLOCK_NAME = re.compile(r"elapsed|since|offset|^t$|^index$", re.I)
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
+_BLOCK_NAME = re.compile(
+    r"(block|plot|field|room|pen|tank|plate|tray|team|section)"
+    r"([ _.-]?(no|nr|num|number|code|name))?",
+    re.I,
+)
 _FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
 _UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
 _MOST_RATINGS = 11
 _TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
-_MOST_CANDIDATES = 12
+_MOST_CANDIDATES, _MOST_LABELS = 12, 6
 _MOST_KEYS, _MOST_LEVELS = 40, 30
 _HEAD = 1000
 
@@ -154,12 +159,36 @@ def possible_clusters(
     found, tied = [], [time for time in times if not time.head(_HEAD).is_unique]
     named = {n for n in names if names_units(n) or any(_is_panel(sheet.cells[n], t) for t in tied)}
     for labels in _identifiers(sheet, sorted(names, key=lambda n: n not in named), named, outcome):
-        codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
-        in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
-        found.append(codes.ffill().bfill() if in_runs else codes)
+        found.append(_codes(labels))
         if len(found) == _MOST_CANDIDATES:
             break
     return found
+
+
+def names_a_sample(name: str) -> bool:
+    """Whether a column of this name is likely to hold units or blocks, of which there are more."""
+    return names_units(name) or bool(_BLOCK_NAME.fullmatch(name))
+
+
+def possible_labels(sheet: Sheet, names: list[str], rows: pd.Index) -> dict[str, pd.Series]:
+    """Codes for some columns of few values, which may number the clusters within wider ones."""
+    found = {}
+    for name in sorted(names, key=lambda name: not names_a_sample(name))[:_MOST_KEYS]:
+        head = sheet.cells[name].iloc[:_HEAD]
+        if len(head.unique()) > _MOST_LEVELS or _holds_measurements(head, sheet):
+            continue
+        labels = read_marked_labels(sheet.cells[name], sheet.typed, []).loc[rows]
+        if len(labels.cat.categories) > 1 and labels.isna().mean() <= _MOST_GAPS:
+            found[name] = _codes(labels)
+        if len(found) == _MOST_LABELS:
+            break
+    return found
+
+
+def _codes(labels: pd.Series) -> pd.Series:
+    codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
+    in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
+    return codes.ffill().bfill() if in_runs else codes
 
 
 def _is_panel(cells: pd.Series, time: pd.Series) -> bool:

@@ -8,19 +8,22 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from simstudy.core.formula import as_term
-from simstudy.core.wording import listed
 from simstudy.learners.dependence import FEWEST_EXAMINED, ROW_ORDER, Found, find_dependence
 from simstudy.learners.dependence.designs import is_held
+from simstudy.learners.dependence.grids import joined_codes
+from simstudy.learners.dependence.restarts import Labels
 from simstudy.tables.batches import with_batches
 from simstudy.tables.calendars import with_calendar
 from simstudy.tables.candidates import (
     column_sorted_by,
+    names_a_sample,
     possible_clusters,
+    possible_labels,
     possible_times,
     sorted_down_to,
 )
 from simstudy.tables.coverage import by_coverage
+from simstudy.tables.found_notes import OVERRULE, found_note
 from simstudy.tables.roles import is_whole
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
@@ -29,7 +32,6 @@ from simstudy.tables.table import Table
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
 _MOST_BESIDE = 20
-OVERRULE = '--dependence declared (dependence="declared")'
 
 
 def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
@@ -38,7 +40,9 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
-    table = _with_structure(table, sheet, dict(times), clusters)
+    table = _with_structure(
+        table, sheet, dict(times), clusters, _labels(table, sheet, times, clusters)
+    )
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER
@@ -55,7 +59,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
-    return _with_structure(joined, sheet, times, {})
+    return _with_structure(joined, sheet, times, {}, {})
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
@@ -73,18 +77,24 @@ def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
 
 
 def _with_structure(
-    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+    table: Table,
+    sheet: Sheet,
+    times: dict[str, pd.Series],
+    clusters: dict[str, pd.Series],
+    labels: dict[str, pd.Series],
 ) -> Table:
     """A column that "." swept up, and by which rows turn out to depend, is no longer a signal."""
     signals = [name for name in table.formula.signals if name not in times | clusters]
     signals = signals or list(table.formula.signals)
     for part, portion, beside in _portions(table, signals):
-        look = partial(_look, times, clusters, beside)
+        look = partial(_look, times, clusters, labels, beside)
         found = look(part, portion)
         if found.time == ROW_ORDER and _sorted_by_outcome(part, portion[found.signals[0]], sheet):
-            found = replace(found, time=None) if found.cluster in clusters else Found()
+            found = (
+                replace(found, time=None) if found.nest or found.cluster in clusters else Found()
+            )
         if found.time == ROW_ORDER:
-            taken = [*times, *(clusters if found.cluster else ())]
+            taken = [*times, *(clusters if found.cluster else ()), *(found.nest or ())]
             if given := _given_its_order(part, sheet, taken, portion[found.signals[0]]):
                 found = _beyond_sorting(found, look(given, portion))
         alone = found.time == ROW_ORDER and not found.cluster
@@ -93,13 +103,23 @@ def _with_structure(
         if found:
             places = np.arange(1.0, len(table.frame) + 1)
             times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
-            # The levels of a condition may each be a series of their own.
-            columns = {name: table.frame[name] for name in table.formula.conditions} | clusters
-            cluster = columns[found.cluster] if found.cluster else None
+            # The levels of a condition may be clusters too, or each a series of their own.
+            columns = {name: table.frame[name] for name in table.formula.conditions}
+            columns |= labels | clusters
+            cluster = _cluster_column(found, columns)
             time = times[found.time] if found.time else None
-            table = _allowing_for(table, cluster, time, [portion[j] for j in found.signals])
+            finding = found_note(found, columns, table.formula.outcome, portion)
+            table = _allowing_for(table, cluster, time, found.nest or (), finding)
             return replace(table, doubtful=not found.certain)
     return table
+
+
+def _cluster_column(found: Found, columns: dict[str, pd.Series]) -> pd.Series | None:
+    if not found.nest:
+        return columns[found.cluster] if found.cluster else None
+    outer, inner = (columns[name] for name in found.nest)
+    codes = joined_codes(pd.factorize(outer, sort=True)[0], pd.factorize(inner, sort=True)[0])
+    return pd.Series(codes, inner.index, name=found.cluster).where(codes >= 0)
 
 
 def _portions(table: Table, signals: list[str]) -> Iterator[tuple[Table, list[str], list[str]]]:
@@ -129,6 +149,7 @@ def _sorted_by_outcome(table: Table, signal: str, sheet: Sheet) -> bool:
 def _look(
     times: dict[str, pd.Series],
     clusters: dict[str, pd.Series],
+    labels: dict[str, pd.Series],
     beside: list[str],
     table: Table,
     signals: list[str],
@@ -138,10 +159,15 @@ def _look(
     def own(column: pd.Series) -> pd.Series:
         return column if len(column) == len(table.frame) else column.loc[table.frame.index]
 
+    def codes(columns: dict[str, pd.Series]) -> dict[str, np.ndarray]:
+        return {name: own(c).fillna(-1).to_numpy(np.int64) for name, c in columns.items()}
+
+    units = set(filter(names_a_sample, [*labels, *table.formula.conditions]))
     found = find_dependence(
         table.data_with_gaps([*signals, *beside]),
         times={name: own(time).to_numpy(float) for name, time in times.items()},
-        clusters={name: own(c).fillna(-1).to_numpy(np.int64) for name, c in clusters.items()},
+        clusters=codes(clusters),
+        labels=Labels(codes(labels), units),
     )
     sharing = tuple(j for j in found.signals if j < len(signals))
     return replace(found, signals=sharing) if sharing else Found()
@@ -192,16 +218,31 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     return by_time, {str(c.name): c for c in clusters if c.name not in by_time}
 
 
+def _labels(
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+) -> dict[str, pd.Series]:
+    """The possible `clusters` and other unused labels, from left to right."""
+    unused = _other_columns(sheet, {*table.formula.names, *times, *clusters})
+    wider = clusters or table.layout.categorical_z or any(map(names_a_sample, unused))
+    if table.formula.cluster or not wider:
+        return {}
+    labels = clusters | possible_labels(sheet, unused, table.frame.index)
+    return {name: labels[name] for name in sheet.cells.columns if name in labels}
+
+
 def _allowing_for(
-    table: Table, cluster: pd.Series | None, time: pd.Series | None, sharing: list[str]
+    table: Table,
+    cluster: pd.Series | None,
+    time: pd.Series | None,
+    nest: tuple[str, ...],
+    finding: str,
 ) -> Table:
-    used = [column.name for column in (cluster, time) if column is not None]
+    used = [*nest, *(column.name for column in (cluster, time) if column is not None)]
     # A row that cannot be placed still depends on others, in a way that nothing can allow for.
     for column in (cluster, time):
         table = table if column is None else table.without_gaps(column)
     signals = tuple(name for name in table.formula.signals if name not in used)
     left_out = tuple(f"Left out column {name!r}:" for name in used)
-    finding = _sentence(cluster, time, f"{table.formula.outcome} and in {listed(sharing, 4)}")
     return replace(
         table,
         formula=replace(table.formula, signals=signals or table.formula.signals),
@@ -209,21 +250,4 @@ def _allowing_for(
         time=table.time if time is None else time.loc[table.frame.index],
         notes=(finding, *(note for note in table.notes if not note.startswith(left_out))),
         finding=finding,
-    )
-
-
-def _sentence(cluster: pd.Series | None, time: pd.Series | None, variables: str) -> str:
-    alike, terms = [], []
-    if cluster is not None:
-        alike.append(f"share a value of {cluster.name!r}")
-        terms.append(as_term("cluster", cluster.name))
-    if time is not None and time.name == ROW_ORDER:
-        alike.append("follow each other in the table")
-        terms.append("time() of a column of dates or row numbers")
-    elif time is not None:
-        alike.append(f"are close in {time.name!r}")
-        terms.append(as_term("time", time.name))
-    return (
-        f"Rows that {' or '.join(alike)} are alike in {variables}, which is allowed for; add "
-        f"{' and '.join(terms)} to the formula to declare that, or overrule it with {OVERRULE}."
     )

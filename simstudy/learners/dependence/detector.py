@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.data import Column, Data, Floats, Integers
+from simstudy.core.data import Column, Data, Floats, Integers, Mask
 from simstudy.core.signals import with_only_signals
 from simstudy.learners.dependence.designs import (
     chance_of_drift,
@@ -17,7 +17,9 @@ from simstudy.learners.dependence.designs import (
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
+from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
 from simstudy.learners.dependence.scores import rank_scores
+from simstudy.learners.dependence.varying_effects import with_varying_effects
 
 _FEWEST_FOUND = 6
 _MOST_ROWS = 100_000
@@ -29,13 +31,16 @@ _DRIFT_BY_CHANCE = 0.02
 class Found:
     """The names of the `time` and the `cluster` found, and the `signals` that show them.
 
-    They are `certain` if independent rows would hardly ever give such evidence.
+    They are `certain` if independent rows would hardly ever give such evidence. A cluster may be
+    a `nest` of two columns, the wider first. One that is `varying` shows in the signals' effects.
     """
 
     time: str | None = None
     cluster: str | None = None
     signals: tuple[int, ...] = ()
     certain: bool = False
+    nest: tuple[str, str] | None = None
+    varying: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.signals)
@@ -45,27 +50,34 @@ def find_dependence(
     data: Data,
     times: Mapping[str, Floats] | None = None,
     clusters: Mapping[str, Integers] | None = None,
+    labels: Labels | None = None,
 ) -> Found:
     """Look at row order, and at these candidate `times` and `clusters`, in a table as it was read.
 
     A kind that `data` declares is not looked for. A candidate may have gaps: NaN in a time, and
-    a negative code in a cluster.
+    a negative code in a cluster. The `labels` may make up clusters with a second column.
     """
-    times, clusters = times or {}, clusters or {}
+    times, clusters, labels = times or {}, clusters or {}, labels or Labels()
     if (search := _Search.of(data, times, clusters)) is None:
         return Found()
-    found = _beyond_design(search.widened(search.found()), data, times, clusters)
-    return found or _under_held_signals(data, search.table)
+    search = search.with_nest(labels)
+    found = search.widened(search.found())
+    if (nest := search.nest) and found.cluster == nest.name:
+        return replace(found, nest=(nest.outer, nest.inner))
+    found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
+    return search.by_varying_effects(found, labels.units) or found
 
 
 @dataclass(frozen=True)
 class _Search:
-    """The examined rows, with their candidates. `groupings` are Z's factors and the `clusters`."""
+    """The examined `rows`, and their candidates. `groupings` are Z's factors and `clusters`."""
 
     table: Examination
     times: Mapping[str, Floats]
     clusters: Set[str]
     groupings: Mapping[str, Integers]
+    rows: Mask
+    nest: Nest | None = None
 
     @classmethod
     def of(
@@ -82,7 +94,21 @@ class _Search:
             for i in data.layout.categorical_z
         } | {name: codes[usable] for name, codes in clusters.items()}
         table = Examination(data if usable.all() else data.rows(usable), list(groupings.values()))
-        return cls(table, times, clusters.keys(), groupings)
+        return cls(table, times, clusters.keys(), groupings, usable)
+
+    def with_nest(self, labels: Labels) -> "_Search":
+        """With the clusters that two columns make up, if any, as one more candidate."""
+        if self.table.data.cluster is not None:
+            return self
+        factors = {n: codes for n, codes in self.groupings.items() if n not in self.clusters}
+        labels = replace(labels, codes={n: codes[self.rows] for n, codes in labels.codes.items()})
+        if (nest := find_nest(self.table, factors, labels, self.clusters)) is None:
+            return self
+        dropped = {nest.inner} if nest.superseded else set()
+        groupings = {n: codes for n, codes in self.groupings.items() if n not in dropped}
+        groupings[nest.name] = nest.codes
+        clusters = {*self.clusters, nest.name} - dropped
+        return replace(self, clusters=clusters, groupings=groupings, nest=nest)
 
     def found(self) -> Found:
         table = self.table
@@ -90,9 +116,9 @@ class _Search:
             name, shown = table.best_time(self.times, table.data.cluster)
             return Found(name, None, shown.signals, shown.certain)
         if table.data.time is not None:
-            found = _best(table, {"": table.data.time}, self.groupings, row_order=False)
+            found = _best(table, {"": table.data.time}, self.groupings, self.nest, row_order=False)
             return replace(found, time=None) if found.cluster else Found()
-        found = _best(table, self.times, self.groupings, row_order=True)
+        found = _best(table, self.times, self.groupings, self.nest, row_order=True)
         return found if found.time or found.cluster in self.clusters else Found()
 
     def widened(self, found: Found) -> Found:
@@ -104,6 +130,27 @@ class _Search:
             if holds_alike_clusters(codes[name], codes[chosen], *variables):
                 chosen = name
         return replace(found, cluster=chosen)
+
+    def by_varying_effects(self, found: Found, named: Set[str]) -> Found:
+        """Units whose effects differ, unless what was `found` already has clusters or a true time.
+
+        A signal that is held for runs of rows makes such units look like a series in row order.
+        """
+        table = self.table
+        if table.data.dependent or found.cluster or found.time not in (None, ROW_ORDER):
+            return Found()
+        units = {n: codes for n, codes in self.groupings.items() if n in named}
+        if found:
+            held = all(is_held(table.data.x[j]) for j in found.signals)
+            units = {n: codes for n, codes in units.items() if held and self._are_apart(codes)}
+        name, shown = with_varying_effects(table, units)
+        return Found(None, name, shown.signals, shown.certain, varying=True)
+
+    def _are_apart(self, codes: Integers) -> bool:
+        """Whether each has one run of rows, which does not go on where the last left off."""
+        in_runs = bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+        rows = np.arange(len(codes), dtype=float)
+        return in_runs and not self.table.is_cut_from_one_series(codes, rows)
 
 
 def _under_held_signals(data: Data, table: Examination) -> Found:
@@ -195,6 +242,7 @@ def _best(
     table: Examination,
     times: Mapping[str, Floats],
     clusters: Mapping[str, Integers],
+    nest: Nest | None,
     row_order: bool,
 ) -> Found:
     time, overall = table.best_time(times, None, row_order)
@@ -204,6 +252,8 @@ def _best(
         if not 1 < count < table.data.n:
             continue
         levels = table.between(codes, len(clusters)) if count >= _FEWEST_FOUND else Shown()
+        if nest and name == nest.name:
+            levels = levels or nest.shown
         inner, within = table.best_time(times, codes, row_order)
         if time is not None:
             along = times.get(time, np.arange(table.data.n, dtype=float))

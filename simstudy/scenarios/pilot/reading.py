@@ -116,7 +116,7 @@ def _in_order(column: Column, source: Any) -> bool:
 
 def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tuple[int, ...]:
     """The conditions that say which cluster a row is in, or which subject it is of."""
-    from simstudy.tables.undeclared import OVERRULE
+    from simstudy.tables.found_notes import OVERRULE
 
     if data.cluster is not None and grows_in_time(data):
         return ()
