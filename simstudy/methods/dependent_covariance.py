@@ -4,7 +4,7 @@ Signal and outcome pass through the filter that suits the outcome, which keeps t
 and gives the test its power. The variance does not rely on that filter being right.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from simstudy.learners.dependence.switches import lasting
 from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
 from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances, agreeing
 from simstudy.methods.drifting_effects import DriftingEffects
-from simstudy.methods.moments import as_one_group
+from simstudy.methods.moments import Moments, as_one_group
 from simstudy.methods.pairs import Pairs
 from simstudy.methods.serial_variance import serial_inflation
 from simstudy.methods.variance import Total, phased_in
@@ -84,7 +84,7 @@ class DependentCovariances:
 
     def rows(self, level: float, delta: bool = False) -> Rows:
         """The interval always allows for error in the signal's spread, which is larger here."""
-        sums = self._filtered.sums
+        sums = self._sums
         with np.errstate(divide="ignore", invalid="ignore"):
             by_rows = self._sandwich is None
             se, below, above, pvalue = self._by_rows(level) if by_rows else self._by_units(level)
@@ -137,6 +137,15 @@ class DependentCovariances:
         return scaled_sandwich(rows.x, rows.y, basis, where.units, self.adjustment.absorbed)
 
     @cached_property
+    def _sums(self) -> Moments:
+        """Moments are centred, and over many short series that would take much of a slope.
+
+        A filter turns a trend within each series into a level, which is not that of Z's constant.
+        """
+        sums, sandwich = self._filtered.sums, self._sandwich
+        return sums if sandwich is None else replace(sums, xy=sandwich.total, xx=sandwich.squares)
+
+    @cached_property
     def _stretch(self) -> Floats | float:
         """The factor by which what is left of time lengthens the standard error."""
         where, rows = self.adjustment.arrangement, self._filtered.raw
@@ -156,7 +165,7 @@ class DependentCovariances:
 
     def _by_units(self, level: float) -> tuple[Floats, ...]:
         """As `_by_rows`. Rare or skewed values fool a sandwich, so there both must reject."""
-        sandwich, sums = self._sandwich, self._filtered.sums
+        sandwich, sums = self._sandwich, self._sums
         assert sandwich is not None
         se = np.sqrt(sandwich.variance / (1 - sandwich.unseen)) * self._stretch
         total = Total(sums.xy, se, _rounded(np.fmax(sandwich.df, 1)), np.zeros(se.shape), se)
