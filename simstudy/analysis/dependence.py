@@ -10,7 +10,6 @@ from simstudy.core.wording import count_span, counted, listed
 from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
 from simstudy.tables import Table
 from simstudy.tables.calendars import enough_of
-from simstudy.tables.table import ALONG_TIME
 
 _LAGS = 20
 _FEWEST_ROWS = 10
@@ -56,12 +55,14 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
 
 def arrangement(table: Table) -> str:
     """Such as "in 20 clusters by clinic, each in order of date"."""
-    usual, signals = _arranged(table.cluster, table.time), table.formula.signals
-    weekly = [name for name in signals if ALONG_TIME in table.spared.get(name, ())]
-    if not (weekly and table.stretches):
-        return usual
-    own = _arranged(table.stretches.long, None)
-    return own if len(weekly) == len(signals) else f"{usual}, but for {listed(weekly, 4)} {own}"
+    usual = _arranged(table.cluster, table.time)
+    ways: dict[str, list[str]] = {usual: []}
+    for name in table.formula.signals:
+        recast = table.recast_for([name])
+        way = _arranged(recast.cluster, recast.time) if recast else usual
+        ways.setdefault(way, []).append(name)
+    first, *others = (way for way, names in ways.items() if names)
+    return ", but ".join([first, *(f"for {listed(ways[way], 4)} {way}" for way in others)])
 
 
 def _arranged(cluster: pd.Series | None, time: pd.Series | None) -> str:

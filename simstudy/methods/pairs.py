@@ -192,6 +192,8 @@ def _dependent_in_groups(batch: Batch, tested: tuple[int, ...]) -> Pairs | None:
     if not arrangement.plain:
         return None
     x, y, members = centred_in_groups(batch, tested)
+    if len(batch.layout.conditions) > 1 and not x.any(axis=2).all():
+        return None  # a signal that the crossed factors set may still vary beside their sum
     raw = as_one_group(batch.x if len(tested) == batch.x.shape[1] else batch.x[:, tested], batch.y)
     spent = np.broadcast_to(members.any(axis=2).sum(axis=1, keepdims=True), (len(y), 1))
     adjustment, positions = Adjustment(arrangement, members), tuple(range(len(tested)))

@@ -72,7 +72,7 @@ def _part(table: Table, signals: list[str], rows: Mask) -> Table:
     """These rows, the signals that have no others, and only the factors that `signals` get."""
     outside = table.frame[~rows].count()
     covered = tuple(name for name in table.formula.signals if not outside[name])
-    unwanted = set.intersection(*({*table.spared.get(name, ())} for name in signals))
+    unwanted = table.spared_by_all(signals)
     given = tuple(name for name in table.formula.conditions if name not in unwanted)
     part = table.in_only(rows)
     return replace(

@@ -15,6 +15,7 @@ from simstudy.core.frames import as_days
 from simstudy.core.gaps import FEWEST_ROWS
 from simstudy.core.wording import counted
 from simstudy.support.errors import InputError
+from simstudy.tables.cluster_numbers import with_numbers_of_clusters
 from simstudy.tables.columns import (
     blurred_codes,
     holds_dates,
@@ -63,6 +64,8 @@ def read_table(
     _refuse_repeats(resolved, sheet)
     reader = _Reader.of(sheet, resolved, Declared.of(missing, sheet.cells.columns))
     table = reader.table(swept=frozenset(resolved.columns) - {*named.columns})
+    if table.cluster is not None:
+        table = with_numbers_of_clusters(table, [table.cluster])
     if isinstance(source, str | PathLike):
         file = None if str(source) == STANDARD_INPUT else Path(source).absolute()
         table = replace(table, file=file, name=file.name if file else "standard input")

@@ -99,13 +99,17 @@ def as_conditions(columns: list[pd.Series], rows: int, notes: list[str]) -> list
             labels = read_labels(column, notes)
             chosen[name] = labels if codes else labels.cat.as_ordered()
             grouping.append(chosen[name])
-            notes.append(f"Column {name!r} has {counted(count, 'value')}, so each is a group.")
+            notes.append(grouped_note(name, count))
         elif is_whole(column) and count <= rows / 3:
             notes.append(
                 f"Column {name!r} is taken as a quantity. Write {as_categories(name)} if its "
                 f"{count:,} whole numbers are codes for groups."
             )
     return list(chosen.values())
+
+
+def grouped_note(name: object, count: int) -> str:
+    return f"Column {name!r} has {counted(count, 'value')}, so each is a group."
 
 
 def _has_room(columns: list[pd.Series], rows: int) -> bool:

@@ -21,11 +21,12 @@ _WRITTEN_ROWS, _WRITTEN_VALUES = 1_000_000, 20_000_000
 ALONG_TIME = "time()"
 
 
-class Stretches(NamedTuple):
-    """Codes for `short` runs of days, which join Z, and for `long` ones, which are clusters."""
+class Recast(NamedTuple):
+    """Another `cluster` and `time` for some signals' tests, with a `factor` that joins their Z."""
 
-    short: pd.Series
-    long: pd.Series
+    cluster: pd.Series | None
+    time: pd.Series | None
+    factor: pd.Series
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Table:
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare; it is `doubtful` if chance may explain it.
     `factors` are the conditions that were found, each with the column of times that it was read
-    from, if any. `spared` names, by signal, those that its tests go without. One that is spared
-    the test `ALONG_TIME` is tested in `stretches`.
+    from, if any. `spared` names, by signal, those that its tests go without. A signal may also be
+    spared a way of testing, such as `ALONG_TIME`; `recasts` says what then takes its place.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -57,7 +58,7 @@ class Table:
     name: str = "DataFrame"
     factors: Mapping[str, str | None] = field(default_factory=dict)
     spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    stretches: Stretches | None = None
+    recasts: Mapping[str, Recast] = field(default_factory=dict)
 
     @property
     def dependent(self) -> bool:
@@ -166,9 +167,9 @@ class Table:
         """These signals as arrays, in the given rows or else in all that have them."""
         formula = replace(self.formula, signals=tuple(signals), count=None)
         if signals and self.spared:
-            unwanted = set.intersection(*({*self.spared.get(name, ())} for name in signals))
-            if ALONG_TIME in unwanted and self.stretches:
-                return self._in_stretches(self.stretches).data(signals, rows)
+            if recast := self.recast_for(signals):
+                return self.recast_as(recast).data(signals, rows)
+            unwanted = self.spared_by_all(signals)
             given = tuple(name for name in formula.conditions if name not in unwanted)
             formula = replace(formula, conditions=given)
         frame = self.frame[list(formula.columns)]
@@ -180,11 +181,29 @@ class Table:
         data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
 
-    def _in_stretches(self, stretches: Stretches) -> "Table":
-        name, codes = str(stretches.short.name), stretches.short.loc[self.frame.index]
-        table = self.with_condition(name, pd.Categorical(codes))
-        factors = {**self.factors, name: None}
-        return replace(table, cluster=stretches.long, time=None, stretches=None, factors=factors)
+    def spared_by_all(self, signals: Sequence[str]) -> set[str]:
+        return set.intersection(*({*self.spared.get(name, ())} for name in signals))
+
+    def recast_for(self, signals: Sequence[str]) -> Recast | None:
+        """The latest that these signals share."""
+        ways = self.spared_by_all(signals)
+        return next((self.recasts[way] for way in reversed([*self.recasts]) if way in ways), None)
+
+    def sparing(self, signals: Sequence[str], way: str, recast: Recast, note: str) -> "Table":
+        spared = {name: (*self.spared.get(name, ()), way) for name in signals}
+        recasts, notes = {**self.recasts, way: recast}, (*self.notes, note)
+        return replace(self, spared={**self.spared, **spared}, recasts=recasts, notes=notes)
+
+    def recast_as(self, recast: Recast) -> "Table":
+        cluster, time, factor = (
+            one if one is None else one.loc[self.frame.index] for one in recast
+        )
+        table, name = replace(self, cluster=cluster, time=time, recasts={}), str(recast.factor.name)
+        if name in self.formula.conditions and self.frame[name].dtype == "category":
+            return table
+        name = f"each {name}" if name in self.frame else name
+        table = table.with_condition(name, pd.Categorical(pd.factorize(factor)[0]))
+        return replace(table, factors={**self.factors, name: None})
 
 
 def _at(rows: pd.Index, column: pd.Series | None) -> pd.Series | None:

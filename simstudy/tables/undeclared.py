@@ -22,9 +22,13 @@ from simstudy.tables.candidates import (
     possible_times,
     sorted_down_to,
 )
+from simstudy.tables.clocks import Clock
+from simstudy.tables.cluster_numbers import with_numbers_of_clusters
+from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.found_notes import OVERRULE, found_note
 from simstudy.tables.roles import is_whole
+from simstudy.tables.scheduled import with_scheduled_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
@@ -40,9 +44,10 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
-    table = _with_structure(
-        table, sheet, dict(times), clusters, _labels(table, sheet, times, clusters)
-    )
+    table = with_numbers_of_clusters(table, clusters.values())
+    labels = _labels(table, sheet, times, clusters)
+    table = _with_structure(table, sheet, dict(times), clusters, labels)
+    table = with_scheduled_units(table, {*times, table.formula.time}, OVERRULE)
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER
@@ -50,6 +55,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return stacked
     clocks = [*times.values()] if table.time is None or undated else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()], OVERRULE)
+    joined = with_common_signals(joined, [Clock.of(time, sheet) for time in clocks], OVERRULE)
     if joined.spared and table.finding and table.cluster is None:
         # Another signal's peaks may be all that looked like time, whose filter would hide the
         # effect of a spared signal.

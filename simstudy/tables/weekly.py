@@ -21,7 +21,7 @@ from simstudy.tables.calendar_parts import as_dates
 from simstudy.tables.clocks import Clock
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.roles import is_whole
-from simstudy.tables.table import ALONG_TIME, Stretches, Table
+from simstudy.tables.table import ALONG_TIME, Recast, Table
 
 _WEEK = 7
 _HEAD = 1000  # rows or days, which are enough to judge a signal by
@@ -149,18 +149,13 @@ def _in_stretches(given: Table, names: list[str], time: pd.Series, numbers: pd.S
     having = (table.frame[names].groupby(series).nunique() > 1).sum().min()
     if table.cluster is not None and having >= FEWEST_CLUSTERS:
         long, units = table.cluster.loc[rows], f"each {table.cluster.name}"
-    stretches = Stretches(pd.Series(short, rows, name=f"the {_DAYS} days in {time.name}"), long)
+    recast = Recast(long, None, pd.Series(short, rows, name=f"the {_DAYS} days in {time.name}"))
     note = (
         f"A weekly pattern along {time.name} sets most or all of {listed(sorted(names), 4)}, so "
         f"for that each day is compared with those near it, in {units}."
     )
-    return replace(
-        table,
-        time=time.loc[rows] if table.time is None else table.time,
-        stretches=stretches,
-        spared={**table.spared, **{n: (*table.spared.get(n, ()), ALONG_TIME) for n in names}},
-        notes=(*table.notes, note),
-    )
+    timed = replace(table, time=time.loc[rows] if table.time is None else table.time)
+    return timed.sparing(names, ALONG_TIME, recast, note)
 
 
 def _outlasts_patterns(table: Table, name: str, short: Integers) -> bool:

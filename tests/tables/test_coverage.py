@@ -70,4 +70,5 @@ def test_gaps_do_not_make_a_series_of_a_design(x):
 def test_a_weekly_signal_is_compared_in_the_stretches_that_have_it(known):
     flag = np.where(known, ROW % 7 > 4, np.nan)
     found = searched(pd.DataFrame({"y": noise(1)[0].cumsum(), "x": flag, "day": DATES}))
-    assert found.stretches.long[known].nunique() == found.stretches.long.nunique() >= 5
+    [(stretches, _, _)] = found.recasts.values()
+    assert stretches[known].nunique() == stretches.nunique() >= 5

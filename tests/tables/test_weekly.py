@@ -33,7 +33,7 @@ def test_the_pattern_that_a_link_gives_the_outcome_is_no_shared_cycle(seed):
 
 
 def test_a_promotion_that_starts_late_is_in_every_stretch():
-    stretches = searched(year(PROMOTION, 0)).stretches.long
+    stretches = searched(year(PROMOTION, 0)).recast_for(["x"]).cluster
     assert stretches[PROMOTION > 0].nunique() == stretches[ROW < 176].nunique() == 5
 
 
@@ -52,13 +52,14 @@ def test_the_summary_says_which_signals_are_tested_in_stretches():
 
 def test_a_weekly_signal_may_be_known_in_only_one_shop():
     shops = [year(PROMOTION, 0).assign(shop="a"), year(np.nan, 0, 2).assign(shop="b")]
-    assert searched(pd.concat(shops), "y ~ x | cluster(shop) + time(date)").stretches
+    assert searched(pd.concat(shops), "y ~ x | cluster(shop) + time(date)").recasts
 
 
-def test_four_shops_are_compared_with_each_other():
-    shops = pd.concat([year(WEEKDAY > 4, 0, i).assign(shop=f"S{i}") for i in range(4)])
+def test_four_shops_with_weeks_of_their_own_are_compared_with_each_other():
+    own = [year(WEEKDAY > 4, np.roll(OWN_PATTERN, i), i) for i in range(4)]
+    shops = pd.concat([table.assign(shop=f"S{i}") for i, table in enumerate(own)])
     found = searched(shops.assign(id=shops.shop), "y ~ x | shop + cluster(id) + time(date)")
-    assert found.stretches.long.name == "id"
+    assert found.recast_for(["x"]).cluster.name == "id"
 
 
 def test_hours_that_are_longer_in_summer_are_weekly():

@@ -44,7 +44,8 @@ def zero_if_determined(basis: Basis, values: Floats, residuals: Floats) -> Float
     curves = [v for v in basis.variables if isinstance(v, Polynomials) and len(v.order) == basis.n]
     for row in close if curves else ():
         pair = values[row], residuals[row]
-        if _rounds_to_itself(*pair) or any(_follows(curve, *pair) for curve in curves):
+        rounds = 2 * basis.rank < basis.n and _rounds_to_itself(*pair)  # more terms fit any flag
+        if rounds or any(_follows(curve, *pair) for curve in curves):
             residuals[row] = 0
     return residuals
 

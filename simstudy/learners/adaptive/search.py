@@ -84,6 +84,13 @@ class ZFit:
         """The residuals of further variables, as (variables, n), on the same basis."""
         return self._branch.basis.without(np.asarray(values, float))
 
+    def only(self, kept: Mask) -> Iterator["ZFit"]:
+        """This fit for some of its signals, unless there are none."""
+        if kept.all():
+            yield self
+        elif kept.any():
+            yield replace(self, signals=self.signals[kept], x=self.x[kept])
+
     def widened(self, values: Floats) -> "ZFit":
         """This fit on a basis that also has whatever these further variables show of Z."""
         if not self._branch.basis.variables:
@@ -129,14 +136,7 @@ def _with_corners(fit: ZFit, data: Data, values: Floats, corners: int) -> Iterat
             kept[position] = False
             marked = data.with_factor(f"corner of Z {corners}", corner.astype(np.int64))
             yield from _refitted(marked, values, fit.signals[[position]], corners + 1)
-    yield from _only(fit, kept)
-
-
-def _only(fit: ZFit, kept: Mask) -> Iterator[ZFit]:
-    if kept.all():
-        yield fit
-    elif kept.any():
-        yield replace(fit, signals=fit.signals[kept], x=fit.x[kept])
+    yield from fit.only(kept)
 
 
 def _with_ties(fit: ZFit, data: Data, values: Floats, corners: int) -> Iterator[ZFit]:
@@ -154,7 +154,7 @@ def _with_ties(fit: ZFit, data: Data, values: Floats, corners: int) -> Iterator[
             signals, kept = fit.signals[missed], kept & ~missed
             as_factor = data.with_factor(data.layout.conditions[position].name, codes)
             yield from _refitted(as_factor, values, signals, corners)
-    yield from _only(fit, kept)
+    yield from fit.only(kept)
 
 
 def simplest_fit(data: Data, values: Floats) -> ZFit:
@@ -283,6 +283,9 @@ def _ways(
         move, plain = found.moves.get(row), found.leads[row] > PLAIN_LEAD
         if exhausted:
             move = _GIVE_UP if plain and tangled[row] and found.leads[0] > 0 else None
+        elif isinstance(move, OutOfReach) and not (plain or tangled[row]):
+            # Some long ladder of several columns fits one small trial in a hundred by chance.
+            move = replace(move, both=move.both and len(move.ladder.positions) == 1)
         alone = plain and move is not None and not isinstance(move, OutOfReach)
         ways.setdefault((move, row if alone else 0), []).append(row)
     return ways or {(None, 0): []}

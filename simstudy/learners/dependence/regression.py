@@ -21,6 +21,7 @@ from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.adaptive.search import INSEPARABLE
 from simstudy.learners.dependence.adjustment import Adjustment
 from simstudy.learners.dependence.arrangement import Arrangement, in_order
+from simstudy.learners.dependence.schedules import scheduled_periods
 
 # Among more clusters than this, the terms that are fitted unseen cost little.
 _MANY_CLUSTERS = 200
@@ -31,7 +32,30 @@ _ROUNDING = 1e-14
 
 
 def dependent_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
-    """For rows in order: each fit, with the terms of the numbers that were fitted apart."""
+    """For rows in order: each fit, with the terms of the conditions that were fitted apart."""
+    for fit, extra in _free_fits(data, outcome, signals):
+        kept = np.ones(len(fit.signals), bool)
+        for place in np.flatnonzero(~fit.x.any(axis=1) | bool(fit.failure)):
+            signal = signals[fit.signals[place]]
+            if periods := scheduled_periods(data, signal):
+                kept[place] = False
+                added, terms = _with_periods_added(data, outcome, signal, periods)
+                yield replace(added, signals=fit.signals[[place]]), terms
+        yield from ((rest, extra) for rest in fit.only(kept))
+
+
+def _with_periods_added(
+    data: Data, outcome: Floats, signal: Floats, periods: list[int]
+) -> tuple[ZFit, Floats]:
+    """A mean for each period, which is never crossed with the rest of Z."""
+    [(fit, extra)] = _free_fits(without_conditions(data, periods), outcome, signal[None])
+    members = (values == np.unique(values)[1:, None] for values in data.z[periods])
+    extra = _beyond(fit, np.vstack([extra, *members]))
+    left = _without(extra, np.vstack([fit.y, fit.x]))
+    return replace(fit, x=left[1:], y=left[0]), extra
+
+
+def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
     if clocks := _clocks(data):
         for fit in _sharpened(without_conditions(data, clocks), outcome, signals):
             extra = _polynomials_beyond(fit, data.z[clocks])

@@ -95,13 +95,14 @@ def read_pilot(
 
 def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
     """Beside a weekly signal `analyze` allows for a wandering outcome, so the pilot keeps that."""
+    from simstudy.tables.table import ALONG_TIME
     from simstudy.tables.weekly import signals_of_few_values
 
     table = read()
     if table.dependent or not signals_of_few_values(table):
         return table
     searched = read(calendar=True)
-    if searched.stretches is None or searched.time is None:
+    if ALONG_TIME not in searched.recasts or searched.time is None:
         return table
     table = table.without_gaps(searched.time.reindex(table.frame.index))
     note = f"{table.formula.outcome} wanders along {searched.time.name}, and simulated data do too."

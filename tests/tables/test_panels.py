@@ -1,0 +1,91 @@
+"""Panels whose signal is set by a schedule or common to all, and trials of a few clusters."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from simstudy import analyze
+
+STATE, YEAR = np.divmod(np.arange(20 * 6).repeat(5), 6)
+STORE, WEEK = np.divmod(np.arange(12 * 50), 50)
+PANEL = "y ~ x | cluster(store) + time(week)"
+
+
+def laws(seed=1):
+    rng = np.random.default_rng(seed)
+    x = 1 * (rng.integers(1, 10, 20)[STATE] <= YEAR)
+    y = 0.5 * x + rng.normal(size=20)[STATE] + rng.normal(size=6)[YEAR] + rng.normal(size=600)
+    return pd.DataFrame({"y": y, "x": x, "state": STATE, "year": 2010 + YEAR})
+
+
+def stores(course, effect=0.0, shocks=0.7, seed=1):
+    rng = np.random.default_rng(seed)
+    x = course(rng)[WEEK]
+    shared = rng.normal(size=12)[STORE] + shocks * rng.normal(size=50)[WEEK]
+    y = effect * x + shared + rng.normal(size=600)
+    return pd.DataFrame({"y": y, "x": x, "store": STORE, "week": WEEK})
+
+
+def weather(rng):
+    return rng.normal(size=50)
+
+
+@pytest.mark.parametrize("declared", ["", " + cluster(state)"])
+def test_a_difference_in_differences_is_that_of_two_way_fixed_effects(declared):
+    found = analyze(laws(), f"y ~ x | C(state) + C(year){declared}")
+    fitted = smf.ols("y ~ x + C(state) + C(year)", laws()).fit()
+    assert found.estimate[0] == pytest.approx(fitted.params["x"], abs=0.01)
+    assert "20 clusters by state" in found.summary()
+
+
+def test_two_groups_and_two_periods_need_their_subjects():
+    table = laws().assign(arm=STATE % 2, post=1 * (YEAR > 2), x=STATE % 2 * (YEAR > 2))
+    alone = analyze(table.drop(columns=["state", "year"]), "y ~ x | arm + post")
+    assert "does not vary" in alone.error[0] and '"regression"' in " ".join(alone.notes)
+    means = table.groupby(["arm", "post"]).y.mean().to_numpy()
+    followed = analyze(table, "y ~ x | arm + post + cluster(state)", "gcm")
+    assert followed.estimate[0] == pytest.approx(means @ [1, -1, -1, 1])
+
+
+def test_a_signal_that_one_factor_sets_stays_undecided():
+    found = analyze(laws().assign(x=STATE % 2), "y ~ x | C(state) + C(year) + cluster(state)")
+    assert "does not vary" in found.error[0]
+
+
+@pytest.mark.parametrize("formula", [PANEL, "y ~ x | cluster(store)"])
+def test_shocks_to_all_stores_are_no_link_to_the_weather(formula):
+    found = [analyze(stores(weather, seed=seed), formula, "gcm") for seed in range(20)]
+    assert sum(one.pvalue[0] <= 0.05 for one in found) <= 3
+    assert np.mean([one.se[0] for one in found]) == pytest.approx(0.107, rel=0.2)
+
+
+def test_only_the_common_signal_is_tested_along_time():
+    table = stores(weather).assign(price=np.random.default_rng(2).normal(size=600))
+    summary = analyze(table, PANEL.replace("x", "price + x"), "gcm").summary()
+    assert "12 clusters by store, each in order of week, but for x in order of week" in summary
+
+
+def test_a_common_flag_for_weekends_keeps_its_power():
+    rng, (store, day) = np.random.default_rng(1), np.divmod(np.arange(8 * 210), 210)
+    y = (day % 7 > 4) + 0.5 * rng.normal(size=210)[day] + rng.normal(size=len(day))
+    table = pd.DataFrame({"y": y, "x": day % 7 > 4, "store": store, "day": day})
+    found = analyze(table, "y ~ x | cluster(store) + time(day)", "gcm")
+    assert found.pvalue[0] < 0.01 and "by stretch of day" in found.summary()
+
+
+@pytest.mark.parametrize("given", ["", "C(store) + "])
+def test_a_growth_curve_has_the_error_of_the_subjects_own_slopes(given):
+    table = stores(lambda rng: np.arange(50.0), 0.01, shocks=0)
+    slopes = np.polyfit(np.arange(50), table.y.to_numpy().reshape(12, 50).T, 1)[0]
+    found = analyze(table, f"y ~ x | {given}cluster(store) + time(week)", "gcm")
+    assert found.se[0] == pytest.approx(slopes.std(ddof=1) / 12**0.5 * WEEK.std(), rel=0.2)
+
+
+def test_a_number_for_each_of_a_few_clinics_is_no_group():
+    beds = np.random.default_rng(3).choice(np.arange(40, 300), 12, replace=False)
+    table = stores(weather, shocks=0).assign(x=STORE % 2, beds=beds[STORE])
+    found = analyze(table, "y ~ x | beds + cluster(store)", "gcm")
+    fitted = smf.ols("y ~ x + beds", table).fit()
+    assert found.estimate[0] == pytest.approx(fitted.params["x"])
+    assert not found.notes
