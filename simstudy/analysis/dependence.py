@@ -43,10 +43,15 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
     def stacked(parts: list[Floats]) -> Floats:
         return np.concatenate([parts[0][:1], *(part[1:] for part in parts)])
 
+    along_time = all(data.cluster is None for data in portions)  # as for a common signal
+    clustered, timed = (
+        table.cluster is not None and not along_time,
+        table.time is not None or along_time,
+    )
     return Likeness(
         [table.formula.outcome, *usable],
-        None if table.cluster is None else stacked([cluster_shares(data) for data in portions]),
-        None if table.time is None else stacked([persistence(data, _LAGS) for data in portions]),
+        stacked([cluster_shares(data) for data in portions]) if clustered else None,
+        stacked([persistence(data, _LAGS) for data in portions]) if timed else None,
         np.concatenate([rows_worth(data) for data in portions])
         * len(table.frame)
         / len(part.frame),

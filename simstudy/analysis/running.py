@@ -72,9 +72,21 @@ def run_method(method: Method, table: Table, settings: Settings) -> list[MethodF
     for portion in _portions(signals, step, table.spared if method.null.scope == "each" else {}):
         watch = partial(_tell, method, len(findings), len(signals))
         watch(0, 0)
-        findings += run_on(method, table.data_with_gaps(portion), settings, watch=watch)
+        findings += run_on(method, _data_for(method, table, portion), settings, watch=watch)
     corrected = adjusted(np.array([finding.pvalue for finding in findings]), settings.adjust)
     return [replace(f, adjusted_pvalue=float(p)) for f, p in zip(findings, corrected, strict=True)]
+
+
+def _data_for(method: Method, table: Table, signals: list[str]) -> Data:
+    """A method that allows for clusters alone takes the times for those of a common signal."""
+    recast = table.recast_for(signals)
+    if (
+        recast
+        and recast.cluster is None
+        and not method.takes_dependence(table.recast_as(recast).layout)
+    ):
+        table = table.recast_as(recast._replace(cluster=recast.time, time=None))
+    return table.data_with_gaps(signals)
 
 
 def _portions(

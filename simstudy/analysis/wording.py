@@ -143,7 +143,8 @@ def next_steps(evidence: Evidence) -> Iterator[str]:
     promising = sorted((v for v in undecided if v.further_rows), key=lambda v: v.further_rows or 0)
     if promising:
         needs = in_words(f"{v.further_rows:,} for {v.signal}" for v in promising)
-        where = ", in new clusters," * (evidence.table.cluster is not None)
+        seen = (evidence.table.recast_for([v.signal]) or evidence.table for v in promising)
+        where = ", in new clusters," * all(one.cluster is not None for one in seen)
         yield (
             f"Further rows{where} that would settle an undecided signal four times in five, if its "
             f"effect is as estimated: about {needs}."

@@ -17,6 +17,7 @@ from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.tables.clocks import Clock
+from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.table import ALONG_TIME, Recast, Table
 from simstudy.tables.weekly import with_weekly_signals
 
@@ -29,7 +30,7 @@ _LIKELY, _PLAIN = 0.2, 0.01
 _STRAIGHT = 0.9999
 
 
-def with_common_signals(table: Table, clocks: list[Clock], overrule: str) -> Table:
+def with_common_signals(table: Table, clocks: list[Clock]) -> Table:
     """With such signals tested along time, and the clusters as a factor of their Z."""
     if table.cluster is None:
         return table
@@ -44,7 +45,7 @@ def with_common_signals(table: Table, clocks: list[Clock], overrule: str) -> Tab
             note = (
                 f"Every {cluster.name} has the same {listed(names, 4)} at each value of "
                 f"{clock.name}, so that is tested along time, which allows for shocks that they "
-                f"share; overrule that with {overrule}."
+                f"share; overrule that with {OVERRULE}."
             )
             return _with_weekly(table.sparing(names, _BY_CLUSTERS, recast, note), names, clock)
     return table
@@ -57,7 +58,9 @@ def _is_shared(time: pd.Series, cluster: pd.Series) -> bool:
 
 def _better_along_time(table: Table, recast: Recast) -> list[str]:
     assert recast.time is not None
-    spread = table.frame[list(table.formula.signals)].groupby(recast.time).nunique().max()
+    signals = table.frame[list(table.formula.signals)]
+    likely = signals[recast.time == recast.time.mode()[0]].nunique() <= 1
+    spread = signals.loc[:, likely].groupby(recast.time).nunique().max()
     names = []
     for name in spread.index[spread == 1]:
         own = table.recast_for([name])

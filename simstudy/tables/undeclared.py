@@ -47,7 +47,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     table = with_numbers_of_clusters(table, clusters.values())
     labels = _labels(table, sheet, times, clusters)
     table = _with_structure(table, sheet, dict(times), clusters, labels)
-    table = with_scheduled_units(table, {*times, table.formula.time}, OVERRULE)
+    table = with_scheduled_units(table, {*times, table.formula.time}, clusters.values())
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER
@@ -55,7 +55,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return stacked
     clocks = [*times.values()] if table.time is None or undated else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()], OVERRULE)
-    joined = with_common_signals(joined, [Clock.of(time, sheet) for time in clocks], OVERRULE)
+    joined = with_common_signals(joined, [Clock.of(time, sheet) for time in clocks])
     if joined.spared and table.finding and table.cluster is None:
         # Another signal's peaks may be all that looked like time, whose filter would hide the
         # effect of a spared signal.

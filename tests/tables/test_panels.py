@@ -44,8 +44,9 @@ def test_two_groups_and_two_periods_need_their_subjects():
     alone = analyze(table.drop(columns=["state", "year"]), "y ~ x | arm + post")
     assert "does not vary" in alone.error[0] and '"regression"' in " ".join(alone.notes)
     means = table.groupby(["arm", "post"]).y.mean().to_numpy()
-    followed = analyze(table, "y ~ x | arm + post + cluster(state)", "gcm")
-    assert followed.estimate[0] == pytest.approx(means @ [1, -1, -1, 1])
+    for declared in ("", " + cluster(subject)"):
+        followed = analyze(table.assign(subject=STATE), f"y ~ x | arm + post{declared}", "gcm")
+        assert followed.estimate[0] == pytest.approx(means @ [1, -1, -1, 1])
 
 
 def test_a_signal_that_one_factor_sets_stays_undecided():
@@ -64,6 +65,21 @@ def test_only_the_common_signal_is_tested_along_time():
     table = stores(weather).assign(price=np.random.default_rng(2).normal(size=600))
     summary = analyze(table, PANEL.replace("x", "price + x"), "gcm").summary()
     assert "12 clusters by store, each in order of week, but for x in order of week" in summary
+
+
+def test_least_squares_takes_the_times_of_a_common_signal_for_clusters():
+    table = stores(weather)
+    found = analyze(table, PANEL, "regression")
+    by_week = analyze(
+        table, "y ~ x | C(store) + cluster(week)", "regression", dependence="declared"
+    )
+    assert found.pvalue[0] == pytest.approx(by_week.pvalue[0])
+
+
+def test_a_long_table_of_few_times_keeps_them_all():
+    rng, week = np.random.default_rng(1), np.arange(400_000) % 6
+    table = pd.DataFrame({"y": rng.normal(size=len(week)), "x": week % 3, "week": week})
+    assert analyze(table, "y ~ x | time(week)", dependence="declared").pvalue[0] > 0.05
 
 
 def test_a_common_flag_for_weekends_keeps_its_power():

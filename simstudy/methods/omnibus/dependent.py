@@ -24,18 +24,24 @@ _STRETCHES_PER_ROOT = 2
 MOST_PROBED_ROWS = 200_000
 # Each of Z's terms is filtered too, so many of those allow fewer rows.
 _MOST_VALUES = 6_000_000
-_CLUSTERS_TO_SPARE = 1000
+_CLUSTERS_TO_SPARE, _ROWS_PER_TIME = 1000, 10
 _PROBE_LEVEL = 0.005  # one-sided: about the share of the level that a probe gets
 
 
 def probed_rows(data: Data) -> Data:
-    """At most `MOST_PROBED_ROWS` of many ordered rows: some whole clusters, or the end of each."""
+    """At most `MOST_PROBED_ROWS` of many ordered rows: some whole clusters, or the end of each.
+
+    Where many rows share each time, it is the end of each time's rows, so that all times stay.
+    """
     terms = min(1 + sum(column.classes for column in data.layout.conditions), MOST_TERMS)
-    bounds = Arrangement.of(data).clusters[0]
+    where = Arrangement.of(data)
+    bounds, moments = where.clusters[0], where.moments[0]
     share = min(MOST_PROBED_ROWS, _MOST_VALUES / terms) / data.n
     sizes = np.diff(bounds)
     if len(sizes) >= _CLUSTERS_TO_SPARE:
         return data.rows((np.diff(np.floor(share * np.arange(len(bounds)))) > 0).repeat(sizes))
+    if _ROWS_PER_TIME * len(moments) <= share * data.n:
+        bounds, sizes = moments, np.diff(moments)
     return data.rows(np.arange(data.n) >= np.floor(bounds[1:] - share * sizes).repeat(sizes))
 
 
