@@ -82,14 +82,30 @@ def _partials(correlations: Floats, n: int) -> Floats:
     partials, weights, left, gains = np.zeros(len(correlations)), np.zeros(0), 1.0, [0.0]
     for lag, correlation in enumerate(correlations):
         partial = (correlation - weights @ correlations[:lag][::-1]) / left
-        if lag and abs(partial) > _LARGEST_PARTIAL:  # no process has these correlations
-            break
+        if impossible := lag and abs(partial) > _LARGEST_PARTIAL:
+            partial = _closest_last_partial(correlations, weights)
         partials[lag] = partial = np.clip(partial, -_LARGEST_PARTIAL, _LARGEST_PARTIAL)
         weights = np.append(weights - partial * weights[::-1], partial)
         left = left * (1 - partial**2)
         gains.append(-n * log(left) - 2 * (lag + 1))
+        if impossible:
+            break
     partials[np.argmax(gains) :] = 0
     return partials.round(6) + 0.0
+
+
+def _closest_last_partial(correlations: Floats, weights: Floats) -> float:
+    """Where no process has the next correlation, as for a flag that is set for whole weeks.
+
+    To stop short there would leave a process that lasts far longer than the later ones show.
+    """
+    tried, order = np.linspace(-_LARGEST_PARTIAL, _LARGEST_PARTIAL, 399)[:, None], len(weights)
+    longer = np.hstack([weights - tried * weights[::-1], tried])
+    reached = np.tile(np.append(1, correlations), (len(tried), 1))
+    for lag in range(order + 1, reached.shape[1]):
+        reached[:, lag] = (longer[:, ::-1] * reached[:, lag - order - 1 : lag]).sum(axis=1)
+    misfits = ((reached[:, 1:] - correlations) ** 2).sum(axis=1)
+    return float(tried[misfits.argmin(), 0])
 
 
 def clusters_are_given(data: Data) -> bool:
