@@ -90,7 +90,7 @@ class Recipe:
         units = self.dependence.units(n, sets) if self.dependence else Units(sets, n)
         rows = self.confounders.draw(units, rng)
         own, drivers = self.signals.draw(rows, rng)
-        y = self.outcome.draw(drivers, rows, rng)
+        y = self.outcome.draw(drivers, replace(rows, units=units.along(drivers)), rng)
         x = self.signals.recorded(own, rows)
         batch = Batch(rows.layout or self.layout, x, y, rows.z, units.cluster, units.time)
         return _after_loss(batch, self.dropout, rng) if self.dropout else batch

@@ -33,11 +33,23 @@ class Process:
     drift: float = 0.0
     balanced: bool = False
 
-    def draw(self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator) -> Floats:
-        """Values as (sets, columns, rows). Cluster c is rows `bounds[c]` to `bounds[c + 1]`."""
+    def draw(
+        self,
+        shape: tuple[int, int],
+        bounds: Integers,
+        rng: np.random.Generator,
+        tilts: Floats | None = None,
+    ) -> Floats:
+        """Values as (sets, columns, rows). Cluster c is rows `bounds[c]` to `bounds[c + 1]`.
+
+        `tilts` are each row's correlation, within its cluster, with the cluster's own slope.
+        """
         rows, clusters = int(bounds[-1]), len(bounds) - 1
         within = (self.between < 1).any()
         values = self._within(shape, bounds, rng) if within else np.zeros((*shape, rows))
+        if tilts is not None:
+            slopes = normals(rng, *shape, clusters).repeat(np.diff(bounds), axis=2)
+            values = np.sqrt(1 - tilts**2) * values + tilts * slopes
         if self.between.any():
             common = (_evenly_spread if self.balanced else normals)(rng, *shape, clusters)
             _blend_clusters(values, common, np.resize(self.between, shape[1]), bounds)
@@ -52,6 +64,11 @@ class Process:
             gains = _gains(lag_one, self.drift, np.diff(bounds).max())
             _follow(values.reshape(-1, values.shape[2]), lag_one, gains, bounds)
         return values
+
+
+def tilts_at(places: Floats) -> Floats:
+    """The correlation with a slope of the sum of noise and that slope times these `places`."""
+    return places / np.sqrt(1 + places**2)
 
 
 def _evenly_spread(rng: np.random.Generator, sets: int, columns: int, count: int) -> Floats:

@@ -10,7 +10,7 @@ from simstudy.core.data import FEWEST_CLUSTERS, Floats, Integers
 from simstudy.core.normals import normals
 from simstudy.core.shares import sizes_by_share
 from simstudy.core.streams import Rng, stream
-from simstudy.scenarios.processes import Process
+from simstudy.scenarios.processes import Process, tilts_at
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Units:
     def noise_normals(self, rng: Rng) -> Floats:
         return normals(rng, self.sets, self.n)
 
+    def along(self, drivers: Floats) -> "Units":
+        """Once the (sets, drivers, n) drivers are drawn, along which noise may have a slope."""
+        return self
+
 
 @dataclass(frozen=True)
 class Roster:
@@ -64,6 +68,8 @@ class DependentUnits(Units):
     roster: Roster
     signals: Process
     noise: Process
+    steepness: float = 0.0
+    tilts: Floats | None = None
 
     @property
     def dependent(self) -> bool:
@@ -86,7 +92,14 @@ class DependentUnits(Units):
         return self.signals.draw((self.sets, count), self.roster.bounds, rng)
 
     def noise_normals(self, rng: Rng) -> Floats:
-        return self.noise.draw((self.sets, 1), self.roster.bounds, rng)[:, 0]
+        return self.noise.draw((self.sets, 1), self.roster.bounds, rng, self.tilts)[:, 0]
+
+    def along(self, drivers: Floats) -> Units:
+        if not self.steepness:
+            return self
+        starts, sizes, driver = self.roster.bounds[:-1], np.diff(self.roster.bounds), drivers[:, :1]
+        means = (np.add.reduceat(driver, starts, axis=2) / sizes).repeat(sizes, axis=2)
+        return replace(self, tilts=tilts_at(self.steepness * (driver - means)))
 
 
 class Arranger(Protocol):
@@ -103,15 +116,18 @@ class DependenceModel:
     """How rows are arranged, and how the signals and the noise depend on their neighbours.
 
     `icc` is a share between clusters that the outcome itself is to show, in place of the noise's.
+    With a `steepness`, each cluster's noise has a slope of its own along the first driver.
     """
 
     arranger: Arranger
     signals: Process
     noise: Process
     icc: float = 0.0
+    steepness: float = 0.0
 
     def units(self, n: int, sets: int) -> DependentUnits:
-        return DependentUnits(sets, n, self.arranger.roster(n), self.signals, self.noise)
+        roster = self.arranger.roster(n)
+        return DependentUnits(sets, n, roster, self.signals, self.noise, self.steepness)
 
     def with_noise_between(self, between: Floats) -> "DependenceModel":
         return replace(self, noise=replace(self.noise, between=between))

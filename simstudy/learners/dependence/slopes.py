@@ -10,7 +10,6 @@ from simstudy.core.groups import group_means
 
 _FEWEST_ROWS = 3  # in a pair, a slope of its own is the same thing as noise
 _ROUNDING = 1e-12
-_DEGREE = 5
 
 
 @dataclass(frozen=True)
@@ -51,28 +50,15 @@ class Slopes:
             weights, sums**2 / weights, scale * seconds, scale**2 * (seconds**2 - fourths), gains
         )
 
-    def chance(self, inflation: float = 1.0) -> float:
-        """The p-value of one slope for all, where order in time multiplies noise by `inflation`."""
+    @property
+    def chance(self) -> float:
+        """The p-value of one slope for all."""
         expected = self.by_chance.sum()
         free = min(expected**2 / max(self.wobbles.sum(), 1e-300), len(self.weights) - 1)
-        return float(chdtrc(free, free * self.misfits.sum() / (inflation * expected)))
+        return float(chdtrc(free, free * self.misfits.sum() / expected))
 
-    def variance(self, inflation: float = 1.0) -> float:
+    @property
+    def variance(self) -> float:
         """Of the true slopes, by the method of moments."""
-        surplus, gain = self.misfits.sum() - inflation * self.by_chance.sum(), self.gains.sum()
+        surplus, gain = self.misfits.sum() - self.by_chance.sum(), self.gains.sum()
         return float(surplus / gain) if min(surplus, gain) > 0 else 0.0
-
-
-def beyond_a_curve(outcome: Floats, signal: Floats, codes: Integers) -> Floats:
-    """What one curve for all clusters leaves: clusters at other places on it have other slopes."""
-    values = (signal - signal.mean()) / signal.std()
-    powers = np.polynomial.chebyshev.chebvander(values / np.abs(values).max(), _DEGREE)[:, 1:]
-    terms = np.array([term - group_means(term, codes) for term in powers.T])
-    return outcome - np.linalg.lstsq(terms.T, outcome, 1e-8)[0] @ terms
-
-
-def beyond_a_ratio(outcome: Floats, signal: Floats, means: Floats) -> Floats:
-    """What a slope in proportion to the outcome's `means` leaves, as a link to a count may be."""
-    if means.min() < 0 or not (signal**2 @ means):
-        return outcome
-    return outcome - signal * means * (signal @ outcome) / (signal**2 @ means)

@@ -14,9 +14,10 @@ from simstudy.core.data import Floats, Integers
 from simstudy.core.groups import group_means
 from simstudy.learners.dependence.examination import Examination, Shown
 from simstudy.learners.dependence.grids import renumbered
-from simstudy.learners.dependence.slopes import Slopes, beyond_a_curve, beyond_a_ratio
+from simstudy.learners.dependence.slopes import Slopes
 
 _FEWEST_UNITS = 8
+_DEGREE = 5
 _PLAIN, _CERTAIN, _WIDESPREAD = 0.01, 1e-3, 0.15  # levels of significance
 
 
@@ -50,8 +51,8 @@ def _chances(table: Examination, codes: Integers, level: float) -> Iterator[tupl
         y, x, own = outcome[rows], table.residuals[part, rows], renumbered(codes[rows])
         if len(own) and (chance := _chance(y, x, own)) < level:
             y, x = y - group_means(y, own), x - group_means(x, own)
-            curved = beyond_a_curve(y, data.x[j, rows], own)
-            scaled = beyond_a_ratio(y, x, group_means(data.y[rows], own))
+            curved = _beyond_a_curve(y, data.x[j, rows], own)
+            scaled = _beyond_a_ratio(y, x, group_means(data.y[rows], own))
             if _is_widespread(curved, x, own):
                 yield max(chance, _chance(curved, x, own), _chance(scaled, x, own)), j
 
@@ -65,4 +66,19 @@ def _is_widespread(outcome: Floats, signal: Floats, codes: Integers) -> bool:
 
 def _chance(outcome: Floats, signal: Floats, codes: Integers) -> float:
     slopes = Slopes.of(outcome, signal, codes)
-    return slopes.chance() if slopes and len(slopes.weights) >= _FEWEST_UNITS - 1 else 1.0
+    return slopes.chance if slopes and len(slopes.weights) >= _FEWEST_UNITS - 1 else 1.0
+
+
+def _beyond_a_curve(outcome: Floats, signal: Floats, codes: Integers) -> Floats:
+    """What one curve for all clusters leaves: clusters at other places on it have other slopes."""
+    values = (signal - signal.mean()) / signal.std()
+    powers = np.polynomial.chebyshev.chebvander(values / np.abs(values).max(), _DEGREE)[:, 1:]
+    terms = np.array([term - group_means(term, codes) for term in powers.T])
+    return outcome - np.linalg.lstsq(terms.T, outcome, 1e-8)[0] @ terms
+
+
+def _beyond_a_ratio(outcome: Floats, signal: Floats, means: Floats) -> Floats:
+    """What a slope in proportion to the outcome's `means` leaves, as a link to a count may be."""
+    if means.min() < 0 or not (signal**2 @ means):
+        return outcome
+    return outcome - signal * means * (signal @ outcome) / (signal**2 @ means)

@@ -25,8 +25,10 @@ from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSi
 from simstudy.scenarios.pilot.noise import without_own_link
 from simstudy.scenarios.pilot.outcomes import fitted_outcome, outcome_type
 from simstudy.scenarios.pilot.reading import PilotTable, cautions_about, read_pilot, tiny_effect
+from simstudy.scenarios.pilot.slopes import SlopeSpread
 from simstudy.scenarios.pilot.ties import loosened
 from simstudy.scenarios.presets import Build, described
+from simstudy.scenarios.units import DependenceModel
 from simstudy.support.errors import InputError, unknown
 from simstudy.support.progress import progress_line, tell
 
@@ -137,7 +139,7 @@ def pilot(
     borrowed = replace(borrowed, assigned=tuple(assigned))
     recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
-        recipe = replace(recipe, dependence=fitted_dependence(fit, alike, growing))
+        recipe = replace(recipe, dependence=_dependence(borrowed, alike, growing, notes))
     name = getattr(link, "__name__", "own") if callable(link) else link
     strata = confounders.strata(cast.laws[0], pooled=not shape.opposed)
     try:
@@ -155,6 +157,17 @@ def pilot(
         outcome_type=kind,
         stream_name=f"pilot {data.n} {len(fit.data.x)} {linked} {name} {effect}",
     )
+
+
+def _dependence(
+    signals: BorrowedSignals, alike: Resemblance, growing: tuple[int, ...], notes: list[str]
+) -> DependenceModel:
+    fit, linked = signals.fit, signals.linked
+    if (spread := SlopeSpread.of(fit, linked)) is None:
+        return fitted_dependence(fit, alike, growing)
+    notes.append(spread.note(fit.data.layout, linked, signals.scale))
+    alike = spread.taken_from(alike)
+    return spread.added_to(fitted_dependence(fit, alike, growing), fit, alike, signals.scale)
 
 
 def _assigned_to_clusters(data: Data, alike: Resemblance) -> list[int]:

@@ -13,6 +13,7 @@ from simstudy.core.signals import with_only_signals, with_signals_in_z
 from simstudy.scenarios.pilot.dependence import Resemblance, clusters_are_given, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import borrowed_signals
+from simstudy.scenarios.pilot.slopes import SlopeSpread
 
 _TAILS = np.array([0.025, 0.975])
 
@@ -29,6 +30,10 @@ def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
     given_both = with_signals_in_z(data, [linked])
     (rough, before), (noise, after) = plain_fit(data, data.y), plain_fit(given_both, data.y)
     link, terms, free = rough - noise, (after - before).sum(), data.n - after.sum()
+    if _is_a_slope_for_each_cluster(data, terms):
+        signal = plain_fit(data, data.x[linked])[0]
+        link = signal * (signal @ rough) / (signal @ signal)
+        noise, terms, free = rough - link, 1, free + terms - 1
     if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
         return data.y
     if units is None:
@@ -37,6 +42,13 @@ def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
         inner = noise - group_means(noise, units)
         chance = terms * (inner @ inner) / max(min(free, data.n - units.max() - 1 - terms), 1)
     return data.y - link * (1 - sqrt(chance / (link @ link)))
+
+
+def _is_a_slope_for_each_cluster(data: Data, terms: float) -> bool:
+    """The link is then their average, and their spread stays in the noise."""
+    if data.cluster is None or grows_in_time(data) or not clusters_are_given(data):
+        return False
+    return bool(terms >= len(np.unique(data.cluster)) / 2)
 
 
 def _alike(data: Data, noise: Floats, signal: int) -> Resemblance:
@@ -65,8 +77,8 @@ class PilotDoubt:
     def of(cls, fit: Fit, linked: int) -> "PilotDoubt":
         """That variance mixes the mean squares between and within clusters by the signal's ICC.
 
-        Their errors are joined by Satterthwaite's rule. Heavy tails, which include rare events,
-        and neighbours in time leave fewer degrees of freedom.
+        A spread of slopes adds to the first. Their errors are joined by Satterthwaite's rule. Heavy
+        tails, which include rare events, and neighbours in time leave fewer degrees of freedom.
         """
         data, alike = fit.data, _alike(fit.data, fit.noise, linked)
         icc, signal_icc = alike.shares
@@ -75,6 +87,8 @@ class PilotDoubt:
         size, between_df = data.n / (clusters or data.n), max(clusters - 1, 1)
         within_df = max(data.n - max(fit.spent, clusters), 1)
         between, within = signal_icc * (1 + (size - 1) * icc), (1 - signal_icc) * (1 - icc)
+        if spread := SlopeSpread.of(fit, linked):
+            between += (1 - signal_icc) * (size - 1) * spread.share
         weight = between / (between + within) if clusters and between else 0.0
         inner = max(_wobble(fit.noise, within_df), 2 / within_df)
         inner *= 1 + 2 * (alike.correlations[0] ** 2).sum()

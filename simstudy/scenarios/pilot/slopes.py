@@ -1,0 +1,95 @@
+"""Keep how far the linked signal's slope differs between a pilot's clusters.
+
+A test of the average slope meets that spread as noise, which more rows in a cluster do not lessen.
+It is drawn as part of the noise, so each row keeps its law and every true value stays as it is.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.core.data import Floats, Layout
+from simstudy.core.groups import constant_within, group_means
+from simstudy.scenarios.pilot.dependence import Resemblance, grows_in_time
+from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.short_series import ShortSeries
+from simstudy.scenarios.processes import normal_correlation, tilts_at
+from simstudy.scenarios.units import DependenceModel
+
+_SHOWN = 0.05  # a level of significance
+_STEEPNESSES = np.append(0, np.geomspace(0.01, 30, 200))
+_MOST_VALUES = 2000
+
+
+@dataclass(frozen=True)
+class SlopeSpread:
+    """The `sd` of the clusters' slopes, and the `share` of the noise's variance that they make.
+
+    `within` holds the signal about its clusters' means. Rows in time have a `serial` noise beside
+    the slopes: its correlation at one step, and its share.
+    """
+
+    sd: float
+    share: float
+    within: Floats
+    serial: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, fit: Fit, linked: int) -> "SlopeSpread | None":
+        """None unless the pilot shows one."""
+        from simstudy.learners.dependence import plain_fit  # which is slow to import
+        from simstudy.learners.dependence.slopes import Slopes
+
+        data, total = fit.data, fit.noise.var()
+        if data.cluster is None or grows_in_time(data) or not total:
+            return None
+        if constant_within(data.x[[linked]], data.cluster).all():
+            return None
+        order = np.lexsort([key for key in (data.time, data.cluster) if key is not None])
+        codes = np.unique(data.cluster[order], return_inverse=True)[1]
+        outcome, signal = fit.noise[order], plain_fit(data, data.x[linked])[0][order]
+        within, serial = signal - group_means(signal, codes), None
+        if data.time is not None:
+            series = ShortSeries.fitted(outcome, signal, codes)
+            outcome, signal = series.outcome, series.signal
+            serial = series.correlation, series.variance / total
+        slopes = Slopes.of(outcome, signal, codes)
+        if slopes is None or slopes.chance > _SHOWN or not slopes.variance:
+            return None
+        return cls(slopes.variance**0.5, slopes.variance * within.var() / total, within, serial)
+
+    def taken_from(self, alike: Resemblance) -> Resemblance:
+        """Slopes along a signal that changes slowly would count again as autocorrelation."""
+        if self.serial is None:
+            return alike
+        shares, correlations = alike.shares.copy(), alike.correlations.copy()
+        (correlation, share), lags = self.serial, np.arange(correlations.shape[1]) + 1
+        shares[0] = icc = np.clip(1 - share - self.share, 0, shares[0])
+        correlations[0] = icc + (1 - icc) * correlation**lags
+        return replace(alike, shares=shares, correlations=correlations)
+
+    def added_to(
+        self, model: DependenceModel, fit: Fit, alike: Resemblance, unit: float
+    ) -> DependenceModel:
+        """At the steepness that gives the outcome this spread, for a driver in this `unit`.
+
+        Slopes make rows of one cluster more or less alike than the ICC by about their share.
+        """
+        icc = alike.shares[0]
+        ends = np.array([max(icc - self.share, 0), min(icc + self.share, 1)])
+        wanted = self.share * np.ptp(normal_correlation(ends, fit.at_scores(0))) / np.ptp(ends)
+        signal = np.quantile(self.within, (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES)
+        signal /= (sd := np.sqrt(np.mean(signal**2)))
+        # In the pilot, slopes also widen the noise at far values of the signal. Here they cannot.
+        wanted *= 1 + (np.mean(signal**4) - 1) / alike.companions
+        slopes = tilts_at(np.outer(_STEEPNESSES, signal)) @ signal / len(signal)
+        steepness = np.interp(wanted, (1 - model.noise.between[0]) * slopes**2, _STEEPNESSES)
+        return replace(model, steepness=round(float(steepness * unit / sd), 6))
+
+    def note(self, layout: Layout, linked: int, unit: float) -> str:
+        """The `unit` is the change in the signal that `effect` is for."""
+        return (
+            f"The effect of {layout.signal_names[linked]!r} differs from one {layout.cluster!r} to "
+            f"another, with an SD of about {self.sd * unit:.2g}. Simulated data keep that spread. "
+            "`effect` is the average over clusters, and with no link that average is 0."
+        )
