@@ -44,8 +44,8 @@ _FEWEST_ROWS = 3  # at each level, on average
 class _Source(NamedTuple):
     """What factors are read from: a `column` of times, or else the places of the rows.
 
-    Its `parts` may join Z whole, and its `calendar` is searched. Where some rows' places are in
-    doubt, the others are `sure`.
+    Its `parts` may join Z whole, and its `calendar` is searched. The rows of one of its `units`
+    may be alike with no pattern. Where some rows' places are in doubt, the others are `sure`.
     """
 
     column: str | None
@@ -53,6 +53,7 @@ class _Source(NamedTuple):
     calendar: Calendar | None = None
     signals_set: Callable[[], set[str]] = set
     sure: Mask | None = None
+    units: pd.Series | None = None
 
 
 _Parts = dict[str, tuple[Integers, _Source]]
@@ -193,7 +194,9 @@ def _next_factor(
     course: Course, parts: _Parts, sources: list[_Source]
 ) -> tuple[SharedLevels | None, _Source]:
     """What the dates name is preferred to what must be sought."""
-    whole = course.shared_factor({name: codes for name, (codes, _) in parts.items()})
+    whole = course.shared_factor(
+        {name: (codes, pd.factorize(source.units)[0]) for name, (codes, source) in parts.items()}
+    )
     for source in sources:
         if source.calendar and (some := course.shared_dates(source.calendar)):
             if whole is None or course.better(whole, some) is some:
@@ -208,13 +211,14 @@ def _periods(table: Table, clocks: list[Clock], whole: Table) -> Iterator[_Sourc
     """A shock may reach all clusters at once. With no time, it is at the same place in each."""
     if whole.cluster is None:
         return
-    yield from (_Source(clock.name, [(clock.name, clock.time)]) for clock in clocks)
+    units = whole.cluster.loc[table.frame.index]
+    yield from (_Source(clock.name, [(clock.name, clock.time)], units=units) for clock in clocks)
     if not clocks:
         cluster = whole.cluster.loc[whole.frame.index]
         rows = cluster.index.isin(table.frame.index)
         places = cluster.groupby(cluster, observed=True).cumcount()[rows]
         name = f"the place within {cluster.name}"
-        yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster)[rows])
+        yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster)[rows], units=units)
 
 
 def _read(table: Table, clock: Clock) -> _Source:
@@ -229,6 +233,7 @@ def _read(table: Table, clock: Clock) -> _Source:
             [*whole_parts(dates), *at_one_offset(dates, clock.time)],
             calendar_of_dates(dates),
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
+            units=days,
         )
     # Each cluster may count its weeks from a start of its own.
     places = None if table.cluster is not None else place_in_year(clock.time, column)

@@ -1,10 +1,13 @@
 """How the outcome and the signals differ between the levels of a factor. Evidence is -log p."""
 
 import numpy as np
+from scipy.special import betainc
 
 from simstudy.core.data import Floats, Integers
 from simstudy.core.groups import group_means
-from simstudy.learners.dependence.evidence import by_levels
+from simstudy.learners.dependence.evidence import by_levels, standardised
+
+_ALIKE = 0.05  # a level of significance
 
 
 def against_link(values: Floats, codes: Integers) -> Floats:
@@ -20,6 +23,28 @@ def against_link(values: Floats, codes: Integers) -> Floats:
     gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
     evidence = between_levels(np.vstack([y, y - slopes[:, None] * x]), codes)[:, 0]
     return np.array([kept, gaps * np.sqrt(kept), np.minimum(evidence[0], evidence[1:])])
+
+
+def as_replicates(values: Floats, codes: Integers, units: Integers) -> tuple[Floats, Integers]:
+    """The values and codes of what counts as one draw from a level: a row, or a unit's rows there.
+
+    Rows count singly unless the units within a level differ, as days with levels of their own do.
+    """
+    _, firsts, cells = np.unique(units * (codes.max() + 1) + codes, True, True)
+    if not codes.max() + 1 < len(firsts) < len(codes):
+        return values, codes
+    in_levels, in_cells = (np.var(values - level_means(values, c), axis=1) for c in (codes, cells))
+    left = np.minimum((in_cells + 1e-12) / (in_levels + 1e-12), 1)
+    chances = betainc((len(codes) - len(firsts)) / 2, (len(firsts) - codes.max() - 1) / 2, left)
+    if chances.min() * len(chances) > _ALIKE:
+        return values, codes
+    return level_scores(values, cells), codes[firsts]
+
+
+def level_scores(values: Floats, codes: Integers) -> Floats:
+    """A standardised score for each level, which all have rows."""
+    sums = np.array([np.bincount(codes, own) for own in values])
+    return standardised(sums / np.sqrt(np.bincount(codes)))
 
 
 def level_means(values: Floats, codes: Integers) -> Floats:

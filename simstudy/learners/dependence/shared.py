@@ -18,7 +18,13 @@ from simstudy.learners.dependence.cycles import Cycle, likeliest_cycle
 from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
 from simstudy.learners.dependence.filters import Filter
-from simstudy.learners.dependence.levels import against_link, between_levels, level_means
+from simstudy.learners.dependence.levels import (
+    against_link,
+    as_replicates,
+    between_levels,
+    level_means,
+    level_scores,
+)
 from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods
@@ -86,14 +92,19 @@ class Course:
         self._stride = 1 if self._given is None else max(int(np.gcd.reduce(self._given)), 1)
         self.scores = self._in_order(self._table.scores)
         self.news = self._news(self.scores)
-        self._apart = apart(self.news)
 
-    def shared_factor(self, factors: Mapping[str, Integers]) -> SharedLevels | None:
-        """The plainest of these that is shared."""
-        ordered = {name: codes[self.order] for name, codes in factors.items()}
-        found = {
-            name: either(between_levels(self._apart, own)).max() for name, own in ordered.items()
-        }
+    def shared_factor(
+        self, factors: Mapping[str, tuple[Integers, Integers]]
+    ) -> SharedLevels | None:
+        """The plainest of these that is shared.
+
+        Each has its codes, and those of the units, such as days, whose rows may be alike anyway.
+        """
+        ordered, found = {}, {}
+        for name, (codes, units) in factors.items():
+            ordered[name] = codes[self.order]
+            news, levels = as_replicates(self.news, ordered[name], units[self.order])
+            found[name] = either(between_levels(apart(news), levels)).max()
         for name in sorted(found, key=lambda name: -found[name]):
             plain = found[name] - log(len(found)) > _CLEAR + self._price
             if plain and (shared := self._if_misleading(name, ordered[name], 0)):
@@ -130,7 +141,7 @@ class Course:
         if self._steps is None or not self._changing.any():
             return None
         doubt = self._price + (0.0 if self.data.dependent else _DOUBT)
-        normal = self._by_step(apart(without_long_tails(self.news)))
+        normal = self._spaced(apart(without_long_tails(self._by_step(self.news))))
         sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
         if not any(sought):
             return None
@@ -143,7 +154,8 @@ class Course:
     def shared_lots(self) -> SharedLevels | None:
         if self._steps is None or self.where.time is None:
             return None
-        if (lots := likely_lots(self._by_step(self.scores), _CLEAR + self._price)) is None:
+        series = self._spaced(self._by_step(self.scores))
+        if (lots := likely_lots(series, _CLEAR + self._price)) is None:
             return None
         size, short = lots
         name = f"the lot of {size * self._stride} {self._unit}"
@@ -155,7 +167,7 @@ class Course:
         count = runs.max() + 1
         cells = (isqrt(2 * len(runs) // count) * shares).astype(np.int64) * count + runs
         cells, places, sizes = np.unique(cells[self.order], return_inverse=True, return_counts=True)
-        scores = np.array([np.bincount(places, own) / np.sqrt(sizes) for own in self._apart])
+        scores = np.array([np.bincount(places, own) / np.sqrt(sizes) for own in apart(self.news)])
         return bool(either(between_levels(scores, cells // count)).max() > _TOGETHER)
 
     def _if_misleading(
@@ -185,8 +197,8 @@ class Course:
     def _cycle(
         self, periods: list[Period], months: tuple[Integers, int] | None, heights: Floats
     ) -> Cycle | None:
-        news = self._news(heights).clip(-_HIGHEST, _HIGHEST)
-        return likeliest_cycle(self._by_step(news), periods, months)
+        news = self._by_step(self._news(heights)).clip(-_HIGHEST, _HIGHEST)
+        return likeliest_cycle(self._spaced(news), periods, months)
 
     def _unswayed(self, fitted: Callable[[Floats], Cycle | None]) -> Cycle | None:
         """The outcome helps to place a cycle only if it has one beyond what a link gives it.
@@ -295,9 +307,16 @@ class Course:
         return "rows" if time in (None, ROW_ORDER) else f"steps of {time}"
 
     def _by_step(self, values: Floats) -> Floats:
+        """One score for each step that has rows, since those rows may be alike."""
         assert self._steps is not None
-        sizes = np.sqrt(np.bincount(self._steps).clip(1))
-        return np.array([np.bincount(self._steps, own) / sizes for own in values])
+        return level_scores(values, np.unique(self._steps, return_inverse=True)[1])
+
+    def _spaced(self, scores: Floats) -> Floats:
+        """With 0 at the steps that have no rows."""
+        assert self._steps is not None
+        spaced = np.zeros((len(scores), self._steps.max() + 1))
+        spaced[:, np.unique(self._steps)] = scores
+        return spaced
 
 
 def steps_along(time: Floats | Integers) -> Integers:

@@ -29,8 +29,9 @@ class WaitFilter:
     def fitted(cls, residuals: Floats, waits: Floats) -> "WaitFilter":
         """It changes nothing in a set of which the waits say no more than the order does."""
         lifetimes, noise = _fit(*(values[:, :_ROWS_TO_FIT] for values in (residuals, waits))).T
-        with np.errstate(divide="ignore"):
-            return cls(np.exp(-waits / lifetimes[:, None]), noise.copy())
+        # A level with no lifetime is not kept even over a wait of nothing.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return cls(np.nan_to_num(np.exp(-waits / lifetimes[:, None])), noise.copy())
 
     def __call__(self, values: Floats) -> Floats:
         """(sets, variables, n) values, filtered. A first axis of 1 serves all sets."""
