@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Integers, Mask
+from simstudy.core.data import Floats, Integers, Mask
 from simstudy.core.frames import as_days
 from simstudy.learners.dependence import Calendar, Part
 from simstudy.tables import feasts
@@ -14,7 +14,7 @@ from simstudy.tables.accounting import around_period_ends
 _MID_MONTH = 15
 _TURN = 3  # days at either end of a month
 _HALF_A_YEAR, _OVER_A_YEAR = 182, 380  # days
-_WEEK, _MONTH = 7, 31
+_WEEK, _MONTH, _YEAR = 7, 31, 365.25
 _NEAR_EASTER, _NEAR_THANKSGIVING = (-52, 64), (-7, 14)
 _OPEN = 0.6  # the share of days that a table has if it leaves out only those when it was closed
 _MOON_SLACK = 2  # steps by which a sighting of the moon, or a rule about weekdays, may move a feast
@@ -71,6 +71,14 @@ def at_one_offset(dates: pd.Series, time: pd.Series) -> Iterator[tuple[str, pd.S
             # One region's summer time may only bring back the hour as it was written.
             if ((hour - written.dt.hour) % 24).value_counts(normalize=True).max() < _SAME_CLOCK:
                 yield shifted, hour
+
+
+def turns_of(dates: pd.Series) -> Iterator[tuple[str, Floats, float]]:
+    """The year and the day, each with the rows' times and its own length, both in days."""
+    written = dates.dt.tz_localize(None)
+    yield f"the time of year in {dates.name}", as_days(written.dt.normalize()).to_numpy(), _YEAR
+    if dates.dt.hour.nunique() > _FEW_HOURS:
+        yield f"the time of day in {dates.name}", as_days(written).to_numpy(), 1.0
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats, Integers, Mask
-from simstudy.core.wording import listed
 from simstudy.learners.dependence import (
     FEWEST_EXAMINED,
     ROW_ORDER,
@@ -26,26 +25,29 @@ from simstudy.tables.calendar_parts import (
     calendar_of_places,
     place_in_year,
     plain_parts,
+    turns_of,
     whole_parts,
 )
 from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.numbers import FEW_VALUES
+from simstudy.tables.patterns import Pattern, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 from simstudy.tables.weekly import with_weekly_signals
 
 _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
 _ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
-_MOST_FACTORS = 4
+_MOST_PATTERNS = 5
 _FEWEST_ROWS = 3  # at each level, on average
 
 
 class _Source(NamedTuple):
-    """What factors are read from: a `column` of times, or else the places of the rows.
+    """What patterns are read from: a `column` of times, or else the places of the rows.
 
-    Its `parts` may join Z whole, and its `calendar` is searched. The rows of one of its `units`
-    may be alike with no pattern. Where some rows' places are in doubt, the others are `sure`.
+    Its `parts` may join Z whole, and its `calendar` is searched. A smooth wave may follow its
+    `turns`. The rows of one of its `units` may be alike with no pattern. Where some rows' places
+    are in doubt, the others are `sure`.
     """
 
     column: str | None
@@ -54,6 +56,7 @@ class _Source(NamedTuple):
     signals_set: Callable[[], set[str]] = set
     sure: Mask | None = None
     units: pd.Series | None = None
+    turns: Sequence[tuple[str, Floats, float]] = ()
 
 
 _Parts = dict[str, tuple[Integers, _Source]]
@@ -62,7 +65,7 @@ _Parts = dict[str, tuple[Integers, _Source]]
 def with_calendar(
     table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
 ) -> Table:
-    """With each part of these times, cycle or run of lots that both follow as a factor of Z.
+    """With each part of these times, wave, cycle or run of lots that both follow in Z.
 
     Sorting within one of the `groupings` makes a cycle too, which does not count.
     """
@@ -89,44 +92,20 @@ def _with_factors(
         *(_read(table, clock) for clock in clocks),
     ]
     parts = _usable(sources, table)
-    for _ in range(_MOST_FACTORS):
+    for _ in range(_MOST_PATTERNS):
         course = course_of(table, groupings, share)
-        found, source = _next_factor(course, parts, sources)
-        if found is None or found.name in table.frame:
+        patterns = _patterns(course, parts, sources, table)
+        # A table that is searched in only some of its rows can take back nothing but factors.
+        patterns = (one for one in patterns if share.whole is None or len(one[0].columns) == 1)
+        if (new := next((one for one in patterns if not one[0].is_in(table)), None)) is None:
             break
+        found, source = new
         parts.pop(found.name, None)
-        joined = _joined(table, found, source, course.data.layout.signal_names, overrule)
+        joined = with_pattern(table, found, source.column, source.signals_set(), overrule)
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
     return table
-
-
-def _joined(
-    table: Table, found: SharedLevels, source: _Source, examined: tuple[str, ...], overrule: str
-) -> Table | None:
-    """A signal that the factor would take out, as weekdays would a flag for weekends, is spared.
-
-    So is one that the factor's calendar sets, since the peaks may be its very effect.
-    """
-    taken = {examined[j] for j in found.spared} | _signals_set_by(found.codes, table, source.sure)
-    fixed = source.signals_set()
-    spared = sorted(taken | fixed)
-    if len(spared) == len(table.formula.signals):
-        return None
-    sharing = [examined[j] for j in found.signals if examined[j] not in spared]
-    names = listed([table.formula.outcome, *sharing], 5)
-    subject = (f"{names} differs", f"Both {names} differ", f"{names} all differ")
-    setter = "the calendar" if fixed - taken else "it"
-    but = f", but not for {listed(spared, 4)}, which {setter} sets" if spared else ""
-    note = (
-        f"{subject[min(len(sharing), 2)]} by {found.name}, so this factor joins Z{but}; "
-        f"overrule that with {overrule}."
-    )
-    without = {name: (*table.spared.get(name, ()), found.name) for name in spared}
-    table = table.with_condition(found.name, pd.Categorical(found.codes))
-    table = replace(table, factors={**table.factors, found.name: source.column})
-    return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
 
 
 def _without_needless_time(table: Table) -> Table:
@@ -190,10 +169,31 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
     return float(abs(centred @ outcome[known]) / (np.linalg.norm(centred) or 1))
 
 
-def _next_factor(
+def _patterns(
+    course: Course, parts: _Parts, sources: list[_Source], table: Table
+) -> Iterator[tuple[Pattern, _Source]]:
+    """What the dates name is preferred to what must be sought, and a smooth wave to steps."""
+    examined, along = course.data.layout.signal_names, _Source(course.data.layout.time)
+
+    def factor(found: SharedLevels, source: _Source) -> tuple[Pattern, _Source]:
+        taken = _signals_set_by(found.codes, table, source.sure)
+        return Pattern.of_levels(found, examined, taken), source
+
+    for source in sources:
+        for name, days, period in source.turns:
+            if wave := course.shared_wave(days, period):
+                yield Pattern.of_wave(name, wave, examined), source
+    if named := _named_factor(course, parts, sources):
+        yield factor(*named)
+    if sought := course.sought_wave():
+        yield Pattern.of_wave(*sought, examined), along
+    if found := course.shared_cycle() or course.shared_lots():
+        yield factor(found, along)
+
+
+def _named_factor(
     course: Course, parts: _Parts, sources: list[_Source]
-) -> tuple[SharedLevels | None, _Source]:
-    """What the dates name is preferred to what must be sought."""
+) -> tuple[SharedLevels, _Source] | None:
     whole = course.shared_factor(
         {name: (codes, pd.factorize(source.units)[0]) for name, (codes, source) in parts.items()}
     )
@@ -202,9 +202,7 @@ def _next_factor(
             if whole is None or course.better(whole, some) is some:
                 return some, source
             break
-    if whole:
-        return whole, parts[whole.name][1]
-    return course.shared_cycle() or course.shared_lots(), _Source(course.data.layout.time)
+    return (whole, parts[whole.name][1]) if whole else None
 
 
 def _periods(table: Table, clocks: list[Clock], whole: Table) -> Iterator[_Source]:
@@ -234,6 +232,7 @@ def _read(table: Table, clock: Clock) -> _Source:
             calendar_of_dates(dates),
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
             units=days,
+            turns=[*turns_of(dates)],
         )
     # Each cluster may count its weeks from a start of its own.
     places = None if table.cluster is not None else place_in_year(clock.time, column)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Column, Data, Layout, Mask
+from simstudy.core.data import Column, Data, Floats, Layout, Mask
 from simstudy.core.formula import Formula
 from simstudy.core.frames import data_from_frame, with_structure
 from simstudy.core.wording import counted
@@ -38,8 +38,9 @@ class Table:
     `time` say how rows depend on each other. `finding` is the note that tells of any such
     dependence which the formula did not declare; it is `doubtful` if chance may explain it.
     `factors` are the conditions that were found, each with the column of times that it was read
-    from, if any. `spared` names, by signal, those that its tests go without. A signal may also be
-    spared a way of testing, such as `ALONG_TIME`; `recasts` says what then takes its place.
+    from, if any; those of a smooth wave are numbers. `spared` names, by signal, those that its
+    tests go without. A signal may also be spared a way of testing, such as `ALONG_TIME`; `recasts`
+    says what then takes its place.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -122,7 +123,7 @@ class Table:
         values = self.signal_values.get(signal)
         return f"{values[1]} {less} {values[0]}" if values else None
 
-    def with_condition(self, name: str, column: pd.Series | pd.Categorical) -> "Table":
+    def with_condition(self, name: str, column: pd.Series | pd.Categorical | Floats) -> "Table":
         formula = replace(self.formula, conditions=(*self.formula.conditions, name))
         return replace(self, frame=_with_columns(self.frame, {name: column}), formula=formula)
 

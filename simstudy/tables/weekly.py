@@ -162,6 +162,7 @@ def _outlasts_patterns(table: Table, name: str, short: Integers) -> bool:
     """Whether it still varies within the `short` runs beside the patterns that joined its Z."""
     known = table.complete([name])
     found = [one for one in table.factors if one not in table.spared.get(name, ())]
+    found = [one for one in found if table.frame[one].dtype == "category"]  # a wave has no levels
     if not (found and known.any()):
         return True
     factors = [pd.factorize(codes[known])[0] for codes in (short, *map(table.frame.get, found))]

@@ -6,6 +6,7 @@ from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.measures import cluster_shares, persistence, rows_worth
 from simstudy.learners.dependence.regression import plain_fit
 from simstudy.learners.dependence.shared import Course, SharedLevels, steps_along
+from simstudy.learners.dependence.waves import Wave
 
 __all__ = [
     "FEWEST_EXAMINED",
@@ -15,6 +16,7 @@ __all__ = [
     "Found",
     "Part",
     "SharedLevels",
+    "Wave",
     "cluster_shares",
     "find_dependence",
     "persistence",

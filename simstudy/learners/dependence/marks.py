@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import betainc, ndtri
 
 from simstudy.core.data import Floats, Integers, Mask
+from simstudy.learners.dependence.adjustment import orthonormalising
 from simstudy.learners.dependence.edges import with_fitted_edges
 from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, arranged
@@ -34,6 +35,7 @@ _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
 # If a mark leaves a signal less of its variance than this, a link must clearly fail to explain it.
 # The outcome's two kinds of evidence must also add up to so much. A short series can show neither.
 _DEAR, _TOGETHER = 1 / 3, 11.0
+_LEAST_LEFT = 0.05  # the share of a run that waves are taken to leave, since a filter blurs them
 _TINY = 1e-9
 
 
@@ -104,16 +106,28 @@ class Mark(NamedTuple):
     slack: int = 0
 
 
-def shared_marks(values: Floats, calendar: Calendar, price: float = 0.0) -> tuple[list[Mark], Mask]:
+class _Series(NamedTuple):
+    """The `values` of outcome and signals by moment, and the `smooth` terms beside any marks."""
+
+    values: Floats
+    smooth: Floats
+
+
+def shared_marks(
+    values: Floats, waves: Floats, calendar: Calendar, price: float = 0.0
+) -> tuple[list[Mark], Mask]:
     """Those that would mislead a test, and of which signals.
 
-    `values` has the residuals given Z of the outcome and then each signal, row by row. The
-    first mark needs more evidence by the `price` of other searches.
+    `values` has the residuals given Z of the outcome and then each signal, row by row, and `waves`
+    the sines and cosines in Z. The first mark needs more evidence by the `price` of other searches.
     """
     sizes = np.bincount(calendar.moments + 1)[1:]
-    series = np.array([np.bincount(calendar.moments + 1, own)[1:] for own in values]) / sizes**0.5
     if len(sizes) < FEWEST_EXAMINED or not calendar.parts:
         return [], np.zeros(len(values) - 1, bool)
+    sums = np.array([np.bincount(calendar.moments + 1, own)[1:] for own in (*values, *waves)])
+    trend = np.linspace(-1, 1, len(sizes))
+    smooth = np.vstack([np.ones_like(trend), trend, sums[len(values) :] / sizes])
+    series = _Series(sums[: len(values)] / sizes**0.5, smooth)
     marks = _standing_out(series, calendar.parts, price)
     if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1], price)):
         seasons += [mark for mark in marks if _shifts_between_seasons(mark, calendar.seasons)]
@@ -138,14 +152,15 @@ def kinds_of(marks: list[Mark]) -> Integers:
     return kinds
 
 
-def _standing_out(series: Floats, parts: list[Part], price: float) -> list[Mark]:
+def _standing_out(series: _Series, parts: list[Part], price: float) -> list[Mark]:
     """One at a time, each in what the others leave. Only the first must be beyond doubt."""
     marks: list[Mark] = []
     left = _less_marks(series, marks)
-    while len(marks) < min(_MOST_MARKS, series.shape[1] // _MOMENTS_FOR_A_MARK):
+    spreads = [_spreads(part, series.smooth[2:]) for part in parts]
+    while len(marks) < min(_MOST_MARKS, left.shape[1] // _MOMENTS_FOR_A_MARK):
         through = _filter(left)
         scores = apart(_tamed(through(left[:, None])[:, 0]))
-        best = max(_best_of_each(scores, parts, marks), key=lambda mark: mark.evidence)
+        best = max(_best_of_each(scores, parts, spreads, marks), key=lambda mark: mark.evidence)
         if best.evidence < (0 if marks else price):
             break
         if best.slack:
@@ -157,12 +172,28 @@ def _standing_out(series: Floats, parts: list[Part], price: float) -> list[Mark]
     return marks
 
 
-def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Iterator[Mark]:
+def _spreads(part: Part, waves: Floats) -> Floats:
+    """The variance of each run's total, times the number of moments, if there is no mark.
+
+    The `waves` have taken most of a wide run, so the little that is left of it counts for more.
+    """
+    n, sizes = waves.shape[1], part.sizes
+    plain = (sizes * (n - sizes)).clip(1)
+    if not len(waves):
+        return plain
+    waves = standardised(waves)
+    taken = np.sum(part.totals(orthonormalising(waves[None])[0] @ waves) ** 2, axis=0)
+    return np.maximum(plain - n * taken, _LEAST_LEFT * plain)
+
+
+def _best_of_each(
+    scores: Floats, parts: list[Part], spreads: list[Floats], found: list[Mark]
+) -> Iterator[Mark]:
     """By Hotelling's test of the outcome and a signal, which holds even if they are linked."""
     n, used = scores.shape[1], {mark.part for mark in found}
-    for part in parts:
+    for part, spread in zip(parts, spreads, strict=True):
         squares, sizes = part.totals(scores) ** 2, part.sizes
-        shares = (squares[0] + squares[1:].max(axis=0)) / (sizes * (n - sizes)).clip(1)
+        shares = (squares[0] + squares[1:].max(axis=0)) / spread
         shares *= (sizes > 1) & (sizes <= n / 2)
         evidence = -(n - 3 - len(found)) / 2 * np.log1p(-shares.clip(0, 1 - _TINY)) - part.prices
         width, first = divmod(int(evidence.argmax()), evidence.shape[1])
@@ -175,9 +206,9 @@ def _best_of_each(scores: Floats, parts: list[Part], found: list[Mark]) -> Itera
         yield Mark(evidence.max() - price, part.name, inside, part.slack)
 
 
-def _all_seasons(series: Floats, part: Part, found: list[Mark], price: float) -> list[Mark]:
+def _all_seasons(series: _Series, part: Part, found: list[Mark], price: float) -> list[Mark]:
     """A mark for each season but one, if they differ by more than a mark that was `found`."""
-    n = series.shape[1]
+    n = series.values.shape[1]
     seasons = [Mark(0, part.name, part.levels == level) for level in np.unique(part.levels)[1:]]
     if n < 2 * (len(seasons) + 1):
         return []
@@ -193,9 +224,9 @@ def _shifts_between_seasons(mark: Mark, seasons: Part) -> bool:
     return bool(np.isin(seasons.levels[mark.inside], seasons.levels[~mark.inside]).any())
 
 
-def _misleading(series: Floats, marks: list[Mark], sets: list[slice]) -> Mask:
+def _misleading(series: _Series, marks: list[Mark], sets: list[slice]) -> Mask:
     """As (signals, sets): both stand out at these marks, the outcome more than a link explains."""
-    found = np.zeros((len(series) - 1, len(sets)), bool)
+    found = np.zeros((len(series.values) - 1, len(sets)), bool)
     if not marks:
         return found
     (y, *signals), terms = _filtered(series, marks)
@@ -226,28 +257,26 @@ def _fit(values: Floats, terms: Floats) -> tuple[float, int]:
     return float(np.sum((values - slopes @ terms) ** 2)), int(rank)
 
 
-def _filtered(series: Floats, marks: list[Mark]) -> tuple[Floats, Floats]:
+def _filtered(series: _Series, marks: list[Mark]) -> tuple[Floats, Floats]:
     """The series and the terms, through the filter for what the marks leave of the outcome."""
-    outcome = series[:1]
+    outcome = series._replace(values=series.values[:1])
     through = _filter(_less_marks(outcome, marks, _filter(_less_marks(outcome, marks))))
-    return through(series[None])[0], through(_terms(series, marks)[None])[0]
+    return through(series.values[None])[0], through(_terms(series, marks)[None])[0]
 
 
-def _less_marks(series: Floats, marks: list[Mark], through: Filter | None = None) -> Floats:
+def _less_marks(series: _Series, marks: list[Mark], through: Filter | None = None) -> Floats:
     """Fitted `through` a filter if there is one, since a wandering series spoils plain means."""
     terms = _terms(series, marks)
-    fits = [(terms, values) for values in series]
+    fits = [(terms, values) for values in series.values]
     if through:
-        fits = [*zip(through(terms[None]), through(series[:, None])[:, 0], strict=True)]
+        fits = [*zip(through(terms[None]), through(series.values[:, None])[:, 0], strict=True)]
     slopes = np.array([np.linalg.lstsq(own @ own.T, own @ values)[0] for own, values in fits])
-    left = series - slopes @ terms
+    left = series.values - slopes @ terms
     return standardised(left) * (left.std(axis=1, keepdims=True) > _TINY)
 
 
-def _terms(series: Floats, marks: list[Mark]) -> Floats:
-    """A level and a steady trend come first."""
-    trend = np.linspace(-1, 1, series.shape[1])
-    return np.vstack([np.ones_like(trend), trend, *(mark.inside for mark in marks)])
+def _terms(series: _Series, marks: list[Mark]) -> Floats:
+    return np.vstack([series.smooth, *(mark.inside for mark in marks)])
 
 
 def _filter(series: Floats) -> Filter:

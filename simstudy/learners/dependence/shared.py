@@ -16,7 +16,12 @@ from simstudy.core.data import Data, Floats, Integers, Mask
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.cycles import Cycle, likeliest_cycle
 from simstudy.learners.dependence.evidence import apart, either, standardised
-from simstudy.learners.dependence.examination import ROW_ORDER, Examination, arranged
+from simstudy.learners.dependence.examination import (
+    FEWEST_EXAMINED,
+    ROW_ORDER,
+    Examination,
+    arranged,
+)
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.levels import (
     against_link,
@@ -30,6 +35,7 @@ from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
 from simstudy.learners.dependence.waits import WaitFilter
+from simstudy.learners.dependence.waves import Wave, Waves
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
@@ -114,7 +120,8 @@ class Course:
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
         values = self._heights[:, np.argsort(self.order)]
-        marks, misled = shared_marks(values, calendar, self._price)
+        waves = [i for i in self.data.layout.continuous_z if self.data.layout.conditions[i].found]
+        marks, misled = shared_marks(values, self.data.z[waves], calendar, self._price)
         if not marks:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
@@ -136,6 +143,18 @@ class Course:
             return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
 
         return max(whole, sought, key=gain)
+
+    def shared_wave(self, time: Floats, period: float) -> Wave | None:
+        return Waves(self.data, time, self._price).of_period(period)
+
+    def sought_wave(self) -> tuple[str, Wave] | None:
+        """A smooth one of any period, and its name."""
+        if self._any_steps is None:
+            return None
+        steps = self._any_steps[np.argsort(self.order)].astype(float)
+        if (wave := Waves(self.data, steps, self._price).of_any_period()) is None:
+            return None
+        return f"the place in a wave of {wave.period * self._stride:.3g} {self._unit}", wave
 
     def shared_cycle(self) -> SharedLevels | None:
         if self._steps is None or not self._changing.any():
@@ -284,6 +303,12 @@ class Course:
 
     @cached_property
     def _steps(self) -> Integers | None:
+        """None unless they are enough to show a sharp cycle or lots."""
+        steps = self._any_steps
+        return None if steps is None or np.count_nonzero(np.diff(steps)) < _FEWEST_STEPS else steps
+
+    @cached_property
+    def _any_steps(self) -> Integers | None:
         """Each row's step along a single series.
 
         With no time it is the row's place, unless sorting made that, and so perhaps a cycle too.
@@ -291,7 +316,7 @@ class Course:
         if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._sorted):
             return None
         time = np.arange(self.data.n) if self.where.time is None else self.where.time[0]
-        if np.count_nonzero(np.diff(time)) < _FEWEST_STEPS:
+        if np.count_nonzero(np.diff(time)) < FEWEST_EXAMINED:
             return None
         return steps_along(time) if self._given is None else self._given // self._stride
 

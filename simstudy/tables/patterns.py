@@ -1,0 +1,75 @@
+"""A pattern that outcome and signal share, as columns of Z and a note that tells of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+
+from simstudy.core.data import Floats
+from simstudy.core.wording import listed
+from simstudy.learners.dependence import SharedLevels, Wave
+from simstudy.tables.table import Table
+
+
+class Pattern(NamedTuple):
+    """Its `columns` for Z, their `form` in words, and the signals that are `sharing` it.
+
+    It would leave next to nothing of the signals that are `taken`. Its levels may be `lots`.
+    """
+
+    name: str
+    form: str
+    columns: Mapping[str, pd.Categorical | Floats]
+    sharing: list[str]
+    taken: set[str]
+    lots: bool = False
+
+    @classmethod
+    def of_levels(cls, found: SharedLevels, examined: Sequence[str], also: set[str]) -> "Pattern":
+        """Among the signals that were not `examined`, it may `also` take some out."""
+        columns = {found.name: pd.Categorical(found.codes)}
+        sharing, taken = [examined[j] for j in found.signals], {examined[j] for j in found.spared}
+        return cls(found.name, "this factor", columns, sharing, taken | also, found.lots)
+
+    @classmethod
+    def of_wave(cls, name: str, found: Wave, examined: Sequence[str]) -> "Pattern":
+        names = (
+            f"the {kind} of {f'{count} times ' * (count > 1)}{name}"
+            for count in range(1, len(found.terms) // 2 + 1)
+            for kind in ("sine", "cosine")
+        )
+        columns = dict(zip(names, found.terms, strict=True))
+        sharing, taken = [examined[j] for j in found.signals], {examined[j] for j in found.spared}
+        return cls(name, "a smooth wave", columns, sharing, taken)
+
+    def is_in(self, table: Table) -> bool:
+        return any(name in table.frame for name in self.columns)
+
+
+def with_pattern(
+    table: Table, pattern: Pattern, time: str | None, fixed: set[str], overrule: str
+) -> Table | None:
+    """For one that was read from this column of `time`. None if no signal would be tested with it.
+
+    A signal that it would take out, as weekdays would a flag for weekends, is spared. So is one
+    that is `fixed` by its calendar, since the peaks may be that signal's very effect.
+    """
+    spared = sorted(pattern.taken | fixed)
+    if len(spared) == len(table.formula.signals):
+        return None
+    note = f"{_said(pattern, table.formula.outcome, spared)}; overrule that with {overrule}."
+    without = {name: (*table.spared.get(name, ()), *pattern.columns) for name in spared}
+    for name, column in pattern.columns.items():
+        table = table.with_condition(name, column)
+    table = replace(table, factors={**table.factors, **dict.fromkeys(pattern.columns, time)})
+    return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
+
+
+def _said(pattern: Pattern, outcome: str, spared: list[str]) -> str:
+    sharing = [name for name in pattern.sharing if name not in spared]
+    names = listed([outcome, *sharing], 5)
+    subject = (f"{names} differs", f"Both {names} differ", f"{names} all differ")
+    setter = "it" if pattern.taken.issuperset(spared) else "the calendar"
+    but = f", but not for {listed(spared, 4)}, which {setter} sets" if spared else ""
+    return f"{subject[min(len(sharing), 2)]} by {pattern.name}, so {pattern.form} joins Z{but}"
