@@ -101,6 +101,8 @@ def _with_factors(
             break
         found, source = new
         parts.pop(found.name, None)
+        if source.calendar and not any(source is known for known in sources):
+            sources.append(source)  # a wave that was sought brings a calendar of its own
         joined = with_pattern(table, found, source.column, source.signals_set(), overrule)
         if joined is None:
             break
@@ -186,7 +188,9 @@ def _patterns(
     if named := _named_factor(course, parts, sources):
         yield factor(*named)
     if sought := course.sought_wave():
-        yield Pattern.of_wave(*sought, examined), along
+        wave, places = sought
+        pattern = Pattern.of_wave(f"the place in {places.name}", wave, examined)
+        yield pattern, along._replace(calendar=places)
     if found := course.shared_cycle() or course.shared_lots():
         yield factor(found, along)
 

@@ -47,6 +47,13 @@ def test_a_season_is_found_with_no_dates():
     assert joined(found)[0].startswith("the place in a wave of 52") and covers(found, 0)
 
 
+def test_a_peak_on_top_of_a_season_is_found_with_no_dates():
+    table = seasonal("7D", 4)
+    table.loc[table.date.dt.day_of_year > 351, ["y", "x"]] += 4
+    found = analyze(table.drop(columns="date"), "y ~ x | 1", "gcm")
+    assert joined(found)[1].startswith("some places in a wave of 52") and covers(found, 0)
+
+
 def test_what_the_users_months_leave_of_a_season_is_taken_out():
     table = seasonal("D", 3).assign(month=lambda rows: rows.date.dt.month)
     found = analyze(table, "y ~ x | C(month) + time(date)", "gcm")

@@ -20,8 +20,8 @@ from simstudy.learners.dependence.evidence import either, lagged_correlations, s
 
 STEPS_SEARCHED = 4000
 # More steps to a cycle than this would not fit among Z's terms.
-_LONGEST = 180
-_SHORTEST_CYCLE, _FEWEST_TURNS = 4, 5
+LONGEST_CYCLE = 180
+_SHORTEST_CYCLE, FEWEST_TURNS = 4, 5
 _HARMONICS = (2, 3, 5, 7, 10, 15, 22, 32)
 # How finely frequencies are tried, and phases for each harmonic.
 _FINENESS, _PHASES = 4, 3
@@ -50,7 +50,7 @@ def likely_periods(series: Floats, level: float) -> list[Period]:
         found.append(Period(lengths[best[1]], best[0] + 1, True))
     n = head.shape[1]
     alike, pairs = lagged_correlations(
-        head, np.array([0, n]), min(MOST_LAGS, n // (2 * _FEWEST_TURNS))
+        head, np.array([0, n]), min(MOST_LAGS, n // (2 * FEWEST_TURNS))
     )
     lags = np.arange(_SHORTEST_CYCLE, len(pairs) + 1)
     likeness = alike * np.sqrt(pairs)
@@ -81,7 +81,7 @@ def likely_lots(series: Floats, level: float) -> tuple[int, int] | None:
     anywhere else: steps fit a trend too, but wherever they are put.
     """
     head = standardised(series[:, :STEPS_SEARCHED])
-    sizes = np.arange(2, min(head.shape[1] // _FEWEST_TURNS, _LONGEST) + 1)
+    sizes = np.arange(2, min(head.shape[1] // FEWEST_TURNS, LONGEST_CYCLE) + 1)
     kinds = np.column_stack([sizes.repeat(sizes), np.concatenate([*map(np.arange, sizes)])])
     gains = _lot_gains(head, *kinds.T)
     anywhere = (np.add.reduceat(gains, sizes.cumsum() - sizes, axis=1) / sizes).repeat(sizes, 1)
@@ -103,7 +103,10 @@ def _by_harmonics(values: Floats) -> tuple[Floats, Floats]:
     alone it is a mere wave.
     """
     n = values.shape[1]
-    longest, size = min(n / _FEWEST_TURNS, _LONGEST), _FINENESS * fft.next_fast_len(n, real=True)
+    longest, size = (
+        min(n / FEWEST_TURNS, LONGEST_CYCLE),
+        _FINENESS * fft.next_fast_len(n, real=True),
+    )
     waves, periods, found = _flattened(fft.rfft(values.astype(np.float32), size)), [], []
     for count in _HARMONICS:
         rates = np.arange(1 / longest, 1 / max(2 * count, _SHORTEST_CYCLE), 1 / (2 * n * count))

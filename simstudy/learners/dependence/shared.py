@@ -147,14 +147,15 @@ class Course:
     def shared_wave(self, time: Floats, period: float) -> Wave | None:
         return Waves(self.data, time, self._price).of_period(period)
 
-    def sought_wave(self) -> tuple[str, Wave] | None:
-        """A smooth one of any period, and its name."""
+    def sought_wave(self) -> tuple[Wave, Calendar] | None:
+        """A smooth one of any period, and the calendar of its places, which names it."""
         if self._any_steps is None:
             return None
-        steps = self._any_steps[np.argsort(self.order)].astype(float)
-        if (wave := Waves(self.data, steps, self._price).of_any_period()) is None:
+        waves = Waves(self.data, self._any_steps[np.argsort(self.order)].astype(float), self._price)
+        if (wave := waves.of_any_period()) is None:
             return None
-        return f"the place in a wave of {wave.period * self._stride:.3g} {self._unit}", wave
+        name = f"a wave of {wave.period * self._stride:.3g} {self._unit}"
+        return wave, waves.calendar(name, wave.period)
 
     def shared_cycle(self) -> SharedLevels | None:
         if self._steps is None or not self._changing.any():

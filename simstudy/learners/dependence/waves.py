@@ -17,10 +17,12 @@ from simstudy.learners.adaptive import numbers_and_factors, without_levels
 from simstudy.learners.dependence.autoregression import Autoregression
 from simstudy.learners.dependence.evidence import standardised
 from simstudy.learners.dependence.levels import level_means
+from simstudy.learners.dependence.marks import Calendar, Part
+from simstudy.learners.dependence.rhythms import FEWEST_TURNS, LONGEST_CYCLE
 from simstudy.learners.dependence.scores import parts_of
 
 _FAINT, _CLEAR, _PLAIN = -log(0.1), -log(0.01), -log(1e-4)
-_FEWEST_TURNS, _RECURRING = 0.9, 1.8  # turns
+_LEAST_SEEN, _RECURRING = 0.9, 1.8  # turns
 # A few harmonics of a single turn fit any drift. So each variable must then gain this much
 # log-likelihood by the first, or by two after a price for the second.
 _ONCE, _SECOND = 8.0, 5.0
@@ -37,6 +39,9 @@ _RIVAL = 0.4
 _MOMENTS_FOR_A_LAG, _MOST_LAGS = 20, 20
 # A period is sought on a grid of so many rates to a turn, and then by halving a reach in turns.
 _FINENESS, _REACH, _HALVINGS = 4, 0.3, 8
+_TRIES_A_STEP = 0.25  # what that search is worth, in independent periods
+# The share of a turn that a peak may take, and the steps by which a rough period may misplace it.
+_WIDEST_PEAK, _SLACK = 1 / 12, 2
 # The share of its variance that a signal must keep. If it is mostly the same at the same phase, a
 # wave need only take half of it.
 _LEAST_KEPT, _HALF, _MOSTLY = 1e-3, 0.5, 0.8
@@ -67,35 +72,36 @@ class Waves:
 
     def of_period(self, period: float) -> Wave | None:
         step = np.median(np.diff(self._times)) if len(self._times) > _SHORTEST else np.inf
-        if period < _SHORTEST * step or np.ptp(self._times) + step < _FEWEST_TURNS * period:
+        if period < _SHORTEST * step or np.ptp(self._times) + step < _LEAST_SEEN * period:
             return None
         return self._if_shared(period, self._price)
 
     def of_any_period(self) -> Wave | None:
-        """The strongest, for times that count steps from 0.
-
-        Z's factors stay in for this, since months would leave too little of a year to time it by.
-        """
-        span, lines = int(self._times[-1]) + 1, self._scores(self._lines)
-        scores = standardised(_left(self._scores(self._values), lines))
-        size = _FINENESS * fft.next_fast_len(span, real=True)
-        first, power = round(size / span), self._power(scores, size)
+        """The strongest, for times that count steps from 0."""
+        span, price = self._times[-1] + 1, self._price + log(_TRIES_A_STEP * self._times[-1])
+        size = _FINENESS * fft.next_fast_len(int(span), real=True)
+        first, power = round(size / span), self._power(self._whole, size)
         together = (power[0] + power[1:])[:, first : size // _SHORTEST]
-        if not together.size or together.max() < _CLEAR + log(span):
+        if not together.size or together.max() < _CLEAR + price:
             return None
         signal, place = divmod(int(together.argmax()), together.shape[1])
-        pair = scores[[0, signal + 1]]
-        rate = self._refined((first + place) / size, pair, lines)
-        terms, price = self._scores(self._terms(1 / rate, _MOST_HARMONICS)), self._price + log(span)
-        # What factors leave of a drift has jumps, which the wrong wave would seem to mend.
-        if (
-            _evidence(_shared_gains(pair, lines, terms, self._least(1 / rate, price)), 2)
-            < _CLEAR + price
-        ):
+        pair, lines = self._whole[[0, signal + 1]], self._scores(self._lines)
+        period = 1 / self._refined((first + place) / size, pair, lines)
+        rest = _left(pair, np.vstack([lines, self._scores(self._terms(period, 2))]))
+        # A sharp pattern is left to the search for cycles, if that can find it.
+        strict = period <= min(span / FEWEST_TURNS, LONGEST_CYCLE)
+        if strict and self._power(rest, size).sum(axis=0).max() > _RIVAL * together.max():
             return None
-        rest = _left(pair, np.vstack([lines, terms[:4]]))
-        rivalled = self._power(rest, size).sum(axis=0).max() > _RIVAL * together.max()
-        return None if rivalled else self._if_shared(1 / rate, price)
+        plain = _evidence(self._whole_gains(signal, period, price), 2) > _CLEAR + price
+        return self._if_shared(period, price, strict) if plain else None
+
+    def calendar(self, name: str, period: float) -> Calendar:
+        """The places in a wave of so many steps, at which a peak may stand on top of it."""
+        places = np.rint(self._times % period).astype(np.int64) % round(period)
+        widest, moments = max(round(period * _WIDEST_PEAK), 1), np.arange(len(places))
+        return Calendar(
+            name, self._moments, [Part("places", moments, places, widest, True, _SLACK)]
+        )
 
     def _power(self, scores: Floats, size: int) -> Floats:
         """At rates of 0, 1, 2 and so on turns in `size` steps."""
@@ -114,16 +120,17 @@ class Waves:
             rate = min(rate - reach, rate + reach, key=misfit)
         return rate
 
-    def _if_shared(self, period: float, price: float) -> Wave | None:
+    def _if_shared(self, period: float, price: float, only_smooth: bool = True) -> Wave | None:
         """It joins even if a link might explain it, as the outcome's own season looks the same."""
         terms = self._given_levels(self._terms(period, _MOST_HARMONICS))
         (y, *signals), lines = self._given_levels(self._values), self._given_levels(self._lines)
         counts = {}
         for j in filter(self._keeps_changing, range(len(signals))):
-            pair = np.array([y, signals[j]])
-            gains = _shared_gains(pair, lines, terms, self._least(period, price))
-            plain = _evidence(gains, 2) > _CLEAR + price + log(len(signals))
-            if plain and self._is_smooth(pair, lines, period):
+            gains = _shared_gains(np.array([y, signals[j]]), lines, terms)
+            if _evidence(gains, 2) < _CLEAR + price + log(len(signals)):
+                continue
+            drift = self._may_be_a_drift(period) and not self._whole_gains(j, period, price).any()
+            if not drift and (not only_smooth or self._is_smooth(j, period)):
                 counts[j] = 1 + int(np.argmax(gains - _FURTHER * np.arange(len(gains))))
         spared = np.flatnonzero(self._set_by(period)).tolist() if counts else []
         if not (sharing := tuple(j for j in counts if j not in spared)):
@@ -131,24 +138,25 @@ class Waves:
         count = max(counts[j] for j in sharing)
         return Wave(period, self._terms(period, count), sharing, tuple(spared))
 
-    def _least(self, period: float, price: float) -> float | None:
-        """What each variable must gain, if the wave does not come again."""
-        return _ONCE + price / 2 if np.ptp(self._times) < _RECURRING * period else None
+    def _whole_gains(self, signal: int, period: float, price: float) -> Floats:
+        least = _ONCE + price / 2 if self._may_be_a_drift(period) else None
+        terms = self._scores(self._terms(period, _MOST_HARMONICS))
+        return _shared_gains(self._whole[[0, signal + 1]], self._scores(self._lines), terms, least)
+
+    def _may_be_a_drift(self, period: float) -> bool:
+        """One that does not come again may, in rows that depend on their past."""
+        return self._data.time is not None and bool(np.ptp(self._times) < _RECURRING * period)
 
     def _keeps_changing(self, signal: int) -> bool:
         """Some wave would always fit a few changes."""
         changes = np.abs(np.diff(self._means[signal])) > _TINY
         return bool(changes.sum() >= min(_FEWEST_CHANGES, len(changes) / 2))
 
-    def _is_smooth(self, pair: Floats, lines: Floats, period: float) -> bool:
-        """Whether the two have far more in the lowest harmonics than in the next, beyond noise."""
-        count = min(_HIGH, pair.shape[1] // 4)
-        terms = self._given_levels(self._terms(period, count))
-        bases = [np.vstack([lines, terms[: 2 * last]]) for last in (0, _LOW, count)]
-        none, low, every = (_left(pair, basis).var(axis=1) + _TINY for basis in bases)
-        _, few, many = (np.linalg.matrix_rank(basis @ basis.T, rtol=_TINY) for basis in bases)
-        beyond = (low - every) / every - (many - few) / max(pair.shape[1] - many, 1)
-        return bool(beyond.sum() < _SHARP * np.sum((none - low) / every))
+    def _is_smooth(self, signal: int, period: float) -> bool:
+        """Given Z's factors, which may hold a peak, or not, as they may hold most of the wave."""
+        terms = self._terms(period, min(_HIGH, len(self._times) // 4))
+        parts = self._values[[0, signal + 1]], self._lines, terms
+        return any(_fades(*map(view, parts)) for view in (self._scores, self._given_levels))
 
     def _set_by(self, period: float) -> Mask:
         """Which signals are a function of the phase, as the hours of daylight or a shift are."""
@@ -170,6 +178,14 @@ class Waves:
         known = ~np.isnan(values)
         means = np.nansum(values, axis=1) / known.sum(axis=1).clip(1)
         return standardised(np.where(known, values, means[:, None]))
+
+    @cached_property
+    def _whole(self) -> Floats:
+        """The scores of the values with Z's factors left in.
+
+        Months would leave too little of a year to time it by, and jumps in a drift.
+        """
+        return standardised(_left(self._scores(self._values), self._scores(self._lines)))
 
     @cached_property
     def _means(self) -> Floats:
@@ -203,7 +219,7 @@ def _left(values: Floats, terms: Floats) -> Floats:
     return values - np.linalg.lstsq(terms @ terms.T, terms @ values.T, _TINY)[0].T @ terms
 
 
-def _shared_gains(pair: Floats, given: Floats, terms: Floats, least: float | None) -> Floats:
+def _shared_gains(pair: Floats, given: Floats, terms: Floats, least: float | None = None) -> Floats:
     """Those of the outcome and a signal together, or 0 unless each shows the wave.
 
     Each must gain the `least` that is asked, and otherwise need show it only faintly.
@@ -247,3 +263,12 @@ def _evidence(gains: Floats, variables: int = 1) -> float:
     """For the best number of harmonics. Each further one has a smaller share of the level."""
     counts = np.arange(1, len(gains) + 1)
     return -log(np.min(counts**2 * chdtrc(2 * variables * counts, 2 * gains.clip(0))) + 1e-300)
+
+
+def _fades(pair: Floats, given: Floats, terms: Floats) -> bool:
+    """Whether the two have far more in the lowest harmonics than in the next, beyond noise."""
+    bases = [np.vstack([given, terms[:count]]) for count in (0, 2 * _LOW, len(terms))]
+    none, low, every = (_left(pair, basis).var(axis=1) + _TINY for basis in bases)
+    _, few, many = (np.linalg.matrix_rank(basis @ basis.T, rtol=_TINY) for basis in bases)
+    beyond = (low - every) / every - (many - few) / max(pair.shape[1] - many, 1)
+    return bool(beyond.sum() < _SHARP * np.sum((none - low) / every))
