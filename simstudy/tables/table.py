@@ -101,7 +101,8 @@ class Table:
     def layout(self) -> Layout:
         def described(name: str) -> Column:
             levels = getattr(self.frame[name].dtype, "categories", None)
-            return Column(name, None if levels is None else tuple(levels.tolist()))
+            levels = None if levels is None else tuple(levels.tolist())
+            return Column(name, levels, found=name in self.factors)
 
         roles = (self.formula.signals, self.formula.conditions)
         signals, conditions = (tuple(map(described, role)) for role in roles)

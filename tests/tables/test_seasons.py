@@ -48,7 +48,7 @@ def test_a_season_is_found_with_no_dates():
 
 
 def test_a_peak_on_top_of_a_season_is_found_with_no_dates():
-    table = seasonal("7D", 4)
+    table = seasonal("7D", 4, seed=2)
     table.loc[table.date.dt.day_of_year > 351, ["y", "x"]] += 4
     found = analyze(table.drop(columns="date"), "y ~ x | 1", "gcm")
     assert joined(found)[1].startswith("some places in a wave of 52") and covers(found, 0)

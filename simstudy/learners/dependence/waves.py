@@ -260,7 +260,8 @@ def _gains(values: Floats, given: Floats, terms: Floats) -> Floats:
 
 
 def _evidence(gains: Floats, variables: int = 1) -> float:
-    """For the best number of harmonics. Each further one has a smaller share of the level."""
+    """For one harmonic or two. What only higher ones show is no wave of this period."""
+    gains = gains[:2]
     counts = np.arange(1, len(gains) + 1)
     return -log(np.min(counts**2 * chdtrc(2 * variables * counts, 2 * gains.clip(0))) + 1e-300)
 
