@@ -247,7 +247,8 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     if not (curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > _TREND):
         return False
     # A trend that levels off at its ends is no parabola, but it keeps the means in order.
-    straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
+    with np.errstate(invalid="ignore"):  # equal means have no correlation
+        straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
     if betainc(len(means) / 2 - 1, 0.5, max(1 - straight.max(), 0)) < _TREND:
         return False
     if named or len(numbers) > _MOST_RATINGS:

@@ -59,18 +59,18 @@ def test_the_inner_label_is_no_longer_a_signal_and_a_pilot_keeps_its_clusters():
     assert scenarios.pilot(classes(), "y ~ x | C(school)").sample(1280).cluster.max() == 63
 
 
-@pytest.mark.parametrize("order", [[], ["school", "class"]])
-def test_with_no_class_column_the_schools_are_the_clusters(order):
-    table = classes().sort_values(order).drop(columns="class").reset_index(drop=True)
+def test_with_no_class_column_the_schools_are_the_clusters():
+    table = classes().sort_values(["school", "class"]).drop(columns="class").reset_index(drop=True)
     found = analyze(table, "y ~ x | C(school)")
     assert "effect of x on y differs between the values of 'school'" in found.notes[0]
     assert same(found, analyze(table, "y ~ x | C(school) + cluster(school)"))
 
 
-def test_effects_that_differ_between_fixed_groups_or_in_one_unit_stay_a_link():
-    opposed = trial(0, [1, -1]).rename(columns={"clinic": "recipe"})
-    assert analyze(opposed, "y ~ x | C(recipe)").verdict[0] == "linked"
-    assert not read_table(trial(0, [4] + [0] * 19), "y ~ x | clinic", "auto").dependent
+def test_effects_that_differ_between_independent_rows_or_in_one_unit_stay_a_link():
+    opposed = trial(0, [1, -1]).sort_values("clinic", kind="stable")
+    assert analyze(opposed, "y ~ x | clinic").verdict[0] == "linked"
+    single = trial(0, [4] + [0] * 19).sort_values(["clinic", "x"])
+    assert analyze(single, "y ~ x | clinic").verdict[0] == "linked"
 
 
 @pytest.mark.parametrize("counts", [False, True])

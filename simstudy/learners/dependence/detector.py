@@ -134,16 +134,16 @@ class _Search:
     def by_varying_effects(self, found: Found, named: Set[str]) -> Found:
         """Units whose effects differ, unless what was `found` already has clusters or a true time.
 
-        A signal that is held for runs of rows makes such units look like a series in row order.
+        Only a signal that is held for runs of rows within them may have been set for whole classes.
+        Any other has a true link if its effect differs.
         """
         table = self.table
         if table.data.dependent or found.cluster or found.time not in (None, ROW_ORDER):
             return Found()
-        units = {n: codes for n, codes in self.groupings.items() if n in named}
-        if found:
-            held = all(is_held(table.data.x[j]) for j in found.signals)
-            units = {n: codes for n, codes in units.items() if held and self._are_apart(codes)}
+        units = {n: c for n, c in self.groupings.items() if n in named and self._are_apart(c)}
         name, shown = with_varying_effects(table, units)
+        if not all(is_held(table.data.x[j]) for j in (*found.signals, *shown.signals)):
+            return Found()
         return Found(None, name, shown.signals, shown.certain, varying=True)
 
     def _are_apart(self, codes: Integers) -> bool:

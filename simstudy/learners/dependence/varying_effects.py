@@ -1,7 +1,7 @@
 """Units between which a signal's effect differs at random, so that they are clusters.
 
 A class effect looks just so where each school has one class for each arm. Rows of one unit then
-share an error in the slope, even if the unit is in Z, or the signal is drawn row by row.
+share an error in the slope, even if the unit is in Z.
 """
 
 from collections.abc import Iterator, Mapping

@@ -30,7 +30,7 @@ class WaitFilter:
         """It changes nothing in a set of which the waits say no more than the order does."""
         lifetimes, noise = _fit(*(values[:, :_ROWS_TO_FIT] for values in (residuals, waits))).T
         # A level with no lifetime is not kept even over a wait of nothing.
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return cls(np.nan_to_num(np.exp(-waits / lifetimes[:, None])), noise.copy())
 
     def __call__(self, values: Floats) -> Floats:
