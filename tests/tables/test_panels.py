@@ -98,6 +98,15 @@ def test_a_growth_curve_has_the_error_of_the_subjects_own_slopes(given):
     assert found.se[0] == pytest.approx(slopes.std(ddof=1) / 12**0.5 * WEEK.std(), rel=0.2)
 
 
+@pytest.mark.parametrize("arms", ["ab", "abc"])
+def test_each_clusters_own_level_in_each_period_is_no_link(arms):
+    rng, period = np.random.default_rng(1), WEEK // 17
+    table = pd.DataFrame({"x": np.array([*arms])[STORE % len(arms)], "store": STORE, "z": period})
+    outcomes = rng.normal(size=(30, 12, 3))[:, STORE, period] + rng.normal(size=(30, 600))
+    found = (analyze(table.assign(y=y), "y ~ x | C(z) + cluster(store)") for y in outcomes)
+    assert sum(one.pvalue[0] <= 0.05 for one in found) <= 4
+
+
 def test_a_number_for_each_of_a_few_clinics_is_no_group():
     beds = np.random.default_rng(3).choice(np.arange(40, 300), 12, replace=False)
     table = stores(weather, shocks=0).assign(x=STORE % 2, beds=beds[STORE])

@@ -25,6 +25,7 @@ MOST_PROBED_ROWS = 200_000
 # Each of Z's terms is filtered too, so many of those allow fewer rows.
 _MOST_VALUES = 6_000_000
 _CLUSTERS_TO_SPARE, _ROWS_PER_TIME = 1000, 10
+_FEWEST_CELLS, _TINY = 3, 1e-300
 _PROBE_LEVEL = 0.005  # one-sided: about the share of the level that a probe gets
 
 
@@ -102,10 +103,13 @@ class FilteredScores:
             return 1.0
         return float(stdtrit(where.cluster_counts[0] - 1, _PROBE_LEVEL) / ndtri(_PROBE_LEVEL)) ** 2
 
-    def alike(self, features: Floats, score: int, by_group: bool = False) -> tuple[Floats, float]:
+    def alike(
+        self, features: Floats, score: int, groups: Integers | None = None
+    ) -> tuple[Floats, float]:
         """The features through that score's filter, and the factor by which to shrink their probe.
 
         It is 1 unless the sums over clusters, stretches or cosines vary more than the filter says.
+        A probe that goes by `groups` is also judged by the sums over each unit's part of each.
         """
         where, weighted = self.adjustment.arrangement, self._weighted[score]
         filtered, outcome = weighted.residuals(features[None]), self.scores[score]
@@ -116,12 +120,15 @@ class FilteredScores:
         expected = found.squares.sum() * np.mean(outcome**2)
         if not expected:
             return filtered[0], 1.0
-        finer = (_variance_over(codes, filtered[0], outcome) for codes in self.parts)
+        finer = [_variance_over(codes, filtered[0], outcome) for codes in self.parts]
+        if groups is not None and (where.clustered or where.tied):
+            by_group = _variance_by_group(where.units[0], groups, filtered[0], outcome)
+            finer.append(by_group * self._doubt)
         excess = max(found.variance.sum() * self._doubt, expected, *finer) / expected
         if not where.clustered:
             with np.errstate(invalid="ignore"):
                 ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
-                ratios += self._drifts[score].excess(filtered, by_group)
+                ratios += self._drifts[score].excess(filtered, groups is not None)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 
@@ -132,6 +139,27 @@ def _variance_over(codes: Integers, features: Floats, outcome: Floats) -> float:
     for feature in features[features.any(axis=1)]:
         left = outcome - feature * (feature @ outcome) / (feature @ feature)
         variance += np.sum(np.bincount(codes, feature * left) ** 2)
+    return variance
+
+
+def _variance_by_group(
+    units: Integers, groups: Integers, features: Floats, outcome: Floats
+) -> float:
+    """The same for the groups' own products, added up. `units` are the bounds of independent rows.
+
+    A cluster may have a level of its own in each group, which cancels in its whole sum.
+    """
+    own = np.arange(len(units) - 1).repeat(np.diff(units))
+    _, firsts, cells = np.unique(own * (groups.max() + 1) + groups, True, True)
+    counts = np.bincount(groups[firsts])
+    # A group's mean and slope each take a cell's worth, so one of few cells keeps its slope.
+    gains, sloped = counts / np.maximum(counts - 2, 1), counts > _FEWEST_CELLS
+    variance = 0.0
+    for feature in features[features.any(axis=1)]:
+        products, squares = (np.bincount(groups, feature * one) for one in (outcome, feature))
+        slopes = sloped * products / np.maximum(squares, _TINY)
+        sums = np.bincount(cells, feature * (outcome - slopes[groups] * feature))
+        variance += float(sums**2 @ np.where(sloped, gains, 1)[groups[firsts]])
     return variance
 
 

@@ -145,7 +145,8 @@ def _fill(
         score, spread = scores[probe.outcome], spreads[probe.outcome]
         features, excess = signal.features(probe, spread), 1.0
         if filtered:
-            features, excess = filtered.alike(features, probe.outcome, probe.groups != POOLED)
+            apart = None if probe.groups == POOLED else groups
+            features, excess = filtered.alike(features, probe.outcome, apart)
         fill_residual_sums(features, score, spread, groups, probe.groups, own)
         own[0] /= excess
 
