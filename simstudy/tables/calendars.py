@@ -95,8 +95,6 @@ def _with_factors(
     for _ in range(_MOST_PATTERNS):
         course = course_of(table, groupings, share)
         patterns = _patterns(course, parts, sources, table)
-        # A table that is searched in only some of its rows can take back nothing but factors.
-        patterns = (one for one in patterns if share.whole is None or len(one[0].columns) == 1)
         if (new := next((one for one in patterns if not one[0].is_in(table)), None)) is None:
             break
         found, source = new

@@ -91,16 +91,21 @@ def _with_factors_of(joined: Table, part: Table, table: Table, signal: str) -> T
     others = [name for name in table.formula.signals if name not in part.formula.signals]
     for found in joined.formula.conditions[len(part.formula.conditions) :]:
         name = f"{found} where {signal} is known" if found in table.frame else found
-        codes = joined.frame[found].cat.codes.reindex(table.frame.index, fill_value=-1)
         going_without = [*others, *(s for s in joined.spared if found in _newly(s, joined, part))]
         spared = {s: (*table.spared.get(s, ()), name) for s in going_without}
         table = replace(
-            table.with_condition(name, pd.Categorical(codes)),
+            table.with_condition(name, _in_all_rows(joined.frame[found], table.frame.index)),
             factors={**table.factors, name: joined.factors[found]},
             spared={**table.spared, **spared},
         )
     needless = joined.time is None and not others
     return replace(table, notes=joined.notes, time=None if needless else table.time)
+
+
+def _in_all_rows(column: pd.Series, rows: pd.Index) -> pd.Series | pd.Categorical:
+    if column.dtype != "category":
+        return column.reindex(rows, fill_value=0.0)
+    return pd.Categorical(column.cat.codes.reindex(rows, fill_value=-1))
 
 
 def _newly(signal: str, joined: Table, part: Table) -> tuple[str, ...]:

@@ -74,6 +74,19 @@ def test_a_signal_that_is_the_season_itself_is_tested_without_it():
     assert "but not for daylight" in found.notes[0] and found.pvalue.notna().all()
 
 
+def test_a_signal_with_gaps_gets_its_season():
+    table = seasonal("D", 2)
+    table.loc[::9, "x"] = np.nan
+    found = analyze(table, "y ~ x | time(date)", "gcm")
+    assert joined(found) == ["the time of year in date, so a smooth wave"] and covers(found, 0)
+
+
+def test_a_season_that_was_found_splits_none_of_the_groups():
+    table = seasonal("D", 2).assign(shop=np.random.default_rng(2).integers(3, size=730))
+    found = analyze(table, "y ~ x | C(shop) + time(date)", "gcm_per_group")
+    assert joined(found) and found.pvalue[0] > 0.01
+
+
 def test_random_walks_seldom_pass_for_waves():
     walks = np.random.default_rng(1).normal(size=(20, 2, 400)).cumsum(axis=2)
     dates = pd.date_range("2021-03-01", periods=400)

@@ -56,6 +56,12 @@ def _with_periods_added(
 
 
 def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
+    if waves := _waves(data):
+        for fit, apart in _free_fits(without_conditions(data, waves), outcome, signals):
+            extra = _beyond(fit, np.vstack([apart, data.z[waves]]))
+            left = _without(extra, np.vstack([fit.y, fit.x]))
+            yield replace(fit, x=left[1:], y=left[0]), extra
+        return
     if clocks := _clocks(data):
         for fit in _sharpened(without_conditions(data, clocks), outcome, signals):
             extra = _polynomials_beyond(fit, data.z[clocks])
@@ -86,10 +92,12 @@ def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, F
     does any number whose values repeat as if there were clusters.
     """
     shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
-    fit = simplest_fit(without_conditions(data, shared), values)
-    if not shared:
+    waves = _waves(data)
+    fit = simplest_fit(without_conditions(data, shared + waves), values)
+    if not (shared or waves):
         return fit.y, fit.leverage
-    extra = _polynomials_beyond(fit, data.z[shared])
+    powers = (_low_powers(data.z[i]) for i in shared if i not in waves)
+    extra = _beyond(fit, np.vstack([*powers, data.z[waves]]))
     return _without(extra, fit.y[None])[0], fit.leverage + (extra**2).sum(axis=0)
 
 
@@ -131,6 +139,11 @@ def _quieter(data: Data, fit: ZFit, residuals: Floats) -> Floats | None:
     adjustment = Adjustment.of(fit, Arrangement.of(data), np.empty((0, data.n)))
     filtered = adjustment.weighted_for(residuals[:1]).residuals(residuals[None])[0]
     return filtered if filtered[0] @ filtered[0] < _NOTABLY_LESS * (fit.y @ fit.y) else None
+
+
+def _waves(data: Data) -> list[int]:
+    """The sines and cosines of a season that was found, which need no curves of their own."""
+    return [i for i in data.layout.continuous_z if data.layout.conditions[i].found]
 
 
 def _constant_in_clusters(data: Data) -> list[int]:
