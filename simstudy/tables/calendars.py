@@ -31,7 +31,7 @@ from simstudy.tables.calendar_parts import (
 from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.numbers import FEW_VALUES
-from simstudy.tables.patterns import Pattern, with_pattern
+from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 from simstudy.tables.weekly import with_weekly_signals
@@ -171,23 +171,23 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
 
 def _patterns(
     course: Course, parts: _Parts, sources: list[_Source], table: Table
-) -> Iterator[tuple[Pattern, _Source]]:
+) -> Iterator[tuple[SharedPattern, _Source]]:
     """What the dates name is preferred to what must be sought, and a smooth wave to steps."""
     examined, along = course.data.layout.signal_names, _Source(course.data.layout.time)
 
-    def factor(found: SharedLevels, source: _Source) -> tuple[Pattern, _Source]:
+    def factor(found: SharedLevels, source: _Source) -> tuple[SharedPattern, _Source]:
         taken = _signals_set_by(found.codes, table, source.sure)
-        return Pattern.of_levels(found, examined, taken), source
+        return SharedPattern.of_levels(found, examined, taken), source
 
     for source in sources:
         for name, days, period in source.turns:
             if wave := course.shared_wave(days, period):
-                yield Pattern.of_wave(name, wave, examined), source
+                yield SharedPattern.of_wave(name, wave, examined), source
     if named := _named_factor(course, parts, sources):
         yield factor(*named)
     if sought := course.sought_wave():
         wave, places = sought
-        pattern = Pattern.of_wave(f"the place in {places.name}", wave, examined)
+        pattern = SharedPattern.of_wave(f"the place in {places.name}", wave, examined)
         yield pattern, along._replace(calendar=places)
     if found := course.shared_cycle() or course.shared_lots():
         yield factor(found, along)

@@ -12,7 +12,7 @@ from simstudy.learners.dependence import SharedLevels, Wave
 from simstudy.tables.table import Table
 
 
-class Pattern(NamedTuple):
+class SharedPattern(NamedTuple):
     """Its `columns` for Z, their `form` in words, and the signals that are `sharing` it.
 
     It would leave next to nothing of the signals that are `taken`. Its levels may be `lots`.
@@ -26,14 +26,16 @@ class Pattern(NamedTuple):
     lots: bool = False
 
     @classmethod
-    def of_levels(cls, found: SharedLevels, examined: Sequence[str], also: set[str]) -> "Pattern":
+    def of_levels(
+        cls, found: SharedLevels, examined: Sequence[str], also: set[str]
+    ) -> "SharedPattern":
         """Among the signals that were not `examined`, it may `also` take some out."""
         columns = {found.name: pd.Categorical(found.codes)}
         sharing, taken = [examined[j] for j in found.signals], {examined[j] for j in found.spared}
         return cls(found.name, "this factor", columns, sharing, taken | also, found.lots)
 
     @classmethod
-    def of_wave(cls, name: str, found: Wave, examined: Sequence[str]) -> "Pattern":
+    def of_wave(cls, name: str, found: Wave, examined: Sequence[str]) -> "SharedPattern":
         names = (
             f"the {kind} of {f'{count} times ' * (count > 1)}{name}"
             for count in range(1, len(found.terms) // 2 + 1)
@@ -48,7 +50,7 @@ class Pattern(NamedTuple):
 
 
 def with_pattern(
-    table: Table, pattern: Pattern, time: str | None, fixed: set[str], overrule: str
+    table: Table, pattern: SharedPattern, time: str | None, fixed: set[str], overrule: str
 ) -> Table | None:
     """For one that was read from this column of `time`. None if no signal would be tested with it.
 
@@ -66,7 +68,7 @@ def with_pattern(
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
 
 
-def _said(pattern: Pattern, outcome: str, spared: list[str]) -> str:
+def _said(pattern: SharedPattern, outcome: str, spared: list[str]) -> str:
     sharing = [name for name in pattern.sharing if name not in spared]
     names = listed([outcome, *sharing], 5)
     subject = (f"{names} differs", f"Both {names} differ", f"{names} all differ")

@@ -26,7 +26,7 @@ def renumbered(codes: Integers) -> Integers:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TwoWay:
     """The `outer` and `inner` labels and the `cells` of the `rows` that have both.
 
     `solver` gives the inner labels' effects. They take `spent` degrees of freedom from the cells,
@@ -42,7 +42,7 @@ class Grid:
     free: int
 
     @classmethod
-    def of(cls, outer: Integers, inner: Integers) -> "Grid | None":
+    def of(cls, outer: Integers, inner: Integers) -> "TwoWay | None":
         """None unless the inner labels come again in other outer levels, and repeat in each."""
         if not (rows := (outer >= 0) & (inner >= 0)).any():
             return None

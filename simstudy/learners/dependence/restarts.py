@@ -13,7 +13,7 @@ import numpy as np
 
 from simstudy.core.data import Integers
 from simstudy.learners.dependence.examination import Examination, Shown
-from simstudy.learners.dependence.grids import Grid, joined_codes
+from simstudy.learners.dependence.grids import TwoWay, joined_codes
 
 # Levels of significance. The outcome needs less evidence where a signal is set cell by cell.
 _CLEAR, _FAINT, _NOT_DENIED, _CERTAIN = 0.04, 0.1, 0.3, 1e-3
@@ -58,7 +58,9 @@ def find_nest(
     unused = (pair for pair in combinations(labels.codes, 2) if likely.intersection(pair))
     pairs = [*product(factors, labels.codes), *unused]
     pairs.sort(key=lambda pair: -len(likely.intersection(pair)))
-    grids = ((pair, Grid.of(codes[pair[0]], codes[pair[1]])) for pair in islice(pairs, _MOST_PAIRS))
+    grids = (
+        (pair, TwoWay.of(codes[pair[0]], codes[pair[1]])) for pair in islice(pairs, _MOST_PAIRS)
+    )
     usable, nests = [(pair, grid) for pair, grid in grids if grid], []
     for (outer, inner), grid in usable:
         if shown := _shown(table, grid, inner in labels.units, len(usable)):
@@ -68,7 +70,7 @@ def find_nest(
     return max(nests, key=lambda nest: nest.shown.strength, default=None)
 
 
-def _shown(table: Examination, grid: Grid, named: bool, pairs: int) -> Shown:
+def _shown(table: Examination, grid: TwoWay, named: bool, pairs: int) -> Shown:
     """The outcome must differ between the cells by more than a link would hand it."""
     outcomes, found = table.scores[table.owners == 0][::2], {}
     if min(map(grid.chance, outcomes)) > (_NOT_DENIED if named else _FAINT):
@@ -87,7 +89,7 @@ def _shown(table: Examination, grid: Grid, named: bool, pairs: int) -> Shown:
 
 
 def _uneven_signals(
-    table: Examination, grid: Grid, named: bool, pairs: int
+    table: Examination, grid: TwoWay, named: bool, pairs: int
 ) -> Iterator[tuple[int, float, float]]:
     """Each signal that differs between the cells, its p-value, and the level for the outcome.
 

@@ -35,7 +35,7 @@ from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
 from simstudy.learners.dependence.waits import WaitFilter
-from simstudy.learners.dependence.waves import Wave, Waves
+from simstudy.learners.dependence.waves import Wave, WaveSearch
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
@@ -145,13 +145,15 @@ class Course:
         return max(whole, sought, key=gain)
 
     def shared_wave(self, time: Floats, period: float) -> Wave | None:
-        return Waves(self.data, time, self._price).of_period(period)
+        return WaveSearch(self.data, time, self._price).of_period(period)
 
     def sought_wave(self) -> tuple[Wave, Calendar] | None:
         """A smooth one of any period, and the calendar of its places, which names it."""
         if self._any_steps is None:
             return None
-        waves = Waves(self.data, self._any_steps[np.argsort(self.order)].astype(float), self._price)
+        waves = WaveSearch(
+            self.data, self._any_steps[np.argsort(self.order)].astype(float), self._price
+        )
         if (wave := waves.of_any_period()) is None:
             return None
         name = f"a wave of {wave.period * self._stride:.3g} {self._unit}"

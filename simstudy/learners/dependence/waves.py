@@ -60,7 +60,7 @@ class Wave(NamedTuple):
     spared: tuple[int, ...]
 
 
-class Waves:
+class WaveSearch:
     """The search in the outcome and the signals, with one score for each distinct time."""
 
     def __init__(self, data: Data, time: Floats, price: float = 0.0) -> None:
@@ -80,8 +80,9 @@ class Waves:
         """The strongest, for times that count steps from 0."""
         span, price = self._times[-1] + 1, self._price + log(_TRIES_A_STEP * self._times[-1])
         size = _FINENESS * fft.next_fast_len(int(span), real=True)
-        first, power = round(size / span), self._power(self._whole, size)
-        together = (power[0] + power[1:])[:, first : size // _SHORTEST]
+        first = round(size / span)
+        power = self._power(self._whole, size)[:, first : size // _SHORTEST].copy()
+        together = power[0] + power[1:]
         if not together.size or together.max() < _CLEAR + price:
             return None
         signal, place = divmod(int(together.argmax()), together.shape[1])
@@ -103,11 +104,14 @@ class Waves:
             name, self._moments, [Part("places", moments, places, widest, True, _SLACK)]
         )
 
-    def _power(self, scores: Floats, size: int) -> Floats:
+    def _power(self, scores: Floats, size: int) -> np.ndarray:
         """At rates of 0, 1, 2 and so on turns in `size` steps."""
-        spaced = np.zeros((len(scores), size))
-        spaced[:, self._times.astype(np.int64)] = scores
-        return np.abs(fft.rfft(spaced)) ** 2 / len(self._times)
+        spaced = np.zeros(size, np.float32)
+        power = np.empty((len(scores), size // 2 + 1), np.float32)
+        for own, row in zip(power, scores, strict=True):  # one at a time, to spare memory
+            spaced[self._times.astype(np.int64)] = row
+            own[:] = np.abs(fft.rfft(spaced)) ** 2 / len(self._times)
+        return power
 
     def _refined(self, rate: float, pair: Floats, lines: Floats) -> float:
         """The rate of turns near this one whose first two harmonics leave least of the `pair`."""
