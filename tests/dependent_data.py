@@ -11,7 +11,7 @@ from simstudy.core import gaps
 from simstudy.core.data import Batch, Column, Layout
 from simstudy.core.method import Context
 from simstudy.core.result import join_rows
-from simstudy.learners.dependence import Course, find_dependence
+from simstudy.tables import read_table
 
 
 def autoregression(*weights, moving=(), draw=lambda rng, shape: rng.normal(size=shape)):
@@ -381,17 +381,10 @@ def undeclared(batch):
 
 
 def as_found(data):
-    """What `analyze` makes of a series with nothing declared, without its slower table."""
-    plain = undeclared(data)
-    data = data if find_dependence(plain) else plain
-    for number in range(4):
-        course = Course(data)
-        if not (shared := course.shared_cycle() or course.shared_lots()):
-            break
-        data = data.with_factor(f"found {number}", shared.codes)
-        if shared.lots and not find_dependence(undeclared(data)):
-            data = undeclared(data)
-    return data
+    """What `analyze` makes of a series with nothing declared."""
+    signals, given = data.layout.signal_names, [column.name for column in data.layout.conditions]
+    formula = f"y ~ {' + '.join(signals)} | {' + '.join(given) or 1}"
+    return read_table(undeclared(data).to_frame(), formula, "auto", calendar=True).data(signals)
 
 
 def pvalues_by_default(batch, *methods):
