@@ -188,7 +188,11 @@ def possible_labels(sheet: Sheet, names: list[str], rows: pd.Index) -> dict[str,
 def _codes(labels: pd.Series) -> pd.Series:
     codes = labels.cat.codes.where(labels.notna()).rename(labels.name)
     in_runs = np.count_nonzero(np.diff(codes.dropna())) < len(labels.cat.categories)
-    return codes.ffill().bfill() if in_runs else codes
+    if not in_runs:
+        return codes
+    above, below = codes.ffill().bfill(), codes.bfill().ffill()
+    # Unless each label is written just once, a gap between two of them may belong to either.
+    return above if codes.dropna().is_unique else above.where(above == below)
 
 
 def _is_panel(cells: pd.Series, time: pd.Series) -> bool:

@@ -1,17 +1,20 @@
-"""Numbers that describe whole clusters, such as a clinic's beds, where the clusters are few.
+"""Numbers that describe whole clusters, such as a clinic's beds.
 
-They have few values, but a group for each value would leave no clusters to compare.
+A group for each of their values, or a curve through them all, would leave no clusters to compare.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import pandas as pd
 
+from simstudy.core.formula import as_term
+from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.roles import grouped_note
 from simstudy.tables.table import Table
 
-_CLUSTERS_PER_GROUP = 3
+_CLUSTERS_PER_GROUP, _FEWEST_CLUSTERS = 3, 6
+_HEAD = 200  # rows, in which most columns are seen to vary within clusters
 
 
 def with_numbers_of_clusters(table: Table, clusters: Iterable[pd.Series]) -> Table:
@@ -29,6 +32,34 @@ def with_numbers_of_clusters(table: Table, clusters: Iterable[pd.Series]) -> Tab
     said = {grouped_note(name, column.nunique()) for name, column in numbers.items()}
     frame = table.frame.astype(dict.fromkeys(numbers, float))
     return replace(table, frame=frame, notes=tuple(n for n in table.notes if n not in said))
+
+
+def assigned_whole(table: Table, clusters: Collection[pd.Series]) -> tuple[pd.Series, str] | None:
+    """The widest of these that has one value of a signal and of a number in Z, and a note of that.
+
+    Rows that were taken for independent would let that number set the signal.
+    """
+    numbers = [table.formula.conditions[i] for i in table.layout.continuous_z]
+    signals = [name for name in table.formula.signals if name not in {c.name for c in clusters}]
+    for cluster in sorted(clusters if numbers else (), key=pd.Series.nunique):
+        own = cluster.loc[table.frame.index]
+        if not _FEWEST_CLUSTERS <= own.nunique() <= own.count() / 2:
+            continue
+        if (number := _fixed(table, numbers, own)) and (signal := _fixed(table, signals, own)):
+            return own, (
+                f"Each {own.name} has one value of {signal} and of {number}, so they are taken for "
+                f"clusters; add {as_term('cluster', own.name)} to the formula to declare that, or "
+                f"overrule it with {OVERRULE}."
+            )
+    return None
+
+
+def _fixed(table: Table, names: list[str], cluster: pd.Series) -> str | None:
+    """The first of these columns that differs between the clusters, and never within one."""
+    early = table.frame[:_HEAD][names].groupby(cluster[:_HEAD]).nunique().max()
+    columns = (table.frame[name] for name in early.index[early <= 1])
+    fixed = (c for c in columns if c.groupby(cluster).nunique().max() == 1 < c.nunique())
+    return next((str(column.name) for column in fixed), None)
 
 
 def _describes(column: pd.Series, cluster: pd.Series) -> bool:

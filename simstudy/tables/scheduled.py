@@ -4,9 +4,11 @@ The rows of one state and year say nothing of how states differ from year to yea
 the units, whether or not the outcome shows it.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from simstudy.core.formula import as_term
@@ -16,15 +18,21 @@ from simstudy.tables.calendars import enough_of
 from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.table import Table
 
-_FEWEST_UNITS = 6
+_FEWEST_UNITS, _FEWEST_PERIODS, _FEWEST_CHANGING = 6, 4, 4
+_MOST_TURNING = 0.1
 _MOST_SIGNALS, _MOST_CONDITIONS = 20, 10
 
 
 def with_scheduled_units(
-    table: Table, times: Container[str | None], clusters: Iterable[pd.Series]
+    table: Table, times: Mapping[str, pd.Series], clusters: Iterable[pd.Series]
 ) -> Table:
     """With the units for clusters. Where those are few, as arms are, these `clusters` may serve."""
-    if table.cluster is not None or not (found := _schedule(enough_of(table), times)):
+    if table.cluster is not None:
+        return table
+    if table.formula.time and table.time is not None:
+        times = {table.formula.time: table.time}
+    part = enough_of(table)
+    if not (found := _schedule(part, times) or _steady_course(part, times)):
         return table
     signal, unit, period = found
     setting, units = f"Together {unit} and {period} set {signal}", table.frame[unit]
@@ -47,7 +55,7 @@ def with_scheduled_units(
     return replace(table, cluster=cluster, notes=(note, *table.notes), finding=note)
 
 
-def _schedule(table: Table, times: Container[str | None]) -> tuple[str, str, str] | None:
+def _schedule(table: Table, times: Container[str]) -> tuple[str, str, str] | None:
     """A signal, and the unit and period that set it. Any of the `times` is rather the period."""
     formula = table.formula
     if not table.layout.categorical_z or len(formula.conditions) < 2:
@@ -63,6 +71,34 @@ def _schedule(table: Table, times: Container[str | None]) -> tuple[str, str, str
         if pairs := _units_and_periods(table, signal, places[:_MOST_CONDITIONS]):
             return signal, *max(pairs, key=merit)
     return None
+
+
+def _steady_course(table: Table, times: Container[str]) -> tuple[str, str, str] | None:
+    """The same for one row to a unit and period, from a signal that never turns back in a unit."""
+    frame, formula = table.frame, table.formula
+    factors = [formula.conditions[i] for i in table.layout.categorical_z]
+    units = [
+        name for name in factors if name not in times and frame[name].nunique() >= _FEWEST_UNITS
+    ]
+    periods = [name for name in formula.conditions if name in times]
+    for unit, period in product(units, periods):
+        if frame[period].nunique() < _FEWEST_PERIODS or frame.duplicated([unit, period]).any():
+            continue
+        ordered = frame.sort_values(period)
+        for signal in formula.signals[:_MOST_SIGNALS]:
+            if _never_turns(ordered[[signal, unit]].dropna()):
+                return signal, unit, period
+    return None
+
+
+def _never_turns(rows: pd.DataFrame) -> bool:
+    """For a signal in order of time, and then its unit. A few of the units may."""
+    signal, unit = (column for _, column in rows.items())
+    values = signal.cat.codes if signal.dtype == "category" else signal
+    steps = values.astype(float).groupby(unit, observed=True).diff()
+    ways = sum((way > 0).groupby(unit, observed=True).any().astype(int) for way in (steps, -steps))
+    changing = np.count_nonzero(ways)
+    return bool(changing >= _FEWEST_CHANGING and np.sum(ways == 2) <= _MOST_TURNING * changing)
 
 
 def _units_and_periods(table: Table, signal: str, places: list[int]) -> list[tuple[str, str]]:

@@ -23,7 +23,7 @@ from simstudy.tables.candidates import (
     sorted_down_to,
 )
 from simstudy.tables.clocks import Clock
-from simstudy.tables.cluster_numbers import with_numbers_of_clusters
+from simstudy.tables.cluster_numbers import assigned_whole, with_numbers_of_clusters
 from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.found_notes import OVERRULE, found_note
@@ -45,9 +45,11 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         sheet = replace(sheet, cells=cells)
     times, clusters = _candidates(table, sheet)
     table = with_numbers_of_clusters(table, clusters.values())
+    if assigned := assigned_whole(table, clusters.values()):
+        table = _allowing_for(table, assigned[0], None, (), assigned[1])
     labels = _labels(table, sheet, times, clusters)
     table = _with_structure(table, sheet, dict(times), clusters, labels)
-    table = with_scheduled_units(table, {*times, table.formula.time}, clusters.values())
+    table = with_scheduled_units(table, times, clusters.values())
     if not calendar:
         return table
     undated = table.time is not None and table.time.name == ROW_ORDER

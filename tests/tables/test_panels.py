@@ -39,6 +39,21 @@ def test_a_difference_in_differences_is_that_of_two_way_fixed_effects(declared):
     assert "20 clusters by state" in found.summary()
 
 
+def test_a_law_in_a_short_uneven_panel_has_its_states_for_clusters():
+    table = laws()[::5].sample(frac=0.7, random_state=1)
+    found = analyze(table, "y ~ x | C(state) + C(year)")
+    assert "clusters by state" in found.summary()
+
+
+@pytest.mark.parametrize("unlabelled", [[], [50, 70, 149]])
+def test_clinics_with_one_arm_and_one_number_each_are_clusters(unlabelled):
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame({"x": STORE % 2, "w": rng.normal(size=12)[STORE], "clinic": 1.0 * STORE})
+    table["y"], table.loc[unlabelled, "clinic"] = rng.normal(size=600), np.nan
+    found = analyze(table, "y ~ x | w")
+    assert "12 clusters by clinic" in found.summary() and found.pvalue[0] > 0.05
+
+
 def test_two_groups_and_two_periods_need_their_subjects():
     table = laws().assign(arm=STATE % 2, post=1 * (YEAR > 2), x=STATE % 2 * (YEAR > 2))
     alone = analyze(table.drop(columns=["state", "year"]), "y ~ x | arm + post")
