@@ -96,7 +96,7 @@ class DependentCovariances:
             values = {"estimate": sums.xy, "se": np.hypot(se, sums.xy * error)}
             values |= {"low": low, "high": high}
             values = {
-                name: unit / (self._weighted.kept * sums.xx) * value
+                name: unit / (self._kept * sums.xx) * value
                 for name, value in values.items()
             }
             values |= {"pvalue": pvalue, "statistic": sums.xy / se}
@@ -144,6 +144,16 @@ class DependentCovariances:
         """
         sums, sandwich = self._filtered.sums, self._sandwich
         return sums if sandwich is None else replace(sums, xy=sandwich.total, xx=sandwich.squares)
+
+    @cached_property
+    def _kept(self) -> Floats:
+        """Where times tie, the filter was fitted to their means, and acts only between them."""
+        where, kept = self.adjustment.arrangement, self._weighted.kept
+        if where.clustered or not where.tied:
+            return kept
+        between = where.moment_scores(self._filtered.raw.x)
+        share = np.vecdot(between, between) / self._sums.xx
+        return 1 - (1 - kept) * share * where.n / between.shape[2]
 
     @cached_property
     def _stretch(self) -> Floats | float:
