@@ -95,10 +95,7 @@ class DependentCovariances:
             )
             values = {"estimate": sums.xy, "se": np.hypot(se, sums.xy * error)}
             values |= {"low": low, "high": high}
-            values = {
-                name: unit / (self._kept * sums.xx) * value
-                for name, value in values.items()
-            }
+            values = {name: unit / (self._kept * sums.xx) * value for name, value in values.items()}
             values |= {"pvalue": pvalue, "statistic": sums.xy / se}
         rows = sums.failing_constants(Rows(pvalue.shape, values))
         if self._sandwich is not None:
