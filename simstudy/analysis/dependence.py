@@ -44,10 +44,8 @@ def likeness(table: Table, signals: list[str]) -> Likeness | None:
         return np.concatenate([parts[0][:1], *(part[1:] for part in parts)])
 
     along_time = all(data.cluster is None for data in portions)  # as for a common signal
-    clustered, timed = (
-        table.cluster is not None and not along_time,
-        table.time is not None or along_time,
-    )
+    clustered = table.cluster is not None and not along_time
+    timed = table.time is not None or along_time
     return Likeness(
         [table.formula.outcome, *usable],
         stacked([cluster_shares(data) for data in portions]) if clustered else None,

@@ -93,6 +93,11 @@ class Layout:
     def continuous_z(self) -> list[int]:
         return [i for i, column in enumerate(self.conditions) if not column.categorical]
 
+    @cached_property
+    def wave_z(self) -> list[int]:
+        """The positions of the sines and cosines of any season that `analyze` found."""
+        return [i for i in self.continuous_z if self.conditions[i].found]
+
 
 @dataclass(frozen=True)
 class Data:

@@ -14,6 +14,7 @@ from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.sorting import SHORTEST_HOLD
+from simstudy.tables.found_notes import with_advice
 from simstudy.tables.table import Table
 
 # Likeness between neighbouring batches, in the outcome times a signal, that does little harm.
@@ -23,7 +24,7 @@ _PLAIN = 2.0  # standard errors
 _NEAR = 3  # rows
 
 
-def with_batches(table: Table, overrule: str) -> Table | None:
+def with_batches(table: Table) -> Table | None:
     """With the runs of equal settings for clusters, unless the outcome is a series through them."""
     signals = table.formula.signals
     if table.cluster is not None:
@@ -37,10 +38,10 @@ def with_batches(table: Table, overrule: str) -> Table | None:
     outcome, *others = (_likeness(values, runs) for values in left)
     if outcome * max(others) > _HARMLESS or _is_a_series(left, runs):
         return None
-    note = (
+    note = with_advice(
         f"Runs of rows with one value of {listed(signals, 4)} are alike in {table.formula.outcome}"
-        f" too, so the {runs[-1] + 1} runs are tested as batches; add cluster() of a batch column "
-        f"to the formula to declare that, or overrule it with {overrule}."
+        f" too, so the {runs[-1] + 1} runs are tested as batches",
+        "cluster() of a batch column",
     )
     batches = pd.Series(runs, known.frame.index, name=f"run of {signals[0]}")
     batches = batches.reindex(table.frame.index).ffill().bfill().astype(np.int64)

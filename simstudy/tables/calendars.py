@@ -63,7 +63,7 @@ _Parts = dict[str, tuple[Integers, _Source]]
 
 
 def with_calendar(
-    table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series], overrule: str
+    table: Table, sheet: Sheet, times: list[pd.Series], groupings: list[pd.Series]
 ) -> Table:
     """With each part of these times, wave, cycle or run of lots that both follow in Z.
 
@@ -74,7 +74,7 @@ def with_calendar(
     clocks = [Clock.of(time, sheet) for time in times]
 
     def with_factors(share: Share, known: Table) -> Table:
-        add = partial(_with_factors, clocks, groupings, overrule, share)
+        add = partial(_with_factors, clocks, groupings, share)
         part = enough_of(known)
         if part is not known and on_placed_rows(add, clocks, part) is part:
             return known
@@ -84,7 +84,7 @@ def with_calendar(
 
 
 def _with_factors(
-    clocks: list[Clock], groupings: list[pd.Series], overrule: str, share: Share, table: Table
+    clocks: list[Clock], groupings: list[pd.Series], share: Share, table: Table
 ) -> Table:
     clocks = [clock.at(table.frame.index) for clock in clocks]
     sources = [
@@ -101,7 +101,7 @@ def _with_factors(
         parts.pop(found.name, None)
         if source.calendar and not any(source is known for known in sources):
             sources.append(source)  # a wave that was sought brings a calendar of its own
-        joined = with_pattern(table, found, source.column, source.signals_set(), overrule)
+        joined = with_pattern(table, found, source.column, source.signals_set())
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined

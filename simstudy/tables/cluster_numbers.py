@@ -9,7 +9,7 @@ from dataclasses import replace
 import pandas as pd
 
 from simstudy.core.formula import as_term
-from simstudy.tables.found_notes import OVERRULE
+from simstudy.tables.found_notes import with_advice
 from simstudy.tables.roles import grouped_note
 from simstudy.tables.table import Table
 
@@ -40,17 +40,16 @@ def assigned_whole(table: Table, clusters: Collection[pd.Series]) -> tuple[pd.Se
     Rows that were taken for independent would let that number set the signal.
     """
     numbers = [table.formula.conditions[i] for i in table.layout.continuous_z]
-    signals = [name for name in table.formula.signals if name not in {c.name for c in clusters}]
+    labels = {cluster.name for cluster in clusters}
+    signals = [name for name in table.formula.signals if name not in labels]
     for cluster in sorted(clusters if numbers else (), key=pd.Series.nunique):
         own = cluster.loc[table.frame.index]
         if not _FEWEST_CLUSTERS <= own.nunique() <= own.count() / 2:
             continue
         if (number := _fixed(table, numbers, own)) and (signal := _fixed(table, signals, own)):
-            return own, (
-                f"Each {own.name} has one value of {signal} and of {number}, so they are taken for "
-                f"clusters; add {as_term('cluster', own.name)} to the formula to declare that, or "
-                f"overrule it with {OVERRULE}."
-            )
+            fixed = f"Each {own.name} has one value of {signal} and of {number}"
+            term = as_term("cluster", own.name)
+            return own, with_advice(f"{fixed}, so they are taken for clusters", term)
     return None
 
 

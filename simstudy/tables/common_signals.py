@@ -18,6 +18,7 @@ from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.tables.clocks import Clock
 from simstudy.tables.found_notes import OVERRULE
+from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import ALONG_TIME, Recast, Table
 from simstudy.tables.weekly import with_weekly_signals
 
@@ -30,13 +31,12 @@ _LIKELY, _PLAIN = 0.2, 0.01
 _STRAIGHT = 0.9999
 
 
-def with_common_signals(table: Table, clocks: list[Clock]) -> Table:
+def with_common_signals(table: Table, sheet: Sheet, times: list[pd.Series]) -> Table:
     """With such signals tested along time, and the clusters as a factor of their Z."""
     if table.cluster is None:
         return table
     cluster = table.cluster.loc[table.frame.index]
-    places = cluster.groupby(cluster, observed=True).cumcount().astype(float)
-    clocks = clocks or [Clock(places.rename(f"the place within {cluster.name}"), None)]
+    clocks = [Clock.of(time, sheet) for time in times] or [_places_within(cluster)]
     for clock in (clock.at(cluster.index) for clock in clocks):
         if clock.time.hasnans or not _is_shared(clock.time, cluster):
             continue
@@ -49,6 +49,11 @@ def with_common_signals(table: Table, clocks: list[Clock]) -> Table:
             )
             return _with_weekly(table.sparing(names, _BY_CLUSTERS, recast, note), names, clock)
     return table
+
+
+def _places_within(cluster: pd.Series) -> Clock:
+    places = cluster.groupby(cluster, observed=True).cumcount().astype(float)
+    return Clock(places.rename(f"the place within {cluster.name}"), None)
 
 
 def _is_shared(time: pd.Series, cluster: pd.Series) -> bool:

@@ -24,10 +24,11 @@ def found_note(
         else f"Rows that {' or '.join(alike)} are alike in {outcome} and in {sharing}, which is "
         "allowed for"
     )
-    return (
-        f"{what}; add {' and '.join(terms)} to the formula to declare that, or overrule it with "
-        f"{OVERRULE}."
-    )
+    return with_advice(what, " and ".join(terms))
+
+
+def with_advice(finding: str, term: str) -> str:
+    return f"{finding}; add {term} to the formula to declare that, or overrule it with {OVERRULE}."
 
 
 def _likenesses(found: Found, columns: Mapping[str, pd.Series]) -> Iterator[tuple[str, str]]:

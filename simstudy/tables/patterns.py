@@ -9,6 +9,7 @@ import pandas as pd
 from simstudy.core.data import Floats
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import SharedLevels, Wave
+from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.table import Table
 
 
@@ -50,7 +51,7 @@ class SharedPattern(NamedTuple):
 
 
 def with_pattern(
-    table: Table, pattern: SharedPattern, time: str | None, fixed: set[str], overrule: str
+    table: Table, pattern: SharedPattern, time: str | None, fixed: set[str]
 ) -> Table | None:
     """For one that was read from this column of `time`. None if no signal would be tested with it.
 
@@ -60,7 +61,7 @@ def with_pattern(
     spared = sorted(pattern.taken | fixed)
     if len(spared) == len(table.formula.signals):
         return None
-    note = f"{_said(pattern, table.formula.outcome, spared)}; overrule that with {overrule}."
+    note = f"{_said(pattern, table.formula.outcome, spared)}; overrule that with {OVERRULE}."
     without = {name: (*table.spared.get(name, ()), *pattern.columns) for name in spared}
     for name, column in pattern.columns.items():
         table = table.with_condition(name, column)

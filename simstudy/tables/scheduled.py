@@ -4,7 +4,7 @@ The rows of one state and year say nothing of how states differ from year to yea
 the units, whether or not the outcome shows it.
 """
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from itertools import product
 
@@ -15,7 +15,7 @@ from simstudy.core.formula import as_term
 from simstudy.core.signals import with_only_conditions
 from simstudy.learners.dependence.schedules import schedules
 from simstudy.tables.calendars import enough_of
-from simstudy.tables.found_notes import OVERRULE
+from simstudy.tables.found_notes import with_advice
 from simstudy.tables.table import Table
 
 _FEWEST_UNITS, _FEWEST_PERIODS, _FEWEST_CHANGING = 6, 4, 4
@@ -24,13 +24,13 @@ _MOST_SIGNALS, _MOST_CONDITIONS = 20, 10
 
 
 def with_scheduled_units(
-    table: Table, times: Mapping[str, pd.Series], clusters: Iterable[pd.Series]
+    table: Table, times: Container[str], clusters: Iterable[pd.Series]
 ) -> Table:
     """With the units for clusters. Where those are few, as arms are, these `clusters` may serve."""
     if table.cluster is not None:
         return table
-    if table.formula.time and table.time is not None:
-        times = {table.formula.time: table.time}
+    if table.formula.time:
+        times = {table.formula.time}
     part = enough_of(table)
     if not (found := _schedule(part, times) or _steady_course(part, times)):
         return table
@@ -46,10 +46,10 @@ def with_scheduled_units(
             "cluster() of the subjects that were followed."
         )
         return replace(table, notes=(*table.notes, note))
-    note = (
+    note = with_advice(
         f"{setting}, so their effects are added and each {units.name} is a cluster, as in a "
-        f"difference in differences; add {as_term('cluster', units.name)} to the formula to "
-        f"declare that, or overrule it with {OVERRULE}."
+        "difference in differences",
+        as_term("cluster", units.name),
     )
     cluster = units.loc[table.frame.index]
     return replace(table, cluster=cluster, notes=(note, *table.notes), finding=note)

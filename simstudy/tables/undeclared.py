@@ -22,11 +22,10 @@ from simstudy.tables.candidates import (
     possible_times,
     sorted_down_to,
 )
-from simstudy.tables.clocks import Clock
 from simstudy.tables.cluster_numbers import assigned_whole, with_numbers_of_clusters
 from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
-from simstudy.tables.found_notes import OVERRULE, found_note
+from simstudy.tables.found_notes import found_note
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
 from simstudy.tables.sheet import Sheet
@@ -56,8 +55,8 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if undated and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
         return stacked
     clocks = [*times.values()] if table.time is None or undated else [table.time]
-    joined = with_calendar(table, sheet, clocks, [*clusters.values()], OVERRULE)
-    joined = with_common_signals(joined, [Clock.of(time, sheet) for time in clocks])
+    joined = with_calendar(table, sheet, clocks, [*clusters.values()])
+    joined = with_common_signals(joined, sheet, clocks)
     if joined.spared and table.finding and table.cluster is None:
         # Another signal's peaks may be all that looked like time, whose filter would hide the
         # effect of a spared signal.
@@ -106,7 +105,7 @@ def _with_structure(
             if given := _given_its_order(part, sheet, taken, portion[found.signals[0]]):
                 found = _beyond_sorting(found, look(given, portion))
         alone = found.time == ROW_ORDER and not found.cluster
-        if alone and (batched := with_batches(table, OVERRULE)):
+        if alone and (batched := with_batches(table)):
             return replace(batched, doubtful=not found.certain)
         if found:
             places = np.arange(1.0, len(table.frame) + 1)

@@ -50,23 +50,24 @@ def _with_periods_added(
     """A mean for each period, which is never crossed with the rest of Z."""
     [(fit, extra)] = _free_fits(without_conditions(data, periods), outcome, signal[None])
     members = (values == np.unique(values)[1:, None] for values in data.z[periods])
-    extra = _beyond(fit, np.vstack([extra, *members]))
+    return _with_terms(fit, extra, *members)
+
+
+def _with_terms(fit: ZFit, *terms: Floats) -> tuple[ZFit, Floats]:
+    """The fit with these taken out too, and what they add to its own."""
+    extra = _beyond(fit, np.vstack(terms))
     left = _without(extra, np.vstack([fit.y, fit.x]))
     return replace(fit, x=left[1:], y=left[0]), extra
 
 
 def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
-    if waves := _waves(data):
+    if waves := data.layout.wave_z:  # which need no curves of their own
         for fit, apart in _free_fits(without_conditions(data, waves), outcome, signals):
-            extra = _beyond(fit, np.vstack([apart, data.z[waves]]))
-            left = _without(extra, np.vstack([fit.y, fit.x]))
-            yield replace(fit, x=left[1:], y=left[0]), extra
+            yield _with_terms(fit, apart, data.z[waves])
         return
     if clocks := _clocks(data):
         for fit in _sharpened(without_conditions(data, clocks), outcome, signals):
-            extra = _polynomials_beyond(fit, data.z[clocks])
-            left = _without(extra, np.vstack([fit.y, fit.x]))
-            yield replace(fit, x=left[1:], y=left[0]), extra
+            yield _with_terms(fit, *map(_low_powers, data.z[clocks]))
         return
     shared = _constant_in_clusters(data)
     if not shared:
@@ -92,7 +93,7 @@ def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, F
     does any number whose values repeat as if there were clusters.
     """
     shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
-    waves = _waves(data)
+    waves = data.layout.wave_z
     fit = simplest_fit(without_conditions(data, shared + waves), values)
     if not (shared or waves):
         return fit.y, fit.leverage
@@ -141,11 +142,6 @@ def _quieter(data: Data, fit: ZFit, residuals: Floats) -> Floats | None:
     return filtered if filtered[0] @ filtered[0] < _NOTABLY_LESS * (fit.y @ fit.y) else None
 
 
-def _waves(data: Data) -> list[int]:
-    """The sines and cosines of a season that was found, which need no curves of their own."""
-    return [i for i in data.layout.continuous_z if data.layout.conditions[i].found]
-
-
 def _constant_in_clusters(data: Data) -> list[int]:
     if data.cluster is None or not data.layout.continuous_z:
         return []
@@ -168,10 +164,6 @@ def _clocks(data: Data) -> list[int]:
         for i, (back, on) in ways.items()
         if back <= _MOST_RESTARTS and on > _LONG_RUN * (back + 1)
     ]
-
-
-def _polynomials_beyond(fit: ZFit, numbers: Floats) -> Floats:
-    return _beyond(fit, np.vstack([*map(_low_powers, numbers)]))
 
 
 def _repeating(data: Data) -> list[int]:

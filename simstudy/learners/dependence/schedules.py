@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import constant_within
+from simstudy.learners.dependence.grids import joined_codes
 
 _MOST_PERIODS, _MOST_VALUES = 500, 2**26
 _ROWS_AT_FIRST = 1000
@@ -47,7 +48,7 @@ def _codes(values: np.ndarray) -> Integers:
 
 
 def _cells(first: Integers, second: Integers) -> Integers:
-    return _codes(first * (second.max() + 1) + second)
+    return _codes(joined_codes(first, second))
 
 
 def _repeat(codes: Integers) -> bool:

@@ -120,8 +120,8 @@ class Course:
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
         values = self._heights[:, np.argsort(self.order)]
-        waves = [i for i in self.data.layout.continuous_z if self.data.layout.conditions[i].found]
-        marks, misled = shared_marks(values, self.data.z[waves], calendar, self._price)
+        waves = self.data.z[self.data.layout.wave_z]
+        marks, misled = shared_marks(values, waves, calendar, self._price)
         if not marks:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
