@@ -1,26 +1,19 @@
-"""The test of covariance, and the slope's interval, where rows depend on one another.
+"""The test of covariance, and the slope's interval, where rows depend on one another."""
 
-Signal and outcome pass through the filter that suits the outcome, which keeps the slope's meaning
-and gives the test its power. The variance does not rely on that filter being right.
-"""
-
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import stdtrit
 
 from simstudy.core.data import Floats, Integers, Mask
 from simstudy.core.result import Rows
-from simstudy.learners.dependence.adjustment import Adjustment, Weighted
+from simstudy.learners.dependence.adjustment import Adjustment
 from simstudy.learners.dependence.switches import lasting
-from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
-from simstudy.methods.covariance import MARKED_SKEW, TOO_FEW_ROWS, Covariances, agreeing
-from simstudy.methods.drifting_effects import DriftingEffects
-from simstudy.methods.moments import Moments, as_one_group
+from simstudy.methods.covariance import TOO_FEW_ROWS, Covariances, agreeing
+from simstudy.methods.filtered_slopes import FilteredSlopes
+from simstudy.methods.inversion import SlopeTest, inverted
 from simstudy.methods.pairs import Pairs
-from simstudy.methods.serial_variance import serial_inflation
-from simstudy.methods.variance import Total, phased_in
 from simstudy.support.compiled import vector_kernel
 
 LONE_CLUSTER = (
@@ -30,6 +23,9 @@ LONE_CLUSTER = (
 _MOST_UNSEEN = 0.25
 _STRETCHES = 5
 _LONG_FILTER = 30
+# Correlations at the far end of an interval, from which a link misleads the filter. It does so sooner
+# where the filter turns a signal with two values into spikes, and where times tie.
+_STRONG, _STRONG_IN_SPIKES, _STRONG_IN_TIES = 0.67, 0.4, 0.3
 
 
 def covariances(
@@ -63,18 +59,6 @@ class _Either:
         return pvalues, statistics
 
 
-class _FilteredPairs(Pairs):
-    """Filtered rows are not two arms, whatever values they take, and have no unit."""
-
-    @cached_property
-    def signal_divisor(self) -> int:
-        return 1
-
-    @cached_property
-    def signal_gaps(self) -> Floats:
-        return np.zeros(self.raw.x.shape[:2])
-
-
 @dataclass(frozen=True)
 class DependentCovariances:
     """Every array is (sets, signals)."""
@@ -84,23 +68,9 @@ class DependentCovariances:
 
     def rows(self, level: float, delta: bool = False) -> Rows:
         """The interval always allows for error in the signal's spread, which is larger here."""
-        sums = self._sums
         with np.errstate(divide="ignore", invalid="ignore"):
-            by_rows = self._sandwich is None
-            se, below, above, pvalue = self._by_rows(level) if by_rows else self._by_units(level)
-            low, high = agreeing(sums.xy, sums.xy - below, sums.xy + above, pvalue, level)
-            unit, error = self._unit
-            low, high = (
-                _widened(sums.xy, end, self._quantile(level) * error) for end in (low, high)
-            )
-            values = {"estimate": sums.xy, "se": np.hypot(se, sums.xy * error)}
-            values |= {"low": low, "high": high}
-            values = {name: unit / (self._kept * sums.xx) * value for name, value in values.items()}
-            values |= {"pvalue": pvalue, "statistic": sums.xy / se}
-        rows = sums.failing_constants(Rows(pvalue.shape, values))
-        if self._sandwich is not None:
-            rows = rows.failing(self._sandwich.unseen > _MOST_UNSEEN, LONE_CLUSTER)
-        return rows.failing(np.isnan(pvalue), TOO_FEW_ROWS)
+            test = self._slopes.test(level)
+            return self._rows(self._refined(test, level), test.slope / test.se, level)
 
     def upper_tails(self) -> tuple[Floats, Floats]:
         """The one-sided p-values for a positive covariance, and the statistics.
@@ -108,81 +78,49 @@ class DependentCovariances:
         A direction that was learnt from earlier rows is not free of a cycle that lasts. A long
         filter is the sign of one, and moves the p-value toward the two-sided one.
         """
-        rows = self.rows(0.05)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            test = self._slopes.test(0.05)
+            rows = self._rows(test, test.slope / test.se, 0.05)
         half, statistics = rows["pvalue"] / 2, np.nan_to_num(rows["statistic"])
-        sides = 1 + np.minimum(self._weighted.memory.parameters[:, None] / _LONG_FILTER, 1)
+        sides = 1 + np.minimum(self._slopes.weighted.memory.parameters[:, None] / _LONG_FILTER, 1)
         return np.nan_to_num(np.where(statistics > 0, sides * half, 1 - half), nan=1.0), statistics
 
     @cached_property
-    def _weighted(self) -> Weighted:
-        return self.adjustment.weighted_for(self.pairs.residuals.y)
-
-    @cached_property
-    def _filtered(self) -> Pairs:
+    def _slopes(self) -> FilteredSlopes:
         plain = self.pairs.residuals
-        rows = as_one_group(*self._weighted.pairs(plain.x, plain.y))
-        trend = self._weighted.terms.shape[1] - self.adjustment.terms.shape[1]
-        return _FilteredPairs(rows, rows, self.pairs.tested, self.pairs.spent + trend, 1)
+        return FilteredSlopes(plain.x, plain.y, self.pairs.spent, self.adjustment)
 
-    @cached_property
-    def _sandwich(self) -> Sandwich | None:
-        """None where every row is a unit of its own."""
-        where, rows = self.adjustment.arrangement, self._filtered.raw
-        if not (where.clustered or where.tied):
-            return None
-        basis = self._weighted.basis
-        return scaled_sandwich(rows.x, rows.y, basis, where.units, self.adjustment.absorbed)
+    def _rows(self, test: SlopeTest, statistic: Floats, level: float) -> Rows:
+        slope, pvalue, (unit, error) = test.slope, test.pvalue, self._unit
+        ends = agreeing(slope, slope - test.below, slope + test.above, pvalue, level)
+        low, high = (_widened(slope, end, self._quantile(level) * error) for end in ends)
+        values = {"estimate": slope, "se": np.hypot(test.se, slope * error)}
+        values = {name: unit * v for name, v in (values | {"low": low, "high": high}).items()}
+        values |= {"pvalue": pvalue, "statistic": statistic}
+        rows = self._slopes.sums.failing_constants(Rows(pvalue.shape, values))
+        if (sandwich := self._slopes.sandwich) is not None:
+            rows = rows.failing(sandwich.unseen > _MOST_UNSEEN, LONE_CLUSTER)
+        return rows.failing(np.isnan(pvalue), TOO_FEW_ROWS)
 
-    @cached_property
-    def _sums(self) -> Moments:
-        """Moments are centred, and over many short series that would take much of a slope.
+    def _refined(self, test: SlopeTest, level: float) -> SlopeTest:
+        """Along time, a link that may be strong is estimated with filters that leave it out."""
+        if (where := self.adjustment.arrangement).clustered:
+            return test
+        times = where.moments.shape[1] - 1
+        farthest = np.abs(self._slopes.correlations) + 2 / np.sqrt(times)
+        limits = np.where(self.pairs.signal_gaps > 0, _STRONG_IN_SPIKES, _STRONG)
+        strong = farthest > (_STRONG_IN_TIES if where.tied else limits)
+        strong &= np.isfinite(test.slope) & np.isfinite(test.pvalue)
+        found = np.array(test)
+        for signal in np.flatnonzero(strong.any(axis=0)).tolist():
+            sets = strong[:, signal]
+            beyond = partial(self._test_beyond, sets, signal, level)
+            first = SlopeTest(*found[:, sets, signal, None])
+            found[:, sets, signal, None] = inverted(beyond, first, level)
+        return SlopeTest(*found)
 
-        A filter turns a trend within each series into a level, which is not that of Z's constant.
-        """
-        sums, sandwich = self._filtered.sums, self._sandwich
-        return sums if sandwich is None else replace(sums, xy=sandwich.total, xx=sandwich.squares)
-
-    @cached_property
-    def _kept(self) -> Floats:
-        """Where times tie, the filter was fitted to their means, and acts only between them."""
-        where, kept = self.adjustment.arrangement, self._weighted.kept
-        if where.clustered or not where.tied:
-            return kept
-        between = where.moment_scores(self._filtered.raw.x)
-        share = np.vecdot(between, between) / self._sums.xx
-        return 1 - (1 - kept) * share * where.n / between.shape[2]
-
-    @cached_property
-    def _stretch(self) -> Floats | float:
-        """The factor by which what is left of time lengthens the standard error."""
-        where, rows = self.adjustment.arrangement, self._filtered.raw
-        if where.clustered:
-            return 1.0
-        inflation = serial_inflation(rows.x, rows.y, where, self._weighted.memory.reflections)
-        drift = DriftingEffects.of(rows.y, self.adjustment.terms)
-        return np.sqrt(inflation + drift.excess(rows.x))
-
-    def _by_rows(self, level: float) -> tuple[Floats, ...]:
-        """The total's standard error, the interval's reach below and above it, and the p-value."""
-        plain = Covariances(self._filtered, by_scatter=False).rows(level)
-        scale = self._stretch * np.sqrt(self._filtered.sums.xx)
-        estimate, pvalue = plain["estimate"], 2 * ndtr(ndtri(plain["pvalue"] / 2) / self._stretch)
-        lengths = plain["se"], estimate - plain["low"], plain["high"] - estimate
-        return *(scale * length for length in lengths), pvalue
-
-    def _by_units(self, level: float) -> tuple[Floats, ...]:
-        """As `_by_rows`. Rare or skewed values fool a sandwich, so there both must reject."""
-        sandwich, sums = self._sandwich, self._sums
-        assert sandwich is not None
-        se = np.sqrt(sandwich.variance / (1 - sandwich.unseen)) * self._stretch
-        total = Total(sums.xy, se, _rounded(np.fmax(sandwich.df, 1)), np.zeros(se.shape), se)
-        reach, pvalue = total.reaches(level)[0], 2 * total.tail
-        weight = phased_in(sums.skew_size, MARKED_SKEW)
-        if not (weight > 0).any():
-            return se, reach, reach, pvalue
-        _, below, above, other = self._by_rows(level)
-        below, above = (reach + weight * np.fmax(own - reach, 0) for own in (below, above))
-        return se, below, above, pvalue ** (1 - weight) * np.fmax(pvalue, other) ** weight
+    def _test_beyond(self, sets: Mask, signal: int, level: float, slopes: Floats) -> SlopeTest:
+        return self._slopes.beyond(sets, signal, slopes).test(level)
 
     def _quantile(self, level: float) -> Floats:
         """For the error in the signal's spread, which is judged from a few stretches."""
@@ -207,11 +145,6 @@ def _widened(total: Floats, end: Floats, error: Floats) -> Floats:
     error = np.where(abs(end) > abs(total), error / np.maximum(1 - error, 0.5), error)
     extra = np.minimum(error, 1) ** 2 * np.maximum(total * end, 0)
     return total + np.sign(end - total) * np.sqrt((end - total) ** 2 + extra)
-
-
-def _rounded(df: Floats) -> Floats:
-    """To within a hundredth of themselves: the t law's quantiles are slow to find."""
-    return np.exp(np.rint(50 * np.log(df)) / 50)
 
 
 @vector_kernel

@@ -110,6 +110,18 @@ def test_intervals_cover_and_agree_with_the_test(structure, effect):
     assert np.array_equal((rows["low"] > 0) | (rows["high"] < 0), rows["pvalue"] <= 0.05)
 
 
+@pytest.mark.parametrize(
+    ("process", "time"),
+    [(SERIES["weekly wave"], ROW), (SERIES["random walk"], ROW), (by_day, ROW // 10)],
+)
+def test_a_strong_link_gets_an_interval_that_covers_and_is_no_wider_than_it_need_be(process, time):
+    rng = np.random.default_rng(3)
+    x = AR(rng, (150, 1, 400))[..., time] > 0
+    rows = results(GCM, batch_of(x, 2 * x[:, 0] + process(rng, (150, 400)), time=time))
+    assert_at_most(~((rows["low"] <= 2) & (rows["high"] >= 2)), 0.06)
+    assert np.median(rows["high"] - rows["low"]) < 1.5 * 3.92 * rows["estimate"].std()
+
+
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_gcm_keeps_its_level_where_ignoring_the_structure_loses_it(structure):
     batch = drawn(structure, 300)

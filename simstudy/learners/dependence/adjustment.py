@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.core.data import Batch, Floats, Integers, cell_codes
+from simstudy.core.data import Batch, Floats, Integers, Mask, cell_codes
 from simstudy.learners.adaptive import ZFit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.arrangement import Arrangement, of_sets
@@ -57,6 +57,10 @@ class Adjustment:
         """The same for a regression that has gained terms."""
         assert self.extra is not None
         return Adjustment.of(fit, self.arrangement, self.extra)
+
+    def of_sets(self, chosen: Mask) -> "Adjustment":
+        where, terms = self.arrangement.of_sets(chosen), of_sets(self.terms, chosen)
+        return replace(self, arrangement=where, terms=terms)
 
     def by_clusters_alone(self) -> "Adjustment":
         return replace(self.with_shared_trend(), arrangement=self.arrangement.without_time())
@@ -109,9 +113,8 @@ class Adjustment:
         if len(filters) > 1 or where.tied or again.all():
             return _less_fit(residuals, Weighted(filters, terms).slopes(residuals), terms)
         if again.any():
-            own, terms = (of_sets(one, again) for one in (self.terms, terms))
-            part, residuals = Adjustment(where.of_sets(again), own), residuals.copy()
-            residuals[again] = part._settled(residuals[again], terms)
+            residuals = residuals.copy()
+            residuals[again] = self.of_sets(again)._settled(residuals[again], of_sets(terms, again))
         return residuals
 
     def refitted(self, residuals: Floats) -> Floats:
