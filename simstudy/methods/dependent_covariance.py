@@ -14,6 +14,7 @@ from simstudy.methods.covariance import TOO_FEW_ROWS, Covariances, agreeing
 from simstudy.methods.filtered_slopes import FilteredSlopes
 from simstudy.methods.inversion import SlopeTest, inverted
 from simstudy.methods.pairs import Pairs
+from simstudy.methods.placebos import changes_seldom, with_placebos
 from simstudy.support.compiled import vector_kernel
 
 LONE_CLUSTER = (
@@ -23,8 +24,8 @@ LONE_CLUSTER = (
 _MOST_UNSEEN = 0.25
 _STRETCHES = 5
 _LONG_FILTER = 30
-# Correlations at the far end of an interval, from which a link misleads the filter. It does so sooner
-# where the filter turns a signal with two values into spikes, and where times tie.
+# Correlations at the far end of an interval, from which a link misleads the filter. It does so
+# sooner where the filter turns a signal with two values into spikes, and where times tie.
 _STRONG, _STRONG_IN_SPIKES, _STRONG_IN_TIES = 0.67, 0.4, 0.3
 
 
@@ -104,20 +105,26 @@ class DependentCovariances:
 
     def _refined(self, test: SlopeTest, level: float) -> SlopeTest:
         """Along time, a link that may be strong is estimated with filters that leave it out."""
-        if (where := self.adjustment.arrangement).clustered:
+        if self.adjustment.arrangement.clustered:
             return test
-        times = where.moments.shape[1] - 1
-        farthest = np.abs(self._slopes.correlations) + 2 / np.sqrt(times)
-        limits = np.where(self.pairs.signal_gaps > 0, _STRONG_IN_SPIKES, _STRONG)
-        strong = farthest > (_STRONG_IN_TIES if where.tied else limits)
-        strong &= np.isfinite(test.slope) & np.isfinite(test.pvalue)
-        found = np.array(test)
-        for signal in np.flatnonzero(strong.any(axis=0)).tolist():
-            sets = strong[:, signal]
+        found, usable = np.array(test), np.isfinite(test.slope) & np.isfinite(test.pvalue)
+        seldom = usable & changes_seldom(np.ascontiguousarray(self.pairs.raw.x))
+        for sets, signal in _by_signal(seldom | usable & self._may_be_strong):
             beyond = partial(self._test_beyond, sets, signal, level)
             first = SlopeTest(*found[:, sets, signal, None])
             found[:, sets, signal, None] = inverted(beyond, first, level)
+        for sets, signal in _by_signal(seldom):
+            first = SlopeTest(*found[:, sets, signal, None])
+            se, df = self._slopes.beyond(sets, signal, first.slope).placebo
+            found[:, sets, signal, None] = with_placebos(first, se, df, level)
         return SlopeTest(*found)
+
+    @property
+    def _may_be_strong(self) -> Mask:
+        where = self.adjustment.arrangement
+        farthest = np.abs(self._slopes.correlations) + 2 / np.sqrt(where.moments.shape[1] - 1)
+        limits = np.where(self.pairs.signal_gaps > 0, _STRONG_IN_SPIKES, _STRONG)
+        return farthest > (_STRONG_IN_TIES if where.tied else limits)
 
     def _test_beyond(self, sets: Mask, signal: int, level: float, slopes: Floats) -> SlopeTest:
         return self._slopes.beyond(sets, signal, slopes).test(level)
@@ -134,6 +141,11 @@ class DependentCovariances:
         squares, errors = _spreads(pairs.residuals.x, bounds)
         spread, two = np.sqrt(squares / (pairs.signal_divisor + 1)), pairs.signal_gaps > 0
         return np.where(two, pairs.signal_gaps, spread), np.where(two, 0, errors)
+
+
+def _by_signal(chosen: Mask) -> list[tuple[Mask, int]]:
+    """For each signal that is chosen in some sets, those sets."""
+    return [(chosen[:, signal], signal) for signal in np.flatnonzero(chosen.any(axis=0)).tolist()]
 
 
 def _widened(total: Floats, end: Floats, error: Floats) -> Floats:

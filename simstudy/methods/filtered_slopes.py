@@ -19,6 +19,7 @@ from simstudy.methods.drifting_effects import DriftingEffects
 from simstudy.methods.inversion import SlopeTest
 from simstudy.methods.moments import Moments, as_one_group
 from simstudy.methods.pairs import Pairs
+from simstudy.methods.placebos import placebo_spread
 from simstudy.methods.serial_variance import serial_inflation
 from simstudy.methods.variance import Total, phased_in
 
@@ -56,6 +57,14 @@ class FilteredSlopes:
         x = self.x[sets, signal]
         y, spent = self.y[sets] - slopes * x, of_sets(self.spent, sets)
         return FilteredSlopes(x[:, None], y, spent, self.adjustment.of_sets(sets))
+
+    @property
+    def placebo(self) -> tuple[Floats, Floats]:
+        """The slopes' errors by `placebo_spread`, and their degrees of freedom."""
+        where, rows = self.adjustment.arrangement, self._filtered.raw
+        left = rows.y[:, None] - (self.sums.xy / self.sums.xx)[..., None] * rows.x
+        spread, df = placebo_spread(*map(where.moment_scores, (rows.x, left)))
+        return spread / (self._kept * self.sums.xx), df
 
     @property
     def correlations(self) -> Floats:

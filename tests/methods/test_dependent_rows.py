@@ -116,7 +116,7 @@ def test_intervals_cover_and_agree_with_the_test(structure, effect):
 )
 def test_a_strong_link_gets_an_interval_that_covers_and_is_no_wider_than_it_need_be(process, time):
     rng = np.random.default_rng(3)
-    x = AR(rng, (150, 1, 400))[..., time] > 0
+    x = SERIES["AR 0.5"](rng, (150, 1, 400))[..., time] > 0
     rows = results(GCM, batch_of(x, 2 * x[:, 0] + process(rng, (150, 400)), time=time))
     assert_at_most(~((rows["low"] <= 2) & (rows["high"] >= 2)), 0.06)
     assert np.median(rows["high"] - rows["low"]) < 1.5 * 3.92 * rows["estimate"].std()
