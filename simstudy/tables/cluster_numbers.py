@@ -46,14 +46,15 @@ def assigned_whole(table: Table, clusters: Collection[pd.Series]) -> tuple[pd.Se
         own = cluster.loc[table.frame.index]
         if not _FEWEST_CLUSTERS <= own.nunique() <= own.count() / 2:
             continue
-        if (number := _fixed(table, numbers, own)) and (signal := _fixed(table, signals, own)):
+        number = first_fixed(table, numbers, own)
+        if number and (signal := first_fixed(table, signals, own)):
             fixed = f"Each {own.name} has one value of {signal} and of {number}"
             term = as_term("cluster", own.name)
             return own, with_advice(f"{fixed}, so they are taken for clusters", term)
     return None
 
 
-def _fixed(table: Table, names: list[str], cluster: pd.Series) -> str | None:
+def first_fixed(table: Table, names: list[str], cluster: pd.Series) -> str | None:
     """The first of these columns that differs between the clusters, and never within one."""
     early = table.frame[:_HEAD][names].groupby(cluster[:_HEAD]).nunique().max()
     columns = (table.frame[name] for name in early.index[early <= 1])

@@ -25,10 +25,12 @@ from simstudy.tables.candidates import (
 from simstudy.tables.cluster_numbers import assigned_whole, with_numbers_of_clusters
 from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
+from simstudy.tables.crossovers import Crossover
 from simstudy.tables.found_notes import found_note
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
 from simstudy.tables.sheet import Sheet
+from simstudy.tables.sorted_classes import with_sorted_classes
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
 
@@ -47,10 +49,20 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if assigned := assigned_whole(table, clusters.values()):
         table = _allowing_for(table, assigned[0], None, (), assigned[1])
     labels = _labels(table, sheet, times, clusters)
+    plain, crossover = table, Crossover.of(table, times.values(), clusters.values())
     table = _with_structure(table, sheet, dict(times), clusters, labels)
     table = with_scheduled_units(table, times, clusters.values())
+    if crossover and not crossover.is_served_by(table):
+        table = _allowing_for(plain, crossover.unit, None, (), crossover.note)
     if not calendar:
         return table
+    table = crossover.with_periods(table) if crossover else table
+    return _with_patterns(table, sheet, times, clusters)
+
+
+def _with_patterns(
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+) -> Table:
     undated = table.time is not None and table.time.name == ROW_ORDER
     if undated and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
         return stacked
@@ -105,7 +117,8 @@ def _with_structure(
             if given := _given_its_order(part, sheet, taken, portion[found.signals[0]]):
                 found = _beyond_sorting(found, look(given, portion))
         alone = found.time == ROW_ORDER and not found.cluster
-        if alone and (batched := with_batches(table)):
+        sharing = [portion[j] for j in found.signals]
+        if alone and (batched := with_batches(table) or with_sorted_classes(table, sharing)):
             return replace(batched, doubtful=not found.certain)
         if found:
             places = np.arange(1.0, len(table.frame) + 1)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dependent_data import autoregression
+from sklearn.datasets import load_wine
 
 from simstudy import analyze, scenarios
 
@@ -109,3 +110,15 @@ def test_a_signal_that_takes_turns_is_never_returned_as_the_cluster():
     table = pd.DataFrame({"a": row % 4, "b": row // 4 % 2, "c": row // 8 % 5})
     table["y"] = noise + 0.25 * ((table - table.mean()) / table.std(ddof=0)).sum(axis=1)
     assert analyze(table, "y ~ a + b + c | 1", "gcm").signal.tolist() == ["a", "b", "c"]
+
+
+def test_classes_with_some_order_of_their_own_keep_their_link():
+    found = analyze(load_wine(as_frame=True).frame, "alcohol ~ C(target) | 1")
+    assert found.pvalue[0] < 0.01 and "is sorted by target" in found.notes[0]
+
+
+def test_a_walk_beside_a_flag_is_not_taken_for_sorted_classes():
+    def walk(rng, x):
+        return rng.normal(size=len(x)).cumsum() / 8 + rng.normal(size=len(x))
+
+    assert found_in((held(seed, [0, 1], 150, walk) for seed in range(20)), "is sorted by") <= 2

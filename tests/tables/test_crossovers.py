@@ -1,0 +1,45 @@
+"""Trials that set a signal for each clinic in each period."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy import analyze, scenarios
+
+DECLARED = " + C(period) + cluster(clinic)"
+
+
+def trial(periods=2, wedge=False, seed=1):
+    rng = np.random.default_rng(seed)
+    clinic, period = np.divmod(np.arange(12 * periods).repeat(10), periods)
+    x = 1 * (period > clinic % (periods - 1)) if wedge else (clinic + period) % 2
+    levels = 0.2 * period + 0.2 * rng.normal(size=(12, periods))[clinic, period]
+    y = levels + rng.normal(size=len(x))
+    return pd.DataFrame({"clinic": clinic + 1, "period": period + 1, "x": x, "y": y})
+
+
+@pytest.mark.parametrize("z", ["1", "C(clinic)"])
+@pytest.mark.parametrize("design", [trial(), trial(4).sample(frac=1, random_state=1), trial(4, 1)])
+def test_the_result_is_that_of_the_declared_design(design, z):
+    found = analyze(design, f"y ~ x | {z}", "gcm")
+    declared = analyze(design, f"y ~ x | {z}{DECLARED}", "gcm", dependence="declared")
+    assert "12 clusters by clinic" in found.summary()
+    assert found.estimate[0] == pytest.approx(declared.estimate[0], abs=0.02)
+    assert found.se[0] == pytest.approx(declared.se[0], rel=0.05)
+
+
+@pytest.mark.parametrize("declared", ["cluster(clinic)", "cluster(clinic) + time(period)"])
+def test_the_period_joins_z_beside_declared_clusters_but_not_for_a_signal_that_it_sets(declared):
+    table = trial(4, wedge=True).assign(y=lambda t: t.y + t.period, late=lambda t: t.period > 2)
+    found = analyze(table, f"y ~ x + late | {declared}", "gcm")
+    assert any("period joins Z" in note for note in found.notes)
+    assert found.pvalue[0] > 0.05 > found.pvalue[1]
+
+
+def test_a_signal_that_varies_within_a_clinics_period_is_left_alone():
+    table = trial().assign(x=np.random.default_rng(2).integers(2, size=240))
+    assert not any("Together" in note for note in analyze(table, "y ~ x | 1").notes)
+
+
+def test_a_pilot_gains_clinics():
+    assert len(np.unique(scenarios.pilot(trial(), "y ~ x | 1").sample(480).cluster)) == 24
