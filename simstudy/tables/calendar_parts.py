@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats, Integers, Mask
+from simstudy.core.data import Integers, Mask
 from simstudy.core.frames import as_days
 from simstudy.learners.dependence import Calendar, Part
+from simstudy.learners.dependence.waves import Turn
 from simstudy.tables import feasts
 from simstudy.tables.accounting import around_period_ends
 
@@ -73,12 +74,13 @@ def at_one_offset(dates: pd.Series, time: pd.Series) -> Iterator[tuple[str, pd.S
                 yield shifted, hour
 
 
-def turns_of(dates: pd.Series) -> Iterator[tuple[str, Floats, float]]:
-    """The year and the day, each with the rows' times and its own length, both in days."""
+def turns_of(dates: pd.Series) -> Iterator[Turn]:
+    """The year and the day, both in days."""
     written = dates.dt.tz_localize(None)
-    yield f"the time of year in {dates.name}", as_days(written.dt.normalize()).to_numpy(), _YEAR
+    days = as_days(written.dt.normalize()).to_numpy()
+    yield Turn(f"the time of year in {dates.name}", days, _YEAR)
     if dates.dt.hour.nunique() > _FEW_HOURS:
-        yield f"the time of day in {dates.name}", as_days(written).to_numpy(), 1.0
+        yield Turn(f"the time of day in {dates.name}", as_days(written).to_numpy(), 1.0)
 
 
 def plain_parts(dates: pd.Series) -> Iterator[pd.Series]:

@@ -15,9 +15,11 @@ from simstudy.learners.dependence import (
     Calendar,
     Course,
     SharedLevels,
+    Wave,
     find_dependence,
     steps_along,
 )
+from simstudy.learners.dependence.waves import Turn
 from simstudy.tables.calendar_parts import (
     as_dates,
     at_one_offset,
@@ -56,7 +58,7 @@ class _Source(NamedTuple):
     signals_set: Callable[[], set[str]] = set
     sure: Mask | None = None
     units: pd.Series | None = None
-    turns: Sequence[tuple[str, Floats, float]] = ()
+    turns: Sequence[Turn] = ()
 
 
 _Parts = dict[str, tuple[Integers, _Source]]
@@ -99,8 +101,8 @@ def _with_factors(
             break
         found, source = new
         parts.pop(found.name, None)
-        if source.calendar and not any(source is known for known in sources):
-            sources.append(source)  # a wave that was sought brings a calendar of its own
+        if (source.calendar or source.turns) and not any(source is known for known in sources):
+            sources.append(source)  # a wave that was sought brings a calendar, and a peak a wave
         joined = with_pattern(table, found, source.column, source.signals_set())
         if joined is None:
             break
@@ -179,17 +181,24 @@ def _patterns(
         taken = _signals_set_by(found.codes, table, source.sure)
         return SharedPattern.of_levels(found, examined, taken), source
 
+    def smooth(name: str, wave: Wave, source: _Source) -> tuple[SharedPattern, _Source]:
+        if wave.places is None:
+            return SharedPattern.of_wave(name, wave, examined), source
+        return factor(SharedLevels(name, wave.places, wave.signals, wave.spared), source)
+
     for source in sources:
         for name, days, period in source.turns:
             if wave := course.shared_wave(days, period):
-                yield SharedPattern.of_wave(name, wave, examined), source
+                yield smooth(name, wave, source)
     if named := _named_factor(course, parts, sources):
         yield factor(*named)
     if sought := course.sought_wave():
         wave, places = sought
-        pattern = SharedPattern.of_wave(f"the place in {places.name}", wave, examined)
-        yield pattern, along._replace(calendar=places)
-    if found := course.shared_cycle() or course.shared_lots():
+        yield smooth(f"the place in {places.name}", wave, along._replace(calendar=places))
+    found = course.shared_cycle() or course.shared_lots()
+    if not any(source.calendar for source in sources) and (usual := course.shared_places(found)):
+        yield factor(usual[0], along._replace(turns=[usual[1]]))
+    if found:
         yield factor(found, along)
 
 

@@ -54,6 +54,42 @@ def test_a_peak_on_top_of_a_season_is_found_with_no_dates():
     assert joined(found)[1].startswith("some places in a wave of 52") and covers(found, 0)
 
 
+def peaked(period, turns, seed, wave=1.5, peaks=(0.0,), width=1 / 12):
+    """No dates, and no link."""
+    rng, n = np.random.default_rng(seed), round(period * turns)
+    phase = (np.arange(n) + rng.integers(round(period)) + 0.01) / period
+    shared = wave * np.sin(2 * np.pi * (phase + rng.random()))
+    shared += 3 * sum((phase - start) % 1 < width for start in peaks)
+    y, x = shared + lfilter([0.87], [1, -0.5], rng.normal(size=(2, n)))
+    return pd.DataFrame({"y": y, "x": x})
+
+
+@pytest.mark.parametrize(
+    ("period", "turns", "shape"),
+    [
+        (12, 4, {"peaks": (0, 1 / 3)}),
+        (12, 4, {"wave": 0}),
+        (4, 10, {"width": 1 / 4}),
+        (52.18, 3, {"wave": 0}),
+        (52.18, 3, {"peaks": (0, 0.4), "width": 2 / 52}),
+    ],
+)
+def test_peaks_that_come_a_few_times_are_no_link_with_no_dates(period, turns, shape):
+    tables = (peaked(period, turns, seed, **shape) for seed in range(15))
+    assert sum(analyze(table, "y ~ x | 1", "gcm").pvalue[0] <= 0.05 for table in tables) <= 2
+
+
+def test_a_rough_period_gives_way_to_a_usual_one():
+    names = (joined(analyze(peaked(52.18, 3, seed), "y ~ x | 1", "gcm"))[0] for seed in range(8))
+    assert sum("wave of 52 " in name or "wave of 52.2 " in name for name in names) >= 7
+
+
+def test_doses_that_take_turns_are_no_season():
+    dose = np.arange(48) % 6
+    table = pd.DataFrame({"x": dose, "y": 3 * (dose == 2) + np.random.default_rng(1).random(48)})
+    assert not joined(analyze(table, "y ~ x | 1"))
+
+
 def test_what_the_users_months_leave_of_a_season_is_taken_out():
     table = seasonal("D", 3).assign(month=lambda rows: rows.date.dt.month)
     found = analyze(table, "y ~ x | C(month) + time(date)", "gcm")

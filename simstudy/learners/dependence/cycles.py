@@ -1,5 +1,6 @@
 """Each step's place in a cycle, which may keep time badly, as months and working weeks do."""
 
+from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.autoregression import foretold
+from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.months import MONTH
 from simstudy.learners.dependence.rhythms import STEPS_SEARCHED, Period
 from simstudy.support.compiled import kernel
@@ -19,6 +21,16 @@ _DRIFTS, _PHASES = np.linspace(-2.5, 2.5, 15), np.linspace(0.1, 0.9, 3)
 # A broad pattern gives its period roughly: to within a tenth of itself for each of those steps.
 _ROUGH = 0.1
 _STARTS, _TURNS_AT_FIRST, _ROUNDS = 4, 6, 3
+# The steps in a year, a week or a day of the usual kinds of rows.
+USUAL_PERIODS = (4, 7, 12, 13, 24, 26, 52, 365.25 / 7, 168, 365.25)
+FEW_PLACES = 13  # so few that all of them may join Z
+# A usual cycle must be seen so often, or less if it is long, since a peak then has several steps.
+# The search of all periods needs no help with one that is seen more than so often.
+_FEWEST_TURNS, _FEWEST_LONG_TURNS, _LONG, _MOST_TURNS = 2.8, 1.8, 50, 15
+_WIDEST_PEAK = 1 / 6  # of a turn
+# Each step is cut into so many parts. In a longer cycle than this it is the period that is rough,
+# and that may misplace a peak by some steps.
+_FINENESS, _VERY_LONG, _SLACK = 4, 100, 2
 
 
 class Cycle(NamedTuple):
@@ -48,6 +60,29 @@ def likeliest_cycle(
         if steady or cycle.gain > foretold(series[[0, row], :STEPS_SEARCHED]).sum() + _MARGIN:
             cycles.append(cycle._replace(row=row))
     return max(cycles, key=lambda cycle: cycle.gain, default=None)
+
+
+def usual_periods(steps: int) -> list[float]:
+    """Those that a series of this length shows often enough, but only a few times."""
+    fewest = {p: _FEWEST_LONG_TURNS if p > _LONG else _FEWEST_TURNS for p in USUAL_PERIODS}
+    return [period for period in fewest if fewest[period] <= steps / period <= _MOST_TURNS]
+
+
+def calendar_of_cycle(name: str, steps: Integers, periods: Iterable[float]) -> Calendar:
+    """Where a peak may stand, for each row's step in a cycle with one of these periods."""
+    steps, moments = np.unique(steps, return_inverse=True)
+    parts = [_places(steps, period) for period in periods]
+    few = len(parts) == 1 and parts[0].levels.max() < FEW_PLACES
+    return Calendar(name, moments, parts, parts[0] if few else None, rivals=True)
+
+
+def _places(steps: Integers, period: float) -> Part:
+    """If the period is not whole, each turn meets a peak at another part of a step."""
+    fineness = _FINENESS if period % 1 and period < _VERY_LONG else 1
+    levels = (steps % period * fineness + 1e-6).astype(np.int64)
+    widest, usual = round(period * fineness * _WIDEST_PEAK), period in USUAL_PERIODS
+    slack = _SLACK * (period > _VERY_LONG and not usual)
+    return Part("places", np.arange(len(steps)), levels, widest, usual, slack)
 
 
 def _followed(values: Floats, length: float) -> Cycle:

@@ -88,13 +88,15 @@ class Part:
 class Calendar(NamedTuple):
     """Each row's moment, counted in the order of time or -1 for a gap, and the ways to place those.
 
-    The `seasons` of monthly or quarterly moments are few enough to be taken all together.
+    The `seasons` of monthly or quarterly moments are few enough to be taken all together. Parts
+    that are `rivals` are guesses at one thing, so all marks come from the same.
     """
 
     name: str
     moments: Integers
     parts: list[Part]
     seasons: Part | None = None
+    rivals: bool = False
 
 
 class Mark(NamedTuple):
@@ -128,7 +130,7 @@ def shared_marks(
     trend = np.linspace(-1, 1, len(sizes))
     smooth = np.vstack([np.ones_like(trend), trend, sums[len(values) :] / sizes])
     series = _Series(sums[: len(values)] / sizes**0.5, smooth)
-    marks = _standing_out(series, calendar.parts, price)
+    marks = _standing_out(series, calendar, price)
     if calendar.seasons and (seasons := _all_seasons(series, calendar.seasons, marks[:1], price)):
         seasons += [mark for mark in marks if _shifts_between_seasons(mark, calendar.seasons)]
         return seasons, _misleading(series, seasons, [slice(None)])[:, 0]
@@ -152,15 +154,18 @@ def kinds_of(marks: list[Mark]) -> Integers:
     return kinds
 
 
-def _standing_out(series: _Series, parts: list[Part], price: float) -> list[Mark]:
+def _standing_out(series: _Series, calendar: Calendar, price: float) -> list[Mark]:
     """One at a time, each in what the others leave. Only the first must be beyond doubt."""
     marks: list[Mark] = []
-    left = _less_marks(series, marks)
+    left, parts = _less_marks(series, marks), calendar.parts
     spreads = [_spreads(part, series.smooth[2:]) for part in parts]
     while len(marks) < min(_MOST_MARKS, left.shape[1] // _MOMENTS_FOR_A_MARK):
         through = _filter(left)
         scores = apart(_tamed(through(left[:, None])[:, 0]))
-        best = max(_best_of_each(scores, parts, spreads, marks), key=lambda mark: mark.evidence)
+        each = enumerate(_best_of_each(scores, parts, spreads, marks))
+        own, best = max(each, key=lambda pair: pair[1].evidence)
+        if calendar.rivals:
+            parts, spreads = [parts[own]], [spreads[own]]
         if best.evidence < (0 if marks else price):
             break
         if best.slack:

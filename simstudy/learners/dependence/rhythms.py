@@ -30,6 +30,7 @@ _HUMP, _BAND = 1.5, 31
 # The days in a week, or in a working one; and what the likeness after each of a few weeks counts.
 _WEEKS, _FADING = np.array([5, 6, 7]), np.array([1, 0.8, 0.6]) / np.sqrt(2)
 _DOUBT = log(2)  # since weeks get this second chance
+_SELDOM = 0.2  # times as often as they differ from the row before
 
 
 class Period(NamedTuple):
@@ -87,6 +88,14 @@ def likely_lots(series: Floats, level: float) -> tuple[int, int] | None:
     anywhere = (np.add.reduceat(gains, sizes.cumsum() - sizes, axis=1) / sizes).repeat(sizes, 1)
     best = _plainest(either(gains - np.maximum(foretold(head)[:, None], anywhere)), level)
     return None if best is None else tuple(kinds[best[1]].tolist())
+
+
+def repeats_itself(values: Floats) -> bool:
+    """Whether they are nearly always those of some rows before, as doses that take turns are."""
+    head = values[:STEPS_SEARCHED]
+    lags = 1 + np.flatnonzero(head[1 : len(head) // 2 + 1] == head[0])[:LONGEST_CYCLE]
+    most = _SELDOM * np.mean(head[1:] != head[:-1])
+    return any(np.mean(head[lag:] != head[:-lag]) < most for lag in lags)
 
 
 def _plainest(strengths: Floats, level: float) -> tuple[int, int] | None:

@@ -3,7 +3,7 @@
 Those confound the two, and no allowance for dependence mends that, so they belong in Z.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from math import isqrt, log
@@ -14,7 +14,12 @@ from scipy.special import log_ndtr
 
 from simstudy.core.data import Data, Floats, Integers, Mask
 from simstudy.core.wording import listed
-from simstudy.learners.dependence.cycles import Cycle, likeliest_cycle
+from simstudy.learners.dependence.cycles import (
+    Cycle,
+    calendar_of_cycle,
+    likeliest_cycle,
+    usual_periods,
+)
 from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.examination import (
     FEWEST_EXAMINED,
@@ -32,10 +37,10 @@ from simstudy.learners.dependence.levels import (
 )
 from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
-from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods
+from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods, repeats_itself
 from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
 from simstudy.learners.dependence.waits import WaitFilter
-from simstudy.learners.dependence.waves import Wave, WaveSearch
+from simstudy.learners.dependence.waves import Turn, Wave, WaveSearch, first_harmonic
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
@@ -119,30 +124,12 @@ class Course:
 
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
-        values = self._heights[:, np.argsort(self.order)]
-        waves = self.data.z[self.data.layout.wave_z]
-        marks, misled = shared_marks(values, waves, calendar, self._price)
-        if not marks:
-            return None
-        codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
-        spared = 1 - np.mean(level_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
-        if not (signals := np.flatnonzero(misled & ~spared & self._changing).tolist()):
-            return None
-        name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
-        return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
+        return self._marked(calendar, self.data.z[self.data.layout.wave_z], 0, self._changing)
 
     def better(self, whole: SharedLevels, sought: SharedLevels) -> SharedLevels:
         """The one that explains more, after the price of its levels."""
-        rows = [0, *(1 + j for j in sought.signals[:1])]
-        news, n = self._news(self._heights)[rows], self.data.n
-
-        def gain(found: SharedLevels) -> float:
-            codes = found.codes[self.order]
-            left, count = news - level_means(news, codes), codes.max()
-            price = 1 + _CROWDING * count / n + _SOUGHT * (found is sought)
-            return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
-
-        return max(whole, sought, key=gain)
+        gain = partial(self._gain, sought.signals[0])
+        return sought if gain(sought, _SOUGHT) > gain(whole, 0) else whole
 
     def shared_wave(self, time: Floats, period: float) -> Wave | None:
         return WaveSearch(self.data, time, self._price).of_period(period)
@@ -151,13 +138,28 @@ class Course:
         """A smooth one of any period, and the calendar of its places, which names it."""
         if self._any_steps is None:
             return None
-        waves = WaveSearch(
-            self.data, self._any_steps[np.argsort(self.order)].astype(float), self._price
-        )
+        steps = self._any_steps[np.argsort(self.order)]
+        waves = WaveSearch(self.data, steps.astype(float), self._price)
         if (wave := waves.of_any_period()) is None:
             return None
         name = f"a wave of {wave.period * self._stride:.3g} {self._unit}"
-        return wave, waves.calendar(name, wave.period)
+        return wave, calendar_of_cycle(name, steps, waves.periods_near(wave.period))
+
+    def shared_places(self, rival: SharedLevels | None) -> tuple[SharedLevels, Turn] | None:
+        """Those that stand out in a cycle of a usual period, if they fit better than any `rival`.
+
+        What is found at one period may be part of a pattern at another, so all are then compared
+        with no further proof.
+        """
+        if self._any_steps is None or not (periods := usual_periods(self._any_steps.max() + 1)):
+            return None
+        if not (rival or any(self._at_places(periods, log(len(periods))))):
+            return None
+        if not (tried := [*self._at_places(periods, -_CLEAR)]):
+            return None
+        gain = partial(self._gain, tried[0][0].signals[0])
+        gains = [gain(some, _SOUGHT * (some.codes.max() + 1 < t.period)) for some, t in tried]
+        return None if rival and gain(rival, 0) >= max(gains) else tried[np.argmax(gains)]
 
     def shared_cycle(self) -> SharedLevels | None:
         if self._steps is None or not self._changing.any():
@@ -215,6 +217,46 @@ class Course:
             return None
         codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
         return SharedLevels(name, codes, tuple(signals.tolist()), tuple(set_apart))
+
+    def _marked(
+        self, calendar: Calendar, waves: Floats, price: float, free: Mask
+    ) -> SharedLevels | None:
+        """Marks beside these `waves`, for the signals that are `free` to be searched."""
+        values = self._heights[:, np.argsort(self.order)]
+        marks, misled = shared_marks(values, waves, calendar, self._price + price)
+        if not marks:
+            return None
+        codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
+        spared = 1 - np.mean(level_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
+        if not (signals := np.flatnonzero(misled & ~spared & free).tolist()):
+            return None
+        name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"
+        return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
+
+    def _at_places(self, periods: list[float], price: float) -> Iterator[tuple[SharedLevels, Turn]]:
+        """Each is sought beside a wave of its period, since a peak and a wave hide each other.
+
+        A signal that repeats itself is spared, as the peaks may be its very effect.
+        """
+        assert self._any_steps is not None
+        steps, known = self._any_steps[np.argsort(self.order)], self.data.z[self.data.layout.wave_z]
+        repeating = np.array([repeats_itself(own) for own in self.data.x[:, self.order]])
+        for period in periods:
+            name = f"a cycle of {period * self._stride:.4g} {self._unit}"
+            waves = known if len(known) else first_harmonic(steps, period)
+            calendar = calendar_of_cycle(name, steps, [period])
+            if some := self._marked(calendar, waves, price, self._changing & ~repeating):
+                spared = tuple({*some.spared, *np.flatnonzero(repeating).tolist()})
+                turn = Turn(f"the place in {name}", steps.astype(float), period)
+                yield some._replace(spared=spared), turn
+
+    def _gain(self, signal: int, found: SharedLevels, price: float) -> float:
+        """In log-likelihood of the outcome and this signal, less a `price` for each level."""
+        news, n = self._news(self._heights)[[0, 1 + signal]], self.data.n
+        codes = found.codes[self.order]
+        left, count = news - level_means(news, codes), codes.max()
+        price += 1 + _CROWDING * count / n
+        return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
 
     def _cycle(
         self, periods: list[Period], months: tuple[Integers, int] | None, heights: Floats

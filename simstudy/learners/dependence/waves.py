@@ -12,12 +12,12 @@ import numpy as np
 from scipy import fft
 from scipy.special import chdtrc
 
-from simstudy.core.data import Data, Floats, Mask
+from simstudy.core.data import Data, Floats, Integers, Mask
 from simstudy.learners.adaptive import numbers_and_factors, without_levels
 from simstudy.learners.dependence.autoregression import Autoregression
+from simstudy.learners.dependence.cycles import FEW_PLACES, USUAL_PERIODS
 from simstudy.learners.dependence.evidence import standardised
 from simstudy.learners.dependence.levels import level_means
-from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.rhythms import FEWEST_TURNS, LONGEST_CYCLE
 from simstudy.learners.dependence.scores import parts_of
 
@@ -40,24 +40,37 @@ _MOMENTS_FOR_A_LAG, _MOST_LAGS = 20, 20
 # A period is sought on a grid of so many rates to a turn, and then by halving a reach in turns.
 _FINENESS, _REACH, _HALVINGS = 4, 0.3, 8
 _TRIES_A_STEP = 0.25  # what that search is worth, in independent periods
-# The share of a turn that a peak may take, and the steps by which a rough period may misplace it.
-_WIDEST_PEAK, _SLACK = 1 / 12, 2
+# The turns by which a period that was sought may be off over the series, and the periods that
+# are tried on either side of it.
+_ROUGHNESS, _MOST_NEAR = 0.15, 8
+_UNUSUAL = 3.0  # in log-likelihood, the price of a period that is none of the usual ones
 # The share of its variance that a signal must keep. If it is mostly the same at the same phase, a
 # wave need only take half of it.
 _LEAST_KEPT, _HALF, _MOSTLY = 1e-3, 0.5, 0.8
+_OFF = 0.25  # the part of a step by which a time may miss its place, as months are uneven
 _TINY = 1e-9
 
 
 class Wave(NamedTuple):
     """Its `terms` for each row: the sine and the cosine of each harmonic in turn.
 
-    The `signals` follow it, and it would leave next to nothing of the `spared` ones.
+    The `signals` follow it, and it would leave next to nothing of the `spared` ones. Where a
+    factor would cost little more than the terms, it has each row's place among a few `places`.
     """
 
     period: float
     terms: Floats
     signals: tuple[int, ...]
     spared: tuple[int, ...]
+    places: Integers | None = None
+
+
+class Turn(NamedTuple):
+    """The `period` that a wave may have, in the units of the rows' `times`."""
+
+    name: str
+    times: Floats
+    period: float
 
 
 class WaveSearch:
@@ -87,7 +100,7 @@ class WaveSearch:
             return None
         signal, place = divmod(int(together.argmax()), together.shape[1])
         pair, lines = self._whole[[0, signal + 1]], self._scores(self._lines)
-        period = 1 / self._refined((first + place) / size, pair, lines)
+        period = self._or_usual(1 / self._refined((first + place) / size, pair, lines), pair, lines)
         rest = _left(pair, np.vstack([lines, self._scores(self._terms(period, 2))]))
         # A sharp pattern is left to the search for cycles, if that can find it.
         strict = period <= min(span / FEWEST_TURNS, LONGEST_CYCLE)
@@ -96,13 +109,13 @@ class WaveSearch:
         plain = _evidence(self._whole_gains(signal, period, price), 2) > _CLEAR + price
         return self._if_shared(period, price, strict) if plain else None
 
-    def calendar(self, name: str, period: float) -> Calendar:
-        """The places in a wave of so many steps, at which a peak may stand on top of it."""
-        places = np.rint(self._times % period).astype(np.int64) % round(period)
-        widest, moments = max(round(period * _WIDEST_PEAK), 1), np.arange(len(places))
-        return Calendar(
-            name, self._moments, [Part("places", moments, places, widest, True, _SLACK)]
-        )
+    def periods_near(self, period: float) -> list[float]:
+        """A wave gives its period too roughly to place a peak, which may have any of these."""
+        reach = _ROUGHNESS * period**2 / self._times[-1]
+        count = min(round(_ROUGHNESS * period), _MOST_NEAR)
+        usual = [one for one in USUAL_PERIODS if abs(one - period) < reach]
+        near = period + reach * np.arange(-count, count + 1) / count
+        return [*dict.fromkeys([*usual, *near])]
 
     def _power(self, scores: Floats, size: int) -> np.ndarray:
         """At rates of 0, 1, 2 and so on turns in `size` steps."""
@@ -124,6 +137,17 @@ class WaveSearch:
             rate = min(rate - reach, rate + reach, key=misfit)
         return rate
 
+    def _or_usual(self, period: float, pair: Floats, lines: Floats) -> float:
+        """A usual period that is near this one, if it fits about as well."""
+
+        def gain(period: float) -> float:
+            terms = self._scores(self._terms(period, _MOST_HARMONICS))
+            gains = _gains(pair[0], lines, terms) + _gains(pair[1], lines, terms)
+            return gains.max() - _UNUSUAL * (period not in USUAL_PERIODS)
+
+        usual = [one for one in self.periods_near(period) if one in USUAL_PERIODS]
+        return max([period, *usual], key=gain) if usual else period
+
     def _if_shared(self, period: float, price: float, only_smooth: bool = True) -> Wave | None:
         """It joins even if a link might explain it, as the outcome's own season looks the same."""
         terms = self._given_levels(self._terms(period, _MOST_HARMONICS))
@@ -140,7 +164,16 @@ class WaveSearch:
         if not (sharing := tuple(j for j in counts if j not in spared)):
             return None
         count = max(counts[j] for j in sharing)
-        return Wave(period, self._terms(period, count), sharing, tuple(spared))
+        places = self._few_places(period) if count >= _LOW else None
+        return Wave(period, self._terms(period, count), sharing, tuple(spared), places)
+
+    def _few_places(self, period: float) -> Integers | None:
+        """If every turn has the same few. High harmonics are a sign of a peak, which they blur."""
+        count = round(period / np.median(np.diff(self._times)))
+        exact = (self._times - self._times[0]) * count / period
+        if count > FEW_PLACES or np.abs(exact - np.rint(exact)).max() > _OFF:
+            return None
+        return np.rint(exact).astype(np.int64)[self._moments] % count
 
     def _whole_gains(self, signal: int, period: float, price: float) -> Floats:
         least = _ONCE + price / 2 if self._may_be_a_drift(period) else None
@@ -212,6 +245,11 @@ class WaveSearch:
 
     def _scores(self, values: Floats) -> Floats:
         return np.array([np.bincount(self._moments, own) for own in values]) / np.sqrt(self._sizes)
+
+
+def first_harmonic(times: Integers, period: float) -> Floats:
+    """No terms for a period that is too short for a wave."""
+    return _harmonics(times / period, 1)[: 2 * (period >= _SHORTEST)]
 
 
 def _harmonics(turns: Floats, count: int) -> Floats:
