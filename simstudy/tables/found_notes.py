@@ -17,13 +17,15 @@ def found_note(
 ) -> str:
     alike, terms = zip(*_likenesses(found, columns), strict=True)
     sharing = listed([signals[j] for j in found.signals], 4)
-    what = (
-        f"The effect of {sharing} on {outcome} differs between the values of {found.cluster!r}, "
-        "so they are taken for clusters and the average effect is tested"
-        if found.varying
-        else f"Rows that {' or '.join(alike)} are alike in {outcome} and in {sharing}, which is "
-        "allowed for"
-    )
+    rows = f"Rows that {' or '.join(alike)} are alike in {outcome}"
+    what = f"{rows} and in {sharing}, which is allowed for"
+    if found.balanced:
+        what = f"{rows} and balanced in {sharing}, which is allowed for"
+    elif found.varying:
+        what = (
+            f"The effect of {sharing} on {outcome} differs between the values of "
+            f"{found.cluster!r}, so they are taken for clusters and the average effect is tested"
+        )
     return with_advice(what, " and ".join(terms))
 
 

@@ -1,6 +1,6 @@
 """Look for dependence between rows that the formula does not declare, and allow for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -129,7 +129,8 @@ def _with_structure(
             cluster = _cluster_column(found, columns)
             time = times[found.time] if found.time else None
             finding = found_note(found, columns, table.formula.outcome, portion)
-            table = _allowing_for(table, cluster, time, found.nest or (), finding)
+            nest = [columns[name] for name in found.nest or ()]
+            table = _allowing_for(table, cluster, time, nest, finding)
             return replace(table, doubtful=not found.certain)
     return table
 
@@ -254,15 +255,16 @@ def _allowing_for(
     table: Table,
     cluster: pd.Series | None,
     time: pd.Series | None,
-    nest: tuple[str, ...],
+    nest: Sequence[pd.Series],
     finding: str,
 ) -> Table:
-    used = [*nest, *(column.name for column in (cluster, time) if column is not None)]
+    used = [column for column in (*nest, cluster, time) if column is not None]
     # A row that cannot be placed still depends on others, in a way that nothing can allow for.
-    for column in (cluster, time):
-        table = table if column is None else table.without_gaps(column)
-    signals = tuple(name for name in table.formula.signals if name not in used)
-    left_out = tuple(f"Left out column {name!r}:" for name in used)
+    for column in used:
+        table = table.without_gaps(column)
+    names = [column.name for column in used]
+    signals = tuple(name for name in table.formula.signals if name not in names)
+    left_out = tuple(f"Left out column {name!r}:" for name in names)
     return replace(
         table,
         formula=replace(table.formula, signals=signals or table.formula.signals),

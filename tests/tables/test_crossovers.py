@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 
 from simstudy import analyze, scenarios
 
@@ -43,3 +44,13 @@ def test_a_signal_that_varies_within_a_clinics_period_is_left_alone():
 
 def test_a_pilot_gains_clinics():
     assert len(np.unique(scenarios.pilot(trial(), "y ~ x | 1").sample(480).cluster)) == 24
+
+
+@pytest.mark.parametrize("order", ["subject", "x"])
+def test_before_and_after_in_each_subject_are_a_paired_test(order):
+    rng, (subject, x) = np.random.default_rng(1), np.divmod(np.arange(60), 2)
+    y = 0.5 * x + rng.normal(size=30)[subject] + 0.7 * rng.normal(size=60)
+    table = pd.DataFrame({"subject": subject, "x": x, "y": y}).sort_values(order, kind="stable")
+    found = analyze(table, "y ~ x | 1", "gcm")
+    assert "alike in y and balanced in x" in found.notes[0]
+    assert found.pvalue[0] == pytest.approx(ttest_rel(y[::2], y[1::2]).pvalue, rel=0.2)

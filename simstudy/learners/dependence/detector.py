@@ -24,6 +24,7 @@ from simstudy.learners.dependence.varying_effects import with_varying_effects
 _FEWEST_FOUND = 6
 _MOST_ROWS = 100_000
 _LONGEST_TURN = 7
+_LIKE_PAIRS = 4  # rows to a cluster, at most
 _DRIFT_BY_CHANCE = 0.02
 
 
@@ -32,7 +33,8 @@ class Found:
     """The names of the `time` and the `cluster` found, and the `signals` that show them.
 
     They are `certain` if independent rows would hardly ever give such evidence. A cluster may be
-    a `nest` of two columns, the wider first. One that is `varying` shows in the signals' effects.
+    a `nest` of two columns, the wider first. One that is `varying` shows in the signals' effects,
+    and one that is `balanced` has the same share of each of their values.
     """
 
     time: str | None = None
@@ -41,6 +43,7 @@ class Found:
     certain: bool = False
     nest: tuple[str, str] | None = None
     varying: bool = False
+    balanced: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.signals)
@@ -65,7 +68,7 @@ def find_dependence(
     if (nest := search.nest) and found.cluster == nest.name:
         return replace(found, nest=(nest.outer, nest.inner))
     found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
-    return search.by_varying_effects(found, labels.units) or found
+    return search.by_varying_effects(found, labels.units) or search.by_balance(found) or found
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,26 @@ class _Search:
         if not all(is_held(table.data.x[j]) for j in (*found.signals, *shown.signals)):
             return Found()
         return Found(None, name, shown.signals, shown.certain, varying=True)
+
+    def by_balance(self, found: Found) -> Found:
+        """Clusters within which a signal is balanced, as before and after are in pairs.
+
+        Rows that were taken for independent would lose all that such a design was meant to gain.
+        Pairs make a pattern of the rows' order too, so they go before one that was `found` there.
+        """
+        data, nest = self.table.data, self.nest and self.nest.name
+        if data.cluster is not None or found.cluster or found.time not in (None, ROW_ORDER):
+            return Found()
+        fewest = max(_FEWEST_FOUND, data.n // _LIKE_PAIRS if found else 0)
+        shown = {
+            name: self.table.balanced_in(codes, len(self.clusters))
+            for name, codes in self.groupings.items()
+            if name in self.clusters - {nest} and len(np.unique(codes[codes >= 0])) >= fewest
+        }
+        if not any(shown.values()):
+            return Found()
+        name = max(shown, key=lambda name: shown[name].strength)
+        return Found(None, name, shown[name].signals, balanced=True)
 
     def _are_apart(self, codes: Integers) -> bool:
         """Whether each has one run of rows, which does not go on where the last left off."""

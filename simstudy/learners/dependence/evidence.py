@@ -77,6 +77,17 @@ def by_levels(scores: Floats, bounds: Integers) -> Floats:
     return _surprise(betainc((n - count) / 2, (count - 1) / 2, left))
 
 
+def for_balance(scores: Floats, bounds: Integers) -> Floats:
+    """For each variable, that those runs differ less than chance would have it."""
+    n, count = scores.shape[1], len(bounds) - 1
+    if not 1 < count < n:
+        return np.zeros(len(scores))
+    sums = np.add.reduceat(standardised(scores), bounds[:-1], axis=1)
+    explained = (sums**2 / np.diff(bounds)).sum(axis=1) / n
+    chance = betainc((count - 1) / 2, (n - count) / 2, explained.clip(0, 1))
+    return _surprise(chance) * scores.any(axis=1)
+
+
 def along_time(scores: Floats, where: Arrangement) -> Patterns:
     """That neighbours in a series are alike, in any of several ways that share the level."""
     moments = standardised(where.moment_scores(scores))

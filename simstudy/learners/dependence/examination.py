@@ -94,6 +94,20 @@ class Examination:
         order, where = arranged(codes, None, len(codes))
         return self._shown(where, self.scores, order, log(candidates) / 2, 0)
 
+    def balanced_in(self, codes: Integers, candidates: int) -> Shown:
+        """Signals that are spread evenly over clusters which differ in the outcome."""
+        order, where = arranged(codes, None, len(codes))
+        owners, bounds = self.owners[::2], where.clusters[0]
+        scores = self.scores[::2].take(order, axis=1)
+        even = (owners > 0) & (evidence.for_balance(scores, bounds) - log(len(owners)) > _PLAIN)
+        if not even.any():
+            return Shown()
+        outcome, terms = scores[owners == 0].T, scores[even].T
+        left = outcome - terms @ np.linalg.lstsq(terms, outcome, 1e-6)[0]
+        found = evidence.by_levels(left.T, bounds).max() - log(left.shape[1] * candidates)
+        signals = tuple((np.unique(owners[even]) - 1).tolist())
+        return Shown(found, signals) if found > _CLEAR else Shown()
+
     def best_time(
         self, times: Mapping[str, Floats], cluster: Integers | None, row_order: bool = True
     ) -> tuple[str | None, Shown]:
