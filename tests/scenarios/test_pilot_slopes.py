@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from simstudy import Study, run
 from simstudy.scenarios import pilot
 from simstudy.scenarios.pilot.noise import doubt_about
+from simstudy.study.pilot_comparison import compare_pilot
 
 FORMULA = "y ~ x | cluster(subject)"
 
@@ -79,3 +80,22 @@ def test_a_flag_that_is_set_for_whole_weeks_does_not_last_for_months():
     drawn = pilot(table, "y ~ x | time(day)").sample(20_000).to_frame().x.astype(float)
     assert drawn.autocorr(1) == pytest.approx(table.x.astype(float).autocorr(1), abs=0.03)
     assert drawn.autocorr(14) < 0.2
+
+
+def test_a_faint_spread_is_kept_and_called_doubtful():
+    scenario = pilot(trials(0.1, "normal", subjects=18), FORMULA)
+    assert any("may differ from one 'subject' to another" in note for note in scenario.notes)
+    assert scenario.draw.dependence.steepness > 0
+
+
+@pytest.mark.parametrize("given", ["1", "subject"])
+def test_undeclared_subjects_keep_their_slopes_and_are_tested_as_analyze_tests_them(given):
+    table, formula = trials(1.0, subjects=40).drop(columns="step"), f"y ~ x | {given}"
+    scenario = pilot(table, formula, effect=0.1)
+    drawn = scenario.sample(48_000)
+    assert drawn.cluster is None and drawn.layout.cluster is None
+    assert slopes(drawn.to_frame()).std() == pytest.approx(slopes(table).std(), rel=0.08)
+    for kept in (scenario, scenario.only(("x",))):
+        assert any("add cluster(subject)" in note for note in kept.notes)
+    assert not has_spread(pilot(table, formula, dependence="declared"))
+    assert compare_pilot(scenario, 1).rows[0] == len(table)

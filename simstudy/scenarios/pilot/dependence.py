@@ -1,65 +1,21 @@
-"""Keep a pilot's clusters and order in time, and how alike they make its rows."""
+"""Keep a pilot's clusters and order in time, with rows that are as alike as its own."""
 
-from dataclasses import dataclass, replace
-from math import log, sqrt
+from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
-from simstudy.core.groups import constant_within
 from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.moments import ByMoments
+from simstudy.scenarios.pilot.resemblance import Resemblance, clusters_are_given
 from simstudy.scenarios.processes import Process, normal_correlation
 from simstudy.scenarios.units import Arranger, DependenceModel, Roster, mixed_order
 
 FEWEST_UNITS = 8  # levels of a condition that can be taken for a sample
-_MOST_LAGS = 60
 _LARGEST_PARTIAL = 0.995
-
-
-@dataclass(frozen=True)
-class Resemblance:
-    """Of the outcome and then each signal, given Z: its ICC, and its correlation at each lag.
-
-    `whole` marks those that have one value in each cluster. `companions` is the mean number of
-    other rows in a row's cluster.
-    """
-
-    shares: Floats
-    correlations: Floats
-    whole: np.ndarray
-    companions: float
-
-    @classmethod
-    def of(cls, data: Data) -> "Resemblance":
-        from simstudy.learners.dependence import cluster_shares, persistence  # slow to import
-
-        count, longest = 1 + len(data.x), data.n
-        shares, whole, companions = np.zeros(count), np.zeros(count, bool), 0.0
-        if data.cluster is not None:
-            sizes = np.bincount(data.cluster)
-            longest, companions = sizes.max(), float(sizes @ sizes / data.n - 1)
-            if not clusters_are_given(data):
-                whole = constant_within(np.vstack([data.y, data.x]), data.cluster)
-                shares = np.where(whole, 1, np.nan_to_num(cluster_shares(data)).clip(0, 1))
-        lags = min(_MOST_LAGS, int(1.2 * sqrt(data.n)), data.n // 4, longest - 1)
-        if data.time is None or not lags:
-            return cls(shares, np.empty((count, 0)), whole, companions)
-        # Rows are drawn one step apart, so those that tie in time are put one after the other.
-        steps = np.argsort(np.argsort(data.time, kind="stable")).astype(float)
-        correlations = np.nan_to_num(persistence(replace(data, time=steps), lags))
-        return cls(shares, correlations, whole, companions)
-
-    @property
-    def inflation(self) -> Floats:
-        """The variance of each two signals' chance correlation, over the usual one."""
-        shares, lagged = self.shares[1:], self.correlations[1:]
-        return 1 + np.maximum(self.companions * np.outer(shares, shares), 2 * lagged @ lagged.T)
-
-    def with_signals(self, kept: list[int]) -> "Resemblance":
-        rows = [0, *(signal + 1 for signal in kept)]
-        return Resemblance(
-            self.shares[rows], self.correlations[rows], self.whole[rows], self.companions
-        )
+_RARE_MOVES = 0.05
+_POOLS_TRIED = 5
 
 
 def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) -> DependenceModel:
@@ -67,19 +23,57 @@ def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) ->
 
     `growing` holds the positions of the conditions that gain levels with more rows.
     """
-    between, partials = alike.whole.astype(float), np.zeros(alike.correlations.shape)
+    between, own = alike.whole.astype(float), np.zeros(len(alike.whole))
+    partials = np.zeros(alike.correlations[:, 1:].shape)
+    settled = _keeps_its_pool(fit)
     for j in np.flatnonzero(~alike.whole & (fit.sds > 0)).tolist():
-        wanted = np.append(alike.shares[j], alike.correlations[j])
-        share, *lagged = normal_correlation(wanted, fit.at_scores(j)) * (wanted != 0)
-        between[j] = share = min(max(share, 0), _LARGEST_PARTIAL)
-        partials[j] = _partials((np.array(lagged) - share) / (1 - share), fit.data.n)
-    signals = Process(between[1:], partials[1:], balanced=bool(alike.whole[1:].any()))
-    return DependenceModel(_copies(fit.data, growing), signals, Process(between[:1], partials[:1]))
+        wanted = np.append(alike.levels[j], alike.correlations[j])
+        level, tied, *lagged = _normal_correlations(wanted, fit.at_scores(j), settled)
+        between[j] = level = min(max(level, 0), _LARGEST_PARTIAL)
+        tied = 1 if wanted[1] == 1 else max(tied, level)
+        own[j] = (1 - tied) / (1 - level)
+        # The noise of a moment's few rows hides some of the series.
+        seen = (1 - own[j]) / (1 - own[j] + own[j] / alike.crowd)
+        if seen and lagged:
+            steps = fit.data.n / alike.crowd * seen**2
+            partials[j] = _partials((np.array(lagged) - level) / (tied - level), steps)
+    copies = _copies(fit.data, growing)
+
+    def process(columns: slice, balanced: bool) -> Process:
+        parts = between[columns], partials[columns], 0.0, balanced
+        if alike.crowd == 1:
+            return Process(*parts)
+        return ByMoments(*parts, arranger=copies, own=own[columns])
+
+    signals = process(slice(1, None), bool(alike.whole[1:].any()))
+    return DependenceModel(copies, signals, process(slice(1), False))
 
 
-def _partials(correlations: Floats, n: int) -> Floats:
-    """By the Durbin-Levinson recursion, up to the order that Akaike's criterion chooses."""
-    partials, weights, left, gains = np.zeros(len(correlations)), np.zeros(0), 1.0, [0.0]
+def _keeps_its_pool(fit: Fit) -> bool:
+    """Whether neighbours nearly always draw from one pool, as where each series is a group."""
+    keys = [key for key in (fit.data.time, fit.data.cluster) if key is not None]
+    if not keys:
+        return False
+    order = np.lexsort([mixed_order(fit.data.n), *keys])
+    moves = np.diff(fit.pools.of_row[order]) != 0
+    if fit.data.cluster is not None:
+        moves &= np.diff(fit.data.cluster[order]) == 0
+    return bool(moves.mean() < _RARE_MOVES)
+
+
+def _normal_correlations(wanted: Floats, values: Floats, settled: bool) -> Floats:
+    """Pools that differ in shape part neighbouring rows, unless those are `settled` in one."""
+    pools = values[np.ptp(values, axis=1) > 0][:: len(values) // _POOLS_TRIED or 1]
+    parts = pools[:, None] if settled and len(pools) and np.ptp(values, axis=0).any() else [values]
+    return np.mean([normal_correlation(wanted, part) for part in parts], axis=0) * (wanted != 0)
+
+
+def _partials(correlations: Floats, n: float) -> Floats:
+    """By the Durbin-Levinson recursion. Lags after the first must meet Schwarz's criterion.
+
+    A later lag that is only chance would be a pattern from which tests gain power.
+    """
+    partials, weights, left, gains = np.zeros(len(correlations)), np.zeros(0), 1.0, []
     for lag, correlation in enumerate(correlations):
         partial = (correlation - weights @ correlations[:lag][::-1]) / left
         if impossible := lag and abs(partial) > _LARGEST_PARTIAL:
@@ -87,10 +81,10 @@ def _partials(correlations: Floats, n: int) -> Floats:
         partials[lag] = partial = np.clip(partial, -_LARGEST_PARTIAL, _LARGEST_PARTIAL)
         weights = np.append(weights - partial * weights[::-1], partial)
         left = left * (1 - partial**2)
-        gains.append(-n * log(left) - 2 * (lag + 1))
+        gains.append(-n * log(left) - lag * log(max(n, 8)))
         if impossible:
             break
-    partials[np.argmax(gains) :] = 0
+    partials[np.argmax(gains) + 1 :] = 0
     return partials.round(6) + 0.0
 
 
@@ -106,10 +100,6 @@ def _closest_last_partial(correlations: Floats, weights: Floats) -> float:
         reached[:, lag] = (longer[:, ::-1] * reached[:, lag - order - 1 : lag]).sum(axis=1)
     misfits = ((reached[:, 1:] - correlations) ** 2).sum(axis=1)
     return float(tried[misfits.argmin(), 0])
-
-
-def clusters_are_given(data: Data) -> bool:
-    return any(column.name == data.layout.cluster for column in data.layout.conditions)
 
 
 def grows_in_time(data: Data) -> bool:

@@ -14,6 +14,8 @@ from simstudy.core.signals import with_only_signals
 from simstudy.scenarios.pilot.balance import Placed
 from simstudy.scenarios.pilot.few_values import Chances
 from simstudy.scenarios.pilot.pools import Pools
+from simstudy.scenarios.pilot.resemblance import Resemblance
+from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.processes import SCORES, to_uniform
 from simstudy.support.errors import InputError
 from simstudy.support.progress import tell
@@ -54,12 +56,11 @@ class Fit:
         data: Data,
         unlinked: Floats,
         discrete: bool,
-        inflation: Floats,
+        alike: Resemblance,
         balanced: Mapping[int, Integers],
     ) -> "Fit":
         """`unlinked` is the outcome without its own link. A `discrete` one keeps its values.
 
-        `inflation` is how far dependent rows raise the variance of two signals' correlation.
         `balanced` gives each row's unit, for the signals that are balanced within units.
         """
         order = np.lexsort((data.y, *data.continuous, data.groups))
@@ -71,10 +72,11 @@ class Fit:
         residuals = pools.centred((values - trend)[:, pools.donors])
         # Residuals are smaller than the noise by what the fit, or else the centring, took.
         taken = np.maximum(leverage[:, pools.donors], 1 / pools.sizes[pools.of_donor])
+        taken += (1 - taken) * alike.in_the_mean(data.n)[:, None]
         residuals /= np.sqrt(np.maximum(pools.means(1 - taken), 1e-9))[:, pools.of_donor]
         spent = round(leverage[0].sum())
         tell("Comparing the pilot's signals")
-        inflation = inflation * _unit_inflation(data, spent, balanced)
+        inflation = alike.inflation[1:, 1:] * _unit_inflation(data, spent, balanced)
         block = tied_blocks(residuals[1:, : data.n], spent, inflation)
         units = {block[j]: codes[order] for j, codes in balanced.items()}
         placed = tuple(
@@ -214,12 +216,10 @@ def _trends(values: Floats, data: Data) -> tuple[Floats, Floats]:
     Only terms that the pilot plainly shows are fitted. The wiggles of a needlessly flexible fit
     would be drawn as real confounding, which no method could learn.
     """
-    from simstudy.learners.dependence import plain_fit  # which is slow to import
-
     trend, leverage = np.empty((2, *values.shape))
     for column, row in enumerate(values):
         tell("Fitting the pilot's columns", column / len(values))
-        residuals, leverage[column] = plain_fit(data, row)
+        residuals, leverage[column] = given_z(data, row)
         if data.n - round(leverage[column].sum()) < 3:
             raise InputError("The pilot has too few rows for its groups and conditions. Add rows.")
         trend[column] = row - residuals

@@ -114,8 +114,8 @@ def typical(by_row: Floats, fit: Fit) -> Floats:
 class BorrowedSignals:
     """The pilot's residuals. The driver is the linked one, less `centres` by row, over `scale`.
 
-    The signals at the positions `assigned` take one of the pilot's values for each whole cluster.
-    `mixing` ties the normal values by which dependent rows choose their donors.
+    The signals at the positions `assigned` take one of the pilot's values for each whole cluster
+    or moment. `mixing` ties the normal values by which dependent rows choose their donors.
     """
 
     fit: Fit
@@ -231,7 +231,7 @@ def _units_and_scales(fit: Fit, sds: Floats) -> tuple[Floats, Floats]:
     The unit is its SD given Z, or the gap between its values if it has two.
     """
     units = np.where(_two_valued(fit), np.ptp(fit.data.x, axis=1), sds)
-    units[sds == 0] = 1
+    units[(sds == 0) | (units == 0)] = 1
     return units, np.where(sds > 0, sds / units, 1) ** 2
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
-from simstudy.core.data import Data, Floats, Layout
+from simstudy.core.data import Floats
 from simstudy.core.factories import scenario_factory
 from simstudy.core.formula import DependenceSearch
 from simstudy.core.groups import constant_within
@@ -19,17 +19,26 @@ from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
 from simstudy.scenarios.laws import Shape
 from simstudy.scenarios.links import AT, STEEPNESS, LinkChoice, link_shape
-from simstudy.scenarios.pilot.dependence import Resemblance, fitted_dependence
+from simstudy.scenarios.pilot.dependence import fitted_dependence
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSignals
+from simstudy.scenarios.pilot.moments import shared_moments
 from simstudy.scenarios.pilot.noise import without_own_link
 from simstudy.scenarios.pilot.outcomes import fitted_outcome, outcome_type
-from simstudy.scenarios.pilot.reading import PilotTable, cautions_about, read_pilot, tiny_effect
+from simstudy.scenarios.pilot.reading import (
+    PilotTable,
+    cautions_about,
+    read_pilot,
+    signal_position,
+    tiny_effect,
+)
+from simstudy.scenarios.pilot.resemblance import Resemblance
 from simstudy.scenarios.pilot.slopes import SlopeSpread
 from simstudy.scenarios.pilot.ties import loosened
+from simstudy.scenarios.pilot.unseen import WithoutClusters
 from simstudy.scenarios.presets import Build, described
 from simstudy.scenarios.units import DependenceModel
-from simstudy.support.errors import InputError, unknown
+from simstudy.support.errors import InputError
 from simstudy.support.progress import progress_line, tell
 
 _SPREAD_REACH = 3.0  # in SDs: beyond it, one extreme row would set the whole variance
@@ -112,21 +121,20 @@ def pilot(
         read = (
             table
             if isinstance(table, PilotTable)
-            else read_pilot(table, formula, dependence, needed, missing, encoding)
+            else read_pilot(table, formula, dependence, signal, needed, missing, encoding)
         )
         tell("Fitting the pilot")
-        data, growing, notes = read.data, read.growing, list(read.notes)
-        linked = _linked_position(signal, data.layout)
+        data, linked, growing, notes = read.data, read.linked, read.growing, list(read.notes)
         unlinked = without_own_link(data, linked, read.balanced.get(linked))
         kind = outcome_type(data, unlinked, outcome, notes)
         alike = Resemblance.of(replace(data, y=unlinked))
-        fit = Fit.of(data, unlinked, kind != "continuous", alike.inflation, read.balanced)
+        fit = Fit.of(data, unlinked, kind != "continuous", alike, read.balanced)
     effect = EFFECT if effect is None else effect
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:
-        kept = sorted({linked, *(_position(name, data.layout) for name in signals)})
+        kept = sorted({linked, *(signal_position(name, data.layout) for name in signals)})
         fit, alike, linked = fit.with_signals(kept), alike.with_signals(kept), kept.index(linked)
-    assigned = _assigned_to_clusters(fit.data, alike)
+    assigned = _assigned_whole(fit, alike)
     fit = fit.unconfounded(assigned)
     shape = link_shape(link, at, steepness)
     fit, mixing = loosened(fit, alike, linked) if data.dependent else (fit, None)
@@ -140,6 +148,7 @@ def pilot(
     recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
         recipe = replace(recipe, dependence=_dependence(borrowed, alike, growing, notes))
+    recipe = WithoutClusters.of(recipe) if read.unseen else recipe
     name = getattr(link, "__name__", "own") if callable(link) else link
     strata = confounders.strata(cast.laws[0], pooled=not shape.opposed)
     try:
@@ -170,11 +179,14 @@ def _dependence(
     return spread.added_to(fitted_dependence(fit, alike, growing), fit, alike, signals.scale)
 
 
-def _assigned_to_clusters(data: Data, alike: Resemblance) -> list[int]:
-    """The signals with one value a cluster, which they would lose if they followed this Z."""
-    if data.cluster is None or constant_within(data.z, data.cluster).all():
-        return []
-    return np.flatnonzero(alike.whole[1:]).tolist()
+def _assigned_whole(fit: Fit, alike: Resemblance) -> list[int]:
+    """The signals with one value a cluster or moment, which they would lose by following this Z."""
+    data, assigned = fit.data, np.zeros(len(fit.data.x), bool)
+    if data.cluster is not None and not constant_within(data.z, data.cluster).all():
+        assigned |= alike.whole[1:]
+    if (moments := shared_moments(data)) is not None and not constant_within(data.z, moments).all():
+        assigned |= constant_within(data.x, moments) & [not own for own in fit.placed]
+    return np.flatnonzero(assigned).tolist()
 
 
 def _within_reach(driver: Floats) -> Floats:
@@ -183,15 +195,3 @@ def _within_reach(driver: Floats) -> Floats:
 
 def _only(settings: dict[str, Any], names: tuple[str, ...]) -> Scenario:
     return pilot(**settings | {"signals": names})
-
-
-def _linked_position(signal: str | None, layout: Layout) -> int:
-    if signal is not None:
-        return _position(signal, layout)
-    return next((i for i, column in enumerate(layout.signals) if column.classes <= 2), 0)
-
-
-def _position(name: str, layout: Layout) -> int:
-    if name not in layout.signal_names:
-        raise unknown("signal", name, layout.signal_names)
-    return layout.signal_names.index(name)

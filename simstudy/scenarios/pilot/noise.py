@@ -10,9 +10,11 @@ from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import group_means
 from simstudy.core.scenario import Scenario
 from simstudy.core.signals import with_only_signals, with_signals_in_z
-from simstudy.scenarios.pilot.dependence import Resemblance, clusters_are_given, grows_in_time
+from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import borrowed_signals
+from simstudy.scenarios.pilot.resemblance import Resemblance, clusters_are_given
+from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.pilot.slopes import SlopeSpread
 
 _TAILS = np.array([0.025, 0.975])
@@ -25,23 +27,48 @@ def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
     clusters. The other signals' links stay, since they are noise to a test of this one. A signal
     that is balanced within `units` meets only the noise within them.
     """
-    from simstudy.learners.dependence import plain_fit  # which is slow to import
-
     given_both = with_signals_in_z(data, [linked])
-    (rough, before), (noise, after) = plain_fit(data, data.y), plain_fit(given_both, data.y)
+    (rough, before), (noise, after) = given_z(data, data.y), given_z(given_both, data.y)
     link, terms, free = rough - noise, (after - before).sum(), data.n - after.sum()
     if _is_a_slope_for_each_cluster(data, terms):
-        signal = plain_fit(data, data.x[linked])[0]
+        signal = given_z(data, data.x[linked])[0]
         link = signal * (signal @ rough) / (signal @ signal)
         noise, terms, free = rough - link, 1, free + terms - 1
     if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
         return data.y
-    if units is None:
-        chance = terms * (noise @ noise) / free * _design_effect(_alike(data, noise, linked))
+    if along := _along_time(data, noise, linked):
+        link, chance = link + along[0], terms * along[1]
+    elif units is None:
+        chance = terms * (noise @ noise) / free * _alike(data, noise, linked).inflation[0, 1]
     else:
         inner = noise - group_means(noise, units)
         chance = terms * (inner @ inner) / max(min(free, data.n - units.max() - 1 - terms), 1)
     return data.y - link * (1 - sqrt(chance / (link @ link)))
+
+
+def _along_time(data: Data, noise: Floats, linked: int) -> tuple[Floats, float] | None:
+    """What a filter along time finds of the link in this noise, and the squares of a chance one.
+
+    A plain fit to a wandering outcome errs by much. Left in the noise, that error would make it as
+    rough as the signal is. None for a signal that tests do not pass through such a filter.
+    """
+    from simstudy.learners.dependence.adjustment import Adjustment  # which is slow to import
+    from simstudy.learners.dependence.arrangement import Arrangement, row_order
+    from simstudy.learners.dependence.switches import lasting
+
+    if data.time is None:
+        return None
+    order = row_order(data)
+    rows = np.arange(data.n) if order is None else order[0]
+    where, signal = Arrangement.of(data.rows(rows)), given_z(data, data.x[linked])[0]
+    if where.failure or lasting(data.x[linked, rows][None, None], where).all():
+        return None
+    both = np.vstack([noise, signal])[None, :, rows]
+    mean = np.full((1, 1, data.n), 1 / sqrt(data.n))
+    y, x = Adjustment(where, mean).weighted_for(both[:, 0].copy()).residuals(both.copy())[0]
+    if not x.any():
+        return None
+    return signal * (x @ y) / (x @ x), (signal @ signal) * (y @ y) / (x @ x) / data.n
 
 
 def _is_a_slope_for_each_cluster(data: Data, terms: float) -> bool:
@@ -53,11 +80,6 @@ def _is_a_slope_for_each_cluster(data: Data, terms: float) -> bool:
 
 def _alike(data: Data, noise: Floats, signal: int) -> Resemblance:
     return Resemblance.of(replace(with_only_signals(data, [signal]), y=noise))
-
-
-def _design_effect(alike: Resemblance) -> float:
-    lagged = 2 * alike.correlations[0] @ alike.correlations[1]
-    return 1 + max(alike.companions * alike.shares[0] * alike.shares[1], lagged)
 
 
 @dataclass(frozen=True)
@@ -91,7 +113,7 @@ class PilotDoubt:
             between += (1 - signal_icc) * (size - 1) * spread.share
         weight = between / (between + within) if clusters and between else 0.0
         inner = max(_wobble(fit.noise, within_df), 2 / within_df)
-        inner *= 1 + 2 * (alike.correlations[0] ** 2).sum()
+        inner *= alike.inflation_in_time[0, 0]
         wobble = weight**2 * 2 / between_df + (1 - weight) ** 2 * inner
         if len(np.unique(data.x[linked])) == 2:  # the share that is exposed is an estimate too
             wobble += _wobble(data.x[linked], clusters if weight == 1 else data.n)
@@ -112,7 +134,7 @@ def doubt_about(scenario: Scenario) -> PilotDoubt | None:
 def _wobble(values: Floats, count: int) -> float:
     """The squared relative error of a variance from so many values like these."""
     squares = (values - values.mean()) ** 2
-    return float(squares.var() / squares.mean() ** 2 / count)
+    return float(squares.var() / (squares.mean() ** 2 or 1) / count)
 
 
 def _icc_interval(icc: float, size: float, between: int, within: int) -> tuple[float, float, float]:

@@ -14,6 +14,7 @@ from simstudy.scenarios.laws import shaped
 from simstudy.scenarios.outcomes import Continuous
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import typical
+from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.processes import SCORES
 from simstudy.support.errors import InputError
 
@@ -28,8 +29,6 @@ def outcome_type(data: Data, unlinked: Floats, asked: str | None, notes: list[st
 
     Whole numbers are counts if they are small and spread at least about as a Poisson's are.
     """
-    from simstudy.learners.dependence import plain_fit  # which is slow to import
-
     y, outcome = data.y, data.layout.outcome
     values, tallies = np.unique(y, return_counts=True)
     suits = {
@@ -43,7 +42,7 @@ def outcome_type(data: Data, unlinked: Floats, asked: str | None, notes: list[st
     if asked or suits["binary"] or outcome.categorical:
         return asked or ("binary" if suits["binary"] else "ordinal")
     small = suits["count"] and y.mean() <= _LARGEST_COUNT_MEAN
-    counts = small and plain_fit(data, unlinked)[0].var() > 0.6 * y.mean()
+    counts = small and given_z(data, unlinked)[0].var() > 0.6 * y.mean()
     thins_out = y.min() == 0 and tallies[-1] <= max(2, _THIN_TAIL * data.n)
     if not suits["ordinal"]:
         return "count" if counts else "continuous"

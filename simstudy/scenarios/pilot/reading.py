@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers
-from simstudy.core.formula import DependenceSearch
+from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers, Layout
+from simstudy.core.formula import DependenceSearch, parse_formula
 from simstudy.core.groups import constant_within
 from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.balance import balanced_within
-from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, clusters_are_given, grows_in_time
+from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
+from simstudy.scenarios.pilot.resemblance import clusters_are_given
+from simstudy.scenarios.pilot.unseen import in_unseen_clusters, unused_units
 from simstudy.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -34,21 +36,25 @@ _BLOCKS = re.compile(r"block|pair|match|(?<![a-z])(set|rep|replicate)s?(?![a-z])
 
 @dataclass(frozen=True)
 class PilotTable:
-    """The data, the positions of the conditions that gain levels with more rows, and notes.
+    """The data, and the positions of the `linked` signal and of the conditions that gain levels.
 
-    `balanced` gives each row's unit, for the signals that are balanced within units.
+    `balanced` gives each row's unit, for the signals that are balanced within units. Methods are
+    not told of clusters that are `unseen`.
     """
 
     data: Data
+    linked: int
     growing: tuple[int, ...]
     balanced: Mapping[int, Integers]
     notes: tuple[str, ...]
+    unseen: bool
 
 
 def read_pilot(
     source: Any,
     formula: str,
     dependence: DependenceSearch,
+    signal: str | None,
     needed: Sequence[str],
     missing: Codes | None,
     encoding: str | None,
@@ -56,6 +62,7 @@ def read_pilot(
     """The rows that have the `needed` signals, or else all, with each signal that they have."""
     from simstudy.learners.dependence import ROW_ORDER
     from simstudy.tables import read_table
+    from simstudy.tables.sources import open_sheet
 
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
@@ -88,9 +95,30 @@ def read_pilot(
             "The signs of dependent rows may be chance, so a method that cannot allow for them "
             "runs as if the rows were independent."
         )
+    data = _with_series_in_z(data)
     growing = _growing(data, dependence, notes)
     data = _as_codes(data, growing)
-    return PilotTable(data, growing, _balanced(data, growing, notes), tuple(notes))
+    linked, unseen = _linked_position(signal, data.layout), None
+    if dependence == "auto" and not (data.dependent or table.formula.count):
+        unused = unused_units(open_sheet(source, parse_formula(formula), encoding), table)
+        units = {name: codes[rows] for name, codes in unused.items()}
+        units |= {data.layout.conditions[i].name: data.z[i].astype(np.int64) for i in growing}
+        unseen = in_unseen_clusters(data, linked, units, notes)
+    data = data if unseen is None else unseen
+    balanced = _balanced(data, growing, notes)
+    return PilotTable(data, linked, growing, balanced, tuple(notes), unseen is not None)
+
+
+def _linked_position(signal: str | None, layout: Layout) -> int:
+    if signal is not None:
+        return signal_position(signal, layout)
+    return next((i for i, column in enumerate(layout.signals) if column.classes <= 2), 0)
+
+
+def signal_position(name: str, layout: Layout) -> int:
+    if name not in layout.signal_names:
+        raise unknown("signal", name, layout.signal_names)
+    return layout.signal_names.index(name)
 
 
 def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
@@ -113,6 +141,14 @@ def _in_order(column: Column, source: Any) -> bool:
     """Whether its categories are numbers, or were given in a DataFrame as ordered."""
     ordered = getattr(getattr(source, "dtypes", {}).get(column.name), "ordered", False)
     return ordered or all(isinstance(level, Real) for level in column.levels or ())
+
+
+def _with_series_in_z(data: Data) -> Data:
+    """Series that are too few to compare each have a mean of their own, as they do in a test."""
+    name, series = data.layout.cluster, data.cluster
+    if name is None or series is None or clusters_are_given(data) or not grows_in_time(data):
+        return data
+    return data.with_factor(name, series) if np.ptp(series) else data
 
 
 def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tuple[int, ...]:

@@ -10,15 +10,20 @@ import numpy as np
 
 from simstudy.core.data import Floats, Layout
 from simstudy.core.groups import constant_within, group_means
-from simstudy.scenarios.pilot.dependence import Resemblance, grows_in_time
+from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.resemblance import Resemblance
+from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.pilot.short_series import ShortSeries
 from simstudy.scenarios.processes import normal_correlation, tilts_at
 from simstudy.scenarios.units import DependenceModel
 
-_SHOWN = 0.05  # a level of significance
+# Levels of significance. To drop a true spread overstates power far more than to keep a chance one
+# understates it, so faint signs are enough.
+_FAINT, _PLAIN = 0.25, 0.05
 _STEEPNESSES = np.append(0, np.geomspace(0.01, 30, 200))
 _MOST_VALUES = 2000
+_LONG_SERIES = 20
 
 
 @dataclass(frozen=True)
@@ -26,19 +31,20 @@ class SlopeSpread:
     """The `sd` of the clusters' slopes, and the `share` of the noise's variance that they make.
 
     `within` holds the signal about its clusters' means. Rows in time have a `serial` noise beside
-    the slopes: its correlation at one step, and its share.
+    the slopes: its correlation at one step, and its share. Chance may explain a spread that is not
+    `plain`.
     """
 
     sd: float
     share: float
     within: Floats
     serial: tuple[float, float] | None
+    plain: bool
 
     @classmethod
     def of(cls, fit: Fit, linked: int) -> "SlopeSpread | None":
         """None unless the pilot shows one."""
-        from simstudy.learners.dependence import plain_fit  # which is slow to import
-        from simstudy.learners.dependence.slopes import Slopes
+        from simstudy.learners.dependence.slopes import Slopes  # which is slow to import
 
         data, total = fit.data, fit.noise.var()
         if data.cluster is None or grows_in_time(data) or not total:
@@ -47,26 +53,31 @@ class SlopeSpread:
             return None
         order = np.lexsort([key for key in (data.time, data.cluster) if key is not None])
         codes = np.unique(data.cluster[order], return_inverse=True)[1]
-        outcome, signal = fit.noise[order], plain_fit(data, data.x[linked])[0][order]
+        outcome, signal = fit.noise[order], given_z(data, data.x[linked])[0][order]
         within, serial = signal - group_means(signal, codes), None
         if data.time is not None:
             series = ShortSeries.fitted(outcome, signal, codes)
             outcome, signal = series.outcome, series.signal
             serial = series.correlation, series.variance / total
         slopes = Slopes.of(outcome, signal, codes)
-        if slopes is None or slopes.chance > _SHOWN or not slopes.variance:
+        if slopes is None or slopes.chance > _FAINT or not slopes.variance:
             return None
-        return cls(slopes.variance**0.5, slopes.variance * within.var() / total, within, serial)
+        share = slopes.variance * within.var() / total
+        return cls(slopes.variance**0.5, share, within, serial, slopes.chance <= _PLAIN)
 
     def taken_from(self, alike: Resemblance) -> Resemblance:
-        """Slopes along a signal that changes slowly would count again as autocorrelation."""
-        if self.serial is None:
+        """Slopes along a signal that changes slowly would count again as autocorrelation.
+
+        In long series faint ones add little to it, and are no reason to give up a season.
+        """
+        slight = not self.plain and alike.companions >= _LONG_SERIES
+        if self.serial is None or slight or alike.crowd > 1:
             return alike
-        shares, correlations = alike.shares.copy(), alike.correlations.copy()
-        (correlation, share), lags = self.serial, np.arange(correlations.shape[1]) + 1
-        shares[0] = icc = np.clip(1 - share - self.share, 0, shares[0])
-        correlations[0] = icc + (1 - icc) * correlation**lags
-        return replace(alike, shares=shares, correlations=correlations)
+        levels, correlations = alike.levels.copy(), alike.correlations.copy()
+        (correlation, share), lags = self.serial, np.arange(correlations.shape[1])
+        levels[0] = level = np.clip(1 - share - self.share, 0, alike.shares[0])
+        correlations[0] = level + (1 - level) * correlation**lags
+        return replace(alike, levels=levels, correlations=correlations)
 
     def added_to(
         self, model: DependenceModel, fit: Fit, alike: Resemblance, unit: float
@@ -75,7 +86,7 @@ class SlopeSpread:
 
         Slopes make rows of one cluster more or less alike than the ICC by about their share.
         """
-        icc = alike.shares[0]
+        icc = alike.levels[0]
         ends = np.array([max(icc - self.share, 0), min(icc + self.share, 1)])
         wanted = self.share * np.ptp(normal_correlation(ends, fit.at_scores(0))) / np.ptp(ends)
         signal = np.quantile(self.within, (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES)
@@ -88,8 +99,9 @@ class SlopeSpread:
 
     def note(self, layout: Layout, linked: int, unit: float) -> str:
         """The `unit` is the change in the signal that `effect` is for."""
+        differs = "differs" if self.plain else "may differ"
         return (
-            f"The effect of {layout.signal_names[linked]!r} differs from one {layout.cluster!r} to "
-            f"another, with an SD of about {self.sd * unit:.2g}. Simulated data keep that spread. "
-            "`effect` is the average over clusters, and with no link that average is 0."
+            f"The effect of {layout.signal_names[linked]!r} {differs} from one {layout.cluster!r} "
+            f"to another, with an SD of about {self.sd * unit:.2g}. Simulated data keep that "
+            "spread. `effect` is the average over clusters, and with no link that average is 0."
         )

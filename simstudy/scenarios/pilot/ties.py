@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from simstudy.core.data import Floats
-from simstudy.scenarios.pilot.dependence import Resemblance
 from simstudy.scenarios.pilot.fit import Fit, tied_blocks
+from simstudy.scenarios.pilot.resemblance import Resemblance
 
 _NODES = 64
 _MOST_RANKS = 20_000
@@ -32,7 +32,8 @@ def loosened(fit: Fit, alike: Resemblance, linked: int) -> tuple[Fit, Floats | N
         if np.linalg.eigvalsh(correlations)[0] < _LEAST_OWN:
             continue
         root, pairs = np.linalg.cholesky(correlations), np.ix_(members, members)
-        apart = tied_blocks(np.linalg.solve(root, scores), fit.spent, alike.inflation[pairs])
+        inflation = alike.inflation[1:, 1:][pairs]
+        apart = tied_blocks(np.linalg.solve(root, scores), fit.spent, inflation)
         if len(set(apart)) == len(members):
             mixing[pairs], block[members + 1] = root, block.max() + 1 + apart
     return replace(fit, block=block), None if (block == fit.block).all() else mixing
