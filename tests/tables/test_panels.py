@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.signal import lfilter
 
 from simstudy import analyze
 
@@ -74,6 +75,24 @@ def test_shocks_to_all_stores_are_no_link_to_the_weather(formula):
     found = [analyze(stores(weather, seed=seed), formula, "gcm") for seed in range(20)]
     assert sum(one.pvalue[0] <= 0.05 for one in found) <= 3
     assert np.mean([one.se[0] for one in found]) == pytest.approx(0.107, rel=0.2)
+
+
+def drifting(seed, drift=0.3):
+    """A slow wave that all stores share, and no link."""
+    rng = np.random.default_rng(seed)
+    x = np.sin(2 * np.pi * (WEEK / rng.uniform(20, 70) + rng.random()))
+    y = drift * lfilter([0.44], [1, -0.9], rng.normal(size=100))[50 + WEEK] + rng.normal(size=600)
+    return pd.DataFrame({"y": y, "x": x, "store": STORE, "week": WEEK})
+
+
+@pytest.mark.parametrize("formula", [PANEL, "y ~ x | C(store)"])
+def test_a_drift_in_all_stores_is_no_link_to_a_smooth_signal(formula):
+    assert sum(analyze(drifting(seed), formula, "gcm").pvalue[0] <= 0.05 for seed in range(30)) <= 3
+
+
+def test_a_bend_in_the_link_to_a_smooth_signal_is_no_drift():
+    table = drifting(1, drift=0).eval("y = y + 0.3 * x + 0.4 * x * x")
+    assert analyze(table, "y ~ x | C(store)", "gcm").pvalue[0] < 0.01
 
 
 def test_only_the_common_signal_is_tested_along_time():
