@@ -1,6 +1,6 @@
 """The test of covariance, and the slope's interval, where rows depend on one another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from simstudy.core.data import Floats, Integers, Mask
 from simstudy.core.result import Rows
 from simstudy.learners.dependence.adjustment import Adjustment
-from simstudy.learners.dependence.switches import lasting
+from simstudy.learners.dependence.switches import lasting, of_whole_clusters
 from simstudy.methods.covariance import TOO_FEW_ROWS, Covariances, agreeing
 from simstudy.methods.filtered_slopes import FilteredSlopes
 from simstudy.methods.inversion import SlopeTest, inverted
@@ -29,17 +29,22 @@ _LONG_FILTER = 30
 _STRONG, _STRONG_IN_SPIKES, _STRONG_IN_TIES = 0.67, 0.4, 0.3
 
 
-def covariances(
-    pairs: Pairs, correction: bool = True
-) -> "Covariances | DependentCovariances | _Either":
+def covariances(pairs: Pairs, correction: bool = True) -> "Covariances | _Tests":
     """The test that suits the rows of `pairs`."""
     if pairs.adjustment is None:
         return Covariances(pairs, correction)
-    usual = DependentCovariances(pairs, pairs.adjustment)
-    if not (chosen := lasting(pairs.raw.x, pairs.adjustment.arrangement)).any():
-        return usual
-    alone = DependentCovariances(pairs, pairs.adjustment.by_clusters_alone())
-    return alone if chosen.all() else _Either(chosen, (alone, usual))
+    where = pairs.adjustment.arrangement
+    tests: _Tests = DependentCovariances(pairs, pairs.adjustment)
+    if (chosen := lasting(pairs.raw.x, where)).any():
+        tests = _either(chosen, pairs, pairs.adjustment.by_clusters_alone(), tests)
+    if (chosen := of_whole_clusters(pairs.raw.y, where)[:, None]).any():
+        tests = _either(chosen, pairs, replace(pairs.adjustment, filtered=False), tests)
+    return tests
+
+
+def _either(chosen: Mask, pairs: Pairs, adjustment: Adjustment, others: "_Tests") -> "_Tests":
+    own = DependentCovariances(pairs, adjustment)
+    return own if chosen.all() else _Either(chosen, (own, others))
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class _Either:
     """The first of two `tests` where it is `chosen`, and the second elsewhere."""
 
     chosen: Mask
-    tests: tuple["DependentCovariances", "DependentCovariances"]
+    tests: tuple["DependentCovariances", "_Tests"]
 
     def rows(self, level: float, delta: bool = False) -> Rows:
         first, second = (test.rows(level, delta) for test in self.tests)
@@ -141,6 +146,9 @@ class DependentCovariances:
         squares, errors = _spreads(pairs.residuals.x, bounds)
         spread, two = np.sqrt(squares / (pairs.signal_divisor + 1)), pairs.signal_gaps > 0
         return np.where(two, pairs.signal_gaps, spread), np.where(two, 0, errors)
+
+
+_Tests = DependentCovariances | _Either
 
 
 def _by_signal(chosen: Mask) -> list[tuple[Mask, int]]:

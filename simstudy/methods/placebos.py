@@ -15,10 +15,10 @@ from simstudy.support.compiled import kernel
 
 _MOST_CHANGES = 12
 # The share of the level that this test gets, beside the usual one, which uses less than all.
-_SHARE = 0.2
+_SHARE = 0.3
 # Where the outcome moves by rare jumps, the signal may well change just then. So at the usual
-# level a slope must be this many times the largest placebo.
-_LEAD, _USUAL_LEVEL = 2.0, 0.05
+# level a slope must be so many times the largest placebo: more, the more there are to choose from.
+_LEAST_LEAD, _LEAD_PER_DF, _MOST_LEAD, _USUAL_LEVEL = 1.2, 0.05, 2.0, 0.05
 
 
 @kernel
@@ -44,7 +44,8 @@ def placebo_spread(x: Floats, left: Floats) -> tuple[Floats, Floats]:
     waves = fft.rfft(x)
     totals, powers = fft.irfft(waves.conj() * fft.rfft(left), x.shape[-1]), np.abs(waves) ** 2
     df = np.maximum(2 * powers.sum(axis=-1) ** 2 / np.vecdot(powers, powers) - 1, 1)
-    least = _LEAD * np.abs(totals).max(axis=-1) / stdtrit(df, 1 - _SHARE * _USUAL_LEVEL / 2)
+    lead = np.minimum(_LEAST_LEAD + _LEAD_PER_DF * df, _MOST_LEAD)
+    least = lead * np.abs(totals).max(axis=-1) / stdtrit(df, 1 - _SHARE * _USUAL_LEVEL / 2)
     return np.maximum(totals.std(axis=-1), least), df
 
 

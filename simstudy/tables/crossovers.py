@@ -4,48 +4,54 @@ The rows of one cluster and period were assigned together, and the periods diffe
 treated. So the design calls for clusters and a mean for each period, whatever the outcome shows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from simstudy.core.data import FEWEST_CLUSTERS
 from simstudy.core.formula import as_term
+from simstudy.learners.dependence.switches import periods_between_switches
+from simstudy.tables.candidates import names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import OVERRULE, with_advice
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.table import Table
 
-_FEWEST_UNITS, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS = 6, 24, 2, 20
+_FEWEST_UNNAMED, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS, _MOST_PAIRS = 6, 24, 2, 20, 24
+
+Columns = Mapping[str, pd.Series]
 
 
 class Crossover(NamedTuple):
-    """A `signal` that the `unit` and the `period` set, as neither does alone."""
+    """A `signal` that the `unit` and the `period` set, as neither does alone.
+
+    The period is the `column` of that name, or is cut from it.
+    """
 
     signal: str
     unit: pd.Series
     period: pd.Series
+    column: str
 
     @classmethod
     def of(
-        cls, table: Table, times: Iterable[pd.Series], clusters: Iterable[pd.Series]
+        cls, table: Table, times: Columns, clusters: Columns, labels: Columns
     ) -> "Crossover | None":
-        """With the widest units, among the factors of Z and these `clusters`, or those declared."""
-        frame, formula = table.frame, table.formula
-        times = [*times] if table.time is None else [table.time]
-        if not (periods := [time for time in times if time.nunique() <= _MOST_PERIODS]):
-            return None
-        factors = (formula.conditions[i] for i in table.layout.categorical_z)
-        units = [*(frame[name].cat.codes.rename(name) for name in factors), *clusters]
-        taken = {column.name for column in (*times, *units)}
-        signals = [name for name in formula.signals if name not in taken][:_MOST_SIGNALS]
-        units = units if table.cluster is None else [table.cluster]
-        units = [unit for unit in units if unit.nunique() >= _FEWEST_UNITS]
-        for unit, period in product(sorted(units, key=pd.Series.nunique), periods):
-            own = (column.loc[frame.index] for column in (unit, period))
-            if signal := _set_by(table, signals, *own):
-                return cls(signal, unit, period)
+        """Among what is declared, Z's factors and these unused columns, with the widest units."""
+        if table.time is not None:
+            times = {str(table.time.name): table.time}
+        signals = [name for name in table.formula.signals if name not in {*times, *clusters}]
+        pairs = [*_pairs(table, times, clusters, labels)][:_MOST_PAIRS]
+        for unit, period in pairs:
+            if signal := _set_by(table, signals[:_MOST_SIGNALS], unit, period):
+                return cls(signal, unit, period, str(period.name))
+        for unit, time in pairs:
+            if time.name in times and (found := _staggered(table, signals, unit, time)):
+                return cls(found[0], unit, found[1], str(time.name))
         return None
 
     @property
@@ -60,33 +66,70 @@ class Crossover(NamedTuple):
         return bool(table.cluster.groupby(self.unit).nunique().max() == 1)
 
     def with_periods(self, table: Table) -> Table:
-        """As a factor of Z, unless the formula has them there already."""
-        if (column := str(self.period.name)) in table.formula.conditions:
+        """As a factor of Z, unless the formula has them there. They are then no signal of "."."""
+        if self.column in table.formula.conditions:
             return table
-        placed = table.without_gaps(self.period)
-        period, signals = self.period.loc[placed.frame.index], list(table.formula.signals)
+        signals = [name for name in table.formula.signals if name != self.column]
+        placed = replace(table, formula=replace(table.formula, signals=tuple(signals)))
+        placed = placed.without_gaps(self.period)
+        name, period = str(self.period.name), self.period.loc[placed.frame.index]
         counts = placed.frame[signals].groupby(period).nunique().max()
-        name = f"each {column}" if column in table.frame else column
         codes = pd.Categorical(pd.factorize(period, sort=True)[0])
         pattern = SharedPattern(name, "this factor", {name: codes}, [], {*counts.index[counts < 2]})
-        if (joined := with_pattern(placed, pattern, column, set())) is None:
+        if (joined := with_pattern(placed, pattern, self.column, set())) is None:
             return table
         note = f"{self._setting}, so {name} joins Z as a factor; overrule that with {OVERRULE}."
         return replace(joined, notes=(*placed.notes, note))
 
     @property
     def _setting(self) -> str:
-        return f"Together {self.unit.name} and {self.period.name} set {self.signal}"
+        return f"Together {self.unit.name} and {self.column} set {self.signal}"
+
+
+def _pairs(
+    table: Table, times: Columns, clusters: Columns, labels: Columns
+) -> Iterator[tuple[pd.Series, pd.Series]]:
+    """Each unit and period that may be, of which one at least is named so.
+
+    Any two factors may set a signal, as a width and a height set an area.
+    """
+    factors = (table.formula.conditions[i] for i in table.layout.categorical_z)
+    others = {name: table.frame[name].cat.codes.rename(name) for name in factors}
+    others = {n: c for n, c in {**others, **labels, **clusters}.items() if n not in times}
+    units = others if table.cluster is None else {str(table.cluster.name): table.cluster}
+    counts = {name: column.nunique() for name, column in {**others, **units}.items()}
+    named = {name for name in units if names_a_sample(name) or table.cluster is not None}
+    enough = (n for n in units if counts[n] >= (FEWEST_CLUSTERS if n in named else _FEWEST_UNNAMED))
+    widest_first = sorted(enough, key=counts.__getitem__)
+    for time, unit in product(times.values(), widest_first):
+        yield units[unit], time
+    for period, unit in product(sorted(others, key=counts.__getitem__), widest_first):
+        if unit in named and unit != period and counts[period] <= _MOST_PERIODS:
+            yield units[unit], others[period]
 
 
 def _set_by(table: Table, signals: list[str], unit: pd.Series, period: pd.Series) -> str | None:
-    cells = unit.groupby([unit, period]).ngroup()
-    if _ROWS_PER_CELL * cells.nunique() > cells.count():
+    if period.nunique() > _MOST_PERIODS:
         return None
+    unit, period = (column.loc[table.frame.index] for column in (unit, period))
+    cells = unit.groupby([unit, period]).ngroup()
     enough = table.frame[signals].count() >= _ROWS_PER_CELL * cells.nunique()
     left = list(enough.index[enough])
     while left and (signal := first_fixed(table, left, cells)):
         if not any(first_fixed(table, [signal], alone) for alone in (unit, period)):
             return signal
         left = left[left.index(signal) + 1 :]
+    return None
+
+
+def _staggered(
+    table: Table, signals: list[str], unit: pd.Series, time: pd.Series
+) -> tuple[str, pd.Series] | None:
+    """A yes/no signal that the units take up at different times, and the periods between those."""
+    rows = table.frame.index
+    units, times = (column.loc[rows].to_numpy(float) for column in (unit, time))
+    for signal in [name for name in signals if name in table.signal_values][:_MOST_SIGNALS]:
+        values = table.frame[signal].cat.codes.replace(-1, np.nan).to_numpy(float)
+        if (periods := periods_between_switches(values, units, times)) is not None:
+            return signal, pd.Series(periods, rows, name=f"period of {time.name}")
     return None

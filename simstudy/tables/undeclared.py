@@ -49,24 +49,30 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if assigned := assigned_whole(table, clusters.values()):
         table = _allowing_for(table, assigned[0], None, (), assigned[1])
     labels = _labels(table, sheet, times, clusters)
-    plain, crossover = table, Crossover.of(table, times.values(), clusters.values())
+    plain, crossover = table, Crossover.of(table, times, clusters, labels)
     table = _with_structure(table, sheet, dict(times), clusters, labels)
     table = with_scheduled_units(table, times, clusters.values())
     if crossover and not crossover.is_served_by(table):
         table = _allowing_for(plain, crossover.unit, None, (), crossover.note)
     if not calendar:
         return table
-    table = crossover.with_periods(table) if crossover else table
+    if crossover:
+        table = crossover.with_periods(table)
+    elif _is_undated(table) and (
+        stacked := with_runs_side_by_side(table, _groupings(table, sheet))
+    ):
+        return stacked
     return _with_patterns(table, sheet, times, clusters)
+
+
+def _is_undated(table: Table) -> bool:
+    return table.time is not None and table.time.name == ROW_ORDER
 
 
 def _with_patterns(
     table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
 ) -> Table:
-    undated = table.time is not None and table.time.name == ROW_ORDER
-    if undated and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
-        return stacked
-    clocks = [*times.values()] if table.time is None or undated else [table.time]
+    clocks = [*times.values()] if table.time is None or _is_undated(table) else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()])
     joined = with_common_signals(joined, sheet, clocks)
     if joined.spared and table.finding and table.cluster is None:
@@ -245,7 +251,7 @@ def _labels(
     """The possible `clusters` and other unused labels, from left to right."""
     unused = _other_columns(sheet, {*table.formula.names, *times, *clusters})
     wider = clusters or table.layout.categorical_z or any(map(names_a_sample, unused))
-    if table.formula.cluster or not wider:
+    if not (wider or table.formula.cluster):
         return {}
     labels = clusters | possible_labels(sheet, unused, table.frame.index)
     return {name: labels[name] for name in sheet.cells.columns if name in labels}

@@ -43,6 +43,7 @@ class Adjustment:
     terms: Floats
     absorbed: Integers | None = None
     extra: Floats | None = None
+    filtered: bool = True
 
     @classmethod
     def of(cls, fit: ZFit, arrangement: Arrangement, extra: Floats) -> "Adjustment":
@@ -82,7 +83,7 @@ class Adjustment:
 
     def weighted_for(self, residuals: Floats) -> "Weighted":
         """With the filters that suit these (sets, n) residuals of plain least squares."""
-        if self.absorbed is not None:
+        if self.absorbed is not None or not self.filtered:
             return Weighted((), self.terms)
         where = self.arrangement
         terms = self.terms if where.clustered else self._terms_and_trend

@@ -165,7 +165,7 @@ def _simplify(reflections: Floats, plain: np.ndarray, order: int, tried: int, n:
         least += n * reflections[lag] ** 2
     for fading in _FADING:
         start, misfit = _fading_fit(reflections[1:tried], fading)
-        if order > 1 and n * misfit < least:
+        if order > 1 and n * misfit < least and abs(start) < 1:
             least, height, rate = n * misfit, start, fading
     parameters, settled = (2.0, tried) if rate else (float(order), order)
     for lag in range(1, tried if rate else 0):

@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats, Integers, Mask
 from simstudy.core.signals import with_only_signals
+from simstudy.learners.dependence.dated import dated_signals
 from simstudy.learners.dependence.designs import (
     chance_of_drift,
     effects_of,
@@ -68,7 +69,8 @@ def find_dependence(
     if (nest := search.nest) and found.cluster == nest.name:
         return replace(found, nest=(nest.outer, nest.inner))
     found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
-    return search.by_varying_effects(found, labels.units) or search.by_balance(found) or found
+    found = search.by_varying_effects(found, labels.units) or search.by_balance(found) or found
+    return found or search.by_dates()
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,14 @@ class _Search:
             return Found()
         name = max(shown, key=lambda name: shown[name].strength)
         return Found(None, name, shown[name].signals, balanced=True)
+
+    def by_dates(self) -> Found:
+        data = self.table.data
+        conditions = {column.name for column in data.layout.conditions}
+        for name, time in ({} if data.dependent else self.times).items():
+            if signals := dated_signals(self.table, time, name in conditions, len(self.times)):
+                return Found(name, None, signals)
+        return Found()
 
     def _are_apart(self, codes: Integers) -> bool:
         """Whether each has one run of rows, which does not go on where the last left off."""

@@ -36,11 +36,14 @@ def schedules(data: Data, signal: Floats) -> list[tuple[int, int]]:
 
 
 def scheduled_periods(data: Data, signal: Floats) -> list[int]:
-    """The conditions that change within clusters, and set the signal with one that does not."""
+    """The conditions that cut across clusters, and set the signal with one that does not."""
     if data.cluster is None or len(data.z) < 2:
         return []
-    fixed = constant_within(data.z, data.cluster)
-    return sorted({p for unit, p in schedules(data, signal) if fixed[unit] and not fixed[p]})
+    nested = constant_within(data.z, data.cluster)
+    pairs = schedules(data, signal)
+    for i in {i for pair in pairs for i in pair}:
+        nested[i] |= _sets(data.z[i], data.cluster)
+    return sorted({period for unit, period in pairs if nested[unit] and not nested[period]})
 
 
 def _codes(values: np.ndarray) -> Integers:
@@ -55,5 +58,5 @@ def _repeat(codes: Integers) -> bool:
     return bool(_ROWS_PER_CELL * (codes.max() + 1) <= len(codes))
 
 
-def _sets(codes: Integers, signal: Floats) -> bool:
-    return bool(constant_within(signal[None], codes)[0])
+def _sets(codes: np.ndarray, values: np.ndarray) -> bool:
+    return bool(constant_within(values[None], codes)[0])

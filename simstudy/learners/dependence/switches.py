@@ -8,11 +8,14 @@ clusters alone weigh all times alike, and the variance over clusters needs no fi
 import numpy as np
 
 from simstudy.core.data import Floats, Mask
+from simstudy.core.groups import group_means
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.support.compiled import kernel
 
 # Of the clusters in which the signal changes, the share in which it may do so again.
 _MOST_AGAIN = 0.1
+_MOST_CUTS, _FEWEST_SWITCHES, _ROWS_PER_UNIT = 16, 3, 4
+_LEAST_LEFT = 0.2  # the share of a signal's variance that its periods must leave
 
 
 def lasting(signals: Floats, where: Arrangement) -> Mask:
@@ -21,6 +24,41 @@ def lasting(signals: Floats, where: Arrangement) -> Mask:
     if where.timed and where.comparable:
         _mark_lasting(np.ascontiguousarray(signals), where.moments, where.series, found)
     return found
+
+
+def of_whole_clusters(outcomes: Floats, where: Arrangement) -> Mask:
+    """For ordered (sets, n) values: whether each cluster has just one, as a diagnosis does.
+
+    A filter would then weigh most the comparisons within clusters, where no slope can show.
+    """
+    if not where.clustered:
+        return np.zeros(len(outcomes), bool)
+    return _are_constant(np.ascontiguousarray(outcomes), where.clusters)
+
+
+def periods_between_switches(signal: Floats, units: Floats, times: Floats) -> Floats | None:
+    """Each row's period, if units take up a yes/no signal once and at different times.
+
+    Any of the three may have gaps. Rows may have dates of their own, as patients do.
+    """
+    known = np.flatnonzero(~np.isnan(signal + units + times))
+    order = known[np.lexsort((times[known], units[known]))]
+    steps, inside = np.diff(signal[order]), np.diff(units[order]) == 0
+    switches = order[1:][inside & (steps != 0)]
+    one_way = len(np.unique(steps[inside & (steps != 0)])) == 1
+    followed = len(order) >= _ROWS_PER_UNIT * np.count_nonzero(~inside)
+    if not (one_way and followed and len(switches) >= _FEWEST_SWITCHES):
+        return None
+    if (np.diff(times[order])[inside & (steps != 0)] == 0).any():
+        return None
+    cuts = np.unique(times[switches])
+    cuts = cuts[np.linspace(0, len(cuts) - 1, min(len(cuts), _MOST_CUTS)).round().astype(int)]
+    periods = np.searchsorted(cuts, times, side="right")
+    codes = np.unique(periods[known], return_inverse=True)[1]
+    left = signal[known] - group_means(signal[known], codes)
+    if left.var() < _LEAST_LEFT * signal[known].var():
+        return None
+    return np.where(np.isnan(times), np.nan, periods)
 
 
 @kernel
@@ -45,3 +83,17 @@ def _mark_lasting(signals: Floats, moments: np.ndarray, series: np.ndarray, foun
         for j in range(signals.shape[1]):
             own = s % len(moments)
             found[s, j] = _is_lasting(signals[s, j], moments[own], series[own])
+
+
+@kernel
+def _are_constant(values: Floats, clusters: np.ndarray) -> Mask:
+    found = np.ones(len(values), np.bool_)
+    for s in range(len(values)):
+        bounds, cluster = clusters[s % len(clusters)], 0
+        for row in range(1, values.shape[1]):
+            if row == bounds[cluster + 1]:
+                cluster += 1
+            elif values[s, row] != values[s, row - 1]:
+                found[s] = False
+                break
+    return found

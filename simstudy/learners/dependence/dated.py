@@ -1,0 +1,66 @@
+"""Signs of time that are enough where a table has dates, though not in the order of its rows.
+
+Dates cannot come from sorting. So a signal that only rises with them was truly set by the time, and
+a likeness between neighbours needs less proof.
+"""
+
+from math import log
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from simstudy.core.data import Floats
+from simstudy.core.groups import constant_within
+from simstudy.learners.dependence.designs import is_set_in_blocks
+from simstudy.learners.dependence.evidence import standardised
+from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, arranged
+from simstudy.learners.dependence.sorting import SHORTEST_HOLD
+
+# In standard errors: an outcome that moves less with a step is in no danger of being called linked.
+_MOVES = 1.3
+# Evidence is -log p, for each variable's first lag and for the two together.
+_EACH, _TOGETHER = -log(0.16), -log(0.003)
+# A longer series shows any likeness that could mislead a test.
+_SHORT = 200
+
+
+def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> tuple[int, ...]:
+    """The signals that call for this one of some `times`, which may itself be `in_z`."""
+    order, where = arranged(None, time, len(time))
+    count = where.moments.shape[1] - 1
+    if count < FEWEST_EXAMINED // 2 or len(order) < FEWEST_EXAMINED:
+        return ()
+    levels = standardised(where.moment_scores(table.scores[::2, order]))
+    owners, signals = table.owners[::2], table.data.x[:, order]
+    steps = [j for j, values in enumerate(signals) if _steps_one_way(values, time[order])]
+    # In a design that is run in standard order, some factor always changes just once.
+    if any(is_set_in_blocks(values) for j, values in enumerate(signals) if j not in steps):
+        return ()
+    rows = table.scores[::2, order]
+    moving = np.abs(rows[owners == 0] @ rows.T).max(axis=0) > _MOVES * np.sqrt(len(order))
+    found = {j for j in steps if in_z or moving[owners == j + 1].any()}
+    if FEWEST_EXAMINED <= count <= _SHORT:
+        outcome, price = levels[owners == 0], log(times * (len(owners) - 1))
+        found |= {
+            j - 1 for j, x in zip(owners, levels, strict=True) if j and _alike(outcome, x, price)
+        }
+    return tuple(sorted(map(int, found)))
+
+
+def _steps_one_way(values: Floats, time: Floats) -> bool:
+    """Whether the time sets the values, which are held for a while and only rise or only fall."""
+    known = ~np.isnan(values)
+    steps = np.diff(values[known])
+    one_way = (steps > 0).any() != (steps < 0).any()
+    held = SHORTEST_HOLD * np.count_nonzero(steps) < len(steps)
+    return bool(one_way and held and constant_within(values[None, known], time[known])[0])
+
+
+def _alike(outcome: Floats, signal: Floats, price: float) -> bool:
+    """Whether the signal follows its last value, and so does what a link leaves of the outcome."""
+    n = len(signal)
+    series = standardised(np.vstack([signal, outcome - np.outer(outcome @ signal / n, signal)]))
+    # Taking out the mean lowers a lag's products by about 1.
+    found = -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(n))
+    own, other = found[0] - price, found[1:].max() - log(len(outcome))
+    return bool(min(own, other) > _EACH and own + other > _TOGETHER)
