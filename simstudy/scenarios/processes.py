@@ -46,7 +46,7 @@ class Process:
         """
         rows, clusters = int(bounds[-1]), len(bounds) - 1
         within = (self.between < 1).any()
-        values = self._within(shape, bounds, rng) if within else np.zeros((*shape, rows))
+        values = self.within_series(shape, bounds, rng) if within else np.zeros((*shape, rows))
         if tilts is not None:
             slopes = normals(rng, *shape, clusters).repeat(np.diff(bounds), axis=2)
             values = np.sqrt(1 - tilts**2) * values + tilts * slopes
@@ -55,7 +55,9 @@ class Process:
             _blend_clusters(values, common, np.resize(self.between, shape[1]), bounds)
         return values
 
-    def _within(self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator) -> Floats:
+    def within_series(
+        self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator
+    ) -> Floats:
         values = normals(rng, *shape, int(bounds[-1]))
         if self.partials.size > 1:
             _autoregress(values, np.ascontiguousarray(self.partials), bounds)

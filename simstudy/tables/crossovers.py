@@ -103,8 +103,9 @@ def _pairs(
     widest_first = sorted(enough, key=counts.__getitem__)
     for time, unit in product(times.values(), widest_first):
         yield units[unit], time
-    for period, unit in product(sorted(others, key=counts.__getitem__), widest_first):
-        if unit in named and unit != period and counts[period] <= _MOST_PERIODS:
+    periods = (n for n in others if counts[n] <= _MOST_PERIODS and not names_a_sample(n))
+    for period, unit in product(sorted(periods, key=counts.__getitem__), widest_first):
+        if unit in named and unit != period:
             yield units[unit], others[period]
 
 
@@ -127,7 +128,8 @@ def _staggered(
 ) -> tuple[str, pd.Series] | None:
     """A yes/no signal that the units take up at different times, and the periods between those."""
     rows = table.frame.index
-    units, times = (column.loc[rows].to_numpy(float) for column in (unit, time))
+    codes, times = pd.factorize(unit.loc[rows])[0], time.loc[rows].to_numpy(float)
+    units = np.where(codes < 0, np.nan, codes)
     for signal in [name for name in signals if name in table.signal_values][:_MOST_SIGNALS]:
         values = table.frame[signal].cat.codes.replace(-1, np.nan).to_numpy(float)
         if (periods := periods_between_switches(values, units, times)) is not None:

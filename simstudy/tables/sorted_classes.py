@@ -21,6 +21,7 @@ from simstudy.tables.table import Table
 _MOST_CLASSES, _STRETCHES, _SHORTEST_STRETCH = 10, 4, 3
 _MILD = 0.5  # a correlation between neighbours, beyond which stretches would be alike too
 _BREAK = 0.03  # a level of significance
+_PLAIN = 2.5  # standard errors
 _ROWS_AT_A_BORDER = 12
 
 
@@ -57,7 +58,15 @@ def _break_between(runs: Integers, variables: Floats) -> bool:
     left = np.array([values - group_means(values, runs) for values in variables])
     likeness = np.vecdot(left[:, 1:], left[:, :-1]) / (np.vecdot(left, left) + 1e-300)
     chance = len(variables) * min(_chance_of_breaks(values, runs) for values in variables)
-    return bool(likeness.max() < _MILD and chance <= _BREAK)
+    return bool(likeness.max() < _MILD and chance <= _BREAK) and not _share_a_trend(runs, left)
+
+
+def _share_a_trend(runs: Integers, left: Floats) -> bool:
+    """Two runs may be before and after, whose difference would then take in the trend."""
+    places = np.arange(len(runs), dtype=float)
+    places -= group_means(places, runs)
+    errors = np.linalg.norm(places) * left.std(axis=1)
+    return bool(runs[-1] == 1 and (np.abs(left @ places) > _PLAIN * errors).any())
 
 
 def _chance_of_breaks(values: Floats, runs: Integers) -> float:

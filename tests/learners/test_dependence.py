@@ -271,3 +271,10 @@ def test_a_working_week_is_mostly_found_though_holidays_are_left_out():
     tables = series(working_days, 300)
     found = [len(as_found(tables.dataset(i)).z) > 1 for i in range(len(tables))]
     assert np.mean(found) >= 0.83
+
+
+def test_lags_that_fade_stay_within_one_in_short_series():
+    values = np.random.default_rng(1).normal(size=(4000, 4, 4))
+    values = (values - values.mean(axis=2, keepdims=True)).reshape(-1, 16)
+    fitted = Autoregression.fitted(values, np.arange(0, 17, 4)[None], 60)
+    assert np.abs(fitted.reflections).max() < 1

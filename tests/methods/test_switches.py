@@ -48,3 +48,11 @@ def test_neither_a_shared_trend_nor_a_drift_passes_for_a_switch(sites):
     batch = batch_of(np.broadcast_to(x, (150, 1, len(x))), y, cluster=site, time=day)
     for method in (methods.gcm(), methods.auto()):
         assert_at_most(results(method, batch)["pvalue"] <= 0.05, 0.05)
+
+
+def test_an_outcome_of_whole_clusters_has_the_slope_between_them():
+    rng, cluster = np.random.default_rng(1), np.arange(40).repeat(5)
+    y = np.tile(cluster % 2, (300, 1))
+    x = y + rng.normal(size=(300, 40))[:, cluster] + rng.normal(size=y.shape)
+    rows = results(methods.gcm(), batch_of(x[:, None], y, cluster=cluster))
+    assert rows["estimate"].mean() == pytest.approx(0.25 / 1.5, rel=0.05)

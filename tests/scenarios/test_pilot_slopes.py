@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from simstudy import Study, run
+from simstudy import Study, analyze, run
 from simstudy.scenarios import pilot
 from simstudy.scenarios.pilot.noise import doubt_about
-from simstudy.study.pilot_comparison import compare_pilot
 
 FORMULA = "y ~ x | cluster(subject)"
 
@@ -88,14 +87,8 @@ def test_a_faint_spread_is_kept_and_called_doubtful():
     assert scenario.draw.dependence.steepness > 0
 
 
-@pytest.mark.parametrize("given", ["1", "subject"])
-def test_undeclared_subjects_keep_their_slopes_and_are_tested_as_analyze_tests_them(given):
-    table, formula = trials(1.0, subjects=40).drop(columns="step"), f"y ~ x | {given}"
-    scenario = pilot(table, formula, effect=0.1)
-    drawn = scenario.sample(48_000)
-    assert drawn.cluster is None and drawn.layout.cluster is None
-    assert slopes(drawn.to_frame()).std() == pytest.approx(slopes(table).std(), rel=0.08)
-    for kept in (scenario, scenario.only(("x",))):
-        assert any("add cluster(subject)" in note for note in kept.notes)
-    assert not has_spread(pilot(table, formula, dependence="declared"))
-    assert compare_pilot(scenario, 1).rows[0] == len(table)
+def test_undeclared_subjects_are_found_by_their_slopes_and_keep_them():
+    table = trials(1.0, "normal", subjects=40).drop(columns="step")
+    assert has_spread(pilot(table, "y ~ x | 1"))
+    assert "40 clusters by subject" in analyze(table, "y ~ x | 1").summary()
+    assert not has_spread(pilot(table, "y ~ x | 1", dependence="declared"))

@@ -54,3 +54,36 @@ def test_before_and_after_in_each_subject_are_a_paired_test(order):
     found = analyze(table, "y ~ x | 1", "gcm")
     assert "alike in y and balanced in x" in found.notes[0]
     assert found.pvalue[0] == pytest.approx(ttest_rel(y[::2], y[1::2]).pvalue, rel=0.2)
+
+
+@pytest.mark.parametrize("labels", [["one", "two", "three", "four"], [1, 2, 3, 4]])
+@pytest.mark.parametrize("clinics", [4, 12])
+def test_the_period_may_have_any_name_and_labels(labels, clinics):
+    table = trial(4, wedge=True).query(f"clinic <= {clinics}")
+    renamed = table.assign(step=np.array(labels)[table.period - 1]).drop(columns="period")
+    found = analyze(renamed, "y ~ x | 1", "gcm")
+    declared = analyze(table, f"y ~ x | 1{DECLARED}", "gcm", dependence="declared")
+    assert found.pvalue[0] == pytest.approx(declared.pvalue[0])
+
+
+def test_periods_are_cut_from_the_patients_own_dates():
+    table, days = trial(4, wedge=True), np.random.default_rng(1).integers(90, size=480)
+    admitted = pd.Timestamp("2021") + pd.to_timedelta(90 * table.period + days, "D")
+    table = table.assign(y=table.y + 2 * (table.period > 2), admitted=admitted)
+    found = analyze(table.drop(columns="period"), "y ~ x | 1", "gcm")
+    assert "period of admitted joins Z" in " ".join(found.notes) and found.pvalue[0] > 0.05
+
+
+def test_regions_that_were_assigned_are_the_clusters():
+    table = trial().assign(region=lambda t: "R" + (t.clinic % 6).astype(str))
+    found = analyze(table, "y ~ x | C(clinic)", "gcm")
+    assert "6 clusters by region" in found.summary() and found.pvalue[0] > 0.05
+
+
+def test_the_period_is_no_signal_of_the_dot():
+    assert analyze(trial(), "y ~ . | 1").signal.tolist() == ["x"]
+
+
+def test_two_plain_factors_that_set_a_signal_are_no_design():
+    table = trial().rename(columns={"clinic": "width", "period": "height"})
+    assert not analyze(table.assign(x=table.width * table.height), "y ~ x | 1").notes

@@ -22,6 +22,7 @@ _MOVES = 1.3
 _EACH, _TOGETHER = -log(0.16), -log(0.003)
 # A longer series shows any likeness that could mislead a test.
 _SHORT = 200
+_DEGREE = 3
 
 
 def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> tuple[int, ...]:
@@ -57,9 +58,10 @@ def _steps_one_way(values: Floats, time: Floats) -> bool:
 
 
 def _alike(outcome: Floats, signal: Floats, price: float) -> bool:
-    """Whether the signal follows its last value, and so does what a link leaves of the outcome."""
-    n = len(signal)
-    series = standardised(np.vstack([signal, outcome - np.outer(outcome @ signal / n, signal)]))
+    """Whether the signal follows its last value, and so does what a curve in it leaves of the outcome."""
+    n, powers = len(signal), np.vander(signal, _DEGREE + 1)
+    left = outcome - (powers @ np.linalg.lstsq(powers, outcome.T, 1e-6)[0]).T
+    series = standardised(np.vstack([signal, left]))
     # Taking out the mean lowers a lag's products by about 1.
     found = -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(n))
     own, other = found[0] - price, found[1:].max() - log(len(outcome))

@@ -49,6 +49,11 @@ class Found:
     def __bool__(self) -> bool:
         return bool(self.signals)
 
+    @property
+    def in_a_column(self) -> bool:
+        """Whether more was found than the order of the rows."""
+        return bool(self.cluster) or self.time not in (None, ROW_ORDER)
+
 
 def find_dependence(
     data: Data,
@@ -70,7 +75,7 @@ def find_dependence(
         return replace(found, nest=(nest.outer, nest.inner))
     found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
     found = search.by_varying_effects(found, labels.units) or search.by_balance(found) or found
-    return found or search.by_dates()
+    return search.by_dates(found) or found
 
 
 @dataclass(frozen=True)
@@ -139,15 +144,18 @@ class _Search:
     def by_varying_effects(self, found: Found, named: Set[str]) -> Found:
         """Units whose effects differ, unless what was `found` already has clusters or a true time.
 
-        Only a signal that is held for runs of rows within them may have been set for whole classes.
-        Any other has a true link if its effect differs.
+        Where the units are in Z, an effect that differs is a true link, unless the signal is held
+        for runs of rows within them and so may have been set for whole classes.
         """
         table = self.table
-        if table.data.dependent or found.cluster or found.time not in (None, ROW_ORDER):
+        if table.data.dependent or found.in_a_column:
             return Found()
-        units = {n: c for n, c in self.groupings.items() if n in named and self._are_apart(c)}
+        unused = set() if found else self.clusters
+        units = {n: c for n, c in self.groupings.items() if n in named}
+        units = {n: c for n, c in units.items() if n in unused or self._are_apart(c)}
         name, shown = with_varying_effects(table, units)
-        if not all(is_held(table.data.x[j]) for j in (*found.signals, *shown.signals)):
+        held = all(is_held(table.data.x[j]) for j in (*found.signals, *shown.signals))
+        if not (held or name in unused):
             return Found()
         return Found(None, name, shown.signals, shown.certain, varying=True)
 
@@ -158,7 +166,7 @@ class _Search:
         Pairs make a pattern of the rows' order too, so they go before one that was `found` there.
         """
         data, nest = self.table.data, self.nest and self.nest.name
-        if data.cluster is not None or found.cluster or found.time not in (None, ROW_ORDER):
+        if data.cluster is not None or found.in_a_column:
             return Found()
         fewest = max(_FEWEST_FOUND, data.n // _LIKE_PAIRS if found else 0)
         shown = {
@@ -171,12 +179,15 @@ class _Search:
         name = max(shown, key=lambda name: shown[name].strength)
         return Found(None, name, shown[name].signals, balanced=True)
 
-    def by_dates(self) -> Found:
+    def by_dates(self, found: Found) -> Found:
+        """A time that goes before the rows' order, or before nothing having been `found`."""
         data = self.table.data
+        if data.dependent or found.in_a_column:
+            return Found()
         conditions = {column.name for column in data.layout.conditions}
-        for name, time in ({} if data.dependent else self.times).items():
+        for name, time in self.times.items():
             if signals := dated_signals(self.table, time, name in conditions, len(self.times)):
-                return Found(name, None, signals)
+                return Found(name, None, signals, found.certain)
         return Found()
 
     def _are_apart(self, codes: Integers) -> bool:

@@ -35,7 +35,6 @@ from simstudy.scenarios.pilot.reading import (
 from simstudy.scenarios.pilot.resemblance import Resemblance
 from simstudy.scenarios.pilot.slopes import SlopeSpread
 from simstudy.scenarios.pilot.ties import loosened
-from simstudy.scenarios.pilot.unseen import WithoutClusters
 from simstudy.scenarios.presets import Build, described
 from simstudy.scenarios.units import DependenceModel
 from simstudy.support.errors import InputError
@@ -148,7 +147,6 @@ def pilot(
     recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
         recipe = replace(recipe, dependence=_dependence(borrowed, alike, growing, notes))
-    recipe = WithoutClusters.of(recipe) if read.unseen else recipe
     name = getattr(link, "__name__", "own") if callable(link) else link
     strata = confounders.strata(cast.laws[0], pooled=not shape.opposed)
     try:

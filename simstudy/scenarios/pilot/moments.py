@@ -32,11 +32,15 @@ class ByMoments(Process):
     arranger: Arranger = field(kw_only=True)
     own: Floats = field(kw_only=True)
 
-    def _within(self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator) -> Floats:
+    def within_series(
+        self, shape: tuple[int, int], bounds: Integers, rng: np.random.Generator
+    ) -> Floats:
         rows = int(bounds[-1])
         time = self.arranger.roster(rows).time
         assert time is not None
         edges = np.union1d(np.flatnonzero(np.diff(time)) + 1, bounds)
-        shared = super()._within(shape, edges.searchsorted(bounds), rng).repeat(np.diff(edges), 2)
+        shared = (
+            super().within_series(shape, edges.searchsorted(bounds), rng).repeat(np.diff(edges), 2)
+        )
         own = self.own[:, None]
         return np.sqrt(1 - own) * shared + np.sqrt(own) * normals(rng, *shape, rows)

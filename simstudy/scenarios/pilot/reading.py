@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers, Layout
-from simstudy.core.formula import DependenceSearch, parse_formula
+from simstudy.core.formula import DependenceSearch
 from simstudy.core.groups import constant_within
 from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
@@ -19,7 +19,6 @@ from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.scenarios.pilot.resemblance import clusters_are_given
-from simstudy.scenarios.pilot.unseen import in_unseen_clusters, unused_units
 from simstudy.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ _BLOCKS = re.compile(r"block|pair|match|(?<![a-z])(set|rep|replicate)s?(?![a-z])
 class PilotTable:
     """The data, and the positions of the `linked` signal and of the conditions that gain levels.
 
-    `balanced` gives each row's unit, for the signals that are balanced within units. Methods are
-    not told of clusters that are `unseen`.
+    `balanced` gives each row's unit, for the signals that are balanced within units.
     """
 
     data: Data
@@ -47,7 +45,6 @@ class PilotTable:
     growing: tuple[int, ...]
     balanced: Mapping[int, Integers]
     notes: tuple[str, ...]
-    unseen: bool
 
 
 def read_pilot(
@@ -62,7 +59,6 @@ def read_pilot(
     """The rows that have the `needed` signals, or else all, with each signal that they have."""
     from simstudy.learners.dependence import ROW_ORDER
     from simstudy.tables import read_table
-    from simstudy.tables.sources import open_sheet
 
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
@@ -98,15 +94,8 @@ def read_pilot(
     data = _with_series_in_z(data)
     growing = _growing(data, dependence, notes)
     data = _as_codes(data, growing)
-    linked, unseen = _linked_position(signal, data.layout), None
-    if dependence == "auto" and not (data.dependent or table.formula.count):
-        unused = unused_units(open_sheet(source, parse_formula(formula), encoding), table)
-        units = {name: codes[rows] for name, codes in unused.items()}
-        units |= {data.layout.conditions[i].name: data.z[i].astype(np.int64) for i in growing}
-        unseen = in_unseen_clusters(data, linked, units, notes)
-    data = data if unseen is None else unseen
-    balanced = _balanced(data, growing, notes)
-    return PilotTable(data, linked, growing, balanced, tuple(notes), unseen is not None)
+    linked = _linked_position(signal, data.layout)
+    return PilotTable(data, linked, growing, _balanced(data, growing, notes), tuple(notes))
 
 
 def _linked_position(signal: str | None, layout: Layout) -> int:
