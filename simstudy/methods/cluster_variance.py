@@ -64,6 +64,22 @@ def scaled_sandwich(
     return _sandwich(x, x, y, basis, bounds, absorbed, with_df)
 
 
+def pooled_error(x: Floats, y: Floats, bounds: Integers) -> Floats:
+    """The total's error by least squares on whole clusters, for an outcome with one value in each.
+
+    A yes/no outcome leaves its least residuals where the signal is extreme, which fools a sandwich.
+    """
+
+    def sums(values: Floats) -> Floats:
+        totals = np.pad(values.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+        return np.diff(np.take_along_axis(totals, bounds[:, None], axis=2))
+
+    sizes = np.diff(bounds)[:, None]
+    x, y = sums(x), sums(y[:, None]) / np.maximum(sizes, 1)
+    left = np.vecdot(x, x) * np.vecdot(y, y) - np.vecdot(x, y) ** 2
+    return np.sqrt(left.clip(0) / (np.count_nonzero(sizes, axis=2) - 2))
+
+
 def _sandwich(
     x: Floats,
     weights: Floats,

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 from simstudy.core.data import Floats, Integers, Mask
 from simstudy.learners.dependence.adjustment import Adjustment, Weighted
 from simstudy.learners.dependence.arrangement import of_sets
-from simstudy.methods.cluster_variance import Sandwich, scaled_sandwich
+from simstudy.methods.cluster_variance import Sandwich, pooled_error, scaled_sandwich
 from simstudy.methods.covariance import MARKED_SKEW, Covariances
 from simstudy.methods.drifting_effects import DriftingEffects
 from simstudy.methods.inversion import SlopeTest
@@ -136,6 +136,8 @@ class FilteredSlopes:
         sandwich, sums = self.sandwich, self.sums
         assert sandwich is not None
         se = np.sqrt(sandwich.variance / (1 - sandwich.unseen)) * self._stretch
+        if not self.adjustment.filtered:
+            se = np.fmax(se, pooled_error(self.x, self.y, self.adjustment.arrangement.clusters))
         total = Total(sums.xy, se, _rounded(np.fmax(sandwich.df, 1)), np.zeros(se.shape), se)
         reach, pvalue = total.reaches(level)[0], 2 * total.tail
         weight = phased_in(sums.skew_size, MARKED_SKEW)

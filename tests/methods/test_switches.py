@@ -56,3 +56,5 @@ def test_an_outcome_of_whole_clusters_has_the_slope_between_them():
     x = y + rng.normal(size=(300, 40))[:, cluster] + rng.normal(size=y.shape)
     rows = results(methods.gcm(), batch_of(x[:, None], y, cluster=cluster))
     assert rows["estimate"].mean() == pytest.approx(0.25 / 1.5, rel=0.05)
+    few = batch_of((x - y)[:, None, :40], y[:, :40], cluster=cluster[:40])
+    assert_at_most(results(methods.gcm(), few)["pvalue"] <= 0.05, 0.05)

@@ -58,7 +58,7 @@ def _steps_one_way(values: Floats, time: Floats) -> bool:
 
 
 def _alike(outcome: Floats, signal: Floats, price: float) -> bool:
-    """Whether the signal follows its last value, and so does what a curve in it leaves of the outcome."""
+    """Whether the signal follows its last value, and so does the outcome beyond a curve in it."""
     n, powers = len(signal), np.vander(signal, _DEGREE + 1)
     left = outcome - (powers @ np.linalg.lstsq(powers, outcome.T, 1e-6)[0]).T
     series = standardised(np.vstack([signal, left]))
