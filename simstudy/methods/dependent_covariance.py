@@ -99,7 +99,7 @@ class DependentCovariances:
     def _rows(self, test: SlopeTest, statistic: Floats, level: float) -> Rows:
         slope, pvalue, (unit, error) = test.slope, test.pvalue, self._unit
         ends = agreeing(slope, slope - test.below, slope + test.above, pvalue, level)
-        low, high = (_widened(slope, end, self._quantile(level) * error) for end in ends)
+        low, high = _widened(slope, np.array(ends), self._quantile(level) * error)
         values = {"estimate": slope, "se": np.hypot(test.se, slope * error)}
         values = {name: unit * v for name, v in (values | {"low": low, "high": high}).items()}
         values |= {"pvalue": pvalue, "statistic": statistic}
@@ -112,9 +112,12 @@ class DependentCovariances:
         """Along time, a link that may be strong is estimated with filters that leave it out."""
         if self.adjustment.arrangement.clustered:
             return test
-        found, usable = np.array(test), np.isfinite(test.slope) & np.isfinite(test.pvalue)
+        usable = np.isfinite(test.slope + test.pvalue)
         seldom = usable & changes_seldom(np.ascontiguousarray(self.pairs.raw.x))
-        for sets, signal in _by_signal(seldom | usable & self._may_be_strong):
+        if not (chosen := seldom | usable & self._may_be_strong).any():
+            return test
+        found = np.array(test)
+        for sets, signal in _by_signal(chosen):
             beyond = partial(self._test_beyond, sets, signal, level)
             first = SlopeTest(*found[:, sets, signal, None])
             found[:, sets, signal, None] = inverted(beyond, first, level)
@@ -136,14 +139,18 @@ class DependentCovariances:
 
     def _quantile(self, level: float) -> Floats:
         """For the error in the signal's spread, which is judged from a few stretches."""
-        bounds = self.adjustment.arrangement.stretches(_STRETCHES)
-        return stdtrit(np.count_nonzero(bounds < self.pairs.n, axis=1) - 1, 1 - level / 2)[:, None]
+        counts = (self._stretches < self.pairs.n).sum(axis=1, keepdims=True)
+        return stdtrit(counts - 1, 1 - level / 2)
+
+    @cached_property
+    def _stretches(self) -> Integers:
+        return self.adjustment.arrangement.stretches(_STRETCHES)
 
     @property
     def _unit(self) -> tuple[Floats, Floats]:
         """The signal's SD given Z, with its relative error; or the gap between its two values."""
-        pairs, bounds = self.pairs, self.adjustment.arrangement.stretches(_STRETCHES)
-        squares, errors = _spreads(pairs.residuals.x, bounds)
+        pairs = self.pairs
+        squares, errors = _spreads(pairs.residuals.x, self._stretches)
         spread, two = np.sqrt(squares / (pairs.signal_divisor + 1)), pairs.signal_gaps > 0
         return np.where(two, pairs.signal_gaps, spread), np.where(two, 0, errors)
 

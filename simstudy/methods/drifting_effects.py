@@ -25,7 +25,7 @@ class DriftingEffects:
 
     y: Floats
     chosen: Integers
-    contrasts: tuple[Floats, ...] = ()
+    contrasts: Floats | None = None
 
     @classmethod
     def of(cls, y: Floats, terms: Floats) -> "DriftingEffects":
@@ -40,7 +40,7 @@ class DriftingEffects:
         if not len(chosen):
             return cls(y, chosen)
         terms = terms if len(terms) == 1 else terms[chosen]
-        return cls(y, chosen, tuple(_contrasts(effects[chosen], terms)))
+        return cls(y, chosen, _contrasts(effects[chosen], terms))
 
     def excess(self, x: Floats, by_group: bool = False) -> Floats:
         """As (sets, signals), in units of the variance for independent rows.
@@ -49,14 +49,13 @@ class DriftingEffects:
         outcome's drift against the signal's own course.
         """
         excess, chosen = np.zeros(x.shape[:2]), self.chosen
-        if not len(chosen):
+        if self.contrasts is None:
             return excess
         x, y = x[chosen], self.y[chosen, None]
         usual = np.vecdot(x * x, y * y) + 1e-300
-        for contrast in self.contrasts:
-            a, b = x * contrast[:, None], y * contrast[:, None]
-            parts = [(a, b), (x, b)] if by_group else [(a, b)]
-            excess[chosen] += np.max([_slow_variance(*part) for part in parts], axis=0) / usual
+        a, b = (self.contrasts[:, :, None] * values for values in (x, y))
+        parts = [a, np.broadcast_to(x, a.shape)] if by_group else [a]
+        excess[chosen] = np.max([_slow_variance(part, b) for part in parts], axis=0).sum(0) / usual
         return excess
 
 
@@ -74,8 +73,10 @@ def _contrasts(effects: Floats, terms: Floats) -> Floats:
 
 
 def _slow_variance(x: Floats, y: Floats) -> Floats:
-    """What cosines that are large in both add to the variance of their total."""
-    return np.fmax(plain_ratios(x, y) - 1, 0) * np.vecdot(x, x) * np.vecdot(y, y) / x.shape[2]
+    """What cosines that are large in both add to the variance of their total, for each contrast."""
+    ratios = plain_ratios(*(values.reshape(-1, *values.shape[2:]) for values in (x, y)))
+    added = np.fmax(ratios - 1, 0).reshape(x.shape[:3])
+    return added * np.vecdot(x, x) * np.vecdot(y, y) / x.shape[3]
 
 
 @vector_kernel

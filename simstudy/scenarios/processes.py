@@ -113,19 +113,20 @@ def _gains(lag_one: float, drift: float, rows: int) -> Floats:
 def _follow(values: Floats, lag_one: float, gains: Floats, bounds: Integers) -> None:
     """In place: an autoregression of order one plus a drift, stationary from its first row.
 
-    Each step waits for the last, so two series advance together. A last one left over is
-    computed twice.
+    Each step waits for the last, so three series advance together. A last one left over is
+    computed again.
     """
-    for s in range(0, len(values), 2):
-        t = min(s + 1, len(values) - 1)
+    for s in range(0, len(values), 3):
+        t, u = min(s + 1, len(values) - 1), min(s + 2, len(values) - 1)
         for cluster in range(len(bounds) - 1):
-            start, a, b, slow_a, slow_b = np.uint64(bounds[cluster]), 0.0, 0.0, 0.0, 0.0
+            a = b = c = slow_a = slow_b = slow_c = 0.0
             for i in range(np.uint64(bounds[cluster + 1] - bounds[cluster])):
-                new_a, new_b = values[s, start + i], values[t, start + i]
-                quick, slow = gains[i, 0], gains[i, 1]
+                row, quick, slow = np.uint64(bounds[cluster]) + i, gains[i, 0], gains[i, 1]
+                new_a, new_b, new_c = values[s, row], values[t, row], values[u, row]
                 a, slow_a = lag_one * a + quick * new_a, _DRIFT * slow_a + slow * new_a
                 b, slow_b = lag_one * b + quick * new_b, _DRIFT * slow_b + slow * new_b
-                values[s, start + i], values[t, start + i] = a + slow_a, b + slow_b
+                c, slow_c = lag_one * c + quick * new_c, _DRIFT * slow_c + slow * new_c
+                values[s, row], values[t, row], values[u, row] = a + slow_a, b + slow_b, c + slow_c
 
 
 @exact_kernel

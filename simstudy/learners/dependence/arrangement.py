@@ -72,6 +72,9 @@ class Arrangement:
         """
         if self.time is None or self.tied:
             return None
+        steps = self.time[:, 1:] - self.time[:, :-1]
+        if (steps == steps[:, :1]).all():
+            return None
         sets = max(len(self.time), len(self.clusters))
         waits = np.diff(np.broadcast_to(self.time, (sets, self.n)), prepend=np.nan, append=np.nan)
         np.put_along_axis(waits, self.clusters, np.nan, axis=1)
