@@ -39,6 +39,8 @@ def with_sorted_classes(table: Table, signals: list[str]) -> Table | None:
 
 def _classes(keys: pd.DataFrame) -> Integers | None:
     """Each row's run of equal values, if those are few and long, and none comes back."""
+    if any(column.nunique() > _MOST_CLASSES for _, column in keys.items()):
+        return None
     codes = keys.ffill().bfill().groupby(list(keys), sort=False, observed=True).ngroup()
     if not (codes.is_monotonic_increasing and 0 < codes.max() < _MOST_CLASSES):
         return None

@@ -339,10 +339,9 @@ def test_classes_within_a_few_schools_do_not_fool_the_probes():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SERIES | FURTHER_SERIES)
-@pytest.mark.parametrize("method", VALID[:2], ids=str)
-def test_the_level_holds_with_nothing_declared(method, name):
-    pvalues = pvalues_by_default(series((SERIES | FURTHER_SERIES)[name], 4000, seed=2), method)
-    assert np.mean(pvalues <= 0.05) <= size_bound(name)
+def test_the_level_holds_with_nothing_declared(name):
+    pvalues = pvalues_by_default(series((SERIES | FURTHER_SERIES)[name], 4000, seed=2), *VALID[:2])
+    assert np.mean(pvalues <= 0.05, axis=1).max() <= size_bound(name)
 
 
 @pytest.mark.slow
