@@ -11,6 +11,7 @@ import pandas as pd
 from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
+from simstudy.tables.lookalikes import describes_its_row, is_cut_from
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import read_time
@@ -22,6 +23,9 @@ _TIME_NAME = re.compile(
 )
 _CLOCK_NAME = re.compile(r"elapsed|since|offset|^t$|^index$", re.I)
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
+_STEP_NAME = re.compile(
+    r"(.*[ _.-])?(period|step|phase|stage|round|occasion|time.?point|term)", re.I
+)
 _BLOCK_NAME = re.compile(
     r"(block|plot|field|room|pen|tank|plate|tray|team|section)"
     r"([ _.-]?(no|nr|num|number|code|name))?",
@@ -37,12 +41,12 @@ _MOST_KEYS, _MOST_LEVELS = 40, 30
 _HEAD = 1000
 
 
-def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Series]:
+def possible_times(sheet: Sheet, names: list[str], outcome: pd.Series) -> list[pd.Series]:
     """Dates, running numbers, and whole or evenly spaced numbers named like a time.
 
     Where the table is in their order, a gap takes the time above. Otherwise it stays a gap.
     """
-    found = []
+    found, rows = [], outcome.index
     for name in names:
         cells = sheet.cells[name]
         named = _TIME_NAME.fullmatch(name) or DATE_NAME.fullmatch(name)
@@ -54,7 +58,8 @@ def possible_times(sheet: Sheet, names: list[str], rows: pd.Index) -> list[pd.Se
             # A measured duration may be named "time" too.
             fits = is_whole(time) or _ticks(time) or holds_dates(cells) or DATE_NAME.fullmatch(name)
             fits = fits or (durations and _CLOCK_NAME.search(name))
-            if fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max():
+            fits = fits and time.isna().mean() <= _MOST_GAPS and time.min() < time.max()
+            if fits and not describes_its_row(time.dropna(), outcome):
                 found.append(time.ffill().bfill() if _in_order(time.dropna()) else time)
     return found[:_MOST_CANDIDATES]
 
@@ -170,6 +175,11 @@ def names_a_sample(name: str) -> bool:
     return names_units(name) or bool(_BLOCK_NAME.fullmatch(name))
 
 
+def names_a_step(name: str) -> bool:
+    """Whether a column of this name is likely to hold a design's periods, in no known order."""
+    return bool(_STEP_NAME.fullmatch(name))
+
+
 def possible_labels(sheet: Sheet, names: list[str], rows: pd.Index) -> dict[str, pd.Series]:
     """Codes for some columns of few values, which may number the clusters within wider ones."""
     found = {}
@@ -216,6 +226,8 @@ def _identifiers(
         labels = labels.cat.remove_unused_categories()
         count, fewest = len(labels.cat.categories), 2 if named else _UNNAMED_CLUSTERS
         if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
+            continue
+        if not named and is_cut_from(labels, outcome):
             continue
         if labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, named, outcome):
             yield labels

@@ -15,13 +15,14 @@ import pandas as pd
 from simstudy.core.data import FEWEST_CLUSTERS
 from simstudy.core.formula import as_term
 from simstudy.learners.dependence.switches import periods_between_switches
-from simstudy.tables.candidates import names_a_sample
+from simstudy.tables.candidates import names_a_sample, names_a_step
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import OVERRULE, with_advice
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.table import Table
 
 _FEWEST_UNNAMED, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS, _MOST_PAIRS = 6, 24, 2, 20, 24
+
 
 Columns = Mapping[str, pd.Series]
 
@@ -105,7 +106,7 @@ def _pairs(
         yield units[unit], time
     periods = (n for n in others if counts[n] <= _MOST_PERIODS and not names_a_sample(n))
     for period, unit in product(sorted(periods, key=counts.__getitem__), widest_first):
-        if unit in named and unit != period:
+        if unit != period and (unit in named or names_a_step(period)):
             yield units[unit], others[period]
 
 
@@ -126,7 +127,7 @@ def _set_by(table: Table, signals: list[str], unit: pd.Series, period: pd.Series
 def _staggered(
     table: Table, signals: list[str], unit: pd.Series, time: pd.Series
 ) -> tuple[str, pd.Series] | None:
-    """A yes/no signal that the units take up at different times, and the periods between those."""
+    """A yes/no signal that the units switch at different times, and the periods between those."""
     rows = table.frame.index
     codes, times = pd.factorize(unit.loc[rows])[0], time.loc[rows].to_numpy(float)
     units = np.where(codes < 0, np.nan, codes)

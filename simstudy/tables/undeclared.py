@@ -17,6 +17,7 @@ from simstudy.tables.calendars import with_calendar
 from simstudy.tables.candidates import (
     column_sorted_by,
     names_a_sample,
+    names_a_step,
     possible_clusters,
     possible_labels,
     possible_times,
@@ -234,11 +235,11 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     formula = table.formula
     tested = set(formula.signals) - (table.swept if len(formula.signals) > 1 else set())
     free = _other_columns(sheet, {formula.outcome, *tested, *formula.structure})
-    times = [] if formula.time else possible_times(sheet, free, table.frame.index)
+    outcome = table.frame[formula.outcome]
+    times = [] if formula.time else possible_times(sheet, free, outcome)
     numeric = (column for _, column in table.frame.items() if column.dtype.kind == "f")
     measured = {column.name for column in numeric if not is_whole(column)}
     free = [name for name in free if name not in formula.conditions and name not in measured]
-    outcome = table.frame[formula.outcome]
     clocks = times if table.time is None else [table.time]
     clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome, clocks)
     by_time = {str(time.name): time for time in times}
@@ -250,8 +251,8 @@ def _labels(
 ) -> dict[str, pd.Series]:
     """The possible `clusters` and other unused labels, from left to right."""
     unused = _other_columns(sheet, {*table.formula.names, *times, *clusters})
-    wider = clusters or table.layout.categorical_z or any(map(names_a_sample, unused))
-    if not (wider or table.formula.cluster):
+    named = any(names_a_sample(name) or names_a_step(name) for name in [*unused, *times])
+    if not (named or clusters or table.layout.categorical_z or table.formula.cluster):
         return {}
     labels = clusters | possible_labels(sheet, unused, table.frame.index)
     return {name: labels[name] for name in sheet.cells.columns if name in labels}

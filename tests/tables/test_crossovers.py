@@ -87,3 +87,13 @@ def test_the_period_is_no_signal_of_the_dot():
 def test_two_plain_factors_that_set_a_signal_are_no_design():
     table = trial().rename(columns={"clinic": "width", "period": "height"})
     assert not analyze(table.assign(x=table.width * table.height), "y ~ x | 1").notes
+
+
+def test_subjects_with_dates_of_their_own_have_a_first_and_a_second_period():
+    rng, (subject, period) = np.random.default_rng(1), np.divmod(np.arange(60), 2)
+    table = pd.DataFrame({"subject": subject, "x": (period + (subject < 21)) % 2})
+    table["y"] = period + rng.normal(size=30)[subject] + 0.3 * rng.normal(size=60)
+    days = rng.integers(200, size=30)[subject] + 28 * period
+    dated = table.assign(date=pd.Timestamp("2021") + pd.to_timedelta(days, "D"))
+    declared = analyze(table.assign(period=period), "y ~ x | C(period) + cluster(subject)", "gcm")
+    assert analyze(dated, "y ~ x | 1", "gcm").pvalue[0] == pytest.approx(declared.pvalue[0])

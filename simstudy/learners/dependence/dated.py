@@ -16,9 +16,10 @@ from simstudy.learners.dependence.evidence import standardised
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, Examination, arranged
 from simstudy.learners.dependence.sorting import SHORTEST_HOLD
 
-# In standard errors: an outcome that moves less with a step is in no danger of being called linked.
-_MOVES = 1.3
-# Evidence is -log p, for each variable's first lag and for the two together.
+# In standard errors. An outcome that moves less with a step is in no danger of being called linked.
+# One that steps beyond a trend, and has none of its own, shows a link and no more.
+_MOVES, _BEYOND_A_TREND, _OWN_TREND = 1.3, 1.75, 2.0
+# Evidence is -log p, for each variable and for the two together.
 _EACH, _TOGETHER = -log(0.16), -log(0.003)
 # A longer series shows any likeness that could mislead a test.
 _SHORT = 200
@@ -37,9 +38,10 @@ def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> t
     # In a design that is run in standard order, some factor always changes just once.
     if any(is_set_in_blocks(values) for j, values in enumerate(signals) if j not in steps):
         return ()
-    rows = table.scores[::2, order]
-    moving = np.abs(rows[owners == 0] @ rows.T).max(axis=0) > _MOVES * np.sqrt(len(order))
-    found = {j for j in steps if in_z or moving[owners == j + 1].any()}
+    rows, trend = table.residuals[:, order], time[order] - time[order].mean()
+    parts = [(j - 1, x) for j, x in zip(owners, rows, strict=True) if j - 1 in steps]
+    outcomes = rows[owners == 0]
+    found = {j for j, x in parts if in_z or any(_may_be_a_trend(y, x, trend) for y in outcomes)}
     if FEWEST_EXAMINED <= count <= _SHORT:
         outcome, price = levels[owners == 0], log(times * (len(owners) - 1))
         found |= {
@@ -57,12 +59,31 @@ def _steps_one_way(values: Floats, time: Floats) -> bool:
     return bool(one_way and held and constant_within(values[None, known], time[known])[0])
 
 
-def _alike(outcome: Floats, signal: Floats, price: float) -> bool:
-    """Whether the signal follows its last value, and so does the outcome beyond a curve in it."""
+def _may_be_a_trend(outcome: Floats, step: Floats, trend: Floats) -> bool:
+    if abs(_score(outcome, step, [])) < _MOVES:
+        return False
+    beyond = _score(outcome, step, [trend]) * np.sign(outcome @ step)
+    return bool(beyond < _BEYOND_A_TREND or abs(_score(outcome, trend, [step])) > _OWN_TREND)
+
+
+def _score(outcome: Floats, term: Floats, given: list[Floats]) -> float:
+    """The t statistic of one term, beside a constant and some `given` ones."""
+    others, pair = np.transpose([np.ones(len(term)), *given]), np.transpose([outcome, term])
+    y, x = standardised((pair - others @ np.linalg.lstsq(others, pair)[0]).T)
+    correlation = x @ y / len(x)
+    return float(correlation * np.sqrt((len(x) - 3) / max(1 - correlation**2, 1e-12)))
+
+
+def _alike(outcomes: Floats, signal: Floats, price: float) -> bool:
+    """Whether both follow their last values, or both have a trend, beyond a link between them."""
     n, powers = len(signal), np.vander(signal, _DEGREE + 1)
-    left = outcome - (powers @ np.linalg.lstsq(powers, outcome.T, 1e-6)[0]).T
-    series = standardised(np.vstack([signal, left]))
+    left = outcomes - (powers @ np.linalg.lstsq(powers, outcomes.T, 1e-6)[0]).T
+    series, line = standardised(np.vstack([signal, left])), np.arange(n, dtype=float)
     # Taking out the mean lowers a lag's products by about 1.
-    found = -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(n))
-    own, other = found[0] - price, found[1:].max() - log(len(outcome))
-    return bool(min(own, other) > _EACH and own + other > _TOGETHER)
+    lags = -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(n))
+    slopes = [_score(signal, line, []), *(_score(y, line, [signal]) for y in outcomes)]
+    for found in (lags, -log_ndtr(-np.abs(slopes)) - log(2)):
+        own, other = found[0] - price, found[1:].max() - log(len(outcomes))
+        if min(own, other) > _EACH and own + other > _TOGETHER:
+            return True
+    return False

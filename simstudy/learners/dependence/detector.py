@@ -20,6 +20,7 @@ from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
 from simstudy.learners.dependence.scores import rank_scores
+from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.learners.dependence.varying_effects import with_varying_effects
 
 _FEWEST_FOUND = 6
@@ -163,16 +164,15 @@ class _Search:
         """Clusters within which a signal is balanced, as before and after are in pairs.
 
         Rows that were taken for independent would lose all that such a design was meant to gain.
-        Pairs make a pattern of the rows' order too, so they go before one that was `found` there.
+        They make a pattern of the rows' order too, so they go before one that was `found` there.
         """
         data, nest = self.table.data, self.nest and self.nest.name
         if data.cluster is not None or found.in_a_column:
             return Found()
-        fewest = max(_FEWEST_FOUND, data.n // _LIKE_PAIRS if found else 0)
         shown = {
             name: self.table.balanced_in(codes, len(self.clusters))
             for name, codes in self.groupings.items()
-            if name in self.clusters - {nest} and len(np.unique(codes[codes >= 0])) >= fewest
+            if name in self.clusters - {nest} and _may_be_matched(data, codes, bool(found))
         }
         if not any(shown.values()):
             return Found()
@@ -195,6 +195,14 @@ class _Search:
         in_runs = bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
         rows = np.arange(len(codes), dtype=float)
         return in_runs and not self.table.is_cut_from_one_series(codes, rows)
+
+
+def _may_be_matched(data: Data, codes: Integers, ordered: bool) -> bool:
+    """In `ordered` rows the clusters must be as small as pairs, or each restart a signal."""
+    count = len(np.unique(codes[codes >= 0]))
+    if count < _FEWEST_FOUND or not ordered:
+        return count >= _FEWEST_FOUND
+    return data.n <= _LIKE_PAIRS * count or any(is_sorted_within(x, codes) for x in data.x)
 
 
 def _under_held_signals(data: Data, table: Examination) -> Found:

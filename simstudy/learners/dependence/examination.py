@@ -96,7 +96,10 @@ class Examination:
 
     def balanced_in(self, codes: Integers, candidates: int) -> Shown:
         """Signals that are spread evenly over clusters which differ in the outcome."""
-        order, where = arranged(codes, None, len(codes))
+        paired = np.where(np.bincount(codes + 1)[codes + 1] > 1, codes, -1)
+        order, where = arranged(paired, None, len(codes))
+        if len(order) < FEWEST_EXAMINED:
+            return Shown()
         owners, bounds = self.owners[::2], where.clusters[0]
         scores = self.scores[::2].take(order, axis=1)
         even = (owners > 0) & (evidence.for_balance(scores, bounds) - log(len(owners)) > _PLAIN)

@@ -26,7 +26,7 @@ from simstudy.learners.dependence.schedules import scheduled_periods
 # Among more clusters than this, the terms that are fitted unseen cost little.
 _MANY_CLUSTERS = 200
 _VALUES_PER_DEGREE = 25
-_MOST_RESTARTS, _LONG_RUN = 8, 30
+_MOST_RESTARTS, _LONG_RUN, _SHORT_RUN = 8, 30, 8
 _NOTABLY_LESS = 0.8
 _ROUNDING = 1e-14
 
@@ -162,7 +162,7 @@ def _clocks(data: Data) -> list[int]:
     return [
         i
         for i, (back, on) in ways.items()
-        if back <= _MOST_RESTARTS and on > _LONG_RUN * (back + 1)
+        if back <= _MOST_RESTARTS and on > (_LONG_RUN * (back + 1) if back else _SHORT_RUN)
     ]
 
 

@@ -51,6 +51,7 @@ _CLOSE, _APART = 1.0, 2.0
 # Enough to take out a drift, and too few to hide a pattern.
 _LAGS = 3
 _FEWEST_STEPS, _FEWEST_CHANGES = 40, 20
+_NEARLY_ALL = 0.85  # the share of a short table's rows at which it must change instead
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
 _SLOW = 0.7  # a correlation between neighbours
@@ -311,7 +312,8 @@ class Course:
     def _changing(self) -> Mask:
         """Which signals change so often that no search could fit a pattern to all their changes."""
         known = (values[~np.isnan(values)] for values in self.data.x[:, self.order])
-        return np.array([np.count_nonzero(np.diff(own)) for own in known]) >= _FEWEST_CHANGES
+        fewest = min(_FEWEST_CHANGES, _NEARLY_ALL * self.data.n)
+        return np.array([np.count_nonzero(np.diff(own)) for own in known]) >= fewest
 
     @cached_property
     def _heights(self) -> Floats:

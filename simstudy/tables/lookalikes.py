@@ -1,0 +1,49 @@
+"""Columns that look like a time or a cluster, but only say more about each row.
+
+Signal and outcome do go with a date of birth, a time to death or a grade of the outcome. To allow
+for one of those would take out the very link that is asked about.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+_EVENT_NAME = re.compile(
+    r"birth|born|d\.?o\.?b|school|model|built|last|death|died|discharg|exit|follow|expir|due"
+    r"|(?<![a-z])end",
+    re.I,
+)
+_DURATION_NAME = re.compile(r"(.*[ _.-])?time([ _.-].*)?", re.I)
+_MOSTLY = 0.65  # the share of steps that go one way, in series of three times or more
+_UNEVEN, _MANY_VALUES = 0.15, 25
+_LONGEST_DURATION = 1e5
+
+
+def describes_its_row(time: pd.Series, outcome: pd.Series) -> bool:
+    """Whether it dates an event of the row's own, or is a duration, and so is no clock."""
+    name, steps = str(time.name), np.diff(time)
+    ordered = max(np.sum(steps > 0), np.sum(steps < 0)) >= _MOSTLY * np.count_nonzero(steps)
+    if _EVENT_NAME.search(name):
+        return not ordered
+    # A table of survival times is often sorted by them.
+    unplaced = not ordered or outcome.nunique() == 2
+    return bool(_DURATION_NAME.fullmatch(name)) and unplaced and _is_like_a_duration(time)
+
+
+def _is_like_a_duration(time: pd.Series) -> bool:
+    """A clock's readings are spread about evenly over their span, and seldom begin near 0."""
+    low, high = time.min(), time.max()
+    if time.nunique() < _MANY_VALUES or not 0 <= 2 * low < high < _LONGEST_DURATION:
+        return False
+    shares = (np.sort(time) - low) / (high - low)
+    return bool(np.abs(shares - np.linspace(0, 1, len(shares))).max() > _UNEVEN)
+
+
+def is_cut_from(labels: pd.Series, outcome: pd.Series) -> bool:
+    """Whether the labels are bands of the outcome."""
+    if outcome.dtype == "category":
+        return False
+    ranges = outcome.groupby(labels, observed=True).agg(["min", "max"]).sort_values("min")
+    apart = ranges["max"].to_numpy()[:-1] <= ranges["min"].to_numpy()[1:]
+    return bool(apart.all() and (ranges["min"] < ranges["max"]).any())
