@@ -92,9 +92,11 @@ class Adjustment:
             _take_out(trend, self.terms / _lengths(self.terms))
             trend /= _lengths(trend)
             residuals = _less_fit(residuals, np.vecdot(residuals[:, None], trend), trend)
-        if where.timed:
-            residuals = self._settled(residuals, terms)
-        return Weighted(self._filters(residuals, MOST_LAGS), terms)
+        if not where.timed:
+            return Weighted(self._filters(residuals, MOST_LAGS), terms)
+        if where.clustered or where.tied or where.waits is not None:
+            return Weighted(self._filters(self._settled(residuals, terms), MOST_LAGS), terms)
+        return self._settled_if_need_be(residuals, terms)
 
     @cached_property
     def _terms_and_trend(self) -> Floats:
@@ -106,17 +108,22 @@ class Adjustment:
     def _settled(self, residuals: Floats, terms: Floats) -> Floats:
         """Z is fitted so badly to a wandering series that the error would pass for its noise.
 
-        Such sets are fitted again through a rough filter.
+        So it is fitted again through a rough filter.
         """
-        where, filters = self.arrangement, self._filters(residuals, _LAGS_AT_FIRST)
-        error = terms.shape[1] / where.n
-        again = Weighted(filters, terms).memory.unforeseen * _TOLERATED_ERROR < error
-        if len(filters) > 1 or where.tied or again.all():
-            return _less_fit(residuals, Weighted(filters, terms).slopes(residuals), terms)
-        if again.any():
-            residuals = residuals.copy()
-            residuals[again] = self.of_sets(again)._settled(residuals[again], of_sets(terms, again))
-        return residuals
+        rough = Weighted(self._filters(residuals, _LAGS_AT_FIRST), terms)
+        return _less_fit(residuals, rough.slopes(residuals), terms)
+
+    def _settled_if_need_be(self, residuals: Floats, terms: Floats) -> "Weighted":
+        """Plain series, of which studies test millions, seldom wander enough for that."""
+        first = Weighted(self._filters(residuals, MOST_LAGS), terms)
+        unforeseen = (1 - first.memory.reflections[:, :_LAGS_AT_FIRST] ** 2).prod(axis=1)
+        if not (again := unforeseen * _TOLERATED_ERROR < terms.shape[1] / terms.shape[2]).any():
+            return first
+        part = self.of_sets(again)
+        settled = part._settled(residuals[again], of_sets(terms, again))
+        better = Weighted(part._filters(settled, MOST_LAGS), terms).memory
+        first.memory.reflections[again], first.memory.parameters[again] = better
+        return first
 
     def refitted(self, residuals: Floats) -> Floats:
         """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
