@@ -57,7 +57,10 @@ def _other_tests(document: Document, evidence: Evidence) -> None:
 def _sketched(document: Document, evidence: Evidence) -> Evidence:
     more = "Run with --all to test with these models, on three learners."
     if (drawn := sketch(evidence)) is None:
-        why = f"A quick look needs {FEWEST_ROWS} complete rows and at most {MOST_SIGNALS} signals."
+        why = (
+            f"A quick look needs {FEWEST_ROWS} complete rows, at most {MOST_SIGNALS} signals, and "
+            "a signal that forests cannot foretell from the conditions."
+        )
         document.paragraph(f"{why} {more}")
         return evidence
     used, rows = len(drawn.table.frame), evidence.table.n

@@ -25,6 +25,7 @@ from simstudy.tables.columns import (
     with_value_labels,
 )
 from simstudy.tables.contrasts import with_contrasts
+from simstudy.tables.counted_cells import with_dependence_of_cells
 from simstudy.tables.counts import read_counts, refuse_undeclared_counts
 from simstudy.tables.missing import Declared
 from simstudy.tables.numbers import FEW_VALUES, refuse_infinite
@@ -69,8 +70,10 @@ def read_table(
     if isinstance(source, str | PathLike):
         file = None if str(source) == STANDARD_INPUT else Path(source).absolute()
         table = replace(table, file=file, name=file.name if file else "standard input")
-    if resolved.count:  # cells have no order, and no other column describes their rows
-        return table.in_rows() if table.fits_in_rows else table
+    if resolved.count:
+        table = table.in_rows() if table.fits_in_rows else table
+        searched = dependence == "auto" and table.counts is None
+        return with_dependence_of_cells(table, reader.sheet, calendar) if searched else table
     if not resolved.single:
         refuse_undeclared_counts(reader.sheet, named)
     return with_found_dependence(table, reader.sheet, calendar) if dependence == "auto" else table

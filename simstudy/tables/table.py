@@ -197,9 +197,7 @@ class Table:
         return replace(self, spared={**self.spared, **spared}, recasts=recasts, notes=notes)
 
     def recast_as(self, recast: Recast) -> "Table":
-        cluster, time, factor = (
-            one if one is None else one.loc[self.frame.index] for one in recast
-        )
+        cluster, time, factor = (_at(self.frame.index, one) for one in recast)
         table, name = replace(self, cluster=cluster, time=time, recasts={}), str(recast.factor.name)
         if name in self.formula.conditions and self.frame[name].dtype == "category":
             return table

@@ -58,7 +58,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if not calendar:
         return table
     if crossover:
-        table = crossover.with_periods(table)
+        table = crossover.with_periods(table, sheet)
     elif _is_undated(table) and (
         stacked := with_runs_side_by_side(table, _groupings(table, sheet))
     ):

@@ -97,3 +97,18 @@ def test_subjects_with_dates_of_their_own_have_a_first_and_a_second_period():
     dated = table.assign(date=pd.Timestamp("2021") + pd.to_timedelta(days, "D"))
     declared = analyze(table.assign(period=period), "y ~ x | C(period) + cluster(subject)", "gcm")
     assert analyze(dated, "y ~ x | 1", "gcm").pvalue[0] == pytest.approx(declared.pvalue[0])
+
+
+@pytest.mark.parametrize("declared", ["", " + cluster(clinic)"])
+def test_counted_cells_give_the_result_of_their_rows(declared):
+    rows = trial(4, wedge=True).assign(y=lambda t: 1 * (t.y > 0.3))
+    found = analyze(rows.value_counts().reset_index(), f"y ~ x | count(count){declared}", "gcm")
+    assert "12 clusters by clinic" in found.summary() and "once period is known" in found.summary()
+    assert found.pvalue[0] == pytest.approx(analyze(rows, "y ~ x | 1", "gcm").pvalue[0], rel=0.01)
+
+
+def test_a_counted_cell_with_no_clinic_is_named_by_its_own_row():
+    cells = trial(4, wedge=True).assign(y=lambda t: 1 * (t.y > 0.3)).value_counts().reset_index()
+    cells["clinic"] = cells.clinic.mask(cells.index == 5)
+    notes = analyze(cells, "y ~ x | count(count)", "gcm").notes
+    assert f"Left out {cells['count'][5]} rows with no 'clinic' (row 5)." in notes

@@ -1,0 +1,62 @@
+"""The search for dependence in a table of counts, whose other columns may hold clinics or dates."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from simstudy.learners.dependence import ROW_ORDER
+from simstudy.tables.sheet import Sheet
+from simstudy.tables.table import Recast, Table
+from simstudy.tables.text import named_rows
+from simstudy.tables.undeclared import with_found_dependence
+
+_NAMED_ROWS = re.compile(r"\(rows? [^()]*\)\.$")
+
+
+def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Table:
+    """For counted rows that were written out, each under its cell's number.
+
+    The search needs a number for each row. The cells' order means nothing, so it gets a random one.
+    """
+    unused = sheet.cells.columns.difference(table.formula.names)
+    if unused.empty:
+        return table
+    order = np.random.default_rng(0).permutation(len(table.frame))
+    cells = table.frame.index[order]
+    own = replace(
+        sheet,
+        cells=sheet.cells.loc[cells].reset_index(drop=True),
+        row_labels=sheet.row_labels.reindex(cells).reset_index(drop=True),
+    )
+    found = with_found_dependence(
+        _renumbered(table, order, pd.RangeIndex(len(order))), own, calendar
+    )
+    by_chance = found.time is not None and found.time.name == ROW_ORDER
+    if by_chance or found.notes == table.notes:
+        return table
+    kept = found.frame.index.to_numpy()
+    back = np.argsort(order[kept])
+    lost = named_rows(cells.delete(kept).unique().sort_values())
+    notes = (n if n in table.notes else _NAMED_ROWS.sub(f"({lost}).", n) for n in found.notes)
+    return _renumbered(replace(found, notes=tuple(notes)), back, cells[kept[back]])
+
+
+def _renumbered(table: Table, places: np.ndarray, numbers: pd.Index) -> Table:
+    """With the rows at these `places`, under new `numbers`."""
+
+    def moved(column: pd.Series) -> pd.Series:
+        own = column if len(column) == len(table.frame) else column.loc[table.frame.index]
+        return own.iloc[places].set_axis(numbers)
+
+    def if_any(column: pd.Series | None) -> pd.Series | None:
+        return None if column is None else moved(column)
+
+    recasts = {
+        way: Recast(if_any(one.cluster), if_any(one.time), moved(one.factor))
+        for way, one in table.recasts.items()
+    }
+    frame = table.frame.iloc[places].set_axis(numbers)
+    cluster, time = if_any(table.cluster), if_any(table.time)
+    return replace(table, frame=frame, cluster=cluster, time=time, recasts=recasts)
