@@ -18,17 +18,31 @@ _DURATION_NAME = re.compile(r"(.*[ _.-])?time([ _.-].*)?", re.I)
 _MOSTLY = 0.65  # the share of steps that go one way, in series of three times or more
 _UNEVEN, _MANY_VALUES = 0.15, 25
 _LONGEST_DURATION = 1e5
+_SAME, _HEAD = 0.995, 1000  # a correlation, and the rows that it is judged in
 
 
 def describes_its_row(time: pd.Series, outcome: pd.Series) -> bool:
     """Whether it dates an event of the row's own, or is a duration, and so is no clock."""
-    name, steps = str(time.name), np.diff(time)
-    ordered = max(np.sum(steps > 0), np.sum(steps < 0)) >= _MOSTLY * np.count_nonzero(steps)
+    name, ordered = str(time.name), _is_followed(time)
     if _EVENT_NAME.search(name):
         return not ordered
     # A table of survival times is often sorted by them.
     unplaced = not ordered or outcome.nunique() == 2
     return bool(_DURATION_NAME.fullmatch(name)) and unplaced and _is_like_a_duration(time)
+
+
+def restates_a_signal(time: pd.Series, signals: pd.DataFrame) -> bool:
+    """As a car's year does its age, in a table whose rows do not follow the years."""
+    if _is_followed(time.dropna()):
+        return False
+    others = signals[:_HEAD].select_dtypes(float).drop(columns=time.name, errors="ignore")
+    with np.errstate(divide="ignore", invalid="ignore"):  # a column may be constant here
+        return bool((others.corrwith(time[:_HEAD]).abs() > _SAME).any())
+
+
+def _is_followed(time: pd.Series) -> bool:
+    steps = np.diff(time)
+    return bool(max(np.sum(steps > 0), np.sum(steps < 0)) >= _MOSTLY * np.count_nonzero(steps))
 
 
 def _is_like_a_duration(time: pd.Series) -> bool:

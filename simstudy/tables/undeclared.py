@@ -28,6 +28,7 @@ from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.crossovers import Crossover
 from simstudy.tables.found_notes import found_note
+from simstudy.tables.lookalikes import restates_a_signal
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
 from simstudy.tables.sheet import Sheet
@@ -237,6 +238,8 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     free = _other_columns(sheet, {formula.outcome, *tested, *formula.structure})
     outcome = table.frame[formula.outcome]
     times = [] if formula.time else possible_times(sheet, free, outcome)
+    signals = table.frame[list(formula.signals[:_MOST_BESIDE])]
+    times = [time for time in times if not restates_a_signal(time, signals)]
     numeric = (column for _, column in table.frame.items() if column.dtype.kind == "f")
     measured = {column.name for column in numeric if not is_whole(column)}
     free = [name for name in free if name not in formula.conditions and name not in measured]

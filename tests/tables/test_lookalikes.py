@@ -25,6 +25,7 @@ def dates(days):
         DIED.assign(last_seen=dates(LIFE)),
         AGED.assign(dob=dates(-365 * AGE)),
         AGED.assign(birth_year=2020 - AGE.round()),
+        AGED.assign(year=2020 - AGE.round()),
         AGED.assign(grade=pd.qcut(AGED.y, 9, labels=[*"ABCDEFGHI"])),
     ],
 )
