@@ -51,6 +51,8 @@ _CLOSE, _APART = 1.0, 2.0
 # Enough to take out a drift, and too few to hide a pattern.
 _LAGS = 3
 _FEWEST_STEPS, _FEWEST_CHANGES = 40, 20
+# Places in a cycle that no column names need more proof, in a table that is long enough to give it.
+_FEW_ROWS, _MOST_DOUBT = 50, 8
 _NEARLY_ALL = 0.85  # the share of a short table's rows at which it must change instead
 # A grid of times may have this many steps for each one that has a row.
 _MOST_IDLE = 3
@@ -154,7 +156,8 @@ class Course:
         """
         if self._any_steps is None or not (periods := usual_periods(self._any_steps.max() + 1)):
             return None
-        if not (rival or any(self._at_places(periods, log(len(periods))))):
+        doubt = np.clip(self.data.n / _FEW_ROWS, 1, _MOST_DOUBT)
+        if not (rival or any(self._at_places(periods, log(doubt * len(periods))))):
             return None
         if not (tried := [*self._at_places(periods, -_CLEAR)]):
             return None
