@@ -14,3 +14,9 @@ def constant_within(values: np.ndarray, codes: np.ndarray) -> Mask:
     """For each of the (columns, n) values, whether it has one value in each group."""
     _, firsts, groups = np.unique(codes, return_index=True, return_inverse=True)
     return (values == values[:, firsts[groups]]).all(axis=1)
+
+
+def places_in_runs(runs: Integers) -> Integers:
+    """Each row's place in its run, from 0. The runs are numbered in order, with no gaps."""
+    sizes = np.bincount(runs)
+    return np.arange(len(runs)) - (sizes.cumsum() - sizes)[runs]

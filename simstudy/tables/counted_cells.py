@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from simstudy.learners.dependence import ROW_ORDER
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Recast, Table
 from simstudy.tables.text import named_rows
-from simstudy.tables.undeclared import with_found_dependence
+from simstudy.tables.undeclared import is_undated, with_found_dependence
 
 _NAMED_ROWS = re.compile(r"\(rows? [^()]*\)\.$")
 
@@ -33,8 +32,7 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
     found = with_found_dependence(
         _renumbered(table, order, pd.RangeIndex(len(order))), own, calendar
     )
-    by_chance = found.time is not None and found.time.name == ROW_ORDER
-    if by_chance or found.notes == table.notes:
+    if is_undated(found) or found.notes == table.notes:
         return table
     kept = found.frame.index.to_numpy()
     back = np.argsort(order[kept])

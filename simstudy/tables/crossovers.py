@@ -14,7 +14,7 @@ import pandas as pd
 
 from simstudy.core.data import FEWEST_CLUSTERS
 from simstudy.core.formula import as_term
-from simstudy.learners.dependence.switches import periods_between_switches
+from simstudy.learners.dependence.staggering import periods_between_switches
 from simstudy.tables.candidates import names_a_sample, names_a_step
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import OVERRULE, with_advice

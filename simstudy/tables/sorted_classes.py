@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from simstudy.core.data import Floats, Integers
-from simstudy.core.groups import group_means
+from simstudy.core.groups import group_means, places_in_runs
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of
@@ -84,9 +84,7 @@ def _chance_of_breaks(values: Floats, runs: Integers) -> float:
 
 
 def _in_stretches(table: Table, runs: Integers, keys: list[str], others: list[str]) -> Table:
-    sizes = np.bincount(runs)
-    places = np.arange(len(runs)) - (sizes.cumsum() - sizes)[runs]
-    codes = _STRETCHES * runs + _STRETCHES * places // sizes[runs]
+    codes = _STRETCHES * runs + _STRETCHES * places_in_runs(runs) // np.bincount(runs)[runs]
     note = with_advice(
         f"The table is sorted by {listed(keys, 4)}, and rows that follow each other are alike in "
         f"{listed(others, 4)}, so each value's rows are tested as {_STRETCHES} stretches",

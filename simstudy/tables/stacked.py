@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import FEWEST_CLUSTERS
+from simstudy.core.groups import places_in_runs
 from simstudy.tables.calendars import course_of
 from simstudy.tables.table import Table
 
@@ -30,7 +31,7 @@ def with_runs_side_by_side(table: Table, keys: list[pd.Series]) -> Table | None:
             or not 1 < len(sizes) <= len(runs) / _SHORTEST_RUN
         ):
             continue
-        shares = (np.arange(len(runs)) + 0.5 - (sizes.cumsum() - sizes)[runs]) / sizes[runs]
+        shares = (places_in_runs(runs) + 0.5) / sizes[runs]
         given = table
         if key.name not in table.formula.conditions:
             given = table.with_condition(str(key.name), pd.Categorical(runs))

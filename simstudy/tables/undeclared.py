@@ -60,21 +60,20 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         return table
     if crossover:
         table = crossover.with_periods(table, sheet)
-    elif _is_undated(table) and (
-        stacked := with_runs_side_by_side(table, _groupings(table, sheet))
-    ):
+    elif is_undated(table) and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
         return stacked
     return _with_patterns(table, sheet, times, clusters)
 
 
-def _is_undated(table: Table) -> bool:
+def is_undated(table: Table) -> bool:
+    """Whether its time is only the order of its rows."""
     return table.time is not None and table.time.name == ROW_ORDER
 
 
 def _with_patterns(
     table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
 ) -> Table:
-    clocks = [*times.values()] if table.time is None or _is_undated(table) else [table.time]
+    clocks = [*times.values()] if table.time is None or is_undated(table) else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()])
     joined = with_common_signals(joined, sheet, clocks)
     if joined.spared and table.finding and table.cluster is None:

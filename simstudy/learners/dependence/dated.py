@@ -32,7 +32,6 @@ def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> t
     count = where.moments.shape[1] - 1
     if count < FEWEST_EXAMINED // 2 or len(order) < FEWEST_EXAMINED:
         return ()
-    levels = standardised(where.moment_scores(table.scores[::2, order]))
     owners, signals = table.owners[::2], table.data.x[:, order]
     steps = [j for j, values in enumerate(signals) if _steps_one_way(values, time[order])]
     # In a design that is run in standard order, some factor always changes just once.
@@ -43,6 +42,7 @@ def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> t
     outcomes = rows[owners == 0]
     found = {j for j, x in parts if in_z or any(_may_be_a_trend(y, x, trend) for y in outcomes)}
     if FEWEST_EXAMINED <= count <= _SHORT:
+        levels = standardised(where.moment_scores(table.scores[::2, order]))
         outcome, price = levels[owners == 0], log(times * (len(owners) - 1))
         found |= {
             j - 1 for j, x in zip(owners, levels, strict=True) if j and _alike(outcome, x, price)
