@@ -16,6 +16,7 @@ from simstudy.learners.dependence.designs import (
     repeated_cells,
 )
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
+from simstudy.learners.dependence.grids import joined_codes
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
@@ -28,6 +29,7 @@ _MOST_ROWS = 100_000
 _LONGEST_TURN = 7
 _LIKE_PAIRS = 4  # rows to a cluster, at most
 _DRIFT_BY_CHANCE = 0.02
+_SIDE_BY_SIDE = 1.5  # rows to a time, at least
 
 
 @dataclass(frozen=True)
@@ -307,7 +309,8 @@ def _best(
         if nest and name == nest.name:
             levels = levels or nest.shown
         inner, within = table.best_time(times, codes, row_order)
-        if time is not None:
+        dates = None if inner is None else times.get(inner)
+        if time is not None and not _side_by_side(table, codes, dates):
             along = times.get(time, np.arange(table.data.n, dtype=float))
             # One series explains as much, unless several are interleaved.
             if not levels and within.strength < 1.5 * overall.strength:
@@ -319,3 +322,13 @@ def _best(
             signals = tuple(sorted({*levels.signals, *within.signals}))
             found = Found(inner, name, signals, levels.certain or within.certain)
     return found
+
+
+def _side_by_side(table: Examination, codes: Integers, time: Floats | None) -> bool:
+    """Whether the levels each come once at a time, and share no shocks there."""
+    if time is None:
+        return False
+    levels, moments = (np.unique(v, return_inverse=True)[1] for v in (codes, time))
+    once = len(np.unique(joined_codes(moments, levels))) == len(time)
+    tied = len(time) >= _SIDE_BY_SIDE * (moments.max() + 1)
+    return once and tied and not table.between(moments, 1)
