@@ -23,8 +23,9 @@ _PEAK, _SPILL = 8.0, 3
 _WEIGHTS = tuple(0.76**lag for lag in range(8))
 _PIECES_PER_ROOT = 20
 # Likeness between products is noisy, so it counts by its number of standard errors, up to a limit.
-# It counts more than once where it is plain, since the weights leave out part of it.
-_TRUST, _MOST_ERRORS = 0.75, 3
+# It counts more than once where it is plain, since the weights leave out part of it. Large values
+# on the same rows of both series are a further sign, and their standard errors count in part.
+_MOST_TRUST, _FOR_JUMPS = 2.25, 0.5
 # Cosines are loud where the filter shrinks their variance by more than this factor.
 _LOUD, _BANDS = 1.5, 64
 _ANGLES = np.pi * np.outer(np.arange(MOST_LAGS) + 1, np.arange(_BANDS) + 0.5) / _BANDS
@@ -44,9 +45,9 @@ def serial_inflation(x: Floats, y: Floats, arrangement: Arrangement, reflections
     """
     count = arrangement.moments.shape[1] - 1
     span = max(round(sqrt(count) / _PIECES_PER_ROOT), 1)
-    excess = np.maximum(_neighbourly_excess(x, y, arrangement.moments[0], span), 0)
+    excess, jumps = np.maximum(_product_excesses(x, y, arrangement.moments[0], span), 0)
     error = 2 * sqrt(sum(weight**2 for weight in _WEIGHTS) * span / count)
-    trust = _TRUST * np.minimum(excess / error, _MOST_ERRORS)
+    trust = np.minimum(excess / error + _FOR_JUMPS * jumps, _MOST_TRUST)
     return cosine_ratios(x, y, arrangement, reflections) * (1 + trust * excess)
 
 
@@ -164,24 +165,29 @@ def _discord(x: np.ndarray, y: np.ndarray, reflections: Floats) -> Floats:
 
 
 @vector_kernel
-def _neighbourly_excess(x: Floats, y: Floats, moments: np.ndarray, span: int) -> Floats:
-    """The variance of a total of products over that of independent moments, less 1.
+def _product_excesses(x: Floats, y: Floats, moments: np.ndarray, span: int) -> Floats:
+    """Two (sets, signals) measures, which are about 0 if the products are independent and even.
 
-    It is judged from pieces of `span` moments, each with the few before it.
+    The first is the variance of their total over that of independent moments, less 1. It is judged
+    from pieces of `span` moments, each with the few before it. The second is the number of
+    standard errors by which they vary more than if large values met only by chance.
     """
     n, count = x.shape[2], len(moments) - 1
     pieces = (count + span - 1) // span
-    excess, products = np.empty(x.shape[:2]), np.empty(n)
+    found, products = np.empty((2, len(x), x.shape[1])), np.empty(n)
     sums = products if pieces == n else np.empty(pieces)
     for s in range(len(x)):
         for j in range(x.shape[1]):
-            signal, outcome, total, plain = x[s, j], y[s], 0.0, 0.0
+            signal, outcome, total, plain, xx, yy = x[s, j], y[s], 0.0, 0.0, 0.0, 0.0
             for i in range(n):
                 products[i] = signal[i] * outcome[i]
                 total += products[i]
+                xx += signal[i] ** 2
+                yy += outcome[i] ** 2
             for i in range(n):
                 products[i] -= total / n
                 plain += products[i] ** 2
+            found[1, s, j] = (n * plain / (xx * yy) - 1) * sqrt(count) / 2
             if pieces < n:
                 sums[:] = plain = 0.0
                 for moment in range(count):
@@ -189,8 +195,8 @@ def _neighbourly_excess(x: Floats, y: Floats, moments: np.ndarray, span: int) ->
                     sums[moment // span] += part
                     plain += part * part
             # Taking out the mean lowers each autocorrelation by 1 / pieces.
-            excess[s, j] = _with_neighbours(sums) / plain - 1 + 2 * sum(_WEIGHTS) / pieces
-    return excess
+            found[0, s, j] = _with_neighbours(sums) / plain - 1 + 2 * sum(_WEIGHTS) / pieces
+    return found
 
 
 @vector_kernel

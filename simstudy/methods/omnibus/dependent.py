@@ -17,7 +17,9 @@ from simstudy.learners.dependence.adjustment import MOST_TERMS, Adjustment, Weig
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.cluster_variance import scaled_sandwich
 from simstudy.methods.drifting_effects import DriftingEffects
-from simstudy.methods.serial_variance import cosine_ratios
+from simstudy.methods.omnibus.probes import STRAIGHT, Probe
+from simstudy.methods.omnibus.sums import POOLED
+from simstudy.methods.serial_variance import cosine_ratios, serial_inflation
 
 _STRETCHES_PER_ROOT = 2
 # Filtering every probe's features is slow, and this many rows show a correlation of 0.01.
@@ -103,14 +105,13 @@ class FilteredScores:
             return 1.0
         return float(stdtrit(where.cluster_counts[0] - 1, _PROBE_LEVEL) / ndtri(_PROBE_LEVEL)) ** 2
 
-    def alike(
-        self, features: Floats, score: int, groups: Integers | None = None
-    ) -> tuple[Floats, float]:
-        """The features through that score's filter, and the factor by which to shrink their probe.
+    def alike(self, features: Floats, probe: Probe, groups: Integers) -> tuple[Floats, float]:
+        """The features through the filter of the probe's score, and the factor to shrink it by.
 
         It is 1 unless the sums over clusters, stretches or cosines vary more than the filter says.
         A probe that goes by `groups` is also judged by the sums over each unit's part of each.
         """
+        score, grouped = probe.outcome, probe.groups != POOLED
         where, weighted = self.adjustment.arrangement, self._weighted[score]
         filtered, outcome = weighted.residuals(features[None]), self.scores[score]
         bounds = where.stretches(_STRETCHES_PER_ROOT * isqrt(where.n))
@@ -121,14 +122,16 @@ class FilteredScores:
         if not expected:
             return filtered[0], 1.0
         finer = [_variance_over(codes, filtered[0], outcome) for codes in self.parts]
-        if groups is not None and (where.clustered or where.tied):
+        if grouped and (where.clustered or where.tied):
             by_group = _variance_by_group(where.units[0], groups, filtered[0], outcome)
             finer.append(by_group * self._doubt)
         excess = max(found.variance.sum() * self._doubt, expected, *finer) / expected
         if not where.clustered:
+            # Jumps on the same rows of both series pass for a straight link, and seldom for others.
+            inflation = serial_inflation if probe.kind == STRAIGHT else cosine_ratios
             with np.errstate(invalid="ignore"):
-                ratios = cosine_ratios(filtered, outcome[None], where, weighted.memory.reflections)
-                ratios += self._drifts[score].excess(filtered, groups is not None)
+                ratios = inflation(filtered, outcome[None], where, weighted.memory.reflections)
+                ratios += self._drifts[score].excess(filtered, grouped)
             excess = max(excess, _worst_case(np.nan_to_num(ratios[0]), found.squares[0]))
         return filtered[0], excess
 

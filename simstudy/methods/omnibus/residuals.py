@@ -145,8 +145,7 @@ def _fill(
         score, spread = scores[probe.outcome], spreads[probe.outcome]
         features, excess = signal.features(probe, spread), 1.0
         if filtered:
-            apart = None if probe.groups == POOLED else groups
-            features, excess = filtered.alike(features, probe.outcome, apart)
+            features, excess = filtered.alike(features, probe, groups)
         fill_residual_sums(features, score, spread, groups, probe.groups, own)
         own[0] /= excess
 
