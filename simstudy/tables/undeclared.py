@@ -85,7 +85,13 @@ def _with_patterns(
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
+    if not times:  # a pattern along the rows shows that their order is as good as dates
+        times[ROW_ORDER] = _row_order(joined)
     return _with_structure(joined, sheet, times, {}, {})
+
+
+def _row_order(table: Table) -> pd.Series:
+    return pd.Series(np.arange(1.0, len(table.frame) + 1), table.frame.index, name=ROW_ORDER)
 
 
 def _groupings(table: Table, sheet: Sheet) -> list[pd.Series]:
@@ -128,8 +134,7 @@ def _with_structure(
         if alone and (batched := with_batches(table) or with_sorted_classes(table, sharing)):
             return replace(batched, doubtful=not found.certain)
         if found:
-            places = np.arange(1.0, len(table.frame) + 1)
-            times[ROW_ORDER] = pd.Series(places, table.frame.index, name=ROW_ORDER)
+            times[ROW_ORDER] = _row_order(table)
             # The levels of a condition may be clusters too, or each a series of their own.
             columns = {name: table.frame[name] for name in table.formula.conditions}
             columns |= labels | clusters

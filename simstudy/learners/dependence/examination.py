@@ -116,6 +116,7 @@ class Examination:
     ) -> tuple[str | None, Shown]:
         """A date that does about as well as the order of the rows is preferred to it."""
         scores = self.scores if cluster is None else with_chance_levels(self.scores, cluster)
+        times = {name: time for name, time in times.items() if name != ROW_ORDER}
         handicap = log(len(times) + row_order)
         doubt = 0.0 if cluster is None else _SERIES_DOUBT
         options = {

@@ -162,7 +162,10 @@ class Course:
         if not (tried := [*self._at_places(periods, -_CLEAR)]):
             return None
         gain = partial(self._gain, tried[0][0].signals[0])
-        gains = [gain(some, _SOUGHT * (some.codes.max() + 1 < t.period)) for some, t in tried]
+        gains = [
+            max(gain(some, _SOUGHT * (some.codes.max() + 1 < turn.period), w) for w in (None, turn))
+            for some, turn in tried
+        ]
         return None if rival and gain(rival, 0) >= max(gains) else tried[np.argmax(gains)]
 
     def shared_cycle(self) -> SharedLevels | None:
@@ -254,13 +257,20 @@ class Course:
                 turn = Turn(f"the place in {name}", steps.astype(float), period)
                 yield some._replace(spared=spared), turn
 
-    def _gain(self, signal: int, found: SharedLevels, price: float) -> float:
-        """In log-likelihood of the outcome and this signal, less a `price` for each level."""
+    def _gain(
+        self, signal: int, found: SharedLevels, price: float, beside: Turn | None = None
+    ) -> float:
+        """In log-likelihood of the outcome and this signal, less a `price` for each level.
+
+        A wave may be fitted `beside` the levels.
+        """
         news, n = self._news(self._heights)[[0, 1 + signal]], self.data.n
-        codes = found.codes[self.order]
-        left, count = news - level_means(news, codes), codes.max()
-        price += 1 + _CROWDING * count / n
-        return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - price * count
+        waves = first_harmonic(beside.times[self.order], beside.period) if beside else news[:0]
+        both, codes = np.vstack([news, waves]), found.codes[self.order]
+        pair, waves = np.split(both - level_means(both, codes), [2])
+        left, count = pair - np.linalg.lstsq(waves.T, pair.T)[0].T @ waves, codes.max() + len(waves)
+        spent = price * codes.max() + count * (1 + _CROWDING * count / n)
+        return -n / 2 * np.linalg.slogdet(left @ left.T)[1] - spent
 
     def _cycle(
         self, periods: list[Period], months: tuple[Integers, int] | None, heights: Floats

@@ -247,7 +247,7 @@ class WaveSearch:
         return np.array([np.bincount(self._moments, own) for own in values]) / np.sqrt(self._sizes)
 
 
-def first_harmonic(times: Integers, period: float) -> Floats:
+def first_harmonic(times: Floats | Integers, period: float) -> Floats:
     """No terms for a period that is too short for a wave."""
     return _harmonics(times / period, 1)[: 2 * (period >= _SHORTEST)]
 
