@@ -11,7 +11,7 @@ import pandas as pd
 from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
-from simstudy.tables.lookalikes import describes_its_row, is_cut_from
+from simstudy.tables.lookalikes import describes_its_row, is_cut_from, repeat_like_codes
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import read_time
@@ -27,12 +27,12 @@ _STEP_NAME = re.compile(
     r"(.*[ _.-])?(period|step|phase|stage|round|occasion|time.?point|term)", re.I
 )
 _BLOCK_NAME = re.compile(
-    r"(block|plot|field|room|pen|tank|plate|tray|team|section)"
+    r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot)"
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )
-_FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
-_UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
+FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
+UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
 _MOST_RATINGS = 11
 _TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
@@ -112,7 +112,7 @@ def _is_sorted_factor(column: pd.Series, ties: np.ndarray) -> bool:
     """Whether each level has one run of rows, or the levels are in order within the `ties`."""
     codes, levels = column.cat.codes.to_numpy(float), column.nunique()
     runs = 1 + np.count_nonzero(np.diff(codes))
-    return 1 < levels < _UNNAMED_CLUSTERS and (runs == levels or is_sorted_within(codes, ties))
+    return 1 < levels < UNNAMED_CLUSTERS and (runs == levels or is_sorted_within(codes, ties))
 
 
 def _is_sorted_measurement(column: pd.Series, ties: np.ndarray) -> bool:
@@ -219,12 +219,12 @@ def _identifiers(
     for name in names:
         cells, named = sheet.cells[name], name in units
         if not named and (
-            len(cells.unique()) < _UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
+            len(cells.unique()) < UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
         ):
             continue
         labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
         labels = labels.cat.remove_unused_categories()
-        count, fewest = len(labels.cat.categories), 2 if named else _UNNAMED_CLUSTERS
+        count, fewest = len(labels.cat.categories), 2 if named else UNNAMED_CLUSTERS
         if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
             continue
         if not named and is_cut_from(labels, outcome):
@@ -241,7 +241,7 @@ def _holds_measurements(cells: pd.Series, sheet: Sheet) -> bool:
 
 
 def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
-    """Numbers that are `named` so or count up from 0 or 1, along which the outcome has no trend.
+    """Numbers that are `named` so or look like it, and along which the outcome has no trend.
 
     Rows that share a rating or an age are alike too, but then so are those that are near in it.
     Unnamed numbers that are as few as ratings must also differ plainly beyond any trend.
@@ -249,10 +249,9 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     from scipy.special import betainc, fdtrc
 
     numbers = labels.cat.categories.to_numpy(float)
-    if named and not _FEWEST_JUDGED <= len(numbers) <= _MOST_RATINGS:
+    if named and not FEWEST_JUDGED <= len(numbers) <= _MOST_RATINGS:
         return True
-    counting = numbers[0] in (0, 1) and len(numbers) >= 0.8 * numbers[-1]
-    if not (named or (counting and (numbers % 1 == 0).all())):
+    if not (named or repeat_like_codes(numbers, labels.value_counts(sort=False).to_numpy())):
         return False
     values = outcome.cat.codes if outcome.dtype == "category" else outcome
     by_code = values.groupby(labels, observed=True)

@@ -18,7 +18,8 @@ _ID_NAME = re.compile(
 _UNIT_NAME = re.compile(
     r"(cluster|subject|subj|patient|participant|person|respondent|household|family|clinic|hospital"
     r"|ward|practice|cent(er|re)|site|school|class(room)?|village|farm|herd|litter|animal|firm"
-    r"|store|lot|batch|pid|hh|user|customer|student|pupil|teacher|cage|zip|postcode)"
+    r"|store|lot|batch|pid|hh|user|customer|student|pupil|teacher|cage|zip|postcode"
+    r"|individual|volunteer|donor|mouse|rat)"
     r"([ _.-]?(no|nr|num|number|code|name|id))?",
     re.I,
 )

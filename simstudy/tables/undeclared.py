@@ -35,6 +35,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.sorted_classes import with_sorted_classes
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
+from simstudy.tables.unit_designs import UnitDesign
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -56,6 +57,8 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     table = with_scheduled_units(table, times, clusters.values())
     if crossover and not crossover.is_served_by(table):
         table = _allowing_for(plain, crossover.unit, None, (), crossover.note)
+    elif (design := UnitDesign.of(plain, labels)) and design.goes_before(table, labels):
+        table = replace(_allowing_for(plain, design.unit, None, (), design.note), doubtful=True)
     if not calendar:
         return table
     if crossover:
@@ -259,7 +262,8 @@ def _labels(
     """The possible `clusters` and other unused labels, from left to right."""
     unused = _other_columns(sheet, {*table.formula.names, *times, *clusters})
     named = any(names_a_sample(name) or names_a_step(name) for name in [*unused, *times])
-    if not (named or clusters or table.layout.categorical_z or table.formula.cluster):
+    short = len(table.frame) < FEWEST_EXAMINED
+    if not (named or short or clusters or table.layout.categorical_z or table.formula.cluster):
         return {}
     labels = clusters | possible_labels(sheet, unused, table.frame.index)
     return {name: labels[name] for name in sheet.cells.columns if name in labels}

@@ -26,6 +26,7 @@ def dates(days):
         AGED.assign(dob=dates(-365 * AGE)),
         AGED.assign(birth_year=2020 - AGE.round()),
         AGED.assign(year=2020 - AGE.round()),
+        AGED.assign(rent=500 + 50 * (AGE // 4), town_size=np.exp(AGE // 4 / 2).round()),
         AGED.assign(grade=pd.qcut(AGED.y, 9, labels=[*"ABCDEFGHI"])),
     ],
 )
@@ -38,3 +39,10 @@ def test_such_a_name_is_a_time_where_the_rows_follow_it():
     x, y = np.random.default_rng(2).normal(size=(2, 200)).cumsum(axis=1)
     table = pd.DataFrame({"x": x, "y": y, "birth_date": dates(np.arange(200))})
     assert "close in 'birth_date'" in analyze(table, "y ~ x | 1", "gcm").notes[0]
+
+
+@pytest.mark.parametrize(("name", "is_time"), [("elastic_date", True), ("dateLastSeen", False)])
+def test_an_event_is_named_by_a_whole_word(name, is_time):
+    x, y = np.random.default_rng(2).normal(size=(2, 200)).cumsum(axis=1)
+    table = pd.DataFrame({"x": x, "y": y, name: dates(np.arange(200))}).sample(200, random_state=1)
+    assert any("close in" in note for note in analyze(table, "y ~ x | 1", "gcm").notes) == is_time

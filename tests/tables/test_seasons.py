@@ -148,3 +148,14 @@ def test_days_with_levels_of_their_own_are_no_calendar():
 def test_weekends_are_still_found_among_such_days():
     found = analyze(sales(1, weekends=1), "y ~ x | time(date)", "gcm")
     assert joined(found) == ["the day of the week in date, so this factor"]
+
+
+def test_a_peak_in_the_trough_of_a_wave_is_not_taken_for_a_shorter_cycle():
+    months, wrong, in_time = np.arange(48), 0, 0
+    season = 1.5 * np.sin(np.pi * months / 6) + 3 * (months % 12 == 9)
+    for seed in range(60):
+        x, y = season + lfilter([0.87], [1, -0.5], np.random.default_rng(seed).normal(size=(2, 48)))
+        notes = " ".join(analyze(pd.DataFrame({"x": x, "y": y}), "y ~ x | 1", "gcm").notes)
+        wrong += "of 4 rows" in notes or "of 6 rows" in notes
+        in_time += "follow each other" in notes
+    assert wrong <= 1 and in_time >= 50

@@ -1,0 +1,55 @@
+"""Units that the design makes clusters, and numbers that are their codes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy import analyze
+
+FORMULA = "y ~ x | 1"
+
+
+def treated_whole(name, units, rows, spread=0.2):
+    rng, unit = np.random.default_rng(1), np.arange(units).repeat(rows)
+    y = spread * rng.normal(size=units)[unit] + rng.normal(size=len(unit))
+    return pd.DataFrame({name: unit + 1, "x": 1 * (unit < units / 2), "y": y})
+
+
+def paired(name, codes):
+    rng, unit = np.random.default_rng(2), np.arange(len(codes)).repeat(2)
+    x = np.tile([0, 1], len(codes))
+    y = x + 3 * rng.normal(size=len(codes))[unit] + 0.3 * rng.normal(size=len(unit))
+    return pd.DataFrame({name: np.array(codes)[unit], "x": x, "y": y})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        treated_whole("mouse", 4, 3),
+        treated_whole("tank", 6, 20, spread=2),
+        treated_whole("clinic", 20, 10, spread=0),
+        paired("id", [1, 2, 3, 4]),
+        paired("who", [*"ABCDEF"]),
+        paired("code", range(437, 449)),
+        paired("code", [4417, 1203, 9931, 5168, 7742, 3089, 2654, 8376, 6025]),
+    ],
+)
+def test_they_are_tested_as_if_declared(table):
+    unit = table.columns[0]
+    found, declared = analyze(table, FORMULA), analyze(table, f"y ~ x | cluster({unit})")
+    assert found.se[0] == pytest.approx(declared.se[0], rel=1e-9)
+    assert f"add cluster({unit})" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        treated_whole("site", 4, 50).assign(x=np.random.default_rng(3).permutation(200) % 2),
+        treated_whole("site", 4, 30, spread=0).assign(x=lambda t: "at " + t.site.astype(str)),
+        treated_whole("dose", 4, 30, spread=0),
+    ],
+    ids=["a few large strata", "a signal that names the units", "no name of units"],
+)
+def test_other_columns_change_nothing(table):
+    found = analyze(table, FORMULA)
+    assert found.pvalue[0] == analyze(table, FORMULA, dependence="declared").pvalue[0]
