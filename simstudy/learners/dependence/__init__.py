@@ -5,7 +5,8 @@ from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER
 from simstudy.learners.dependence.marks import Calendar, Part
 from simstudy.learners.dependence.measures import cluster_shares, persistence, rows_worth
 from simstudy.learners.dependence.regression import plain_fit
-from simstudy.learners.dependence.shared import Course, SharedLevels, steps_along
+from simstudy.learners.dependence.series import steps_along
+from simstudy.learners.dependence.shared import Course, SharedLevels
 from simstudy.learners.dependence.waves import Wave
 
 __all__ = [

@@ -115,15 +115,14 @@ class Adjustment:
 
     def _settled_if_need_be(self, residuals: Floats, terms: Floats) -> "Weighted":
         """Plain series, of which studies test millions, seldom wander enough for that."""
-        first = Weighted(self._filters(residuals, MOST_LAGS), terms)
-        unforeseen = (1 - first.memory.reflections[:, :_LAGS_AT_FIRST] ** 2).prod(axis=1)
+        first = self._filter(residuals, MOST_LAGS)
+        unforeseen = (1 - first.reflections[:, :_LAGS_AT_FIRST] ** 2).prod(axis=1)
         if not (again := unforeseen * _TOLERATED_ERROR < terms.shape[1] / terms.shape[2]).any():
-            return first
+            return Weighted((first,), terms)
         part = self.of_sets(again)
         settled = part._settled(residuals[again], of_sets(terms, again))
-        better = Weighted(part._filters(settled, MOST_LAGS), terms).memory
-        first.memory.reflections[again], first.memory.parameters[again] = better
-        return first
+        memory = first.memory.with_sets(again, part._filter(settled, MOST_LAGS).memory)
+        return Weighted((replace(first, memory=memory),), terms)
 
     def refitted(self, residuals: Floats) -> Floats:
         """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
@@ -132,13 +131,16 @@ class Adjustment:
         slopes = self.weighted_for(residuals[None]).slopes(residuals[None])
         return residuals - slopes[0, : self.terms.shape[1]] @ self.terms[0]
 
+    def _filter(self, residuals: Floats, lags: int) -> Filter:
+        return Filter.fitted(residuals, self.terms, self.arrangement, lags)
+
     def _filters(self, residuals: Floats, lags: int) -> Filters:
         where = self.arrangement
         filters: Filters = ()
         if where.waits is not None:
             filters += (WaitFilter.fitted(residuals, where.waits),)
         left = _through(filters, residuals[:, None])[:, 0]
-        filters += (Filter.fitted(left, self.terms, where, lags),)
+        filters += (self._filter(left, lags),)
         if where.timed and where.clustered:
             left = _through(filters, residuals[:, None])[:, 0]
             filters += (Filter.fitted(left, self.terms, where.without_time(), 0),)

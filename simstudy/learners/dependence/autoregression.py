@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import Floats, Integers, Mask
 from simstudy.support.compiled import vector_kernel
 
 # Enough for a yearly cycle in weekly rows.
@@ -43,6 +43,12 @@ class Autoregression(NamedTuple):
         if most:
             _fit(values, series, *fitted)
         return fitted
+
+    def with_sets(self, sets: Mask, others: "Autoregression") -> "Autoregression":
+        """With the `others` in place of these `sets`."""
+        mixed = Autoregression(*map(np.copy, self))
+        mixed.reflections[sets], mixed.parameters[sets] = others
+        return mixed
 
     @property
     def unforeseen(self) -> Floats:

@@ -4,8 +4,7 @@ Those confound the two, and no allowance for dependence mends that, so they belo
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from math import isqrt, log
 from typing import NamedTuple
 
@@ -21,25 +20,17 @@ from simstudy.learners.dependence.cycles import (
     usual_periods,
 )
 from simstudy.learners.dependence.evidence import apart, either, standardised
-from simstudy.learners.dependence.examination import (
-    FEWEST_EXAMINED,
-    ROW_ORDER,
-    Examination,
-    arranged,
-)
-from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.levels import (
     against_link,
     as_replicates,
     between_levels,
     level_means,
-    level_scores,
 )
 from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods, repeats_itself
-from simstudy.learners.dependence.scores import with_chance_levels, without_long_tails
-from simstudy.learners.dependence.waits import WaitFilter
+from simstudy.learners.dependence.scores import without_long_tails
+from simstudy.learners.dependence.series import ScoredSeries
 from simstudy.learners.dependence.waves import Turn, Wave, WaveSearch, first_harmonic
 
 # Evidence is -log p.
@@ -48,16 +39,9 @@ _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
 # and the slopes between and within levels must be more standard errors apart.
 _DOUBT = log(4)
 _CLOSE, _APART = 1.0, 2.0
-# Enough to take out a drift, and too few to hide a pattern.
-_LAGS = 3
-_FEWEST_STEPS, _FEWEST_CHANGES = 40, 20
 # Places in a cycle that no column names need more proof, in a table that is long enough to give it.
 _FEW_ROWS, _MOST_DOUBT = 50, 8
-_NEARLY_ALL = 0.85  # the share of a short table's rows at which it must change instead
-# A grid of times may have this many steps for each one that has a row.
-_MOST_IDLE = 3
-_SLOW = 0.7  # a correlation between neighbours
-_REPEATING, _UNTIED = 0.6, 0.9  # shares of the rows
+_REPEATING = 0.6  # a share of the rows
 _HIGHEST = 4.0  # standard deviations
 # In log-likelihood: the price of a level that was sought, and of the rows that levels use up.
 _SOUGHT, _CROWDING = 5.0, 4.0
@@ -80,8 +64,8 @@ class SharedLevels(NamedTuple):
     lots: bool = False
 
 
-class Course:
-    """The scores given Z of the outcome and then each signal, in the order of cluster and time.
+class Course(ScoredSeries):
+    """The search of a series for factors and waves.
 
     A factor is shared if its pattern is beyond chance in the outcome, a signal or the two
     together, and if it would mislead a test: see `_if_misleading`.
@@ -94,18 +78,9 @@ class Course:
         steps: Integers | None = None,
         price: float = 0.0,
     ) -> None:
-        """The rows may have been sorted within any of the `groupings`.
-
-        If they are only some of a series, they have their `steps` along all of it. A pattern
-        needs more evidence by the `price` of other searches in the same table.
-        """
-        self.data, self._table = data, Examination(data, [*groupings])
-        self.order, self.where = arranged(data.cluster, data.time, data.n)
+        """A pattern needs more evidence by the `price` of other searches in the same table."""
+        super().__init__(data, groupings, steps)
         self._price = price
-        self._given = None if steps is None else steps[self.order] - steps.min()
-        self._stride = 1 if self._given is None else max(int(np.gcd.reduce(self._given)), 1)
-        self.scores = self._in_order(self._table.scores)
-        self.news = self._news(self.scores)
 
     def shared_factor(
         self, factors: Mapping[str, tuple[Integers, Integers]]
@@ -127,7 +102,7 @@ class Course:
 
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
-        return self._marked(calendar, self.data.z[self.data.layout.wave_z], 0, self._changing)
+        return self._marked(calendar, self.data.z[self.data.layout.wave_z], 0, self.changing)
 
     def better(self, whole: SharedLevels, sought: SharedLevels) -> SharedLevels:
         """The one that explains more, after the price of its levels."""
@@ -139,13 +114,13 @@ class Course:
 
     def sought_wave(self) -> tuple[Wave, Calendar] | None:
         """A smooth one of any period, and the calendar of its places, which names it."""
-        if self._any_steps is None:
+        if self.any_steps is None:
             return None
-        steps = self._any_steps[np.argsort(self.order)]
+        steps = self.any_steps[np.argsort(self.order)]
         waves = WaveSearch(self.data, steps.astype(float), self._price)
         if (wave := waves.of_any_period()) is None:
             return None
-        name = f"a wave of {wave.period * self._stride:.3g} {self._unit}"
+        name = f"a wave of {wave.period * self.stride:.3g} {self.unit}"
         return wave, calendar_of_cycle(name, steps, waves.periods_near(wave.period))
 
     def shared_places(self, rival: SharedLevels | None) -> tuple[SharedLevels, Turn] | None:
@@ -154,7 +129,7 @@ class Course:
         What is found at one period may be part of a pattern at another, so all are then compared
         with no further proof.
         """
-        if self._any_steps is None or not (periods := usual_periods(self._any_steps.max() + 1)):
+        if self.any_steps is None or not (periods := usual_periods(self.any_steps.max() + 1)):
             return None
         doubt = np.clip(self.data.n / _FEW_ROWS, 1, _MOST_DOUBT)
         if not (rival or any(self._at_places(periods, log(doubt * len(periods))))):
@@ -169,28 +144,28 @@ class Course:
         return None if rival and gain(rival, 0) >= max(gains) else tried[np.argmax(gains)]
 
     def shared_cycle(self) -> SharedLevels | None:
-        if self._steps is None or not self._changing.any():
+        if self.steps is None or not self.changing.any():
             return None
         doubt = self._price + (0.0 if self.data.dependent else _DOUBT)
-        normal = self._spaced(apart(without_long_tails(self._by_step(self.news))))
+        normal = self.spaced(apart(without_long_tails(self.by_step(self.news))))
         sought = likely_periods(normal, _CLEAR + doubt), likely_months(normal, _CLEAR + doubt)
         if not any(sought):
             return None
         cycle = self._unswayed(partial(self._cycle, *sought))
         if cycle is None or self._z_repeats_after(round(cycle.period)):
             return None
-        name = f"the place in a cycle of {cycle.period * self._stride:.3g} {self._unit}"
-        return self._if_misleading(name, cycle.places[self._steps])
+        name = f"the place in a cycle of {cycle.period * self.stride:.3g} {self.unit}"
+        return self._if_misleading(name, cycle.places[self.steps])
 
     def shared_lots(self) -> SharedLevels | None:
-        if self._steps is None or self.where.time is None:
+        if self.steps is None or self.where.time is None:
             return None
-        series = self._spaced(self._by_step(self.scores))
+        series = self.spaced(self.by_step(self.scores))
         if (lots := likely_lots(series, _CLEAR + self._price)) is None:
             return None
         size, short = lots
-        name = f"the lot of {size * self._stride} {self._unit}"
-        found = self._if_misleading(name, (self._steps + short) // size)
+        name = f"the lot of {size * self.stride} {self.unit}"
+        found = self._if_misleading(name, (self.steps + short) // size)
         return found._replace(lots=True) if found else None
 
     def runs_side_by_side(self, runs: Integers, shares: Floats) -> bool:
@@ -211,8 +186,8 @@ class Course:
         """
         ordered = np.unique(ordered, return_inverse=True)[1]
         # A link may be straight in the ranks or in the values, and then bends in the others.
-        through = self._filter(self.scores[:1])
-        both = (standardised(through(own[None])[0]) for own in (self.scores, self._heights))
+        through = self.filter_of(self.scores[:1])
+        both = (standardised(through(own[None])[0]) for own in (self.scores, self.heights))
         kept, gaps, surplus = np.min([against_link(own, ordered) for own in both], axis=0)
         spared = kept <= least_kept
         if spared.all() or not ordered.any():
@@ -229,7 +204,7 @@ class Course:
         self, calendar: Calendar, waves: Floats, price: float, free: Mask
     ) -> SharedLevels | None:
         """Marks beside these `waves`, for the signals that are `free` to be searched."""
-        values = self._heights[:, np.argsort(self.order)]
+        values = self.heights[:, np.argsort(self.order)]
         marks, misled = shared_marks(values, waves, calendar, self._price + price)
         if not marks:
             return None
@@ -245,14 +220,17 @@ class Course:
 
         A signal that repeats itself is spared, as the peaks may be its very effect.
         """
-        assert self._any_steps is not None
-        steps, known = self._any_steps[np.argsort(self.order)], self.data.z[self.data.layout.wave_z]
+        assert self.any_steps is not None
+        steps, known = (
+            self.any_steps[np.argsort(self.order)],
+            self.data.z[self.data.layout.wave_z],
+        )
         repeating = np.array([repeats_itself(own) for own in self.data.x[:, self.order]])
         for period in periods:
-            name = f"a cycle of {period * self._stride:.4g} {self._unit}"
+            name = f"a cycle of {period * self.stride:.4g} {self.unit}"
             waves = known if len(known) else first_harmonic(steps, period)
             calendar = calendar_of_cycle(name, steps, [period])
-            if some := self._marked(calendar, waves, price, self._changing & ~repeating):
+            if some := self._marked(calendar, waves, price, self.changing & ~repeating):
                 spared = tuple({*some.spared, *np.flatnonzero(repeating).tolist()})
                 turn = Turn(f"the place in {name}", steps.astype(float), period)
                 yield some._replace(spared=spared), turn
@@ -264,7 +242,7 @@ class Course:
 
         A wave may be fitted `beside` the levels.
         """
-        news, n = self._news(self._heights)[[0, 1 + signal]], self.data.n
+        news, n = self.news_of(self.heights)[[0, 1 + signal]], self.data.n
         waves = first_harmonic(beside.times[self.order], beside.period) if beside else news[:0]
         both, codes = np.vstack([news, waves]), found.codes[self.order]
         pair, waves = np.split(both - level_means(both, codes), [2])
@@ -275,19 +253,19 @@ class Course:
     def _cycle(
         self, periods: list[Period], months: tuple[Integers, int] | None, heights: Floats
     ) -> Cycle | None:
-        news = self._by_step(self._news(heights)).clip(-_HIGHEST, _HIGHEST)
-        return likeliest_cycle(self._spaced(news), periods, months)
+        news = self.by_step(self.news_of(heights)).clip(-_HIGHEST, _HIGHEST)
+        return likeliest_cycle(self.spaced(news), periods, months)
 
     def _unswayed(self, fitted: Callable[[Floats], Cycle | None]) -> Cycle | None:
         """The outcome helps to place a cycle only if it has one beyond what a link gives it.
 
         Places that followed its noise would look shared, and would shrink the link's slope.
         """
-        assert self._steps is not None
-        both = fitted(self._heights)
-        if not both or not (alone := fitted(np.vstack([0 * self._heights[0], self._heights[1:]]))):
+        assert self.steps is not None
+        both = fitted(self.heights)
+        if not both or not (alone := fitted(np.vstack([0 * self.heights[0], self.heights[1:]]))):
             return both
-        freed = self._less_link(alone.row, alone.places[self._steps])
+        freed = self._less_link(alone.row, alone.places[self.steps])
         if freed is None:
             return both
         beyond = fitted(freed)
@@ -296,12 +274,12 @@ class Course:
 
     def _less_link(self, row: int, ordered: Integers) -> Floats | None:
         """The heights, with the outcome freed of any plain slope on a signal within levels."""
-        pair = self._heights[[0, row]]
+        pair = self.heights[[0, row]]
         within = pair - level_means(pair, np.unique(ordered, return_inverse=True)[1])
-        y, x = self._filter(within[:1])(within[None])[0]
+        y, x = self.filter_of(within[:1])(within[None])[0]
         if len(y) * (x @ y) ** 2 <= _APART**2 * (x @ x) * (y @ y):
             return None
-        return np.vstack([pair[0] - x @ y / (x @ x) * pair[1], self._heights[1:]])
+        return np.vstack([pair[0] - x @ y / (x @ x) * pair[1], self.heights[1:]])
 
     def _z_repeats_after(self, rows: int) -> bool:
         """Whether a factor of Z runs in this cycle, as a panel's years do, and so holds it already.
@@ -320,93 +298,3 @@ class Course:
         along = np.abs(self.news[1:] @ pattern) / (np.linalg.norm(pattern) + 1e-9)
         faintly = -log_ndtr(-along) - log(2) > _FAINT + price
         return faintly | (between_levels(self.news[1:], ordered)[:, 0] > _CLEAR + price)
-
-    @cached_property
-    def _changing(self) -> Mask:
-        """Which signals change so often that no search could fit a pattern to all their changes."""
-        known = (values[~np.isnan(values)] for values in self.data.x[:, self.order])
-        fewest = min(_FEWEST_CHANGES, _NEARLY_ALL * self.data.n)
-        return np.array([np.count_nonzero(np.diff(own)) for own in known]) >= fewest
-
-    @cached_property
-    def _heights(self) -> Floats:
-        """Ranks would flatten a pulse, whose height is what places it."""
-        return self._in_order(self._table.residuals.repeat(2, axis=0))
-
-    def _in_order(self, scores: Floats) -> Floats:
-        """Each variable's first score."""
-        scores = scores[np.flatnonzero(np.diff(self._table.owners, prepend=-1))]
-        if self.data.cluster is not None:
-            scores = with_chance_levels(scores, self.data.cluster)
-        return standardised(scores[:, self.order])
-
-    def _news(self, scores: Floats) -> Floats:
-        """What the last few rows do not foretell."""
-        return standardised(self._filter(scores)(scores[:, None])[:, 0])
-
-    def _filter(self, values: Floats) -> Callable[[Floats], Floats]:
-        """A level that wanders over a long wait would pass for that of a day or an hour."""
-        terms = values[:1, None][:, :0]
-        if self._waits is None:
-            return Filter.fitted(values, terms, self.where, _LAGS)
-        first = WaitFilter.fitted(values, self._waits)
-        second = Filter.fitted(first(values[:, None])[:, 0], terms, self.where, _LAGS)
-        return lambda others: second(first(others))
-
-    @cached_property
-    def _waits(self) -> Floats | None:
-        """The few times that tie in a log count as waits of nothing."""
-        n = self.data.n
-        if self.where.moments.shape[1] < _UNTIED * n:
-            return None
-        return replace(self.where, moments=np.arange(n + 1)[None]).waits
-
-    @cached_property
-    def _steps(self) -> Integers | None:
-        """None unless they are enough to show a sharp cycle or lots."""
-        steps = self._any_steps
-        return None if steps is None or np.count_nonzero(np.diff(steps)) < _FEWEST_STEPS else steps
-
-    @cached_property
-    def _any_steps(self) -> Integers | None:
-        """Each row's step along a single series.
-
-        With no time it is the row's place, unless sorting made that, and so perhaps a cycle too.
-        """
-        if self.where.cluster_counts[0] > 1 or (self.where.time is None and self._sorted):
-            return None
-        time = np.arange(self.data.n) if self.where.time is None else self.where.time[0]
-        if np.count_nonzero(np.diff(time)) < FEWEST_EXAMINED:
-            return None
-        return steps_along(time) if self._given is None else self._given // self._stride
-
-    @property
-    def _sorted(self) -> bool:
-        """For rows in which no time was found. Only sorting makes their outcome change slowly."""
-        outcome = self.scores[0]
-        return self._table.sorted or outcome[1:] @ outcome[:-1] > _SLOW * len(outcome)
-
-    @property
-    def _unit(self) -> str:
-        time = self.data.layout.time
-        return "rows" if time in (None, ROW_ORDER) else f"steps of {time}"
-
-    def _by_step(self, values: Floats) -> Floats:
-        """One score for each step that has rows, since those rows may be alike."""
-        assert self._steps is not None
-        return level_scores(values, np.unique(self._steps, return_inverse=True)[1])
-
-    def _spaced(self, scores: Floats) -> Floats:
-        """With 0 at the steps that have no rows."""
-        assert self._steps is not None
-        spaced = np.zeros((len(scores), self._steps.max() + 1))
-        spaced[:, np.unique(self._steps)] = scores
-        return spaced
-
-
-def steps_along(time: Floats | Integers) -> Integers:
-    """For times in order. Where they are on a grid, a gap has its steps."""
-    waits = np.diff(time, prepend=time[0])
-    steps = np.rint(waits / np.median(waits[waits > 0]))
-    regular = steps[waits > 0].all() and steps.sum() < _MOST_IDLE * np.count_nonzero(waits)
-    return (steps if regular else waits > 0).cumsum().astype(np.int64)
