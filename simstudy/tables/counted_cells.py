@@ -19,8 +19,8 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
 
     The search needs a number for each row. The cells' order means nothing, so it gets a random one.
     """
-    unused = sheet.cells.columns.difference(table.formula.names)
-    if unused.empty:
+    sheet = _without_cell_numbers(sheet, table)
+    if sheet.cells.columns.difference(table.formula.names).empty:
         return table
     order = np.random.default_rng(0).permutation(len(table.frame))
     cells = table.frame.index[order]
@@ -39,6 +39,17 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
     lost = named_rows(cells.delete(kept).unique().sort_values())
     notes = (n if n in table.notes else _NAMED_ROWS.sub(f"({lost}).", n) for n in found.notes)
     return _renumbered(replace(found, notes=tuple(notes)), back, cells[kept[back]])
+
+
+def _without_cell_numbers(sheet: Sheet, table: Table) -> Sheet:
+    """A column with another value in each cell would make a cluster of each cell's rows."""
+    cells = table.frame.index.unique()
+
+    def kept(columns: pd.DataFrame) -> pd.DataFrame:
+        repeating = columns.reindex(cells).nunique().to_numpy() < len(cells)
+        return columns.loc[:, repeating | columns.columns.isin(table.formula.names)]
+
+    return replace(sheet, cells=kept(sheet.cells), row_labels=kept(sheet.row_labels))
 
 
 def _renumbered(table: Table, places: np.ndarray, numbers: pd.Index) -> Table:

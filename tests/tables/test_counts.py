@@ -152,3 +152,11 @@ def test_margins_and_units_are_left_out(tmp_path):
     text = wide.stack().rename("Freq").to_csv().replace("\n", "\n,,persons\n", 1)
     (tmp_path / "t.csv").write_text(text)
     assert read_table(tmp_path / "t.csv", "y ~ x | count(Freq)").n == cells.Freq.sum()
+
+
+@pytest.mark.parametrize("name", ["id", "cell"])
+def test_numbers_of_cells_are_not_clusters(name):
+    cells = cells_of(1)
+    numbered = cells.assign(**{name: range(1, len(cells) + 1)})
+    plain, found = (analyze(table, "y ~ x | z + count(Freq)") for table in (cells, numbered))
+    assert found.pvalue[0] == plain.pvalue[0]
