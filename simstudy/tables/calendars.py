@@ -30,6 +30,7 @@ from simstudy.tables.calendar_parts import (
     turns_of,
     whole_parts,
 )
+from simstudy.tables.candidates import FEWEST_JUDGED
 from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.numbers import FEW_VALUES
@@ -92,6 +93,7 @@ def _with_factors(
     sources = [
         *_periods(table, clocks, share.whole or table),
         *(_read(table, clock) for clock in clocks),
+        *_few_units(table, groupings),
     ]
     parts = _usable(sources, table)
     for _ in range(_MOST_PATTERNS):
@@ -228,6 +230,14 @@ def _periods(table: Table, clocks: list[Clock], whole: Table) -> Iterator[_Sourc
         places = cluster.groupby(cluster, observed=True).cumcount()[rows]
         name = f"the place within {cluster.name}"
         yield _Source(None, [(name, places)], sure=_in_usual_clusters(cluster)[rows], units=units)
+
+
+def _few_units(table: Table, groupings: list[pd.Series]) -> Iterator[_Source]:
+    """Too few to be clusters, they may each have a mean of their own. A "class" may be any kind."""
+    rows = table.frame.index
+    for units in groupings if table.cluster is None else ():
+        if units.nunique() < FEWEST_JUDGED and (name := str(units.name)).casefold() != "class":
+            yield _Source(None, [(name, units.loc[rows])], units=rows.to_series())
 
 
 def _read(table: Table, clock: Clock) -> _Source:

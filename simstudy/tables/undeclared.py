@@ -88,7 +88,8 @@ def _with_patterns(
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
-    if not times:  # a pattern along the rows shows that their order is as good as dates
+    if not times and joined.factors.keys() - clusters:
+        # A pattern along the rows shows that their order is as good as dates.
         times[ROW_ORDER] = _row_order(joined)
     return _with_structure(joined, sheet, times, {}, {})
 

@@ -48,7 +48,7 @@ class UnitDesign(NamedTuple):
 
     def goes_before(self, searched: Table, columns: Container[str]) -> bool:
         """The runs of a few units may have passed for a drift, or for batches with no column."""
-        if not searched.dependent:
+        if not searched.dependent or len(searched.frame) < FEWEST_EXAMINED:
             return True
         if searched.cluster is not None:
             guessed = searched.cluster.name not in columns and searched.time is None

@@ -35,3 +35,20 @@ def test_a_short_series_is_found_by_its_first_lags(memory, least, most):
     draws = autoregression(memory)(np.random.default_rng(1), (30, 2, 30))
     tables = (pd.DataFrame({"year": 1990 + np.arange(30), "x": x, "y": y}) for x, y in draws)
     assert least <= sum(bool(analyze(t, "y ~ x | 1", "gcm").notes) for t in tables) <= most
+
+
+def test_a_trend_that_twelve_years_share_is_allowed_for():
+    years, linked = np.arange(12), 0
+    for seed in range(60):
+        x, y = years / 3 + np.random.default_rng(seed).normal(size=(2, 12))
+        table = pd.DataFrame({"year": 2010 + years, "x": x, "y": y})
+        linked += analyze(table, "y ~ x | 1", "gcm").pvalue[0] < 0.05
+    assert linked <= 8  # about 28 if the years are ignored
+
+
+def test_a_few_doses_that_rise_with_the_date_keep_their_link():
+    days = np.arange(10)
+    y = days + np.random.default_rng(1).normal(size=10)
+    assert (
+        analyze(pd.DataFrame({"day": days, "x": days**1.2, "y": y}), "y ~ x | 1").pvalue[0] < 0.01
+    )

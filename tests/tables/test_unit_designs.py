@@ -53,3 +53,14 @@ def test_they_are_tested_as_if_declared(table):
 def test_other_columns_change_nothing(table):
     found = analyze(table, FORMULA)
     assert found.pvalue[0] == analyze(table, FORMULA, dependence="declared").pvalue[0]
+
+
+@pytest.mark.parametrize("units", [2, 3, 5])
+def test_a_few_subjects_that_differ_in_both_variables_join_z(units):
+    rng = np.random.default_rng(4)
+    subject = rng.permutation(100) % units
+    x, y = subject + rng.normal(size=(2, 100))
+    table = pd.DataFrame({"subject": subject, "x": x + subject, "y": y + subject})
+    found = analyze(table, FORMULA, "gcm")
+    assert found.pvalue[0] == pytest.approx(analyze(table, "y ~ x | C(subject)", "gcm").pvalue[0])
+    assert "by subject, so this factor joins Z" in found.notes[0]

@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 from scipy.special import log_ndtr
 
-from simstudy.core.data import Floats
+from simstudy.core.data import Floats, Integers
 from simstudy.core.groups import constant_within
 from simstudy.learners.dependence.designs import is_set_in_blocks
 from simstudy.learners.dependence.evidence import standardised
@@ -24,14 +24,19 @@ _EACH, _TOGETHER = -log(0.16), -log(0.003)
 # A longer series shows any likeness that could mislead a test.
 _SHORT = 200
 _DEGREE = 3
+FEWEST_DATED = 8
+# In fewer rows than are examined, for each variable and for the two together.
+_EACH_OF_FEW, _FEW_TOGETHER = -log(0.1), -log(0.002)
 
 
 def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> tuple[int, ...]:
     """The signals that call for this one of some `times`, which may itself be `in_z`."""
     order, where = arranged(None, time, len(time))
     count = where.moments.shape[1] - 1
-    if count < FEWEST_EXAMINED // 2 or len(order) < FEWEST_EXAMINED:
+    if count < FEWEST_DATED:
         return ()
+    if len(order) < FEWEST_EXAMINED:
+        return _in_a_few_rows(table, order, time[order], times)
     owners, signals = table.owners[::2], table.data.x[:, order]
     steps = [j for j, values in enumerate(signals) if _steps_one_way(values, time[order])]
     # In a design that is run in standard order, some factor always changes just once.
@@ -48,6 +53,29 @@ def dated_signals(table: Examination, time: Floats, in_z: bool, times: int) -> t
             j - 1 for j, x in zip(owners, levels, strict=True) if j and _alike(outcome, x, price)
         }
     return tuple(sorted(map(int, found)))
+
+
+def _in_a_few_rows(
+    table: Examination, order: Integers, time: Floats, times: int
+) -> tuple[int, ...]:
+    """So few cannot show that the outcome drifts beyond a link, so it need only drift.
+
+    A test along time then costs little, unless the signal only rises or falls, as doses may.
+    """
+    owners, series = table.owners[::2], standardised(table.residuals[:, order])
+    trends = np.array([_score(values, time - time.mean(), []) for values in series])
+    found = np.array([_by_neighbours(series), -log_ndtr(-np.abs(trends)) - log(2)])
+    outcome = found[:, owners == 0].max(axis=1, keepdims=True)
+    own = found - log(times * (len(owners) - 1))
+    shared = (np.minimum(own, outcome) > _EACH_OF_FEW) & (own + outcome > _FEW_TOGETHER)
+    steps = np.diff(table.data.x[:, order])
+    both_ways = np.flatnonzero((steps > 0).any(axis=1) & (steps < 0).any(axis=1))
+    return tuple(np.intersect1d(owners[shared.any(axis=0)] - 1, both_ways).tolist())
+
+
+def _by_neighbours(series: Floats) -> Floats:
+    """Taking out the mean lowers a lag's products by about 1."""
+    return -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(series.shape[1]))
 
 
 def _steps_one_way(values: Floats, time: Floats) -> bool:
@@ -79,10 +107,8 @@ def _alike(outcomes: Floats, signal: Floats, price: float) -> bool:
     n, powers = len(signal), np.vander(signal, _DEGREE + 1)
     left = outcomes - (powers @ np.linalg.lstsq(powers, outcomes.T, 1e-6)[0]).T
     series, line = standardised(np.vstack([signal, left])), np.arange(n, dtype=float)
-    # Taking out the mean lowers a lag's products by about 1.
-    lags = -log_ndtr(-(np.vecdot(series[:, 1:], series[:, :-1]) + 1) / np.sqrt(n))
     slopes = [_score(signal, line, []), *(_score(y, line, [signal]) for y in outcomes)]
-    for found in (lags, -log_ndtr(-np.abs(slopes)) - log(2)):
+    for found in (_by_neighbours(series), -log_ndtr(-np.abs(slopes)) - log(2)):
         own, other = found[0] - price, found[1:].max() - log(len(outcomes))
         if min(own, other) > _EACH and own + other > _TOGETHER:
             return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.core.data import Column, Data, Floats, Integers, Mask
 from simstudy.core.signals import with_only_signals
-from simstudy.learners.dependence.dated import dated_signals
+from simstudy.learners.dependence.dated import FEWEST_DATED, dated_signals
 from simstudy.learners.dependence.designs import (
     chance_of_drift,
     effects_of,
@@ -70,8 +70,11 @@ def find_dependence(
     a negative code in a cluster. The `labels` may make up clusters with a second column.
     """
     times, clusters, labels = times or {}, clusters or {}, labels or Labels()
-    if (search := _Search.of(data, times, clusters)) is None:
+    fewest = FEWEST_DATED if times else FEWEST_EXAMINED
+    if (search := _Search.of(data, times, clusters, fewest)) is None:
         return Found()
+    if search.table.data.n < FEWEST_EXAMINED:
+        return search.by_dates(Found())
     search = search.with_nest(labels)
     found = search.widened(search.found())
     if (nest := search.nest) and found.cluster == nest.name:
@@ -94,11 +97,11 @@ class _Search:
 
     @classmethod
     def of(
-        cls, data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]
+        cls, data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers], fewest: int
     ) -> "_Search | None":
         """None if the rows are too few, or nothing is left to look for."""
         usable = _examined(data)
-        if usable.sum() < FEWEST_EXAMINED or (data.cluster is not None and data.time is not None):
+        if usable.sum() < fewest or (data.cluster is not None and data.time is not None):
             return None
         times = {name: values[usable] for name, values in times.items()}
         # The levels of a factor in Z have their own means already, but each may be its own series.
@@ -278,7 +281,7 @@ def _given_signals(data: Data, moved: np.ndarray) -> Data:
 
 
 def _find(data: Data, times: Mapping[str, Floats], clusters: Mapping[str, Integers]) -> Found:
-    search = _Search.of(data, times, clusters)
+    search = _Search.of(data, times, clusters, FEWEST_EXAMINED)
     return search.found() if search else Found()
 
 
