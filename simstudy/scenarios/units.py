@@ -52,13 +52,15 @@ class Roster:
     """Rows in order of cluster and time, which all sets of a batch share.
 
     Cluster c is rows `bounds[c]` to `bounds[c + 1]`; rows that are not `clustered` are one
-    series. `models` holds the row of a pilot on which each row is modelled.
+    series. `models` holds the row of a pilot on which each row is modelled, and `schedule` the
+    one from which it has the signals that a design sets.
     """
 
     bounds: Integers
     clustered: bool
     time: Floats | None
     models: Integers | None = None
+    schedule: Integers | None = None
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
 _FEWEST_UNNAMED, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS, _MOST_PAIRS = 6, 24, 2, 20, 24
-
+_JOINS = f"joins Z as a factor; overrule that with {OVERRULE}."
 
 Columns = Mapping[str, pd.Series]
 
@@ -80,12 +80,15 @@ class Crossover(NamedTuple):
         pattern = SharedPattern(name, "this factor", {name: codes}, [], {*counts.index[counts < 2]})
         if (joined := with_pattern(placed, pattern, self.column, set())) is None:
             return table
-        note = f"{self._setting}, so {name} joins Z as a factor; overrule that with {OVERRULE}."
-        return replace(joined, notes=(*placed.notes, note))
+        return replace(joined, notes=(*placed.notes, f"{self._setting}, so {name} {_JOINS}"))
 
     @property
     def _setting(self) -> str:
         return f"Together {self.unit.name} and {self.column} set {self.signal}"
+
+
+def has_found_periods(table: Table) -> bool:
+    return any(note.endswith(_JOINS) for note in table.notes)
 
 
 def _as_written(period: pd.Series, sheet: Sheet) -> pd.Categorical:
@@ -138,12 +141,17 @@ def _set_by(table: Table, signals: list[str], unit: pd.Series, period: pd.Series
 def _staggered(
     table: Table, signals: list[str], unit: pd.Series, time: pd.Series
 ) -> tuple[str, pd.Series] | None:
-    """A yes/no signal that the units switch at different times, and the periods between those."""
+    """A yes/no signal that the units switch at different times, and the periods between those.
+
+    A few times that the units share are the periods themselves.
+    """
     rows = table.frame.index
     codes, times = pd.factorize(unit.loc[rows])[0], time.loc[rows].to_numpy(float)
     units = np.where(codes < 0, np.nan, codes)
     for signal in [name for name in signals if name in table.signal_values][:_MOST_SIGNALS]:
         values = table.frame[signal].cat.codes.replace(-1, np.nan).to_numpy(float)
         if (periods := periods_between_switches(values, units, times)) is not None:
-            return signal, pd.Series(periods, rows, name=f"period of {time.name}")
+            shared = time.nunique() <= min(_MOST_PERIODS, len(rows) / FEWEST_CLUSTERS)
+            cut = pd.Series(periods, rows, name=f"period of {time.name}")
+            return signal, time.loc[rows] if shared else cut
     return None

@@ -16,6 +16,7 @@ FEWEST_UNITS = 8  # levels of a condition that can be taken for a sample
 _LARGEST_PARTIAL = 0.995
 _RARE_MOVES = 0.05
 _POOLS_TRIED = 5
+_NEAR = 8  # rows
 
 
 def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) -> DependenceModel:
@@ -37,7 +38,7 @@ def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) ->
         if seen and lagged:
             steps = fit.data.n / alike.crowd * seen**2
             partials[j] = _partials((np.array(lagged) - level) / (tied - level), steps)
-    copies = _copies(fit.data, growing)
+    copies = _copies(fit, growing)
 
     def process(columns: slice, balanced: bool) -> Process:
         parts = between[columns], partials[columns], 0.0, balanced
@@ -113,20 +114,23 @@ def grows_in_time(data: Data) -> bool:
 class LaterCopies:
     """The pilot's rows in their `order` in time, again and again, each time one `period` later.
 
-    `time`, and `series` if there are several, are in that order too.
+    `time`, and `series` if there are several, are in that order too. A schedule runs only once,
+    however long its series is. If the rows are `stretched`, so does their Z.
     """
 
     order: Integers
     time: Floats
     series: Integers | None
     period: float
+    stretched: bool
     min_rows = FEWEST_CLUSTERS
 
     @classmethod
-    def of(cls, time: Floats, series: Integers | None) -> "LaterCopies":
+    def of(cls, time: Floats, series: Integers | None, stretched: bool) -> "LaterCopies":
         order, moments = np.lexsort([mixed_order(len(time)), time]), np.unique(time)
         period = np.ptp(moments) + np.median(np.diff(moments))
-        return cls(order, time[order], None if series is None else series[order], float(period))
+        series = None if series is None else series[order]
+        return cls(order, time[order], series, float(period), stretched)
 
     def roster(self, n: int) -> Roster:
         copy, place = np.divmod(np.arange(n), len(self.order))
@@ -135,7 +139,15 @@ class LaterCopies:
             by_series = np.argsort(self.series[place], kind="stable")
             place, time = place[by_series], time[by_series]
             bounds = np.append(np.flatnonzero(np.diff(self.series[place], prepend=-1)), n)
-        return Roster(bounds, self.series is not None, time, self.order[place])
+        once = self.order[np.concatenate([*map(self._stretched, np.split(place, bounds[1:-1]))])]
+        models = once if self.stretched else self.order[place]
+        return Roster(bounds, self.series is not None, time, models, once)
+
+    def _stretched(self, place: Integers) -> Integers:
+        """As many places, at even steps along the whole of their series."""
+        series = np.zeros(len(self.order)) if self.series is None else self.series
+        own = np.flatnonzero(series == series[place[0]])
+        return own[(2 * np.arange(len(place)) + 1) * len(own) // (2 * len(place))]
 
 
 @dataclass(frozen=True)
@@ -143,20 +155,25 @@ class FurtherCopies:
     """The pilot's clusters in some `order` of their rows, again and again, each time as new ones.
 
     `starts` marks each row in that order that begins a cluster, and `time` is in that order too.
+    With the pilot's `groups`, later copies take their Z from rows that are near in the same group.
     """
 
     order: Integers
     starts: np.ndarray
     time: Floats | None
     clustered: bool
+    groups: Integers | None
 
     @classmethod
-    def of(cls, data: Data, codes: Integers) -> "FurtherCopies":
+    def of(cls, data: Data, codes: Integers, placed: bool) -> "FurtherCopies":
         """They are shuffled, so that the first few are like the rest."""
         times = [] if data.time is None else [data.time]
         order = np.lexsort([mixed_order(data.n), *times, mixed_order(codes.max() + 1)[codes]])
         time = None if data.time is None else data.time[order]
-        return cls(order, np.diff(codes[order], prepend=-1) != 0, time, data.cluster is not None)
+        # A row's own number would always come back beside its placed signal, and so set it.
+        telling = placed and any(2 * len(np.unique(z)) > data.n for z in data.continuous)
+        starts, groups = np.diff(codes[order], prepend=-1) != 0, data.groups if telling else None
+        return cls(order, starts, time, data.cluster is not None, groups)
 
     @property
     def min_rows(self) -> int:
@@ -166,13 +183,23 @@ class FurtherCopies:
         place = np.arange(n) % len(self.order)
         bounds = np.append(np.flatnonzero(self.starts[place]), n)
         time = None if self.time is None else self.time[place]
-        return Roster(bounds, self.clustered, time, self.order[place])
+        models = schedule = self.order[place]
+        if self.groups is not None:
+            own = self.groups[models]
+            first, size = self.groups.searchsorted(own), np.bincount(self.groups)[own]
+            steps = (mixed_order(n) % (2 * _NEAR + 1) - _NEAR) * (np.arange(n) >= len(self.order))
+            models = (first + (models - first + steps) % size).astype(np.int64)
+        return Roster(bounds, self.clustered, time, models, schedule)
 
 
-def _copies(data: Data, growing: tuple[int, ...]) -> Arranger:
+def _copies(fit: Fit, growing: tuple[int, ...]) -> Arranger:
+    data, placed = fit.data, any(fit.placed)
     if data.time is not None and grows_in_time(data):
-        return LaterCopies.of(data.time, data.cluster)
+        # Any other number would come back only beside its own value of a schedule, and so set it.
+        steps = np.diff(data.continuous[:, np.argsort(data.time)])
+        clocks = ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)).all()
+        return LaterCopies.of(data.time, data.cluster, placed and bool(clocks))
     if data.cluster is not None:
-        return FurtherCopies.of(data, data.cluster)
+        return FurtherCopies.of(data, data.cluster, placed)
     finest = max(growing, key=lambda i: data.layout.conditions[i].classes)
-    return FurtherCopies.of(data, data.z[finest].astype(np.int64))
+    return FurtherCopies.of(data, data.z[finest].astype(np.int64), placed)

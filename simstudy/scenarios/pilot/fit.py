@@ -58,10 +58,12 @@ class Fit:
         discrete: bool,
         alike: Resemblance,
         balanced: Mapping[int, Integers],
+        scheduled: tuple[int, ...],
     ) -> "Fit":
         """`unlinked` is the outcome without its own link. A `discrete` one keeps its values.
 
-        `balanced` gives each row's unit, for the signals that are balanced within units.
+        `balanced` gives each row's unit, for the signals that are balanced within units. The
+        `scheduled` ones are placed too, in a block of their own.
         """
         order = np.lexsort((data.y, *data.continuous, data.groups))
         data = data.rows(order)
@@ -78,7 +80,9 @@ class Fit:
         tell("Comparing the pilot's signals")
         inflation = alike.inflation[1:, 1:] * _unit_inflation(data, spent, balanced)
         block = tied_blocks(residuals[1:, : data.n], spent, inflation)
+        block[[*scheduled]] = len(block)
         units = {block[j]: codes[order] for j, codes in balanced.items()}
+        units[len(block)] = np.zeros(data.n, np.int64) if data.cluster is None else data.cluster
         placed = tuple(
             Placed(units[number], trend[j + 1]) if number in units else None
             for j, number in enumerate(block)

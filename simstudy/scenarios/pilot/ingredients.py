@@ -19,7 +19,7 @@ from simstudy.scenarios.pilot.row_laws import RowLaw, drawn_law, placed_law
 from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import Units
+from simstudy.scenarios.units import DependentUnits, Units
 from simstudy.support.errors import InputError
 
 _POINTS = 20_000
@@ -198,14 +198,16 @@ class BorrowedSignals:
         If two stayed, their chance correlation would be a real one at every n.
         """
         fit, units = self.fit, rows.units
+        schedule = units.roster.schedule if isinstance(units, DependentUnits) else None
+        kept = rows.lenders if schedule is None else schedule[None]
         lenders: dict[int, Integers] = {}
         for j in self._placed:
             block, placed = fit.block[j + 1], fit.placed[j]
             if not lenders:
-                lenders[block] = rows.lenders
+                lenders[block] = kept
             elif placed and block not in lenders:
                 copies = np.arange(units.n) // fit.data.n * units.dependent
-                lenders[block] = placed.shuffled(rows.lenders, copies, units.sets, rng)
+                lenders[block] = placed.shuffled(kept, copies, units.sets, rng)
             own[:, j] = fit.data.x[j][lenders[block]]
 
     def recorded(self, own: Floats, rows: Background) -> Floats:

@@ -127,7 +127,7 @@ def pilot(
         unlinked = without_own_link(data, linked, read.balanced.get(linked))
         kind = outcome_type(data, unlinked, outcome, notes)
         alike = Resemblance.of(replace(data, y=unlinked))
-        fit = Fit.of(data, unlinked, kind != "continuous", alike, read.balanced)
+        fit = Fit.of(data, unlinked, kind != "continuous", alike, read.balanced, read.scheduled)
     effect = EFFECT if effect is None else effect
     notes += [*cautions_about(fit, bool(growing)), *tiny_effect(fit, effect)]
     if signals is not None:

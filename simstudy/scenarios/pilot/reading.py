@@ -19,6 +19,7 @@ from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.scenarios.pilot.resemblance import clusters_are_given
+from simstudy.scenarios.pilot.schedules import scheduled
 from simstudy.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -37,13 +38,15 @@ _BLOCKS = re.compile(r"block|pair|match|(?<![a-z])(set|rep|replicate)s?(?![a-z])
 class PilotTable:
     """The data, and the positions of the `linked` signal and of the conditions that gain levels.
 
-    `balanced` gives each row's unit, for the signals that are balanced within units.
+    `balanced` gives each row's unit, for the signals that are balanced within units. Others that
+    keep their layout are `scheduled`.
     """
 
     data: Data
     linked: int
     growing: tuple[int, ...]
     balanced: Mapping[int, Integers]
+    scheduled: tuple[int, ...]
     notes: tuple[str, ...]
 
 
@@ -63,7 +66,7 @@ def read_pilot(
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
     read = partial(read_table, source, formula, dependence, missing, encoding)
-    table = (_with_weekly_time(read) if dependence == "auto" else read()).in_rows()
+    table = (_as_analysed(read) if dependence == "auto" else read()).in_rows()
     names = table.formula.signals
     for name in set(needed) - set(names):
         raise unknown("signal", name, names)
@@ -95,7 +98,11 @@ def read_pilot(
     growing = _growing(data, dependence, notes)
     data = _as_codes(data, growing)
     linked = _linked_position(signal, data.layout)
-    return PilotTable(data, linked, growing, _balanced(data, growing, notes), tuple(notes))
+    balanced = _balanced(data, growing, notes)
+    timed = tuple(j for j in np.flatnonzero(scheduled(data)).tolist() if j not in balanced)
+    if which := listed(repr(data.layout.signal_names[j]) for j in timed):
+        notes.append(f"Simulated data keep the pilot's schedule of {which}.")
+    return PilotTable(data, linked, growing, balanced, timed, tuple(notes))
 
 
 def _linked_position(signal: str | None, layout: Layout) -> int:
@@ -110,12 +117,16 @@ def signal_position(name: str, layout: Layout) -> int:
     return layout.signal_names.index(name)
 
 
-def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
-    """Beside a weekly signal `analyze` allows for a wandering outcome, so the pilot keeps that."""
+def _as_analysed(read: Callable[..., "Table"]) -> "Table":
+    """As `analyze` has it: with a crossover's periods in Z, or a time beside a weekly signal."""
+    from simstudy.tables.crossovers import has_found_periods
     from simstudy.tables.table import ALONG_TIME
     from simstudy.tables.weekly import signals_of_few_values
 
     table = read()
+    if table.cluster is not None:
+        searched = read(calendar=True)
+        return searched if has_found_periods(searched) and not searched.spared else table
     if table.dependent or not signals_of_few_values(table):
         return table
     searched = read(calendar=True)
