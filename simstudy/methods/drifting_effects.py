@@ -12,6 +12,7 @@ import numpy as np
 
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.adjustment import orthonormalising
+from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.methods.serial_variance import plain_ratios
 from simstudy.support.compiled import vector_kernel
 
@@ -24,23 +25,25 @@ class DriftingEffects:
     """The `chosen` sets, whose outcome `y` shows a drift, and the `contrasts` that drift."""
 
     y: Floats
+    where: Arrangement
     chosen: Integers
     contrasts: Floats | None = None
 
     @classmethod
-    def of(cls, y: Floats, terms: Floats) -> "DriftingEffects":
+    def of(cls, y: Floats, terms: Floats, where: Arrangement) -> "DriftingEffects":
         """`y` is (sets, n) and filtered. `terms` are those of Z."""
         (sets, n), count = y.shape, terms.shape[1]
         if count < 2:
-            return cls(y, np.empty(0, np.int64))
-        stretches = isqrt(n) // 2 + 2
+            return cls(y, where, np.empty(0, np.int64))
+        bounds = where.stretches(isqrt(n) // 2 + 2)[0]
+        stretches = len(bounds) - 1
         effects, sizes = np.empty((sets, count, stretches)), np.empty(sets)
-        _fill_effects(y, terms, effects, sizes)
+        _fill_effects(y, terms, bounds, effects, sizes)
         chosen = np.flatnonzero(sizes > 1 + _BY_CHANCE * sqrt(2 / (count * (stretches - 1))))
         if not len(chosen):
-            return cls(y, chosen)
+            return cls(y, where, chosen)
         terms = terms if len(terms) == 1 else terms[chosen]
-        return cls(y, chosen, _contrasts(effects[chosen], terms))
+        return cls(y, where, chosen, _contrasts(effects[chosen], terms))
 
     def excess(self, x: Floats, by_group: bool = False) -> Floats:
         """As (sets, signals), in units of the variance for independent rows.
@@ -55,6 +58,7 @@ class DriftingEffects:
         usual = np.vecdot(x * x, y * y) + 1e-300
         a, b = (self.contrasts[:, :, None] * values for values in (x, y))
         parts = [a, np.broadcast_to(x, a.shape)] if by_group else [a]
+        b, *parts = map(self.where.moment_scores, (b, *parts))  # rows that tie have no order
         excess[chosen] = np.max([_slow_variance(part, b) for part in parts], axis=0).sum(0) / usual
         return excess
 
@@ -80,7 +84,9 @@ def _slow_variance(x: Floats, y: Floats) -> Floats:
 
 
 @vector_kernel
-def _fill_effects(y: Floats, terms: Floats, effects: Floats, sizes: Floats) -> None:
+def _fill_effects(
+    y: Floats, terms: Floats, bounds: Integers, effects: Floats, sizes: Floats
+) -> None:
     """Each term's effect in each stretch, and their squares over what noise alone would give."""
     n, (count, stretches) = y.shape[1], effects.shape[1:]
     for s in range(len(y)):
@@ -92,7 +98,7 @@ def _fill_effects(y: Floats, terms: Floats, effects: Floats, sizes: Floats) -> N
             for i in range(n):
                 length += term[i] * term[i]
             for k in range(stretches):
-                start, stop = k * n // stretches, (k + 1) * n // stretches
+                start, stop = bounds[k], bounds[k + 1]
                 part, own, total = outcome[start:stop], term[start:stop], 0.0
                 for i in range(len(part)):
                     total += own[i] * part[i]

@@ -120,7 +120,7 @@ class FilteredSlopes:
         if where.clustered:
             return 1.0
         inflation = serial_inflation(rows.x, rows.y, where, self.weighted.memory.reflections)
-        drift = DriftingEffects.of(rows.y, self.adjustment.terms)
+        drift = DriftingEffects.of(rows.y, self.adjustment.terms, where)
         return np.sqrt(inflation + drift.excess(rows.x))
 
     def _by_rows(self, level: float) -> tuple[Floats, ...]:

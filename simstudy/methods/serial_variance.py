@@ -111,7 +111,7 @@ def _product_spreads(x: np.ndarray, y: np.ndarray) -> Floats:
     for s in range(len(x)):
         outcome = y[s, 0]
         for j in range(x.shape[1]):
-            signal, total, squares, peaks = x[s, j], np.float32(0), np.float32(0), False
+            signal, total, squares, peaks = x[s, j], np.float64(0), np.float64(0), False
             for i in range(n):
                 product = signal[i] * outcome[i]
                 total += product

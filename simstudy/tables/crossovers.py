@@ -23,7 +23,6 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
 _FEWEST_UNNAMED, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS, _MOST_PAIRS = 6, 24, 2, 20, 24
-_JOINS = f"joins Z as a factor; overrule that with {OVERRULE}."
 
 Columns = Mapping[str, pd.Series]
 
@@ -80,15 +79,12 @@ class Crossover(NamedTuple):
         pattern = SharedPattern(name, "this factor", {name: codes}, [], {*counts.index[counts < 2]})
         if (joined := with_pattern(placed, pattern, self.column, set())) is None:
             return table
-        return replace(joined, notes=(*placed.notes, f"{self._setting}, so {name} {_JOINS}"))
+        note = f"{self._setting}, so {name} joins Z as a factor; overrule that with {OVERRULE}."
+        return replace(joined, notes=(*placed.notes, note))
 
     @property
     def _setting(self) -> str:
         return f"Together {self.unit.name} and {self.column} set {self.signal}"
-
-
-def has_found_periods(table: Table) -> bool:
-    return any(note.endswith(_JOINS) for note in table.notes)
 
 
 def _as_written(period: pd.Series, sheet: Sheet) -> pd.Categorical:

@@ -59,13 +59,14 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         table = _allowing_for(plain, crossover.unit, None, (), crossover.note)
     elif (design := UnitDesign.of(plain, labels)) and design.goes_before(table, labels):
         table = replace(_allowing_for(plain, design.unit, None, (), design.note), doubtful=True)
+    if crossover:
+        joined = crossover.with_periods(table, sheet)
+        table = joined if calendar or not joined.spared else table  # a pilot has only one Z
     if not calendar:
         return table
-    if crossover:
-        table = crossover.with_periods(table, sheet)
-    elif is_undated(table) and (stacked := with_runs_side_by_side(table, _groupings(table, sheet))):
-        return stacked
-    return _with_patterns(table, sheet, times, clusters)
+    undated = is_undated(table) and not crossover
+    stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
+    return stacked or _with_patterns(table, sheet, times, clusters)
 
 
 def is_undated(table: Table) -> bool:

@@ -372,3 +372,15 @@ def test_the_level_holds_in_cluster_trials(method, name, baseline):
 @pytest.mark.parametrize("method", VALID, ids=str)
 def test_the_level_holds_in_every_structure(method, structure):
     assert_at_most(results(method, drawn(structure, 1000, seed=2))["pvalue"] <= 0.05, 0.06)
+
+
+@pytest.mark.parametrize("method", VALID[:2], ids=str)
+def test_the_order_of_rows_that_share_a_time_does_not_matter(method):
+    rng, day = np.random.default_rng(1), ROW // 10
+    x, y = by_day(rng, (2, 400))
+    y += (day % 3 == 1) * np.sin(day / 6) * 2  # an effect of Z that drifts
+    found = [
+        results(method, batch_of(x[None, None, rows], y[None, rows], day % 3, time=day))["pvalue"]
+        for rows in (ROW, np.lexsort((y, x > 0, day)))
+    ]
+    assert found[0] == pytest.approx(found[1], rel=1e-4)

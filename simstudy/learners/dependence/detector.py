@@ -192,7 +192,9 @@ class _Search:
         conditions = {column.name for column in data.layout.conditions}
         for name, time in self.times.items():
             if signals := dated_signals(self.table, time, name in conditions, len(self.times)):
-                return Found(name, None, signals, found.certain)
+                series = (n for n in self.groupings if not (self.nest and n == self.nest.name))
+                apart = (n for n in series if _side_by_side(self.table, self.groupings[n], time))
+                return Found(name, next(apart, None), signals, found.certain)
         return Found()
 
     def _are_apart(self, codes: Integers) -> bool:

@@ -95,7 +95,8 @@ class FilteredScores:
 
     @cached_property
     def _drifts(self) -> list[DriftingEffects]:
-        return [DriftingEffects.of(score[None], self.adjustment.terms) for score in self.scores]
+        terms, where = self.adjustment.terms, self.adjustment.arrangement
+        return [DriftingEffects.of(score[None], terms, where) for score in self.scores]
 
     @cached_property
     def _doubt(self) -> float:

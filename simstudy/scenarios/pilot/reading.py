@@ -66,7 +66,7 @@ def read_pilot(
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
     read = partial(read_table, source, formula, dependence, missing, encoding)
-    table = (_as_analysed(read) if dependence == "auto" else read()).in_rows()
+    table = (_with_weekly_time(read) if dependence == "auto" else read()).in_rows()
     names = table.formula.signals
     for name in set(needed) - set(names):
         raise unknown("signal", name, names)
@@ -117,16 +117,12 @@ def signal_position(name: str, layout: Layout) -> int:
     return layout.signal_names.index(name)
 
 
-def _as_analysed(read: Callable[..., "Table"]) -> "Table":
-    """As `analyze` has it: with a crossover's periods in Z, or a time beside a weekly signal."""
-    from simstudy.tables.crossovers import has_found_periods
+def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
+    """Beside a weekly signal `analyze` allows for a wandering outcome, so the pilot keeps that."""
     from simstudy.tables.table import ALONG_TIME
     from simstudy.tables.weekly import signals_of_few_values
 
     table = read()
-    if table.cluster is not None:
-        searched = read(calendar=True)
-        return searched if has_found_periods(searched) and not searched.spared else table
     if table.dependent or not signals_of_few_values(table):
         return table
     searched = read(calendar=True)
