@@ -97,3 +97,10 @@ def test_a_covariate_that_is_used_again_does_not_come_to_set_the_signal(table, f
     table = table.assign(w=np.random.default_rng(2).normal(size=len(table)))
     study = Study(scenarios.pilot(table, formula), "gcm", n=10 * len(table), replicates=5)
     assert run(study, workers=0, progress=False).replicates().pvalue.notna().all()
+
+
+def test_units_and_periods_may_both_be_in_z():
+    table = trial(["0011", "0111", "0001"], rows=3)
+    both = scenarios.pilot(table, "y ~ x | C(subject) + C(period)")
+    assert [column.name for column in both.layout.conditions] == ["period"]
+    assert both.layout.cluster == "subject" and both.truth.linked == ["x"]

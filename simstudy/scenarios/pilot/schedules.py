@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers, Mask
 from simstudy.core.groups import constant_within
+from simstudy.core.signals import without_conditions
 from simstudy.scenarios.pilot.dependence import grows_in_time
 
 _MOST_CHANGES = 4  # in a series
@@ -29,6 +30,19 @@ def scheduled(data: Data) -> Mask:
             if data.n >= _ROWS_PER_CELL * (cells.max() + 1):
                 found |= constant_within(data.x, cells)
     return found & ~constant_within(data.x, series)
+
+
+def with_units_as_clusters_only(data: Data, notes: list[str]) -> Data:
+    """Units and periods that set a signal would make groups in which it never varies."""
+    from simstudy.learners.dependence.schedules import scheduled_periods  # slow to import
+
+    names = [column.name for column in data.layout.conditions]
+    if data.layout.cluster not in names or grows_in_time(data):
+        return data
+    if not any(scheduled_periods(data, signal) for signal in data.x):
+        return data
+    notes.append(f"In simulated data {data.layout.cluster!r} is the cluster, and is not in Z too.")
+    return without_conditions(data, [names.index(data.layout.cluster)])
 
 
 def _cells(series: Integers, periods: Floats) -> Integers:
