@@ -50,7 +50,7 @@ class _Source(NamedTuple):
 
     Its `parts` may join Z whole, and its `calendar` is searched. A smooth wave may follow its
     `turns`. The rows of one of its `units` may be alike with no pattern. Where some rows' places
-    are in doubt, the others are `sure`.
+    are in doubt, the others are `sure`. Its `season` is the weekday, the month or the quarter.
     """
 
     column: str | None
@@ -60,6 +60,7 @@ class _Source(NamedTuple):
     sure: Mask | None = None
     units: pd.Series | None = None
     turns: Sequence[Turn] = ()
+    season: tuple[str, Integers] | None = None
 
 
 _Parts = dict[str, tuple[Integers, _Source]]
@@ -194,6 +195,9 @@ def _patterns(
                 yield smooth(name, wave, source)
     if named := _named_factor(course, parts, sources):
         yield factor(*named)
+    for source in sources if table.cluster is None else ():
+        if source.season and (season := course.shared_season(*source.season)):
+            yield factor(season, source)
     if sought := course.sought_wave():
         wave, places = sought
         yield smooth(f"the place in {places.name}", wave, along._replace(calendar=places))
@@ -247,13 +251,16 @@ def _read(table: Table, clock: Clock) -> _Source:
     column = clock.written.ffill()
     if (dates := as_dates(column)) is not None:
         days = dates.dt.tz_localize(None).dt.normalize()
+        parts = [*whole_parts(dates), *at_one_offset(dates, clock.time)]
+        calendar, (weekday, weekdays) = calendar_of_dates(dates), parts[0]
         return _Source(
             clock.name,
-            [*whole_parts(dates), *at_one_offset(dates, clock.time)],
-            calendar_of_dates(dates),
+            parts,
+            calendar,
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
             units=days,
             turns=[*turns_of(dates)],
+            season=_season(calendar) or (weekday, weekdays.to_numpy()),
         )
     # Each cluster may count its weeks from a start of its own.
     places = None if table.cluster is not None else place_in_year(clock.time, column)
@@ -261,7 +268,14 @@ def _read(table: Table, clock: Clock) -> _Source:
         return _Source(clock.name)
     calendar = calendar_of_places(clock.time, places)
     moments = pd.Series(calendar.moments, column.index)
-    return _Source(clock.name, (), calendar, partial(_signals_set_by_any, [places], moments, table))
+    signals_set = partial(_signals_set_by_any, [places], moments, table)
+    return _Source(clock.name, (), calendar, signals_set, season=_season(calendar))
+
+
+def _season(calendar: Calendar) -> tuple[str, Integers] | None:
+    if calendar.seasons is None:
+        return None
+    return f"the season in {calendar.name}", calendar.seasons.levels[calendar.moments]
 
 
 def _signals_set_by_any(parts: Iterable[pd.Series], moments: pd.Series, table: Table) -> set[str]:

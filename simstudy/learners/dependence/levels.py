@@ -1,5 +1,7 @@
 """How the outcome and the signals differ between the levels of a factor. Evidence is -log p."""
 
+from math import log
+
 import numpy as np
 from scipy.special import betainc
 
@@ -8,6 +10,7 @@ from simstudy.core.groups import group_means
 from simstudy.learners.dependence.evidence import by_levels, standardised
 
 _ALIKE = 0.05  # a level of significance
+_AT_ALL = -log(0.4)
 
 
 def against_link(values: Floats, codes: Integers) -> Floats:
@@ -23,6 +26,17 @@ def against_link(values: Floats, codes: Integers) -> Floats:
     gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
     evidence = between_levels(np.vstack([y, y - slopes[:, None] * x]), codes)[:, 0]
     return np.array([kept, gaps * np.sqrt(kept), np.minimum(evidence[0], evidence[1:])])
+
+
+def alike_by_level(values: Floats, codes: Integers) -> Floats:
+    """For each signal, that it and the outcome differ by level in one pattern; 0 unless each does.
+
+    Their sum is tested, with the sign of their correlation, which keeps the test exact.
+    """
+    y, x = values[0], values[1:]
+    each = between_levels(values, codes)[:, 0] > _AT_ALL
+    together = between_levels(y + np.where(x @ y < 0, -1, 1)[:, None] * x, codes)[:, 0]
+    return together * each[0] * each[1:]
 
 
 def as_replicates(values: Floats, codes: Integers, units: Integers) -> tuple[Floats, Integers]:

@@ -26,7 +26,7 @@ _CLEAR, _FAIR = -log(0.01), -log(0.1)
 # Added for the first mark. Parts other than the usual ones are many, except in a short series.
 _USUAL, _UNUSUAL = -log(5), log(3)
 # In a short series more lags than one would learn the very pattern that is sought.
-_LAGS, _SHORT = 3, 100
+_LAGS, SHORT_SERIES = 3, 100
 _MOST_MARKS, _MOMENTS_FOR_A_MARK = 24, 6
 _MOST_TRIES = 12.0  # for each level; wide runs overlap so much that they count for no more
 _HIGHEST = 3.0  # standard deviations, so that no single value makes a mark
@@ -205,7 +205,11 @@ def _best_of_each(
         if found:
             doubt = 0 if part.usual or part.name in used else log(len(parts)) + _FAIR
         else:
-            doubt = log(len(parts)) + _CLEAR + (_USUAL if part.usual else _UNUSUAL * (n >= _SHORT))
+            doubt = (
+                log(len(parts))
+                + _CLEAR
+                + (_USUAL if part.usual else _UNUSUAL * (n >= SHORT_SERIES))
+            )
         price = doubt + log(len(scores) - 1)
         inside = part.members(width + 1, first, n)
         yield Mark(evidence.max() - price, part.name, inside, part.slack)
@@ -235,7 +239,7 @@ def _misleading(series: _Series, marks: list[Mark], sets: list[slice]) -> Mask:
     if not marks:
         return found
     (y, *signals), terms = _filtered(series, marks)
-    strict = len(y) >= _SHORT
+    strict = len(y) >= SHORT_SERIES
     for i, own in enumerate(np.arange(-len(marks), 0)[one] for one in sets):
         given, tested = np.delete(terms, own, axis=0), terms[own]
         plain = _evidence(y, given, tested)
@@ -287,7 +291,7 @@ def _terms(series: _Series, marks: list[Mark]) -> Floats:
 def _filter(series: Floats) -> Filter:
     n = series.shape[1]
     where = arranged(None, np.arange(n, dtype=float), n)[1]
-    return Filter.fitted(series, series[:1, None][:, :0], where, 1 if n < _SHORT else _LAGS)
+    return Filter.fitted(series, series[:1, None][:, :0], where, 1 if n < SHORT_SERIES else _LAGS)
 
 
 def _tamed(values: Floats) -> Floats:

@@ -22,11 +22,12 @@ from simstudy.learners.dependence.cycles import (
 from simstudy.learners.dependence.evidence import apart, either, standardised
 from simstudy.learners.dependence.levels import (
     against_link,
+    alike_by_level,
     as_replicates,
     between_levels,
     level_means,
 )
-from simstudy.learners.dependence.marks import Calendar, kinds_of, shared_marks
+from simstudy.learners.dependence.marks import SHORT_SERIES, Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
 from simstudy.learners.dependence.rhythms import Period, likely_lots, likely_periods, repeats_itself
 from simstudy.learners.dependence.scores import without_long_tails
@@ -35,6 +36,7 @@ from simstudy.learners.dependence.waves import Turn, Wave, WaveSearch, first_har
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
+_IN_FEW_ROWS, _FEWEST_TURNS = -log(0.02), 2
 # A false find matters more where the rows seem independent. So a cycle needs more evidence there,
 # and the slopes between and within levels must be more standard errors apart.
 _DOUBT = log(4)
@@ -99,6 +101,22 @@ class Course(ScoredSeries):
             if plain and (shared := self._if_misleading(name, ordered[name], 0)):
                 return shared
         return None
+
+    def shared_season(self, name: str, codes: Integers) -> SharedLevels | None:
+        """In a short series, a usual factor that both follow, even if a link might explain that.
+
+        So few rows cannot tell the two apart, and it is the link that would be false.
+        """
+        ordered = np.unique(codes[self.order], return_inverse=True)[1]
+        if not _FEWEST_TURNS * (ordered.max() + 1) <= self.data.n < SHORT_SERIES:
+            return None
+        found = np.maximum(*(alike_by_level(own, ordered) for own in (self.heights, self.news)))
+        spared = 1 - np.mean(level_means(self.heights[1:], ordered) ** 2, axis=1) <= _LEAST_KEPT
+        plain = found - log(len(found)) > _IN_FEW_ROWS + self._price
+        if not (signals := np.flatnonzero(plain & ~spared).tolist()):
+            return None
+        codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
+        return SharedLevels(name, codes, tuple(signals), tuple(set_apart))
 
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
