@@ -27,13 +27,14 @@ _STEP_NAME = re.compile(
     r"(.*[ _.-])?(period|step|phase|stage|round|occasion|time.?point|term)", re.I
 )
 _BLOCK_NAME = re.compile(
-    r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot)"
+    r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot"
+    r"|pond|aquarium|mesocosm|chamber|colony|hive|flock|fish|bird|cow|pig|replicate|therapist)"
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )
 FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
 UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
-_MOST_RATINGS = 11
+MOST_RATINGS = 11
 _TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
 _MOST_CANDIDATES, _MOST_LABELS = 12, 6
@@ -249,7 +250,7 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
     from scipy.special import betainc, fdtrc
 
     numbers = labels.cat.categories.to_numpy(float)
-    if named and not FEWEST_JUDGED <= len(numbers) <= _MOST_RATINGS:
+    if named and not FEWEST_JUDGED <= len(numbers) <= MOST_RATINGS:
         return True
     if not (named or repeat_like_codes(numbers, labels.value_counts(sort=False).to_numpy())):
         return False
@@ -266,7 +267,7 @@ def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
         straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
     if betainc(len(means) / 2 - 1, 0.5, max(1 - straight.max(), 0)) < _TREND:
         return False
-    if named or len(numbers) > _MOST_RATINGS:
+    if named or len(numbers) > MOST_RATINGS:
         return True
     within, left = (by_code.var(ddof=0) * weights**2).sum(), labels.count() - len(means)
     return bool(betainc(left / 2, free / 2, within / (within + curved)) < _BEYOND_TREND)

@@ -11,6 +11,7 @@ from simstudy.tables.table import Recast, Table
 from simstudy.tables.text import named_rows
 from simstudy.tables.undeclared import is_undated, with_found_dependence
 
+_SHARE_NAME = re.compile(r"%|pct|percent|proportion|share|total", re.I)
 _NAMED_ROWS = re.compile(r"\(rows? [^()]*\)\.$")
 
 
@@ -19,7 +20,7 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
 
     The search needs a number for each row. The cells' order means nothing, so it gets a random one.
     """
-    sheet = _without_cell_numbers(sheet, table)
+    sheet = _with_only_classes(sheet, table)
     if sheet.cells.columns.difference(table.formula.names).empty:
         return table
     order = np.random.default_rng(0).permutation(len(table.frame))
@@ -41,13 +42,20 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
     return _renumbered(replace(found, notes=tuple(notes)), back, cells[kept[back]])
 
 
-def _without_cell_numbers(sheet: Sheet, table: Table) -> Sheet:
-    """A column with another value in each cell would make a cluster of each cell's rows."""
-    cells = table.frame.index.unique()
+def _with_only_classes(sheet: Sheet, table: Table) -> Sheet:
+    """Less the columns that only describe a cell, such as its number or its percentage.
+
+    Any other tells apart cells that agree in the formula's columns, and has several to a value.
+    """
+    cells = table.frame[~table.frame.index.duplicated()]
+    repeated = cells.drop(columns=table.formula.count, errors="ignore").duplicated().any()
+
+    def is_kept(name: str, column: pd.Series) -> bool:
+        classing = repeated and column.reindex(cells.index).value_counts().median() >= 2
+        return name in table.formula.names or bool(classing and not _SHARE_NAME.search(name))
 
     def kept(columns: pd.DataFrame) -> pd.DataFrame:
-        repeating = columns.reindex(cells).nunique().to_numpy() < len(cells)
-        return columns.loc[:, repeating | columns.columns.isin(table.formula.names)]
+        return columns.loc[:, [is_kept(str(name), column) for name, column in columns.items()]]
 
     return replace(sheet, cells=kept(sheet.cells), row_labels=kept(sheet.row_labels))
 

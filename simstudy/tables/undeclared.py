@@ -40,6 +40,7 @@ from simstudy.tables.unit_designs import UnitDesign
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
 _MOST_BESIDE = 20
+_QUICKLY_READ = 5000  # rows
 
 
 def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
@@ -264,7 +265,7 @@ def _labels(
     """The possible `clusters` and other unused labels, from left to right."""
     unused = _other_columns(sheet, {*table.formula.names, *times, *clusters})
     named = any(names_a_sample(name) or names_a_step(name) for name in [*unused, *times])
-    short = len(table.frame) < FEWEST_EXAMINED
+    short = len(table.frame) < _QUICKLY_READ
     if not (named or short or clusters or table.layout.categorical_z or table.formula.cluster):
         return {}
     labels = clusters | possible_labels(sheet, unused, table.frame.index)

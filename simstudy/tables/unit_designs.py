@@ -3,21 +3,36 @@
 A test of whether their rows are alike has little power, and would pass many that are.
 """
 
+import re
 from collections.abc import Container, Mapping
+from math import log
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from simstudy.core.data import FEWEST_CLUSTERS
+from simstudy.core.data import FEWEST_CLUSTERS, Floats, Integers
 from simstudy.core.formula import as_term
+from simstudy.core.groups import group_means
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import FEWEST_EXAMINED, ROW_ORDER
-from simstudy.tables.candidates import FEWEST_JUDGED, UNNAMED_CLUSTERS, names_a_sample
+from simstudy.learners.dependence.grids import TwoWay, joined_codes
+from simstudy.learners.dependence.levels import between_levels
+from simstudy.learners.dependence.measures import available_residuals
+from simstudy.tables.candidates import FEWEST_JUDGED, MOST_RATINGS, UNNAMED_CLUSTERS, names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import with_advice
 from simstudy.tables.table import Table
 
+_FACTOR_NAME = re.compile(
+    r"group|treat|trt|condition|(?<![a-z])arm|dose|diet|level|categ|type|grade|stage|status|educ"
+    r"|rating|score|band",
+    re.I,
+)
 _FEWEST_ROWS, _LIKE_PAIRS = 1.5, 4  # to a unit, on average
+_EVEN = 1.5  # the largest unit's rows over the smallest's
+_COMPLETE = 0.8  # the share of a design's cells that have all their rows
+_HINT = 0.25  # a level of significance
 
 
 class UnitDesign(NamedTuple):
@@ -28,53 +43,109 @@ class UnitDesign(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, labels: Mapping[str, pd.Series]) -> "UnitDesign | None":
-        """For the widest of these unused `labels` that the design singles out."""
-        if table.dependent:
-            return None
+        """Among these unused `labels`, the widest treated units, or else the finest subjects."""
         signals = [name for name in table.formula.signals if name not in labels]
-        for unit in sorted(labels.values() if signals else (), key=pd.Series.nunique):
-            unit = unit.loc[table.frame.index]
-            if unit.hasnans or not FEWEST_CLUSTERS <= unit.nunique() <= len(unit) / _FEWEST_ROWS:
-                continue
+        if table.dependent or not signals:
+            return None
+        named = (labels[name] for name in labels if not _FACTOR_NAME.search(name))
+        units = sorted((unit.loc[table.frame.index] for unit in named), key=pd.Series.nunique)
+        units = [u for u in units if not u.hasnans and _FEWEST_ROWS * u.nunique() <= len(u)]
+        enough = [unit for unit in units if unit.nunique() >= FEWEST_CLUSTERS]
+        for unit in enough:
             if _is_assigned(table, signals, unit):
-                why = f"Each {unit.name} has one value of {listed(signals, 4)}"
-            elif _is_small(unit) and _may_be_a_subject(table, signals, unit):
-                why = f"Each {unit.name} has rows that may be alike, and too few to show it"
-            else:
-                continue
-            term = as_term("cluster", unit.name)
-            return cls(unit, with_advice(f"{why}, so they are taken for clusters", term))
-        return None
+                return cls._as_they_are(unit, f"one value of {listed(signals, 4)}")
+        for unit in sorted(enough, key=lambda unit: (-unit.nunique(), not _is_named(unit))):
+            if _is_a_subject(table, signals, unit):
+                return cls._as_they_are(unit, "rows that may be alike, and too few to show it")
+        restarted = (cls._if_restarted(table, signals[0], unit) for unit in reversed(units))
+        return next(filter(None, restarted), None) if len(signals) == 1 else None
+
+    @classmethod
+    def _as_they_are(cls, unit: pd.Series, have: str) -> "UnitDesign":
+        finding = f"Each {unit.name} has {have}, so they are taken for clusters"
+        return cls(unit, with_advice(finding, as_term("cluster", unit.name)))
+
+    @classmethod
+    def _if_restarted(cls, table: Table, signal: str, label: pd.Series) -> "UnitDesign | None":
+        """As where each arm has mice 1 to 3. The same mice in each arm would differ alike."""
+        arms = pd.factorize(table.frame[signal])[0]
+        few = label.nunique() < FEWEST_JUDGED and _is_named(label)
+        if not (few and arms.min() == 0 and _is_in_runs(arms)):
+            return None
+        codes = label.to_numpy(np.int64)
+        cells, grid = joined_codes(arms, codes), TwoWay.of(arms, codes)
+        if not (grid and _is_laid_out(cells)) or grid.chance(_outcome(table)) > _HINT:
+            return None
+        finding = (
+            f"The labels of {label.name} seem to start again for each value of {signal}, so each "
+            "pair of the two is taken for a cluster"
+        )
+        unit = pd.Series(cells, label.index, name=f"{label.name} in {signal}")
+        return cls(unit, with_advice(finding, "cluster() of a column that joins the two"))
 
     def goes_before(self, searched: Table, columns: Container[str]) -> bool:
-        """The runs of a few units may have passed for a drift, or for batches with no column."""
+        """A few units may have been taken for a drift, for unnamed batches or for their parts."""
         if not searched.dependent or len(searched.frame) < FEWEST_EXAMINED:
             return True
-        if searched.cluster is not None:
-            guessed = searched.cluster.name not in columns and searched.time is None
+        cluster, time = searched.cluster, searched.time
+        if cluster is None:
+            mistaken = time is not None and time.name == ROW_ORDER
+        elif cluster.name in columns:
+            inside = self.unit.groupby(cluster).nunique().max() == 1
+            mistaken = inside and cluster.nunique() > self.unit.nunique() and _is_named(self.unit)
         else:
-            guessed = searched.time is not None and searched.time.name == ROW_ORDER
-        return guessed and self.unit.nunique() < UNNAMED_CLUSTERS
+            mistaken = time is None
+        return bool(mistaken and self.unit.nunique() <= UNNAMED_CLUSTERS)
+
+
+def _is_named(unit: pd.Series) -> bool:
+    return names_a_sample(str(unit.name))
 
 
 def _is_assigned(table: Table, signals: list[str], unit: pd.Series) -> bool:
-    """Whether every signal is set for whole units, and does more than name them."""
-    if not names_a_sample(str(unit.name)):
+    """Whether every signal is set for whole units, and does more than name them.
+
+    With no telling name they must be laid out as by a design, with several to each setting.
+    """
+    if not all(first_fixed(table, [name], unit) for name in signals):
         return False
-    columns = (table.frame[name] for name in signals)
-    return all(
-        first_fixed(table, [str(column.name)], unit)
-        and not (column.dtype == "category" and column.nunique() == unit.nunique())
-        for column in columns
-    )
+    factors = table.frame[[*signals, *table.formula.conditions]].select_dtypes("category")
+    if _is_named(unit):
+        return bool((factors.nunique()[factors.columns.isin(signals)] < unit.nunique()).all())
+    fixed = [name for name in factors if first_fixed(table, [name], unit)]
+    settings = table.frame.groupby([*dict.fromkeys([*signals, *fixed])], observed=True).ngroups
+    return 2 * settings <= unit.nunique() and _is_laid_out(unit.to_numpy(np.int64))
 
 
-def _is_small(unit: pd.Series) -> bool:
-    unsearched = len(unit) < FEWEST_EXAMINED or unit.nunique() < FEWEST_JUDGED
-    return unsearched and len(unit) <= _LIKE_PAIRS * unit.nunique()
+def _is_laid_out(codes: Integers) -> bool:
+    """Whether the levels have equally many rows, or about so and one run each."""
+    sizes = np.unique(codes, return_counts=True)[1]
+    return not np.ptp(sizes) or (sizes.max() <= _EVEN * sizes.min() and _is_in_runs(codes))
 
 
-def _may_be_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:
-    """By its name, or as each has every value of a signal just once."""
-    matched = (pd.crosstab(unit, table.frame[name]).eq(1).all(axis=None) for name in signals)
-    return names_a_sample(str(unit.name)) or any(matched)
+def _is_in_runs(codes: Integers) -> bool:
+    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+
+
+def _is_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:
+    """By its name where the search cannot judge, or as a signal is spread evenly over the units."""
+    count = unit.nunique()
+    if count > MOST_RATINGS or len(unit) > _LIKE_PAIRS * count:
+        return False
+    if _is_named(unit) and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED):
+        return True
+    for name in signals:
+        cells = pd.crosstab(unit, table.frame[name]).to_numpy()
+        if cells.shape[1] > 1 and np.mean(cells == cells.max()) >= _COMPLETE:
+            outcome = _outcome(table)
+            left = outcome - group_means(
+                outcome, table.frame[name].factorize(use_na_sentinel=False)[0]
+            )
+            alike = between_levels(left[None], unit.to_numpy(np.int64)).item() > -log(_HINT)
+            return alike or _is_named(unit)
+    return False
+
+
+def _outcome(table: Table) -> Floats:
+    data = table.data_with_gaps([])
+    return available_residuals(data, data.y)

@@ -104,3 +104,9 @@ def test_units_and_periods_may_both_be_in_z():
     both = scenarios.pilot(table, "y ~ x | C(subject) + C(period)")
     assert [column.name for column in both.layout.conditions] == ["period"]
     assert both.layout.cluster == "subject" and both.truth.linked == ["x"]
+
+
+def test_a_crossover_may_have_its_sequence_in_z():
+    table = trial(["01", "10"]).assign(sequence=lambda t: t.subject % 2)
+    drawn = scenarios.pilot(table, "y ~ x | C(sequence) + C(period) + cluster(subject)").sample(96)
+    assert np.bincount(drawn.cluster, drawn.x[0]).tolist() == [1] * 48

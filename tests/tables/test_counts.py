@@ -154,9 +154,10 @@ def test_margins_and_units_are_left_out(tmp_path):
     assert read_table(tmp_path / "t.csv", "y ~ x | count(Freq)").n == cells.Freq.sum()
 
 
-@pytest.mark.parametrize("name", ["id", "cell"])
-def test_numbers_of_cells_are_not_clusters(name):
+@pytest.mark.parametrize("given", ["z + ", ""])
+def test_columns_that_describe_cells_are_not_clusters(given):
     cells = cells_of(1)
-    numbered = cells.assign(**{name: range(1, len(cells) + 1)})
-    plain, found = (analyze(table, "y ~ x | z + count(Freq)") for table in (cells, numbered))
+    places = np.arange(len(cells))
+    described = cells.assign(id=places + 1, cell=places, pct=places // 2 * 7)
+    plain, found = (analyze(t, f"y ~ x | {given}count(Freq)") for t in (cells, described))
     assert found.pvalue[0] == plain.pvalue[0]

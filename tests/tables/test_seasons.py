@@ -159,3 +159,17 @@ def test_a_peak_in_the_trough_of_a_wave_is_not_taken_for_a_shorter_cycle():
         wrong += "of 4 rows" in notes or "of 6 rows" in notes
         in_time += "follow each other" in notes
     assert wrong <= 1 and in_time >= 50
+
+
+@pytest.mark.parametrize(
+    ("step", "season", "turns"),
+    [("D", [0, 0, 0, 0, 1, 2, 2], 4), ("MS", [-2, -2, 0, 0, 1, 0, -2, -3, 1, 1, 2, 4], 2)],
+)
+def test_a_season_that_a_short_series_shares_is_seldom_called_a_link(step, season, turns):
+    shared, linked = np.tile(season, turns), 0
+    dates = pd.date_range("2024", periods=len(shared), freq=step)
+    for seed in range(50):
+        x, y = shared + np.random.default_rng(seed).normal(size=(2, len(shared)))
+        table = pd.DataFrame({"x": x, "y": y, "date": dates})
+        linked += analyze(table, "y ~ x | 1", "gcm").pvalue[0] < 0.05
+    assert linked <= 7  # half or more if the season is ignored

@@ -28,7 +28,12 @@ def paired(name, codes):
         treated_whole("mouse", 4, 3),
         treated_whole("tank", 6, 20, spread=2),
         treated_whole("clinic", 20, 10, spread=0),
+        treated_whole("enclosure", 6, 10),
+        treated_whole("tank", 6, 12, spread=1).assign(fish_id=np.arange(72) // 3),
         paired("id", [1, 2, 3, 4]),
+        paired("twin", range(1, 9)),
+        paired("no", range(1, 7)).drop(3),
+        paired("subject", range(1, 8)).assign(site=lambda t: t.subject % 4),
         paired("who", [*"ABCDEF"]),
         paired("code", range(437, 449)),
         paired("code", [4417, 1203, 9931, 5168, 7742, 3089, 2654, 8376, 6025]),
@@ -46,9 +51,10 @@ def test_they_are_tested_as_if_declared(table):
     [
         treated_whole("site", 4, 50).assign(x=np.random.default_rng(3).permutation(200) % 2),
         treated_whole("site", 4, 30, spread=0).assign(x=lambda t: "at " + t.site.astype(str)),
-        treated_whole("dose", 4, 30, spread=0),
+        treated_whole("group_id", 4, 30, spread=0),
+        treated_whole("cell", 5, 8, spread=0).assign(x=lambda t: t.cell**2),
     ],
-    ids=["a few large strata", "a signal that names the units", "no name of units"],
+    ids=["a few large strata", "a signal that names the units", "a factor", "one to a dose"],
 )
 def test_other_columns_change_nothing(table):
     found = analyze(table, FORMULA)
@@ -64,3 +70,10 @@ def test_a_few_subjects_that_differ_in_both_variables_join_z(units):
     found = analyze(table, FORMULA, "gcm")
     assert found.pvalue[0] == pytest.approx(analyze(table, "y ~ x | C(subject)", "gcm").pvalue[0])
     assert "by subject, so this factor joins Z" in found.notes[0]
+
+
+def test_mice_that_are_numbered_afresh_in_each_arm_are_told_apart():
+    table = treated_whole("mouse", 6, 10, spread=2)
+    found = analyze(table.assign(mouse=table.mouse % 3), FORMULA)
+    assert found.se[0] == pytest.approx(analyze(table, "y ~ x | cluster(mouse)").se[0], rel=1e-9)
+    assert "start again for each value of x" in found.notes[0]

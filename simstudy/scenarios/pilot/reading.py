@@ -19,7 +19,7 @@ from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
 from simstudy.scenarios.pilot.resemblance import clusters_are_given
-from simstudy.scenarios.pilot.schedules import scheduled, with_units_as_clusters_only
+from simstudy.scenarios.pilot.schedules import scheduled, without_sequences
 from simstudy.support.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def read_pilot(
             "The signs of dependent rows may be chance, so a method that cannot allow for them "
             "runs as if the rows were independent."
         )
-    data = with_units_as_clusters_only(_with_series_in_z(data), notes)
+    data = without_sequences(_with_series_in_z(data), notes)
     growing = _growing(data, dependence, notes)
     data = _as_codes(data, growing)
     linked = _linked_position(signal, data.layout)

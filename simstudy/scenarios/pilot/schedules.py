@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers, Mask
 from simstudy.core.groups import constant_within
 from simstudy.core.signals import without_conditions
+from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.dependence import grows_in_time
 
 _MOST_CHANGES = 4  # in a series
@@ -32,17 +33,22 @@ def scheduled(data: Data) -> Mask:
     return found & ~constant_within(data.x, series)
 
 
-def with_units_as_clusters_only(data: Data, notes: list[str]) -> Data:
-    """Units and periods that set a signal would make groups in which it never varies."""
-    from simstudy.learners.dependence.schedules import scheduled_periods  # slow to import
+def without_sequences(data: Data, notes: list[str]) -> Data:
+    """Units or their sequences would, with the periods, make groups in which a signal is fixed."""
+    from simstudy.learners.dependence.schedules import (
+        scheduled_periods,
+        schedules,
+    )  # slow to import
 
-    names = [column.name for column in data.layout.conditions]
-    if data.layout.cluster not in names or grows_in_time(data):
+    if data.cluster is None or grows_in_time(data):
         return data
-    if not any(scheduled_periods(data, signal) for signal in data.x):
-        return data
-    notes.append(f"In simulated data {data.layout.cluster!r} is the cluster, and is not in Z too.")
-    return without_conditions(data, [names.index(data.layout.cluster)])
+    units = set()
+    for signal in data.x:
+        if periods := scheduled_periods(data, signal):
+            units |= {unit for unit, period in schedules(data, signal) if period in periods}
+    if names := listed(repr(data.layout.conditions[i].name) for i in sorted(units)):
+        notes.append(f"Simulated data have no {names} in Z, but keep how the clusters differ.")
+    return without_conditions(data, sorted(units)) if units else data
 
 
 def _cells(series: Integers, periods: Floats) -> Integers:
