@@ -19,7 +19,7 @@ _DURATION_NAME = re.compile(r"(.*[ _.-])?time([ _.-].*)?", re.I)
 _MOSTLY = 0.65  # the share of steps that go one way, in series of three times or more
 _UNEVEN, _MANY_VALUES = 0.15, 25
 _LONGEST_DURATION = 1e5
-_ROUND, _DENSE, _SPARSE, _SKEWED = 100, 0.8, 0.4, 5
+_ROUND, _DENSE, _SPARSE, _SKEWED = 100, 0.8, 0.1, 5
 _EVEN = 1e-3  # a level of significance
 _SAME, _HEAD = 0.995, 1000  # a correlation, and the rows that it is judged in
 
@@ -71,6 +71,8 @@ def repeat_like_codes(numbers: Floats, sizes: Integers) -> bool:
         return True
     if np.median(sizes) < 2:
         return False
+    if np.mean(sizes == np.median(sizes)) >= _DENSE:
+        return True
     if count < _SPARSE * span:  # as amounts are too, but those are skewed or mostly round
         return bool(numbers[-1] < _SKEWED * np.median(numbers) and np.mean(numbers % 5 > 0) > 0.2)
     mean = sizes.sum() / span

@@ -218,3 +218,12 @@ def test_no_sketch_without_complete_rows(factory):
     odd = factory.index % 2 == 1
     table = factory.iloc[:, :4].assign(x1=factory.x1.where(odd), x2=factory.x2.where(~odd))
     assert sketch(analyze(table, FORMULA, "gcm").evidence) is None
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "formula"), [("nile", "volume ~ year | 1"), ("modechoice", "mode ~ hinc | 1")]
+)
+def test_evenly_stepped_columns_raise_no_warning(name, formula):
+    frame = getattr(pytest.importorskip("statsmodels.datasets"), name).load_pandas().data
+    assert 0 <= analyze(frame, formula).pvalue[0] <= 1

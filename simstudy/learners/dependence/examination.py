@@ -164,7 +164,8 @@ class Examination:
         level = self.scores[0, order]
         means = np.add.reduceat(level, starts) / np.diff(starts, append=len(level))
         means -= means.mean()
-        by_means = (means[1:] @ means[:-1] / (means @ means) + 1 / len(means)) * np.sqrt(len(means))
+        alike = means[1:] @ means[:-1] / (means @ means or 1)
+        by_means = (alike + 1 / len(means)) * np.sqrt(len(means))
         across = level[starts[1:] - 1] * level[starts[1:]]
         return bool(by_means > 1.8 or across.sum() > 1.8 * np.sqrt(across @ across))
 

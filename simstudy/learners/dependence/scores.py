@@ -26,7 +26,7 @@ def rank_scores(residuals: Floats, values: Floats) -> Floats:
         return scores
     residuals, values = residuals[known] * known.sum() / size, values[known]
     if ((values == values.min()) | (values == values.max())).all():
-        scores[0, known] = residuals / residuals.std()
+        scores[0, known] = residuals / (residuals.std() or np.inf)
         return scores
     # Rounded, since rows that are alike must stay tied.
     _, places, counts = np.unique(np.rint(1e5 * residuals), return_inverse=True, return_counts=True)
