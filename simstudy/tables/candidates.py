@@ -28,7 +28,7 @@ _STEP_NAME = re.compile(
 )
 _BLOCK_NAME = re.compile(
     r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot"
-    r"|pond|aquarium|mesocosm|chamber|colony|hive|flock|fish|bird|cow|pig|replicate|therapist)"
+    r"|pond|aquarium|mesocosm|chamber|colony|hive|flock|fish|bird|cow|pig|therapist)"
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )

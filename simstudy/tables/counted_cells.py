@@ -51,13 +51,18 @@ def _with_only_classes(sheet: Sheet, table: Table) -> Sheet:
     repeated = cells.drop(columns=table.formula.count, errors="ignore").duplicated().any()
 
     def is_kept(name: str, column: pd.Series) -> bool:
-        classing = repeated and column.reindex(cells.index).value_counts().median() >= 2
+        classing = repeated and _has_several_to_a_value(column.reindex(cells.index))
         return name in table.formula.names or bool(classing and not _SHARE_NAME.search(name))
 
     def kept(columns: pd.DataFrame) -> pd.DataFrame:
         return columns.loc[:, [is_kept(str(name), column) for name, column in columns.items()]]
 
     return replace(sheet, cells=kept(sheet.cells), row_labels=kept(sheet.row_labels))
+
+
+def _has_several_to_a_value(column: pd.Series) -> bool:
+    sizes = column.value_counts()
+    return bool(2 * (sizes > 1).sum() >= (sizes > 0).sum() > 0)
 
 
 def _renumbered(table: Table, places: np.ndarray, numbers: pd.Index) -> Table:

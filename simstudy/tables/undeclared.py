@@ -58,7 +58,7 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     table = with_scheduled_units(table, times, clusters.values())
     if crossover and not crossover.is_served_by(table):
         table = _allowing_for(plain, crossover.unit, None, (), crossover.note)
-    elif (design := UnitDesign.of(plain, labels)) and design.goes_before(table, labels):
+    elif (design := UnitDesign.of(plain, labels, sheet)) and design.goes_before(table, labels):
         table = replace(_allowing_for(plain, design.unit, None, (), design.note), doubtful=True)
     if crossover:
         joined = crossover.with_periods(table, sheet)

@@ -22,6 +22,7 @@ from simstudy.learners.dependence.measures import available_residuals
 from simstudy.tables.candidates import FEWEST_JUDGED, MOST_RATINGS, UNNAMED_CLUSTERS, names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import with_advice
+from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
 _FACTOR_NAME = re.compile(
@@ -30,9 +31,10 @@ _FACTOR_NAME = re.compile(
     re.I,
 )
 _FEWEST_ROWS, _LIKE_PAIRS = 1.5, 4  # to a unit, on average
+_TO_A_SETTING = 3  # units, at least
 _EVEN = 1.5  # the largest unit's rows over the smallest's
 _COMPLETE = 0.8  # the share of a design's cells that have all their rows
-_HINT = 0.25  # a level of significance
+_FAINT, _HINT = 0.1, 0.25  # levels of significance
 
 
 class UnitDesign(NamedTuple):
@@ -42,7 +44,7 @@ class UnitDesign(NamedTuple):
     note: str
 
     @classmethod
-    def of(cls, table: Table, labels: Mapping[str, pd.Series]) -> "UnitDesign | None":
+    def of(cls, table: Table, labels: Mapping[str, pd.Series], sheet: Sheet) -> "UnitDesign | None":
         """Among these unused `labels`, the widest treated units, or else the finest subjects."""
         signals = [name for name in table.formula.signals if name not in labels]
         if table.dependent or not signals:
@@ -50,9 +52,10 @@ class UnitDesign(NamedTuple):
         named = (labels[name] for name in labels if not _FACTOR_NAME.search(name))
         units = sorted((unit.loc[table.frame.index] for unit in named), key=pd.Series.nunique)
         units = [u for u in units if not u.hasnans and _FEWEST_ROWS * u.nunique() <= len(u)]
-        enough = [unit for unit in units if unit.nunique() >= FEWEST_CLUSTERS]
+        enough = [unit for unit in units if _are_enough(table, signals, unit)]
         for unit in enough:
-            if _is_assigned(table, signals, unit):
+            likely = _is_named(unit) or _is_numbered_like_units(table, unit, labels, sheet)
+            if likely and _is_assigned(table, signals, unit):
                 return cls._as_they_are(unit, f"one value of {listed(signals, 4)}")
         for unit in sorted(enough, key=lambda unit: (-unit.nunique(), not _is_named(unit))):
             if _is_a_subject(table, signals, unit):
@@ -102,19 +105,32 @@ def _is_named(unit: pd.Series) -> bool:
     return names_a_sample(str(unit.name))
 
 
-def _is_assigned(table: Table, signals: list[str], unit: pd.Series) -> bool:
-    """Whether every signal is set for whole units, and does more than name them.
+def _are_enough(table: Table, signals: list[str], unit: pd.Series) -> bool:
+    """For a test of each signal, in the rows that have it."""
+    return all(unit[table.complete([name])].nunique() >= FEWEST_CLUSTERS for name in signals)
 
-    With no telling name they must be laid out as by a design, with several to each setting.
-    """
-    if not all(first_fixed(table, [name], unit) for name in signals):
+
+def _is_assigned(table: Table, signals: list[str], unit: pd.Series) -> bool:
+    """Whether every signal is set for whole units, and does more than name them."""
+    factors = table.frame[signals].select_dtypes("category")
+    fixed = (first_fixed(table, [name], unit) for name in signals)
+    return all(fixed) and bool((factors.nunique() < unit.nunique()).all())
+
+
+def _is_numbered_like_units(
+    table: Table, unit: pd.Series, labels: Mapping[str, pd.Series], sheet: Sheet
+) -> bool:
+    """Evenly laid out as 1, 2, 3 or M1, M2, M3, with several to each setting of other columns."""
+    if not _is_laid_out(unit.to_numpy(np.int64)):
         return False
-    factors = table.frame[[*signals, *table.formula.conditions]].select_dtypes("category")
-    if _is_named(unit):
-        return bool((factors.nunique()[factors.columns.isin(signals)] < unit.nunique()).all())
-    fixed = [name for name in factors if first_fixed(table, [name], unit)]
-    settings = table.frame.groupby([*dict.fromkeys([*signals, *fixed])], observed=True).ngroups
-    return 2 * settings <= unit.nunique() and _is_laid_out(unit.to_numpy(np.int64))
+    texts = sheet.cells.loc[unit.drop_duplicates().index, str(unit.name)].astype("str")
+    stems, numbers = (texts.str.extract(r"^(\D*)(\d+)(?:\.0)?$")[part] for part in (0, 1))
+    if stems.hasnans or stems.nunique() > 1 or np.ptp(numbers.astype(float)) >= len(numbers):
+        return False
+    others = [*(table.frame[name] for name in table.formula.signals), *labels.values()]
+    others += [table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z]
+    fixed = [c for c in others if c.name != unit.name and c.groupby(unit).nunique().max() == 1]
+    return bool(fixed) and _TO_A_SETTING * unit.groupby(fixed).ngroups <= len(numbers)
 
 
 def _is_laid_out(codes: Integers) -> bool:
@@ -129,21 +145,22 @@ def _is_in_runs(codes: Integers) -> bool:
 
 def _is_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:
     """By its name where the search cannot judge, or as a signal is spread evenly over the units."""
-    count = unit.nunique()
+    count, named = unit.nunique(), _is_named(unit)
     if count > MOST_RATINGS or len(unit) > _LIKE_PAIRS * count:
         return False
-    if _is_named(unit) and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED):
+    if named and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED):
         return True
-    for name in signals:
-        cells = pd.crosstab(unit, table.frame[name]).to_numpy()
-        if cells.shape[1] > 1 and np.mean(cells == cells.max()) >= _COMPLETE:
-            outcome = _outcome(table)
-            left = outcome - group_means(
-                outcome, table.frame[name].factorize(use_na_sentinel=False)[0]
-            )
-            alike = between_levels(left[None], unit.to_numpy(np.int64)).item() > -log(_HINT)
-            return alike or _is_named(unit)
-    return False
+    even = next((table.frame[name] for name in signals if _is_even(table.frame[name], unit)), None)
+    if even is None or named:
+        return even is not None
+    outcome = _outcome(table)
+    left = outcome - group_means(outcome, even.factorize(use_na_sentinel=False)[0])
+    return bool(between_levels(left[None], unit.to_numpy(np.int64)).item() > -log(_FAINT))
+
+
+def _is_even(signal: pd.Series, unit: pd.Series) -> bool:
+    cells = pd.crosstab(unit, signal).to_numpy()
+    return bool(cells.shape[1] > 1 and np.mean(cells == cells.max()) >= _COMPLETE)
 
 
 def _outcome(table: Table) -> Floats:

@@ -159,5 +159,6 @@ def test_columns_that_describe_cells_are_not_clusters(given):
     cells = cells_of(1)
     places = np.arange(len(cells))
     described = cells.assign(id=places + 1, cell=places, pct=places // 2 * 7)
+    described["remark"] = pd.array([None] * len(cells), "string")
     plain, found = (analyze(t, f"y ~ x | {given}count(Freq)") for t in (cells, described))
     assert found.pvalue[0] == plain.pvalue[0]

@@ -46,9 +46,9 @@ def test_a_trend_that_twelve_years_share_is_allowed_for():
     assert linked <= 8  # about 28 if the years are ignored
 
 
-def test_a_few_doses_that_rise_with_the_date_keep_their_link():
-    days = np.arange(10)
-    y = days + np.random.default_rng(1).normal(size=10)
+@pytest.mark.parametrize("doses", [np.arange(12), np.arange(12) // 3 * 3 + [0.1, -0.1, 0] * 4])
+def test_a_few_doses_that_rise_with_the_date_keep_their_link(doses):
+    y = doses + np.random.default_rng(1).normal(size=12)
     assert (
-        analyze(pd.DataFrame({"day": days, "x": days**1.2, "y": y}), "y ~ x | 1").pvalue[0] < 0.01
+        analyze(pd.DataFrame({"day": range(12), "x": doses, "y": y}), "y ~ x | 1").pvalue[0] < 0.01
     )

@@ -53,8 +53,17 @@ def test_they_are_tested_as_if_declared(table):
         treated_whole("site", 4, 30, spread=0).assign(x=lambda t: "at " + t.site.astype(str)),
         treated_whole("group_id", 4, 30, spread=0),
         treated_whole("cell", 5, 8, spread=0).assign(x=lambda t: t.cell**2),
+        treated_whole("cell", 6, 8, spread=0).assign(other=lambda t: t.cell % 3),
+        treated_whole("heat", 6, 8, spread=0).assign(heat=lambda t: 10 * t.heat),
     ],
-    ids=["a few large strata", "a signal that names the units", "a factor", "one to a dose"],
+    ids=[
+        "a few large strata",
+        "a signal that names the units",
+        "a factor",
+        "one to a dose",
+        "a crossing",
+        "a setting",
+    ],
 )
 def test_other_columns_change_nothing(table):
     found = analyze(table, FORMULA)
@@ -77,3 +86,8 @@ def test_mice_that_are_numbered_afresh_in_each_arm_are_told_apart():
     found = analyze(table.assign(mouse=table.mouse % 3), FORMULA)
     assert found.se[0] == pytest.approx(analyze(table, "y ~ x | cluster(mouse)").se[0], rel=1e-9)
     assert "start again for each value of x" in found.notes[0]
+
+
+def test_a_signal_that_few_units_have_keeps_its_result():
+    table = paired("id", range(5)).assign(w=[3, 1, 4, 1, 5, 9, *[None] * 4])
+    assert analyze(table, "y ~ x + w | 1").pvalue.notna().all()

@@ -25,6 +25,7 @@ _EACH, _TOGETHER = -log(0.16), -log(0.003)
 _SHORT = 200
 _DEGREE = 3
 FEWEST_DATED = 8
+_BACK, _IN_STEPS = 0.2, 0.75  # shares of a signal's moves
 # In fewer rows than are examined, for each variable and for the two together.
 _EACH_OF_FEW, _FEW_TOGETHER = -log(0.1), -log(0.002)
 
@@ -60,7 +61,7 @@ def _in_a_few_rows(
 ) -> tuple[int, ...]:
     """So few cannot show that the outcome drifts beyond a link, so it need only drift.
 
-    A test along time then costs little, unless the signal only rises or falls, as doses may.
+    A test along time then costs little, unless the signal is a series of doses.
     """
     owners, series = table.owners[::2], standardised(table.residuals[:, order])
     trends = np.array([_score(values, time - time.mean(), []) for values in series])
@@ -68,9 +69,16 @@ def _in_a_few_rows(
     outcome = found[:, owners == 0].max(axis=1, keepdims=True)
     own = found - log(times * (len(owners) - 1))
     shared = (np.minimum(own, outcome) > _EACH_OF_FEW) & (own + outcome > _FEW_TOGETHER)
-    steps = np.diff(table.data.x[:, order])
-    both_ways = np.flatnonzero((steps > 0).any(axis=1) & (steps < 0).any(axis=1))
-    return tuple(np.intersect1d(owners[shared.any(axis=0)] - 1, both_ways).tolist())
+    free = [j for j, values in enumerate(table.data.x[:, order]) if not _may_be_doses(values)]
+    return tuple(np.intersect1d(owners[shared.any(axis=0)] - 1, free).astype(int).tolist())
+
+
+def _may_be_doses(values: Floats) -> bool:
+    """Whether they only go one way, or do so in a few large steps with a little noise between."""
+    steps = np.diff(values[~np.isnan(values)])
+    back, on = sorted((way * steps).clip(0).sum() for way in (1, -1))
+    largest = np.sort(np.abs(steps))[2 * len(steps) // 3 :].sum()
+    return bool(not back or (back < _BACK * on and largest > _IN_STEPS * (back + on)))
 
 
 def _by_neighbours(series: Floats) -> Floats:

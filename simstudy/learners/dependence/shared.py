@@ -50,7 +50,7 @@ _SOUGHT, _CROWDING = 5.0, 4.0
 # In log-likelihood: what slips may gain in an outcome that has no cycle of its own.
 _OWN_CYCLE = 10.0
 # The share of its variance that a signal must keep within the levels of a pattern that was sought.
-_LEAST_KEPT = 0.05
+_LEAST_KEPT, _KEPT_OF_FEW, _FEW_VALUES = 0.05, 1 / 4, 6
 
 
 class SharedLevels(NamedTuple):
@@ -111,7 +111,10 @@ class Course(ScoredSeries):
         if not _FEWEST_TURNS * (ordered.max() + 1) <= self.data.n < SHORT_SERIES:
             return None
         found = np.maximum(*(alike_by_level(own, ordered) for own in (self.heights, self.news)))
-        spared = 1 - np.mean(level_means(self.heights[1:], ordered) ** 2, axis=1) <= _LEAST_KEPT
+        # A signal of few values that mostly follows the factor, such as a rota, was set by it.
+        kept = 1 - np.mean(level_means(self.heights[1:], ordered) ** 2, axis=1)
+        few = np.array([len(np.unique(values)) <= _FEW_VALUES for values in self.data.x])
+        spared = kept <= np.where(few, _KEPT_OF_FEW, _LEAST_KEPT)
         plain = found - log(len(found)) > _IN_FEW_ROWS + self._price
         if not (signals := np.flatnonzero(plain & ~spared).tolist()):
             return None
