@@ -4,7 +4,7 @@ A test of whether their rows are alike has little power, and would pass many tha
 """
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator
 from math import log
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from simstudy.learners.dependence.levels import between_levels
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.tables.candidates import FEWEST_JUDGED, MOST_RATINGS, UNNAMED_CLUSTERS, names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
+from simstudy.tables.crossovers import Columns
 from simstudy.tables.found_notes import with_advice
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -32,6 +33,7 @@ _FACTOR_NAME = re.compile(
 )
 _FEWEST_ROWS, _LIKE_PAIRS = 1.5, 4  # to a unit, on average
 _TO_A_SETTING = 3  # units, at least
+_MOST_SIGNALS = 20
 _EVEN = 1.5  # the largest unit's rows over the smallest's
 _COMPLETE = 0.8  # the share of a design's cells that have all their rows
 _FAINT, _HINT = 0.1, 0.25  # levels of significance
@@ -44,24 +46,33 @@ class UnitDesign(NamedTuple):
     note: str
 
     @classmethod
-    def of(cls, table: Table, labels: Mapping[str, pd.Series], sheet: Sheet) -> "UnitDesign | None":
+    def of(cls, table: Table, labels: Columns, sheet: Sheet) -> "UnitDesign | None":
         """Among these unused `labels`, the widest treated units, or else the finest subjects."""
         signals = [name for name in table.formula.signals if name not in labels]
         if table.dependent or not signals:
             return None
-        named = (labels[name] for name in labels if not _FACTOR_NAME.search(name))
-        units = sorted((unit.loc[table.frame.index] for unit in named), key=pd.Series.nunique)
+        unused = (labels[name] for name in labels if not _FACTOR_NAME.search(name))
+        units = sorted((unit.loc[table.frame.index] for unit in unused), key=pd.Series.nunique)
         units = [u for u in units if not u.hasnans and _FEWEST_ROWS * u.nunique() <= len(u)]
-        enough = [unit for unit in units if _are_enough(table, signals, unit)]
-        for unit in enough:
-            likely = _is_named(unit) or _is_numbered_like_units(table, unit, labels, sheet)
-            if likely and _is_assigned(table, signals, unit):
-                return cls._as_they_are(unit, f"one value of {listed(signals, 4)}")
-        for unit in sorted(enough, key=lambda unit: (-unit.nunique(), not _is_named(unit))):
-            if _is_a_subject(table, signals, unit):
-                return cls._as_they_are(unit, "rows that may be alike, and too few to show it")
-        restarted = (cls._if_restarted(table, signals[0], unit) for unit in reversed(units))
-        return next(filter(None, restarted), None) if len(signals) == 1 else None
+        designs = cls._suggested(table, signals, units, labels, sheet)
+        return next((one for one in designs if _are_enough(table, signals, one.unit)), None)
+
+    @classmethod
+    def _suggested(
+        cls, table: Table, signals: list[str], units: list[pd.Series], labels: Columns, sheet: Sheet
+    ) -> Iterator["UnitDesign"]:
+        for unit in units:
+            assigned = _is_assigned(table, signals, unit)
+            if assigned and (
+                _is_named(unit) or _is_numbered_like_units(table, unit, labels, sheet)
+            ):
+                yield cls._as_they_are(unit, f"one value of {listed(signals, 4)}")
+        for unit in sorted(units, key=lambda unit: (-unit.nunique(), not _is_named(unit))):
+            if _is_a_subject(table, signals[:_MOST_SIGNALS], unit):
+                yield cls._as_they_are(unit, "rows that may be alike, and too few to show it")
+        for unit in reversed(units) if len(signals) == 1 else ():
+            if restarted := cls._if_restarted(table, signals[0], unit):
+                yield restarted
 
     @classmethod
     def _as_they_are(cls, unit: pd.Series, have: str) -> "UnitDesign":
@@ -107,19 +118,18 @@ def _is_named(unit: pd.Series) -> bool:
 
 def _are_enough(table: Table, signals: list[str], unit: pd.Series) -> bool:
     """For a test of each signal, in the rows that have it."""
-    return all(unit[table.complete([name])].nunique() >= FEWEST_CLUSTERS for name in signals)
+    present = table.frame[signals].notna().groupby(unit).any()
+    return bool(present.sum().min() >= FEWEST_CLUSTERS)
 
 
 def _is_assigned(table: Table, signals: list[str], unit: pd.Series) -> bool:
     """Whether every signal is set for whole units, and does more than name them."""
-    factors = table.frame[signals].select_dtypes("category")
-    fixed = (first_fixed(table, [name], unit) for name in signals)
-    return all(fixed) and bool((factors.nunique() < unit.nunique()).all())
+    if not all(first_fixed(table, [name], unit) for name in signals):
+        return False
+    return bool((table.frame[signals].select_dtypes("category").nunique() < unit.nunique()).all())
 
 
-def _is_numbered_like_units(
-    table: Table, unit: pd.Series, labels: Mapping[str, pd.Series], sheet: Sheet
-) -> bool:
+def _is_numbered_like_units(table: Table, unit: pd.Series, labels: Columns, sheet: Sheet) -> bool:
     """Evenly laid out as 1, 2, 3 or M1, M2, M3, with several to each setting of other columns."""
     if not _is_laid_out(unit.to_numpy(np.int64)):
         return False
@@ -146,7 +156,7 @@ def _is_in_runs(codes: Integers) -> bool:
 def _is_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:
     """By its name where the search cannot judge, or as a signal is spread evenly over the units."""
     count, named = unit.nunique(), _is_named(unit)
-    if count > MOST_RATINGS or len(unit) > _LIKE_PAIRS * count:
+    if not FEWEST_CLUSTERS <= count <= MOST_RATINGS or len(unit) > _LIKE_PAIRS * count:
         return False
     if named and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED):
         return True
