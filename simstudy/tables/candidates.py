@@ -32,7 +32,7 @@ _BLOCK_NAME = re.compile(
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )
-FEWEST_JUDGED = 6  # fewer levels are never taken for clusters, only for series of their own
+FEWEST_JUDGED = 6  # with fewer levels, only a design makes clusters
 UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
 MOST_RATINGS = 11
 _TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance

@@ -19,6 +19,7 @@ from simstudy.learners.dependence import FEWEST_EXAMINED, ROW_ORDER
 from simstudy.learners.dependence.grids import TwoWay, joined_codes
 from simstudy.learners.dependence.levels import between_levels
 from simstudy.learners.dependence.measures import available_residuals
+from simstudy.learners.dependence.sorting import is_in_runs
 from simstudy.tables.candidates import FEWEST_JUDGED, MOST_RATINGS, UNNAMED_CLUSTERS, names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.crossovers import Columns
@@ -84,7 +85,7 @@ class UnitDesign(NamedTuple):
         """As where each arm has mice 1 to 3. The same mice in each arm would differ alike."""
         arms = pd.factorize(table.frame[signal])[0]
         few = label.nunique() < FEWEST_JUDGED and _is_named(label)
-        if not (few and arms.min() == 0 and _is_in_runs(arms)):
+        if not (few and arms.min() == 0 and is_in_runs(arms)):
             return None
         codes = label.to_numpy(np.int64)
         cells, grid = joined_codes(arms, codes), TwoWay.of(arms, codes)
@@ -146,11 +147,7 @@ def _is_numbered_like_units(table: Table, unit: pd.Series, labels: Columns, shee
 def _is_laid_out(codes: Integers) -> bool:
     """Whether the levels have equally many rows, or about so and one run each."""
     sizes = np.unique(codes, return_counts=True)[1]
-    return not np.ptp(sizes) or (sizes.max() <= _EVEN * sizes.min() and _is_in_runs(codes))
-
-
-def _is_in_runs(codes: Integers) -> bool:
-    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+    return not np.ptp(sizes) or (sizes.max() <= _EVEN * sizes.min() and is_in_runs(codes))
 
 
 def _is_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:

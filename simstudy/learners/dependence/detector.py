@@ -21,7 +21,7 @@ from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
 from simstudy.learners.dependence.scores import rank_scores
-from simstudy.learners.dependence.sorting import is_sorted_within
+from simstudy.learners.dependence.sorting import is_in_runs, is_sorted_within
 from simstudy.learners.dependence.varying_effects import with_varying_effects
 
 _FEWEST_FOUND = 6
@@ -199,9 +199,8 @@ class _Search:
 
     def _are_apart(self, codes: Integers) -> bool:
         """Whether each has one run of rows, which does not go on where the last left off."""
-        in_runs = bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
         rows = np.arange(len(codes), dtype=float)
-        return in_runs and not self.table.is_cut_from_one_series(codes, rows)
+        return is_in_runs(codes) and not self.table.is_cut_from_one_series(codes, rows)
 
 
 def _may_be_matched(data: Data, codes: Integers, ordered: bool) -> bool:

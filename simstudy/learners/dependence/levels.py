@@ -61,6 +61,11 @@ def level_scores(values: Floats, codes: Integers) -> Floats:
     return standardised(sums / np.sqrt(np.bincount(codes)))
 
 
+def share_within(values: Floats, codes: Integers) -> Floats:
+    """For each standardised variable, the share of its variance that the levels leave."""
+    return 1 - np.mean(level_means(values, codes) ** 2, axis=1)
+
+
 def level_means(values: Floats, codes: Integers) -> Floats:
     """For each row, those of its level."""
     return np.array([group_means(own, codes) for own in values])

@@ -26,6 +26,7 @@ from simstudy.learners.dependence.levels import (
     as_replicates,
     between_levels,
     level_means,
+    share_within,
 )
 from simstudy.learners.dependence.marks import SHORT_SERIES, Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
@@ -112,7 +113,7 @@ class Course(ScoredSeries):
             return None
         found = np.maximum(*(alike_by_level(own, ordered) for own in (self.heights, self.news)))
         # A signal of few values that mostly follows the factor, such as a rota, was set by it.
-        kept = 1 - np.mean(level_means(self.heights[1:], ordered) ** 2, axis=1)
+        kept = share_within(self.heights[1:], ordered)
         few = np.array([len(np.unique(values)) <= _FEW_VALUES for values in self.data.x])
         spared = kept <= np.where(few, _KEPT_OF_FEW, _LEAST_KEPT)
         plain = found - log(len(found)) > _IN_FEW_ROWS + self._price
@@ -230,7 +231,7 @@ class Course(ScoredSeries):
         if not marks:
             return None
         codes = np.unique(np.append(kinds_of(marks), 0)[calendar.moments], return_inverse=True)[1]
-        spared = 1 - np.mean(level_means(values[1:], codes) ** 2, axis=1) <= _LEAST_KEPT
+        spared = share_within(values[1:], codes) <= _LEAST_KEPT
         if not (signals := np.flatnonzero(misled & ~spared & free).tolist()):
             return None
         name = f"some {listed([*dict.fromkeys(mark.part for mark in marks)], 3)} in {calendar.name}"

@@ -33,6 +33,11 @@ def is_sorted_within(values: Floats, groups: Integers) -> bool:
     return bool(len(steps) >= _FEWEST_STEPS and (steps > 0).any() != (steps < 0).any())
 
 
+def is_in_runs(codes: Integers) -> bool:
+    """Whether each level has one run of rows."""
+    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+
+
 def in_one_run_each(values: Floats) -> bool:
     """Whether each combination of the (variables, n) values has one run of rows.
 
