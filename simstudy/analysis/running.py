@@ -79,6 +79,8 @@ def run_method(method: Method, table: Table, settings: Settings) -> list[MethodF
 
 def _data_for(method: Method, table: Table, signals: list[str]) -> Data:
     """A method that allows for clusters alone takes the times for those of a common signal."""
+    if units := table.treated_units(signals):
+        return table.recast_as(units).data_with_gaps(signals)
     recast = table.recast_for(signals)
     if (
         recast

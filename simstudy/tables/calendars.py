@@ -30,9 +30,9 @@ from simstudy.tables.calendar_parts import (
     turns_of,
     whole_parts,
 )
-from simstudy.tables.candidates import FEWEST_JUDGED
 from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.coverage import Share, on_known_rows
+from simstudy.tables.number_codes import FEWEST_JUDGED
 from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.sheet import Sheet

@@ -11,7 +11,8 @@ import pandas as pd
 from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
-from simstudy.tables.lookalikes import describes_its_row, is_cut_from, repeat_like_codes
+from simstudy.tables.lookalikes import describes_its_row, is_cut_from
+from simstudy.tables.number_codes import are_codes
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.structure import read_time
@@ -32,10 +33,12 @@ _BLOCK_NAME = re.compile(
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )
-FEWEST_JUDGED = 6  # with fewer levels, only a design makes clusters
+_FACTOR_NAME = re.compile(
+    r"group|treat|trt|condition|(?<![a-z])arm|dose|diet|level|categ|type|grade|stage|status|educ"
+    r"|rating|score|band",
+    re.I,
+)
 UNNAMED_CLUSTERS = 8  # with fewer levels, and no telling name, a column is a factor like any other
-MOST_RATINGS = 11
-_TREND, _BEYOND_TREND = 0.002, 0.01  # levels of significance
 _MOST_GAPS = 0.5
 _MOST_CANDIDATES, _MOST_LABELS = 12, 6
 _MOST_KEYS, _MOST_LEVELS = 40, 30
@@ -156,15 +159,16 @@ def _steps_of_few(column: pd.Series) -> np.ndarray | None:
 
 
 def possible_clusters(
-    sheet: Sheet, names: list[str], outcome: pd.Series, times: list[pd.Series]
+    sheet: Sheet, names: list[str], variables: pd.DataFrame, times: list[pd.Series]
 ) -> list[pd.Series]:
-    """Codes for the identifiers that repeat in the outcome's rows.
+    """Codes for the identifiers that repeat in the rows of the `variables`: outcome, then signals.
 
     Where each has one run of rows, a gap takes the code above. Otherwise it stays a gap.
     """
     found, tied = [], [time for time in times if not time.head(_HEAD).is_unique]
     named = {n for n in names if names_units(n) or any(_is_panel(sheet.cells[n], t) for t in tied)}
-    for labels in _identifiers(sheet, sorted(names, key=lambda n: n not in named), named, outcome):
+    named_first = sorted(names, key=lambda name: name not in named)
+    for labels in _identifiers(sheet, named_first, named, variables):
         found.append(_codes(labels))
         if len(found) == _MOST_CANDIDATES:
             break
@@ -174,6 +178,11 @@ def possible_clusters(
 def names_a_sample(name: str) -> bool:
     """Whether a column of this name is likely to hold units or blocks, of which there are more."""
     return names_units(name) or bool(_BLOCK_NAME.fullmatch(name))
+
+
+def names_a_factor(name: str) -> bool:
+    """Whether a column of this name is likely to hold settings or kinds, as "group_id" does."""
+    return bool(_FACTOR_NAME.search(name))
 
 
 def names_a_step(name: str) -> bool:
@@ -215,8 +224,9 @@ def _is_panel(cells: pd.Series, time: pd.Series) -> bool:
 
 
 def _identifiers(
-    sheet: Sheet, names: list[str], units: set[str], outcome: pd.Series
+    sheet: Sheet, names: list[str], units: set[str], variables: pd.DataFrame
 ) -> Iterator[pd.Series]:
+    outcome = variables.iloc[:, 0]
     for name in names:
         cells, named = sheet.cells[name], name in units
         if not named and (
@@ -230,7 +240,8 @@ def _identifiers(
             continue
         if not named and is_cut_from(labels, outcome):
             continue
-        if labels.cat.categories.dtype.kind not in "fiu" or _are_codes(labels, named, outcome):
+        others = variables.drop(columns=name, errors="ignore")
+        if labels.cat.categories.dtype.kind not in "fiu" or are_codes(labels, named, others):
             yield labels
 
 
@@ -239,35 +250,3 @@ def _holds_measurements(cells: pd.Series, sheet: Sheet) -> bool:
     if (column := column_if_readable(cells, sheet.decimal)) is None:
         return False
     return column.dtype.kind in "mM" or (column.dtype.kind == "f" and not is_whole(column))
-
-
-def _are_codes(labels: pd.Series, named: bool, outcome: pd.Series) -> bool:
-    """Numbers that are `named` so or look like it, and along which the outcome has no trend.
-
-    Rows that share a rating or an age are alike too, but then so are those that are near in it.
-    Unnamed numbers that are as few as ratings must also differ plainly beyond any trend.
-    """
-    from scipy.special import betainc, fdtrc
-
-    numbers = labels.cat.categories.to_numpy(float)
-    if named and not FEWEST_JUDGED <= len(numbers) <= MOST_RATINGS:
-        return True
-    if not (named or repeat_like_codes(numbers, labels.value_counts(sort=False).to_numpy())):
-        return False
-    values = outcome.cat.codes if outcome.dtype == "category" else outcome
-    by_code = values.groupby(labels, observed=True)
-    means, weights = by_code.mean().to_numpy(), np.sqrt(by_code.size().to_numpy())
-    fits = (np.polynomial.Polynomial.fit(numbers, means, degree, w=weights) for degree in (0, 2))
-    flat, curved = (np.sum((weights * (means - fit(numbers))) ** 2) for fit in fits)
-    free = len(means) - 3
-    if not (curved > 0 and fdtrc(2, free, (flat - curved) / 2 / (curved / free)) > _TREND):
-        return False
-    # A trend that levels off at its ends is no parabola, but it keeps the means in order.
-    with np.errstate(invalid="ignore"):  # equal means have no correlation
-        straight = np.corrcoef([numbers, means, pd.Series(means).rank()])[0, 1:] ** 2
-    if betainc(len(means) / 2 - 1, 0.5, max(1 - straight.max(), 0)) < _TREND:
-        return False
-    if named or len(numbers) > MOST_RATINGS:
-        return True
-    within, left = (by_code.var(ddof=0) * weights**2).sum(), labels.count() - len(means)
-    return bool(betainc(left / 2, free / 2, within / (within + curved)) < _BEYOND_TREND)

@@ -3,7 +3,7 @@
 A group for each of their values, or a curve through them all, would leave no clusters to compare.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -55,11 +55,15 @@ def assigned_whole(table: Table, clusters: Collection[pd.Series]) -> tuple[pd.Se
 
 
 def first_fixed(table: Table, names: list[str], cluster: pd.Series) -> str | None:
-    """The first of these columns that differs between the clusters, and never within one."""
+    return next(fixed_within(table, names, cluster), None)
+
+
+def fixed_within(table: Table, names: list[str], cluster: pd.Series) -> Iterator[str]:
+    """Those of these columns that differ between the clusters, and never within one."""
     early = table.frame[:_HEAD][names].groupby(cluster[:_HEAD]).nunique().max()
     columns = (table.frame[name] for name in early.index[early <= 1])
     fixed = (c for c in columns if c.groupby(cluster).nunique().max() == 1 < c.nunique())
-    return next((str(column.name) for column in fixed), None)
+    return (str(column.name) for column in fixed)
 
 
 def _describes(column: pd.Series, cluster: pd.Series) -> bool:

@@ -96,7 +96,7 @@ def _set_by(table: Table, time: pd.Series) -> list[str]:
 
 
 def _better_along_time(table: Table, recast: Recast) -> list[str]:
-    assert recast.time is not None
+    assert recast.time is not None and recast.factor is not None
     names = []
     for name in _set_by(table, recast.time):
         own = table.recast_for([name])

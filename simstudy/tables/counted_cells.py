@@ -75,10 +75,7 @@ def _renumbered(table: Table, places: np.ndarray, numbers: pd.Index) -> Table:
     def if_any(column: pd.Series | None) -> pd.Series | None:
         return None if column is None else moved(column)
 
-    recasts = {
-        way: Recast(if_any(one.cluster), if_any(one.time), moved(one.factor))
-        for way, one in table.recasts.items()
-    }
+    recasts = {way: Recast(*map(if_any, one)) for way, one in table.recasts.items()}
     frame = table.frame.iloc[places].set_axis(numbers)
     cluster, time = if_any(table.cluster), if_any(table.time)
     return replace(table, frame=frame, cluster=cluster, time=time, recasts=recasts)

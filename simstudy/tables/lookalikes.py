@@ -9,8 +9,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats, Integers
-
 _EVENT_NAME = re.compile(
     r"(?i:birth|school|model|built|death|discharg|follow|expir)"
     r"|((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:born|d\.?o\.?b|last|died|exit|due|end)"
@@ -19,8 +17,6 @@ _DURATION_NAME = re.compile(r"(.*[ _.-])?time([ _.-].*)?", re.I)
 _MOSTLY = 0.65  # the share of steps that go one way, in series of three times or more
 _UNEVEN, _MANY_VALUES = 0.15, 25
 _LONGEST_DURATION = 1e5
-_ROUND, _DENSE, _SPARSE, _SKEWED = 100, 0.8, 0.1, 5
-_EVEN = 1e-3  # a level of significance
 _SAME, _HEAD = 0.995, 1000  # a correlation, and the rows that it is judged in
 
 
@@ -55,28 +51,6 @@ def _is_like_a_duration(time: pd.Series) -> bool:
         return False
     shares = (np.sort(time) - low) / (high - low)
     return bool(np.abs(shares - np.linspace(0, 1, len(shares))).max() > _UNEVEN)
-
-
-def repeat_like_codes(numbers: Floats, sizes: Integers) -> bool:
-    """Whether these distinct `numbers`, with so many rows each, are unlike a measurement.
-
-    Codes count up from a round number, or repeat though far apart, or have equally many rows.
-    """
-    from scipy.special import chdtr
-
-    if (numbers % 1).any():
-        return False
-    span, count = np.ptp(numbers) + 1, len(numbers)
-    if numbers[0] >= 0 and numbers[0] % _ROUND <= 1 and count >= _DENSE * span:
-        return True
-    if np.median(sizes) < 2:
-        return False
-    if np.mean(sizes == np.median(sizes)) >= _DENSE:
-        return True
-    if count < _SPARSE * span:  # as amounts are too, but those are skewed or mostly round
-        return bool(numbers[-1] < _SKEWED * np.median(numbers) and np.mean(numbers % 5 > 0) > 0.2)
-    mean = sizes.sum() / span
-    return bool(chdtr(span - 1, sizes @ sizes / mean - sizes.sum()) < _EVEN)
 
 
 def is_cut_from(labels: pd.Series, outcome: pd.Series) -> bool:

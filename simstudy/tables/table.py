@@ -22,11 +22,11 @@ ALONG_TIME = "time()"
 
 
 class Recast(NamedTuple):
-    """Another `cluster` and `time` for some signals' tests, with a `factor` that joins their Z."""
+    """Another `cluster` and `time` for some signals' tests, and any `factor` that joins their Z."""
 
     cluster: pd.Series | None
     time: pd.Series | None
-    factor: pd.Series
+    factor: pd.Series | None
 
 
 @dataclass(frozen=True)
@@ -191,6 +191,12 @@ class Table:
         ways = self.spared_by_all(signals)
         return next((self.recasts[way] for way in reversed([*self.recasts]) if way in ways), None)
 
+    def treated_units(self, signals: Sequence[str]) -> Recast | None:
+        """The widest units that keep one of these signals, which a joint test must respect too."""
+        ways = {way for name in signals for way in self.spared.get(name, ())}
+        own = (one for way, one in self.recasts.items() if way in ways)
+        return next((one for one in own if one.factor is None), None)
+
     def sparing(self, signals: Sequence[str], way: str, recast: Recast, note: str) -> "Table":
         spared = {name: (*self.spared.get(name, ()), way) for name in signals}
         recasts, notes = {**self.recasts, way: recast}, (*self.notes, note)
@@ -198,7 +204,10 @@ class Table:
 
     def recast_as(self, recast: Recast) -> "Table":
         cluster, time, factor = (_at(self.frame.index, one) for one in recast)
-        table, name = replace(self, cluster=cluster, time=time, recasts={}), str(recast.factor.name)
+        table = replace(self, cluster=cluster, time=time, recasts={})
+        if factor is None:
+            return table
+        name = str(factor.name)
         if name in self.formula.conditions and self.frame[name].dtype == "category":
             return table
         name = f"each {name}" if name in self.frame else name

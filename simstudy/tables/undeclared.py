@@ -36,6 +36,7 @@ from simstudy.tables.sorted_classes import with_sorted_classes
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
 from simstudy.tables.unit_designs import UnitDesign
+from simstudy.tables.unit_signals import with_signals_of_units
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -63,11 +64,11 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if crossover:
         joined = crossover.with_periods(table, sheet)
         table = joined if calendar or not joined.spared else table  # a pilot has only one Z
-    if not calendar:
-        return table
-    undated = is_undated(table) and not crossover
-    stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
-    return stacked or _with_patterns(table, sheet, times, clusters)
+    if calendar:
+        undated = is_undated(table) and not crossover
+        stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
+        table = stacked or _with_patterns(table, sheet, times, clusters)
+    return with_signals_of_units(table, labels)
 
 
 def is_undated(table: Table) -> bool:
@@ -254,7 +255,8 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     measured = {column.name for column in numeric if not is_whole(column)}
     free = [name for name in free if name not in formula.conditions and name not in measured]
     clocks = times if table.time is None else [table.time]
-    clusters = [] if formula.cluster else possible_clusters(sheet, free, outcome, clocks)
+    variables = table.frame[[formula.outcome, *signals]]
+    clusters = [] if formula.cluster else possible_clusters(sheet, free, variables, clocks)
     by_time = {str(time.name): time for time in times}
     return by_time, {str(c.name): c for c in clusters if c.name not in by_time}
 

@@ -3,7 +3,6 @@
 A test of whether their rows are alike has little power, and would pass many that are.
 """
 
-import re
 from collections.abc import Container, Iterator
 from math import log
 from typing import NamedTuple
@@ -20,18 +19,14 @@ from simstudy.learners.dependence.grids import TwoWay, joined_codes
 from simstudy.learners.dependence.levels import between_levels
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.sorting import is_in_runs
-from simstudy.tables.candidates import FEWEST_JUDGED, MOST_RATINGS, UNNAMED_CLUSTERS, names_a_sample
+from simstudy.tables.candidates import UNNAMED_CLUSTERS, names_a_factor, names_a_sample
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.crossovers import Columns
 from simstudy.tables.found_notes import with_advice
+from simstudy.tables.number_codes import FEWEST_JUDGED, MOST_RATINGS
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
-_FACTOR_NAME = re.compile(
-    r"group|treat|trt|condition|(?<![a-z])arm|dose|diet|level|categ|type|grade|stage|status|educ"
-    r"|rating|score|band",
-    re.I,
-)
 _FEWEST_ROWS, _LIKE_PAIRS = 1.5, 4  # to a unit, on average
 _TO_A_SETTING = 3  # units, at least
 _MOST_SIGNALS = 20
@@ -52,7 +47,7 @@ class UnitDesign(NamedTuple):
         signals = [name for name in table.formula.signals if name not in labels]
         if table.dependent or not signals:
             return None
-        unused = (labels[name] for name in labels if not _FACTOR_NAME.search(name))
+        unused = (labels[name] for name in labels if not names_a_factor(name))
         units = sorted((unit.loc[table.frame.index] for unit in unused), key=pd.Series.nunique)
         units = [u for u in units if not u.hasnans and _FEWEST_ROWS * u.nunique() <= len(u)]
         designs = cls._suggested(table, signals, units, labels, sheet)

@@ -51,6 +51,8 @@ def test_they_are_tested_as_if_declared(table):
     [
         treated_whole("site", 4, 50).assign(x=np.random.default_rng(3).permutation(200) % 2),
         treated_whole("site", 4, 30, spread=0).assign(x=lambda t: "at " + t.site.astype(str)),
+        treated_whole("class", 3, 30, spread=0),
+        treated_whole("plan_id", 3, 30, spread=0),
         treated_whole("group_id", 4, 30, spread=0),
         treated_whole("cell", 5, 8, spread=0).assign(x=lambda t: t.cell**2),
         treated_whole("cell", 6, 8, spread=0).assign(other=lambda t: t.cell % 3),
@@ -59,6 +61,8 @@ def test_they_are_tested_as_if_declared(table):
     ids=[
         "a few large strata",
         "a signal that names the units",
+        "kinds",
+        "a factor's codes",
         "a factor",
         "one to a dose",
         "a crossing",
@@ -91,3 +95,24 @@ def test_mice_that_are_numbered_afresh_in_each_arm_are_told_apart():
 def test_a_signal_that_few_units_have_keeps_its_result():
     table = paired("id", range(5)).assign(w=[3, 1, 4, 1, 5, 9, *[None] * 4])
     assert analyze(table, "y ~ x + w | 1").pvalue.notna().all()
+
+
+def numbered_from_anywhere():
+    rng = np.random.default_rng(6)
+    unit = rng.permutation(np.arange(20).repeat(rng.poisson(5, 20) + 1))
+    return rng, unit, rng.normal(size=20)[unit] + rng.normal(size=len(unit))
+
+
+@pytest.mark.parametrize("own", [0, 1], ids=["one value in each", "varying within"])
+def test_numbers_that_start_anywhere_are_codes_if_neighbours_are_unlike(own):
+    rng, unit, y = numbered_from_anywhere()
+    x = rng.normal(size=20)[unit] + own * rng.normal(size=len(unit))
+    table = pd.DataFrame({"code": 437 + unit, "x": x, "y": y})
+    assert "add cluster(code)" in analyze(table, FORMULA).notes[0]
+
+
+def test_ages_that_set_a_signal_and_move_the_outcome_are_no_codes():
+    rng, unit, _ = numbered_from_anywhere()
+    y = np.sin(unit / 2) + rng.normal(size=len(unit))
+    table = pd.DataFrame({"age": 55 + unit, "x": unit >= 10, "y": y})
+    assert not any("cluster" in note for note in analyze(table, FORMULA).notes)

@@ -11,8 +11,7 @@ from simstudy.core.groups import constant_within
 from simstudy.support.compiled import kernel
 
 TOO_FEW_CLUSTERS = (
-    f"too few clusters: a test that allows for them needs at least {FEWEST_CLUSTERS}. Add "
-    "clusters, or condition on the cluster in place of declaring it"
+    f"too few clusters: a test that allows for them needs at least {FEWEST_CLUSTERS}. Add clusters"
 )
 TOO_FEW_TIMES = (
     f"too few distinct times: a test that allows for time needs at least {FEWEST_CLUSTERS}. "

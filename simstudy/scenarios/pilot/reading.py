@@ -70,6 +70,7 @@ def read_pilot(
     names = table.formula.signals
     for name in set(needed) - set(names):
         raise unknown("signal", name, names)
+    table = _as_for_its_test(table, signal or names[0])
     notes, rows = list(table.notes), table.complete(needed or names)
     if not rows.all():
         which = listed(map(repr, dict.fromkeys(needed))) or "every signal"
@@ -103,6 +104,17 @@ def read_pilot(
     if which := listed(repr(data.layout.signal_names[j]) for j in timed):
         notes.append(f"Simulated data keep the pilot's schedule of {which}.")
     return PilotTable(data, linked, growing, balanced, timed, tuple(notes))
+
+
+def _as_for_its_test(table: "Table", signal: str) -> "Table":
+    """A pilot has one set of clusters, which are those between which this signal is tested."""
+    from simstudy.tables.unit_signals import too_few_units
+
+    if (recast := table.treated_units([signal])) is None or recast.cluster is None:
+        return replace(table, recasts={})
+    if recast.cluster.nunique() < FEWEST_CLUSTERS:
+        raise InputError(too_few_units([signal], recast.cluster))
+    return table.recast_as(recast)
 
 
 def _linked_position(signal: str | None, layout: Layout) -> int:
