@@ -121,7 +121,8 @@ class Arrangement:
         if self.clustered:
             return self.clusters
         last = self.moments.shape[1] - 1
-        return self.moments[:, np.unique(np.arange(count + 1) * last // count)]
+        count = min(count, last)
+        return self.moments.take(np.arange(count + 1) * last // count, axis=1)
 
     def moment_scores(self, values: Floats) -> Floats:
         """Each moment's sum over the root of its size, along the last axis. For one set if tied."""

@@ -22,6 +22,7 @@ _FADING, _LENIENCE, _FADED = (0.4, 0.6, 0.75), 2.0, 0.5
 # Sums over a multiple of this many values need no slow loop for the last few.
 _WHOLE_VECTORS = 64
 _LINE_BYTES = 64
+_AT_ONCE = 4  # lags, which spares loads
 
 # Single precision is twice as fast, and ample unless a lag leaves next to nothing.
 Errors = NDArray[np.float32]
@@ -67,7 +68,7 @@ def foretold(series: Floats) -> Floats:
 def _fit(values: Floats, series: Integers, reflections: Floats, parameters: Floats) -> None:
     n, lags = values.shape[1], reflections.shape[1]
     padded = n + -n % _WHOLE_VECTORS
-    forward, backward = _aligned_zeros(padded + lags), _aligned_zeros(padded)
+    forward, backward = _aligned_zeros(padded + lags + _AT_ONCE), _aligned_zeros(padded)
     plain = np.empty(lags, np.bool_)
     for s in range(len(values)):
         starts = series[s % len(series)]
@@ -109,10 +110,14 @@ def _burg(
         longest = max(longest, starts[g + 1] - starts[g])
     near, left, total, best, order = int(1.2 * sqrt(count)), 1.0, 0.0, 0.0, 0
     squares, pairs, last, tried = 2 * _dot(backward, backward), count, 0, 0
-    for lag in range(1, min(len(reflections), count // 4, longest - 1) + 1):
+    lag, most = 0, min(len(reflections), count // 4, longest - 1)
+    while lag < most:
+        lag += 1
         stepping = lag <= near and total > best - _PATIENCE
-        if not stepping and pairs * (2 * _cross(forward, backward, lag) / squares) ** 2 < _PLAIN:
-            continue
+        if not stepping:
+            lag = _next_plain(forward, backward, lag, most, squares / 2 * sqrt(_PLAIN / pairs))
+        if lag > most:
+            break
         lost, unpaired = _drop_unpaired(forward, backward, starts, last, lag)
         squares, pairs, last = squares - lost, pairs - unpaired, lag
         reflection = 2 * _cross(forward, backward, lag) / squares
@@ -132,6 +137,23 @@ def _burg(
             ahead, behind = forward[i + shift], backward[i]
             forward[i + shift], backward[i] = ahead - by * behind, behind - by * ahead
     return order, max(tried, order)
+
+
+@vector_kernel
+def _next_plain(forward: Errors, backward: Errors, first: int, most: int, bar: float) -> int:
+    """From the `first` lag on, the one whose `_cross` reaches the `bar`; or one beyond `most`."""
+    for lag in range(first, most + 1, _AT_ONCE):
+        shift, one = np.uint64(lag), np.uint64(1)
+        a = b = c = d = np.float32(0)
+        for i in range(np.uint64(len(backward))):
+            at, behind = i + shift, backward[i]
+            a, b = a + forward[at] * behind, b + forward[at + one] * behind
+            at += one + one
+            c, d = c + forward[at] * behind, d + forward[at + one] * behind
+        for later, cross in enumerate((a, b, c, d)):
+            if not abs(cross) < bar:
+                return lag + later
+    return most + 1
 
 
 @vector_kernel

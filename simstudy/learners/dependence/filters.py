@@ -164,29 +164,39 @@ def _tap(table: Floats, lag: int, row: int) -> tuple[float, np.uint64]:
 
 
 @vector_kernel
+def _add_lags(
+    values: Floats, table: Floats, lag: int, start: int, rows: np.uint64, out: Floats
+) -> None:
+    """Eight lags from this one on, which in one pass spare loads. The first pass begins `out`."""
+    (a, at_a), (b, at_b) = _tap(table, lag, start), _tap(table, lag + 1, start)
+    (c, at_c), (d, at_d) = _tap(table, lag + 2, start), _tap(table, lag + 3, start)
+    (e, at_e), (f, at_f) = _tap(table, lag + 4, start), _tap(table, lag + 5, start)
+    (g, at_g), (h, at_h) = _tap(table, lag + 6, start), _tap(table, lag + 7, start)
+    first = np.uint64(start)
+    for i in range(rows):
+        near = a * values[at_a + i] + b * values[at_b + i] + c * values[at_c + i]
+        middle = d * values[at_d + i] + e * values[at_e + i] + f * values[at_f + i]
+        far = g * values[at_g + i] + h * values[at_h + i]
+        if lag == 1:
+            out[first + i] = values[first + i] + near + middle + far
+        else:
+            out[first + i] += near + middle + far
+
+
+@vector_kernel
 def _innovations(values: Floats, starts: Integers, table: Floats, out: Floats) -> None:
     order, count = len(table) - 1, starts[-1]
     for start in range(order, count, _CHUNK):
-        stop = min(start + _CHUNK, count)
-        first, rows = np.uint64(start), np.uint64(stop - start)
-        if not order:
-            out[start:stop] = values[start:stop]
-        for lag in range(1, order + 1, 4):  # four at a time, which spares loads
-            a, at_a = _tap(table, lag, start)
-            b, at_b = _tap(table, lag + 1, start)
-            c, at_c = _tap(table, lag + 2, start)
-            d, at_d = _tap(table, lag + 3, start)
-            if order == 1:
-                for i in range(rows):
-                    out[first + i] = values[first + i] + a * values[at_a + i]
-            elif lag == 1:
-                for i in range(rows):
-                    near = values[first + i] + a * values[at_a + i] + b * values[at_b + i]
-                    out[first + i] = near + c * values[at_c + i] + d * values[at_d + i]
-            elif a or b or c or d:
-                for i in range(rows):
-                    near = out[first + i] + a * values[at_a + i] + b * values[at_b + i]
-                    out[first + i] = near + c * values[at_c + i] + d * values[at_d + i]
+        first, rows = np.uint64(start), np.uint64(min(_CHUNK, count - start))
+        if order > 1:
+            _add_lags(values, table, 1, start, rows, out)
+        else:
+            weight, at = _tap(table, 1, start)
+            for i in range(rows):
+                out[first + i] = values[first + i] + weight * values[at + i]
+        for lag in range(9, order + 1, 8):
+            if _squares(table[order, lag : lag + 8]):
+                _add_lags(values, table, lag, start, rows, out)
     # The first values of each series have fewer before them.
     for g in range(len(starts) - 1):
         for place in range(min(order, starts[g + 1] - starts[g])):
