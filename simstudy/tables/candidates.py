@@ -25,7 +25,7 @@ _TIME_NAME = re.compile(
 _CLOCK_NAME = re.compile(r"elapsed|since|offset|^t$|^index$", re.I)
 _SEQUENCE_NAME = re.compile(r"order|run|seq|serial", re.I)
 _STEP_NAME = re.compile(
-    r"(.*[ _.-])?(period|step|phase|stage|round|occasion|time.?point|term)", re.I
+    r"(.*[ _.-])?(period|step|phase|stage|round|occasion|time.?point|term|when)", re.I
 )
 _BLOCK_NAME = re.compile(
     r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot"

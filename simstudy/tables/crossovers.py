@@ -7,6 +7,7 @@ treated. So the design calls for clusters and a mean for each period, whatever t
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
 _FEWEST_UNNAMED, _MOST_PERIODS, _ROWS_PER_CELL, _MOST_SIGNALS, _MOST_PAIRS = 6, 24, 2, 20, 24
+_MOST_IN_A_SEQUENCE, _CHANGING, _BEYOND_CHANCE = 8, 0.9, 1.4
 
 Columns = Mapping[str, pd.Series]
 
@@ -53,6 +55,9 @@ class Crossover(NamedTuple):
         for unit, time in pairs:
             if time.name in times and (found := _staggered(table, signals, unit, time)):
                 return cls(found[0], unit, found[1], str(time.name))
+        for unit, period in pairs:
+            if signal := _in_sequences(table, signals[:_MOST_SIGNALS], unit, period):
+                return cls(signal, unit, period, str(period.name))
         return None
 
     @property
@@ -132,6 +137,35 @@ def _set_by(table: Table, signals: list[str], unit: pd.Series, period: pd.Series
             return signal
         left = left[left.index(signal) + 1 :]
     return None
+
+
+def _in_sequences(
+    table: Table, signals: list[str], unit: pd.Series, period: pd.Series
+) -> str | None:
+    """With one row to a unit and period: a signal that runs through a few orders, as ABA and BAB.
+
+    Nearly every unit changes it, and far more of them agree throughout than its shares explain.
+    """
+    if not names_a_sample(str(unit.name)) or not 1 < period.nunique() <= _MOST_IN_A_SEQUENCE:
+        return None
+    keys = pd.MultiIndex.from_arrays([column.loc[table.frame.index] for column in (unit, period)])
+    for signal in signals if keys.is_unique else ():
+        codes, values = pd.factorize(table.frame[signal])
+        if len(values) > period.nunique():
+            continue
+        orders = pd.Series(codes, keys)[codes >= 0].unstack().dropna()
+        if len(orders) >= _FEWEST_UNNAMED and _are_designed(orders):
+            return signal
+    return None
+
+
+def _are_designed(orders: pd.DataFrame) -> bool:
+    def agreeing(values: pd.DataFrame | pd.Series) -> float:
+        return float((values.value_counts(normalize=True) ** 2).sum())
+
+    changing = (orders.min(axis=1) < orders.max(axis=1)).mean() >= _CHANGING
+    by_chance = prod(agreeing(orders[period]) for period in orders) + 1 / len(orders)
+    return bool(changing and agreeing(orders) > _BEYOND_CHANCE * by_chance)
 
 
 def _staggered(

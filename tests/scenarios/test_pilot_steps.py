@@ -60,3 +60,34 @@ def test_rows_of_one_day_share_its_signal_and_its_noise():
     assert simulated.var().mean() == pytest.approx(real.var().mean(), rel=0.08)
     assert simulated.mean().var() == pytest.approx(real.mean().var(), rel=0.08)
     assert simulated.mean().autocorr() == pytest.approx(real.mean().autocorr(), abs=0.06)
+
+
+@pytest.mark.parametrize("noise", [None, "normal", "heavy"])
+def test_subjects_that_differ_by_much_keep_their_own_small_noise(noise):
+    """A plain fit of z errs by much here, and steps between a few donors would be most of it."""
+
+    def within(rows):
+        left = rows.y - rows.groupby("subject").y.transform("mean")
+        z = rows.z - rows.groupby("subject").z.transform("mean")
+        return (left - z * (z @ left) / (z @ z)).var()
+
+    ratios = []
+    for seed in range(12):
+        rng, subject = np.random.default_rng(seed), np.arange(16).repeat(3)
+        x, z, own = rng.normal(size=(3, 48))
+        y = z + own + 3 * rng.normal(size=16)[subject]
+        table = pd.DataFrame({"subject": subject, "x": x, "z": z, "y": y})
+        drawn = pilot(table, "y ~ x | z + cluster(subject)", effect=0, noise=noise).sample(9600)
+        ratios.append(within(drawn.to_frame()) / within(table))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+
+def test_a_short_series_keeps_the_memory_that_its_mean_and_trend_hide():
+    rng, t = np.random.default_rng(1), np.arange(40)
+    tables = (
+        pd.DataFrame({"t": t, "x": rng.normal(size=40), "y": wander(rng, 0.5, 40)})
+        for _ in range(60)
+    )
+    pilots = (pilot(table, "y ~ x | t + time(t)", effect=0) for table in tables)
+    memories = [one.draw.dependence.noise.partials[0, 0] for one in pilots]
+    assert np.mean(memories) == pytest.approx(0.5, abs=0.05)

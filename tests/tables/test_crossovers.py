@@ -112,3 +112,15 @@ def test_a_counted_cell_with_no_clinic_is_named_by_its_own_row():
     cells["clinic"] = cells.clinic.mask(cells.index == 5)
     notes = analyze(cells, "y ~ x | count(count)", "gcm").notes
     assert f"Left out {cells['count'][5]} rows with no 'clinic' (row 5)." in notes
+
+
+def test_subjects_with_one_row_a_period_are_known_by_their_sequences():
+    rng, (subject, period) = np.random.default_rng(2), np.divmod(np.arange(36), 3)
+    y = 2 * rng.normal(size=12)[subject] + rng.normal(size=36)
+    table = pd.DataFrame(
+        {"subject": subject, "period": period, "x": (subject + period) % 2, "y": y}
+    )
+    declared = analyze(table, "y ~ x | C(period) + cluster(subject)", "gcm")
+    assert analyze(table, "y ~ x | 1", "gcm").se[0] == pytest.approx(declared.se[0], rel=0.02)
+    by_chance = analyze(table.assign(x=rng.integers(0, 2, 36)), "y ~ x | 1", "gcm")
+    assert not any("Together" in note for note in by_chance.notes)

@@ -125,8 +125,8 @@ class Adjustment:
         return Weighted((replace(first, memory=memory),), terms)
 
     def refitted(self, residuals: Floats) -> Floats:
-        """One variable's (n,) residuals, unfiltered, once Z is fitted with allowance for time."""
-        if not self.arrangement.timed or self.absorbed is not None:
+        """One variable's (n,) residuals, unfiltered, once Z is fitted through their filter."""
+        if self.absorbed is not None:
             return residuals
         slopes = self.weighted_for(residuals[None]).slopes(residuals[None])
         return residuals - slopes[0, : self.terms.shape[1]] @ self.terms[0]

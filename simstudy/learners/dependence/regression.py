@@ -92,14 +92,36 @@ def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, F
     A number that is constant in clusters or runs with time gets a low polynomial. If `wary`, so
     does any number whose values repeat as if there were clusters.
     """
+    fit, extra = _plain_terms(data, values, wary)
+    return fit.y, fit.leverage + (extra**2).sum(axis=0)
+
+
+def settled_residuals(data: Data, values: Floats, wary: bool) -> tuple[Floats, Floats]:
+    """For rows in order: those of `plain_fit`, and those of generalised least squares on its terms.
+
+    Clusters that differ by much, or a wandering series, make a plain fit err. Its error would pass
+    for noise between neighbours.
+    """
+    fit, extra = _plain_terms(data, values, wary)
+    where = Arrangement.of(data)
+    if where.failure or not (len(data.z) and fit.y.any()):
+        return fit.y, fit.y
+    return fit.y, Adjustment.of(fit, where, extra).refitted(fit.y)
+
+
+def clock_terms(data: Data) -> int:
+    """How many terms a plain fit spends on the numbers that run with time."""
+    return sum(len(_low_powers(data.z[i])) for i in _clocks(data))
+
+
+def _plain_terms(data: Data, values: Floats, wary: bool) -> tuple[ZFit, Floats]:
     shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
     waves = data.layout.wave_z
     fit = simplest_fit(without_conditions(data, shared + waves), values)
     if not (shared or waves):
-        return fit.y, fit.leverage
+        return fit, np.empty((0, data.n))
     powers = (_low_powers(data.z[i]) for i in shared if i not in waves)
-    extra = _beyond(fit, np.vstack([*powers, data.z[waves]]))
-    return _without(extra, fit.y[None])[0], fit.leverage + (extra**2).sum(axis=0)
+    return _with_terms(fit, *powers, data.z[waves])
 
 
 def _sharpened(data: Data, outcome: Floats, signals: Floats) -> Iterator[ZFit]:

@@ -8,28 +8,31 @@ import numpy as np
 from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.moments import ByMoments
-from simstudy.scenarios.pilot.resemblance import Resemblance, clusters_are_given
+from simstudy.scenarios.pilot.resemblance import FEWEST_UNITS, Resemblance, clusters_are_given
 from simstudy.scenarios.processes import Process, normal_correlation
 from simstudy.scenarios.units import Arranger, DependenceModel, Roster, mixed_order
 
-FEWEST_UNITS = 8  # levels of a condition that can be taken for a sample
 _LARGEST_PARTIAL = 0.995
 _RARE_MOVES = 0.05
 _POOLS_TRIED = 5
 _NEAR = 8  # rows
 
 
-def fitted_dependence(fit: Fit, alike: Resemblance, growing: tuple[int, ...]) -> DependenceModel:
+def fitted_dependence(
+    fit: Fit, alike: Resemblance, growing: tuple[int, ...], noise: Floats
+) -> DependenceModel:
     """Normal processes which, put through the pilot's own distributions, are as alike as it is.
 
-    `growing` holds the positions of the conditions that gain levels with more rows.
+    `growing` holds the positions of the conditions that gain levels with more rows, and `noise`
+    the outcome's values as `Fit.at_scores` gives them.
     """
     between, own = alike.whole.astype(float), np.zeros(len(alike.whole))
     partials = np.zeros(alike.correlations[:, 1:].shape)
     settled = _keeps_its_pool(fit)
     for j in np.flatnonzero(~alike.whole & (fit.sds > 0)).tolist():
         wanted = np.append(alike.levels[j], alike.correlations[j])
-        level, tied, *lagged = _normal_correlations(wanted, fit.at_scores(j), settled)
+        values = fit.at_scores(j) if j else noise
+        level, tied, *lagged = _normal_correlations(wanted, values, settled)
         between[j] = level = min(max(level, 0), _LARGEST_PARTIAL)
         tied = 1 if wanted[1] == 1 else max(tied, level)
         own[j] = (1 - tied) / (1 - level)

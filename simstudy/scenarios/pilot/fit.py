@@ -23,7 +23,7 @@ from simstudy.support.progress import tell
 # The SD of the noise added to a reused residual, as a share of its pool's: enough to part ties.
 _BLUR = 0.1
 _FEW_VALUES = 12
-_TYPICAL_POOLS = 20
+_EVEN_SHARES = (np.arange(20) + 0.5) / 20
 
 
 @dataclass(frozen=True)
@@ -145,12 +145,16 @@ class Fit:
 
     def at_scores(self, column: int) -> Floats:
         """In evenly likely pools, the stock's values that rank as the normal `SCORES` do."""
-        shares = (np.arange(_TYPICAL_POOLS) + 0.5) / _TYPICAL_POOLS
         if column and (chances := self.chances[column - 1]):
-            rows = np.argsort(chances.trend, kind="stable")[(shares * self.data.n).astype(np.int64)]
+            places = (_EVEN_SHARES * self.data.n).astype(np.int64)
+            rows = np.argsort(chances.trend, kind="stable")[places]
             return chances.at(rows[:, None], to_uniform(SCORES))
-        pool = self.pools.shares.cumsum().searchsorted(shares)[:, None]
-        return self.stock[column][self.ranked(column, pool, SCORES)]
+        return self.stock[column][self.ranked(column, self.typical_pools[:, None], SCORES)]
+
+    @property
+    def typical_pools(self) -> Integers:
+        """Some that are evenly likely."""
+        return self.pools.shares.cumsum().searchsorted(_EVEN_SHARES)
 
     def ranked(self, column: int, pool: Integers, normal: Floats) -> Integers:
         """The donor that ranks in its pool's stock as each normal value does among its like."""

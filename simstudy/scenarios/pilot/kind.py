@@ -19,6 +19,7 @@ from simstudy.scenarios.factory import EFFECT
 from simstudy.scenarios.generator import Recipe, generate
 from simstudy.scenarios.laws import Shape
 from simstudy.scenarios.links import AT, STEEPNESS, LinkChoice, link_shape
+from simstudy.scenarios.pilot.borrowed_noise import BorrowedNoise
 from simstudy.scenarios.pilot.dependence import fitted_dependence
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import BorrowedConfounders, BorrowedSignals
@@ -138,7 +139,8 @@ def pilot(
     shape = link_shape(link, at, steepness)
     fit, mixing = loosened(fit, alike, linked) if data.dependent else (fit, None)
     straight = shape.function is None and not shape.opposed
-    fitted, levels = fitted_outcome(fit, kind, noise)
+    own_noise = BorrowedNoise.of(fit, alike, noise, kind != "continuous")
+    fitted, levels = fitted_outcome(fit, kind, own_noise)
     borrowed, cast = BorrowedSignals.of(fit, linked, straight, mixing, levels)
     if shape.spread:
         shape = replace(shape, function=_within_reach)
@@ -146,7 +148,7 @@ def pilot(
     borrowed = replace(borrowed, assigned=tuple(assigned))
     recipe = Recipe(fit.data.layout, confounders, borrowed, fitted, dropout)
     if data.dependent or growing:
-        recipe = replace(recipe, dependence=_dependence(borrowed, alike, growing, notes))
+        recipe = replace(recipe, dependence=_dependence(borrowed, own_noise, alike, growing, notes))
     name = getattr(link, "__name__", "own") if callable(link) else link
     strata = confounders.strata(cast.laws[0], pooled=not shape.opposed)
     try:
@@ -167,14 +169,19 @@ def pilot(
 
 
 def _dependence(
-    signals: BorrowedSignals, alike: Resemblance, growing: tuple[int, ...], notes: list[str]
+    signals: BorrowedSignals,
+    noise: BorrowedNoise,
+    alike: Resemblance,
+    growing: tuple[int, ...],
+    notes: list[str],
 ) -> DependenceModel:
-    fit, linked = signals.fit, signals.linked
+    fit, linked, values = signals.fit, signals.linked, noise.at_scores()
     if (spread := SlopeSpread.of(fit, linked)) is None:
-        return fitted_dependence(fit, alike, growing)
+        return fitted_dependence(fit, alike, growing, values)
     notes.append(spread.note(fit.data.layout, linked, signals.scale))
     alike = spread.taken_from(alike)
-    return spread.added_to(fitted_dependence(fit, alike, growing), fit, alike, signals.scale)
+    model = fitted_dependence(fit, alike, growing, values)
+    return spread.added_to(model, values, alike, signals.scale)
 
 
 def _assigned_whole(fit: Fit, alike: Resemblance) -> list[int]:

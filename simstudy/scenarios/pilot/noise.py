@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri, fdtri
 
 from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.groups import group_means
+from simstudy.core.groups import constant_within, group_means
 from simstudy.core.scenario import Scenario
 from simstudy.core.signals import with_only_signals, with_signals_in_z
 from simstudy.scenarios.pilot.dependence import grows_in_time
@@ -36,7 +36,8 @@ def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
         noise, terms, free = rough - link, 1, free + terms - 1
     if terms < 0.5 or free < 3 or not link @ link > 1e-20 * (rough @ rough) or not noise.any():
         return data.y
-    if along := _along_time(data, noise, linked):
+    balanced = units is not None and data.time is None
+    if not balanced and (along := _through_a_filter(data, noise, linked)):
         link, chance = link + along[0], terms * along[1]
     elif units is None:
         chance = terms * (noise @ noise) / free * _alike(data, noise, linked).inflation[0, 1]
@@ -46,17 +47,19 @@ def without_own_link(data: Data, linked: int, units: Integers | None) -> Floats:
     return data.y - link * (1 - sqrt(chance / (link @ link)))
 
 
-def _along_time(data: Data, noise: Floats, linked: int) -> tuple[Floats, float] | None:
-    """What a filter along time finds of the link in this noise, and the squares of a chance one.
+def _through_a_filter(data: Data, noise: Floats, linked: int) -> tuple[Floats, float] | None:
+    """What a test's filter finds of the link in this noise, and the squares of a chance one.
 
-    A plain fit to a wandering outcome errs by much. Left in the noise, that error would make it as
-    rough as the signal is. None for a signal that tests do not pass through such a filter.
+    A plain fit errs by much if the outcome wanders or its clusters differ. Left in the noise, that
+    error would make it as rough as the signal is. None for a signal that no filter can help.
     """
     from simstudy.learners.dependence.adjustment import Adjustment  # which is slow to import
     from simstudy.learners.dependence.arrangement import Arrangement, row_order
     from simstudy.learners.dependence.switches import lasting
 
-    if data.time is None:
+    if data.time is None and (
+        data.cluster is None or constant_within(data.x, data.cluster)[linked]
+    ):
         return None
     order = row_order(data)
     rows = np.arange(data.n) if order is None else order[0]

@@ -9,13 +9,12 @@ from scipy.special import expit, logit
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.streams import Rng
 from simstudy.scenarios.discrete import Counts, Discrete, Family, Ratings
-from simstudy.scenarios.generator import Background, Outcome
-from simstudy.scenarios.laws import shaped
+from simstudy.scenarios.generator import Outcome
 from simstudy.scenarios.outcomes import Continuous
+from simstudy.scenarios.pilot.borrowed_noise import BorrowedNoise
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.ingredients import typical
 from simstudy.scenarios.pilot.residuals import given_z
-from simstudy.scenarios.processes import SCORES
 from simstudy.support.errors import InputError
 
 _LARGEST_COUNT_MEAN = 30
@@ -62,13 +61,13 @@ def _steps(y: Floats) -> Floats:
     return values[0] + gap * (np.arange(round(places[-1]) if even else 0) + 0.5)
 
 
-def fitted_outcome(fit: Fit, kind: str, noise: str | None) -> tuple[Outcome, Floats]:
-    """The outcome, and its level at each row of the pilot."""
+def fitted_outcome(fit: Fit, kind: str, noise: BorrowedNoise) -> tuple[Outcome, Floats]:
+    """The outcome, and its level at each row of the pilot. Only a continuous one adds `noise`."""
     y, pools = fit.data.y, fit.pools
     if kind == "continuous":
         levels = fit.trend[0] + fit.centres[0][pools.of_row]
-        return Continuous(BorrowedNoise(fit, noise, float(fit.sds[0])), "Lower `effect`."), levels
-    if noise is not None:
+        return Continuous(noise, "Lower `effect`."), levels
+    if noise.shape is not None:
         raise InputError(f"The pilot's {kind} outcome has its own noise. Remove `noise`.")
     # A group with no event in the pilot is not taken to have none ever.
     family: Family
@@ -112,42 +111,6 @@ def _with_cuts(ratings: Ratings, y: Floats, means: Floats) -> Ratings:
 
 def _lines(ratings: Ratings, means: Floats) -> Floats:
     return np.interp(means, ratings.mean(_LINES), _LINES)
-
-
-@dataclass(frozen=True)
-class BorrowedNoise:
-    """The outcome's residuals, from donors of their own, so that no link survives.
-
-    With a `shape`, only each pool's SD is the pilot's.
-    """
-
-    fit: Fit
-    shape: str | None
-    sd: float
-    whole = False
-
-    @property
-    def skewed(self) -> bool | None:
-        return None if self.shape is None else self.shape == "skewed"
-
-    def beside(self, taken: Floats, shares: Floats) -> "BorrowedNoise":
-        return self
-
-    def draw(self, rows: Background, rng: Rng) -> Floats:
-        fit, pool = self.fit, rows.stratum
-        if self.shape is not None:
-            sds = np.sqrt(fit.variances[0])
-            return sds[pool] * shaped(rows.units.noise_normals(rng), self.shape)
-        if rows.units.dependent:
-            donors = fit.ranked(0, pool, rows.units.noise_normals(rng))
-        else:
-            donors = fit.pools.pick(pool, rows.units.sets, rng)
-        noise = fit.stock[0][donors] - fit.centres[0][pool]
-        noise += fit.blur[0][pool] * rows.units.noise_normals(rng)
-        return noise
-
-    def at_scores(self) -> Floats | None:
-        return self.fit.at_scores(0) if self.shape is None else shaped(SCORES, self.shape)[None]
 
 
 @dataclass(frozen=True)

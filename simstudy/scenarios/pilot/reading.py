@@ -15,10 +15,10 @@ from simstudy.core.groups import constant_within
 from simstudy.core.settings import Codes
 from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.balance import balanced_within
-from simstudy.scenarios.pilot.dependence import FEWEST_UNITS, grows_in_time
+from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
 from simstudy.scenarios.pilot.pools import FEWEST_ROWS
-from simstudy.scenarios.pilot.resemblance import clusters_are_given
+from simstudy.scenarios.pilot.resemblance import FEWEST_UNITS, clusters_are_given
 from simstudy.scenarios.pilot.schedules import scheduled, without_sequences
 from simstudy.support.errors import InputError, unknown
 

@@ -13,3 +13,10 @@ def given_z(data: Data, values: Floats) -> tuple[Floats, Floats]:
     from simstudy.learners.dependence import plain_fit  # which is slow to import
 
     return plain_fit(data, values, wary=shared_moments(data) is not None)
+
+
+def settled_given_z(data: Data, values: Floats) -> tuple[Floats, Floats]:
+    """For dependent rows in order: plain residuals, and those that show how alike the rows are."""
+    from simstudy.learners.dependence.regression import settled_residuals
+
+    return settled_residuals(data, values, wary=data.cluster is None)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simstudy.core.data import Floats, Layout
+from simstudy.core.data import Floats, Integers, Layout
 from simstudy.core.groups import constant_within, group_means
 from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
+from simstudy.scenarios.pilot.moments import shared_moments
 from simstudy.scenarios.pilot.resemblance import Resemblance
 from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.pilot.short_series import ShortSeries
@@ -44,8 +45,6 @@ class SlopeSpread:
     @classmethod
     def of(cls, fit: Fit, linked: int) -> "SlopeSpread | None":
         """None unless the pilot shows one."""
-        from simstudy.learners.dependence.slopes import Slopes  # which is slow to import
-
         data, total = fit.data, fit.noise.var()
         if data.cluster is None or grows_in_time(data) or not total:
             return None
@@ -54,16 +53,20 @@ class SlopeSpread:
         order = np.lexsort([key for key in (data.time, data.cluster) if key is not None])
         codes = np.unique(data.cluster[order], return_inverse=True)[1]
         outcome, signal = fit.noise[order], given_z(data, data.x[linked])[0][order]
-        within, serial = signal - group_means(signal, codes), None
+        within, serial, bar = signal - group_means(signal, codes), None, _FAINT
+        taken = sum(_taken_by(data.z[i, order], within, codes) for i in data.layout.categorical_z)
+        moments = shared_moments(data)
+        if moments is not None and constant_within(data.x[[linked]], moments).all():
+            outcome, signal, codes = _by_moments(moments[order], outcome, signal, codes)
+            bar = _PLAIN  # a faint spread is drawn as the moments' own noise
         if data.time is not None:
             series = ShortSeries.fitted(outcome, signal, codes)
             outcome, signal = series.outcome, series.signal
             serial = series.correlation, series.variance / total
-        slopes = Slopes.of(outcome, signal, codes)
-        if slopes is None or slopes.chance > _FAINT or not slopes.variance:
+        variance, chance = _spread(outcome, signal, codes, taken)
+        if chance > bar or not variance:
             return None
-        share = slopes.variance * within.var() / total
-        return cls(slopes.variance**0.5, share, within, serial, slopes.chance <= _PLAIN)
+        return cls(variance**0.5, variance * within.var() / total, within, serial, chance <= _PLAIN)
 
     def taken_from(self, alike: Resemblance) -> Resemblance:
         """Slopes along a signal that changes slowly would count again as autocorrelation.
@@ -80,15 +83,16 @@ class SlopeSpread:
         return replace(alike, levels=levels, correlations=correlations)
 
     def added_to(
-        self, model: DependenceModel, fit: Fit, alike: Resemblance, unit: float
+        self, model: DependenceModel, noise: Floats, alike: Resemblance, unit: float
     ) -> DependenceModel:
         """At the steepness that gives the outcome this spread, for a driver in this `unit`.
 
         Slopes make rows of one cluster more or less alike than the ICC by about their share.
+        `noise` is as for `fitted_dependence`.
         """
         icc = alike.levels[0]
         ends = np.array([max(icc - self.share, 0), min(icc + self.share, 1)])
-        wanted = self.share * np.ptp(normal_correlation(ends, fit.at_scores(0))) / np.ptp(ends)
+        wanted = self.share * np.ptp(normal_correlation(ends, noise)) / np.ptp(ends)
         signal = np.quantile(self.within, (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES)
         signal /= (sd := np.sqrt(np.mean(signal**2)))
         # In the pilot, slopes also widen the noise at far values of the signal. Here they cannot.
@@ -105,3 +109,36 @@ class SlopeSpread:
             f"to another, with an SD of about {self.sd * unit:.2g}. Simulated data keep that "
             "spread. `effect` is the average over clusters, and with no link that average is 0."
         )
+
+
+def _spread(outcome: Floats, signal: Floats, codes: Integers, taken: float) -> tuple[float, float]:
+    """The slopes' variance and its p-value, where Z has `taken` some degrees of freedom."""
+    from simstudy.learners.dependence.slopes import Slopes  # which is slow to import
+
+    if (slopes := Slopes.of(outcome, signal, codes)) is None:
+        return 0.0, 1.0
+    free = len(slopes.weights) - 1
+    slopes = replace(slopes, misfits=slopes.misfits * free / max(free - taken, free / 2))
+    return slopes.variance, slopes.chance
+
+
+def _by_moments(
+    moments: Integers, outcome: Floats, signal: Floats, codes: Integers
+) -> tuple[Floats, Floats, Integers]:
+    """Rows at one time are no series, and say nothing of a slope along a signal that they share."""
+    firsts = np.unique(moments, return_index=True)[1]
+    y, x = (group_means(values, moments)[firsts] for values in (outcome, signal))
+    return y, x, codes[firsts]
+
+
+def _taken_by(factor: Floats, within: Floats, codes: Integers) -> float:
+    """The degrees of freedom that a factor's means take from the differences between slopes.
+
+    In a crossover the periods' means take one, as they can make up for the two sequences' slopes.
+    """
+    levels = np.unique(factor, return_inverse=True)[1]
+    sizes, squares = np.bincount(levels), np.bincount(codes, within**2)
+    _, firsts, cells = np.unique(codes * len(sizes) + levels, True, True)
+    weights = sizes[levels[firsts]] * squares[codes[firsts]]
+    own = np.bincount(cells, within) ** 2 @ (1 / np.where(weights > 0, weights, np.inf))
+    return float(own - np.bincount(levels, within) ** 2 @ (1 / sizes) / squares.sum())

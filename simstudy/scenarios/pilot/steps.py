@@ -13,6 +13,7 @@ _MOST_LAGS = 60
 _MOST_LAGS_SUMMED = 500
 _TRIED_LEVELS = 400
 _LARGEST = 0.9999
+_ROUNDS, _MOST_HIDDEN = 3, 0.3
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,37 @@ class Steps:
         count = len(self.series)
         return int(min(_MOST_LAGS, 1.2 * sqrt(count), count // 4, self.lengths.max() - 1))
 
+    def hidden_share(self, values: Floats, terms: int) -> float:
+        """Of a slow series' variance, what so many means and trends took beyond a row's each.
+
+        Its standardised `values` then look rougher than it is, and a step in them plainer.
+        """
+        span, hidden = len(self.series) / terms, 0.0
+        lags = np.arange(1, min(span, _MOST_LAGS_SUMMED))
+        for _ in range(_ROUNDS):
+            own, first = self._own_and_first(values * sqrt(1 - hidden))
+            fading = (max(first, 0) / max(1 - own, 1e-9)) ** lags
+            companions = self.crowd - 1 + 2 * self.crowd * fading @ (1 - lags / span)
+            hidden = min((1 - own) * companions * terms / len(values), _MOST_HIDDEN)
+        return float(hidden)
+
+    def _own_and_first(self, values: Floats) -> tuple[float, float]:
+        """The share of the variance that is each row's alone, and the correlation at one step."""
+        sizes, inner = np.bincount(self.moments), values - group_means(values, self.moments)
+        means = np.bincount(self.moments, values) / sizes
+        own = min(float(inner @ inner) / max(len(values) - len(sizes), 1), 1.0)
+        apart = np.mean(np.diff(means)[np.diff(self.series) == 0] ** 2) / 2
+        return own, float(np.clip(1 - own - apart + own * np.mean(1 / sizes), own - 1, 1 - own))
+
     def likeness(self, values: Floats, icc: float) -> tuple[float, Floats]:
         """Of standardised values: the levels' share, and two rows' correlation at each lag from 0.
 
         Power rests on how far neighbours differ, so the first lag comes from that. Their mean
         product would blur it with the levels of the longer series, and with each series' ends.
         """
-        sizes, inner = np.bincount(self.moments), values - group_means(values, self.moments)
-        means = np.bincount(self.moments, values) / sizes
-        own = min(float(inner @ inner) / max(len(values) - len(sizes), 1), 1.0)
+        sizes, (own, first) = np.bincount(self.moments), self._own_and_first(values)
+        means, tied = np.bincount(self.moments, values) / sizes, 1 - own
         blur = own * np.mean(1 / sizes)  # what the rows' own noise adds to a moment's mean
-        apart = np.mean(np.diff(means)[np.diff(self.series) == 0] ** 2) / 2 - blur
-        tied, first = 1 - own, float(np.clip(1 - own - apart, own - 1, 1 - own))
         level = self._level(icc, tied, first)
         partials = self._partials(means, level, icc)
         variance = max(tied - level + blur, 1 - _LARGEST)
