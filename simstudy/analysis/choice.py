@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy import methods
+from simstudy.core.data import Layout
 from simstudy.core.formula import as_categories
 from simstudy.core.method import DEPENDENT_ROWS, Method, permutations_needed
 from simstudy.core.settings import as_list
@@ -13,6 +14,7 @@ from simstudy.study.given import as_records
 from simstudy.support.errors import InputError
 from simstudy.tables import Table
 from simstudy.tables.text import quoted
+from simstudy.tables.unit_signals import too_few_units
 
 EVERY_METHOD = "all"
 _LEARNERS = ("rf", "xgboost", "linear")
@@ -44,7 +46,7 @@ def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None
     for name in outputs:
         single = method if method.joint else replace(method, signals=(name,))
         try:
-            single.refuse_unfit(layout, rows, alpha)
+            single.refuse_unfit(_layout_for(single, table), rows, alpha)
             _refuse_many_values(method, table, name)
         except InputError as error:
             refusals[name] = str(error)
@@ -52,6 +54,13 @@ def fitted_to(method: Method, table: Table, alpha: float) -> tuple[Method | None
         return None, refusals
     kept = tuple(name for name in outputs if name not in refusals)
     return (replace(method, signals=kept) if refusals else method), refusals
+
+
+def _layout_for(method: Method, table: Table) -> Layout:
+    """With the clusters of the signals that it uses, where only those have some."""
+    each = method.null.scope == "each"
+    units = table.treated_units((each and method.signals) or table.formula.signals)
+    return table.recast_as(units).layout if units and not too_few_units(units) else table.layout
 
 
 def _refuse_many_values(method: Method, table: Table, signal: str) -> None:

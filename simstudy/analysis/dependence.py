@@ -75,7 +75,7 @@ def _arranged(cluster: pd.Series | None, time: pd.Series | None) -> str:
     if time is not None:
         plain = time.name == ROW_ORDER
         parts.append("in the table's order" if plain else f"in order of {time.name}")
-    return ", each ".join(parts)
+    return ", each ".join(parts) or "as independent"
 
 
 def worth_sentence(table: Table, found: Likeness | None) -> str:

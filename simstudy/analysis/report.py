@@ -221,7 +221,7 @@ def _record(document: Document, evidence: Evidence) -> None:
             ["Methods", "; ".join(method.spec for method in evidence.methods)],
             ["Level and correction", f"{settings.alpha:g}, {settings.adjust}"],
             ["Margin", "none" if settings.margin is None else f"{settings.margin:g}"],
-            ["Rows", arrangement(evidence.table) or "independent"],
+            ["Rows", arrangement(evidence.table).removeprefix("as ")],
             ["Seed", str(settings.seed)],
             ["Versions", f"simstudy {__version__}, {libraries}"],
         ],

@@ -17,6 +17,7 @@ from simstudy.support.compiled import small_work_uncompiled
 from simstudy.support.cores import usable_cores
 from simstudy.support.progress import tell
 from simstudy.tables import Table
+from simstudy.tables.unit_signals import too_few_units
 
 # Signals go to a method a few at a time, so that a large table is never copied whole.
 _VALUES_AT_ONCE = 2**23
@@ -72,9 +73,21 @@ def run_method(method: Method, table: Table, settings: Settings) -> list[MethodF
     for portion in _portions(signals, step, table.spared if method.null.scope == "each" else {}):
         watch = partial(_tell, method, len(findings), len(signals))
         watch(0, 0)
-        findings += run_on(method, _data_for(method, table, portion), settings, watch=watch)
+        fault = too_few_units(table.treated_units(portion))
+        findings += (
+            _untested(method, table, portion, fault)
+            if fault
+            else run_on(method, _data_for(method, table, portion), settings, watch=watch)
+        )
     corrected = adjusted(np.array([finding.pvalue for finding in findings]), settings.adjust)
     return [replace(f, adjusted_pvalue=float(p)) for f, p in zip(findings, corrected, strict=True)]
+
+
+def _untested(method: Method, table: Table, signals: list[str], why: str) -> list[MethodFinding]:
+    each = method.null.scope == "each"
+    outputs = signals if each else method.outputs(table.layout)
+    rows = (table.rows_in(table.complete([name] if each else signals)) for name in outputs)
+    return [MethodFinding(method, name, n, why, {}) for name, n in zip(outputs, rows, strict=True)]
 
 
 def _data_for(method: Method, table: Table, signals: list[str]) -> Data:

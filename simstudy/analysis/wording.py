@@ -126,7 +126,7 @@ def correction(evidence: Evidence) -> str:
     return (
         f"The verdicts rest on {in_words(names)} at the {nominal(settings.alpha)} level{corrected}."
         + lax * (len(verdicts) > 1 and settings.adjust == "none")
-        + ignored * bool(careless and evidence.table.dependent)
+        + ignored * bool(careless and evidence.table.dependent_in_part)
     )
 
 
@@ -189,7 +189,7 @@ def left_open(evidence: Evidence) -> Iterator[str]:
         f"Anything that is not in the table. What moves {outcome} and leaves no trace in the "
         "signals cannot be found here."
     )
-    if evidence.table.dependent:
+    if evidence.table.dependent_in_part:
         yield "Other ways in which rows depend on each other than the one that is allowed for."
     else:
         yield (

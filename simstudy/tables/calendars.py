@@ -37,6 +37,7 @@ from simstudy.tables.numbers import FEW_VALUES
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
+from simstudy.tables.unit_signals import plainly_names_units
 from simstudy.tables.weekly import with_weekly_signals
 
 _MOST_SIGNALS, _MOST_VALUES = 50, 2**17
@@ -50,7 +51,7 @@ class _Source(NamedTuple):
 
     Its `parts` may join Z whole, and its `calendar` is searched. A smooth wave may follow its
     `turns`. The rows of one of its `units` may be alike with no pattern. Where some rows' places
-    are in doubt, the others are `sure`. Its `season` is the weekday, the month or the quarter.
+    are in doubt, the others are `sure`. Its `season` is a usual factor, such as the weekday.
     """
 
     column: str | None
@@ -196,7 +197,8 @@ def _patterns(
     if named := _named_factor(course, parts, sources):
         yield factor(*named)
     for source in sources if table.cluster is None else ():
-        if source.season and (season := course.shared_season(*source.season)):
+        units = source.column is None
+        if source.season and (season := course.shared_season(*source.season, units)):
             yield factor(season, source)
     if sought := course.sought_wave():
         wave, places = sought
@@ -241,7 +243,13 @@ def _few_units(table: Table, groupings: list[pd.Series]) -> Iterator[_Source]:
     rows = table.frame.index
     for units in groupings if table.cluster is None else ():
         if units.nunique() < FEWEST_JUDGED and (name := str(units.name)).casefold() != "class":
-            yield _Source(None, [(name, units.loc[rows])], units=rows.to_series())
+            own = units.loc[rows]
+            season = (
+                None
+                if own.hasnans or not plainly_names_units(name)
+                else (name, pd.factorize(own)[0])
+            )
+            yield _Source(None, [(name, own)], units=rows.to_series(), season=season)
 
 
 def _read(table: Table, clock: Clock) -> _Source:

@@ -11,7 +11,7 @@ import pandas as pd
 from simstudy.learners.dependence.sorting import is_sorted_within
 from simstudy.support.errors import InputError
 from simstudy.tables.columns import column_if_readable, holds_dates, read_marked_labels
-from simstudy.tables.lookalikes import describes_its_row, is_cut_from
+from simstudy.tables.lookalikes import describes_its_row, is_cut_from, numbers_settings
 from simstudy.tables.number_codes import are_codes
 from simstudy.tables.roles import DATE_NAME, counts_rows, is_whole, names_units
 from simstudy.tables.sheet import Sheet
@@ -29,7 +29,8 @@ _STEP_NAME = re.compile(
 )
 _BLOCK_NAME = re.compile(
     r"(block|plot|field|room|pen|tank|plate|tray|team|section|pair|plant|tree|nest|dish|flask|pot"
-    r"|pond|aquarium|mesocosm|chamber|colony|hive|flock|fish|bird|cow|pig|therapist)"
+    r"|pond|aquarium|mesocosm|chamber|colony|hive|flock|fish|bird|cow|pig|therapist"
+    r"|incubator|greenhouse|reactor|lake|stream|transect|quadrat|paddock|barn|well|vial|jar)"
     r"([ _.-]?(no|nr|num|number|code|name))?",
     re.I,
 )
@@ -161,7 +162,7 @@ def _steps_of_few(column: pd.Series) -> np.ndarray | None:
 def possible_clusters(
     sheet: Sheet, names: list[str], variables: pd.DataFrame, times: list[pd.Series]
 ) -> list[pd.Series]:
-    """Codes for the identifiers that repeat in the rows of the `variables`: outcome, then signals.
+    """Codes for the identifiers that repeat in the rows of the `variables`, outcome first.
 
     Where each has one run of rows, a gap takes the code above. Otherwise it stays a gap.
     """
@@ -197,12 +198,20 @@ def possible_labels(sheet: Sheet, names: list[str], rows: pd.Index) -> dict[str,
         head = sheet.cells[name].iloc[:_HEAD]
         if len(head.unique()) > _MOST_LEVELS or _holds_measurements(head, sheet):
             continue
-        labels = read_marked_labels(sheet.cells[name], sheet.typed, []).loc[rows]
+        labels = _labels_in(sheet, name).loc[rows]
         if len(labels.cat.categories) > 1 and labels.isna().mean() <= _MOST_GAPS:
             found[name] = _codes(labels)
         if len(found) == _MOST_LABELS:
             break
     return found
+
+
+def _labels_in(sheet: Sheet, name: str) -> pd.Series:
+    """Merged cells leave each unit's label in its first row alone."""
+    labels = read_marked_labels(sheet.cells[name], sheet.typed, [])
+    mostly_empty = names_a_sample(name) and labels.isna().mean() > _MOST_GAPS
+    merged = mostly_empty and labels[:1].count() and labels.dropna().is_unique
+    return labels.ffill() if merged else labels
 
 
 def _codes(labels: pd.Series) -> pd.Series:
@@ -233,14 +242,16 @@ def _identifiers(
             len(cells.unique()) < UNNAMED_CLUSTERS or _holds_measurements(cells.head(_HEAD), sheet)
         ):
             continue
-        labels = read_marked_labels(cells, sheet.typed, []).loc[outcome.index]
+        labels = _labels_in(sheet, name).loc[outcome.index]
         labels = labels.cat.remove_unused_categories()
         count, fewest = len(labels.cat.categories), 2 if named else UNNAMED_CLUSTERS
         if not fewest <= count < labels.count() or labels.isna().mean() > _MOST_GAPS:
             continue
+        others = variables.drop(columns=name, errors="ignore")
         if not named and is_cut_from(labels, outcome):
             continue
-        others = variables.drop(columns=name, errors="ignore")
+        if not names_a_sample(name) and not named and numbers_settings(labels, others):
+            continue
         if labels.cat.categories.dtype.kind not in "fiu" or are_codes(labels, named, others):
             yield labels
 

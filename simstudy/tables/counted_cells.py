@@ -10,6 +10,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Recast, Table
 from simstudy.tables.text import named_rows
 from simstudy.tables.undeclared import is_undated, with_found_dependence
+from simstudy.tables.unit_signals import plainly_names_units
 
 _SHARE_NAME = re.compile(r"%|pct|percent|proportion|share|total", re.I)
 _NAMED_ROWS = re.compile(r"\(rows? [^()]*\)\.$")
@@ -33,7 +34,7 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
     found = with_found_dependence(
         _renumbered(table, order, pd.RangeIndex(len(order))), own, calendar
     )
-    if is_undated(found) or found.notes == table.notes:
+    if is_undated(found) or (found.notes == table.notes and not found.recasts):
         return table
     kept = found.frame.index.to_numpy()
     back = np.argsort(order[kept])
@@ -45,13 +46,15 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
 def _with_only_classes(sheet: Sheet, table: Table) -> Sheet:
     """Less the columns that only describe a cell, such as its number or its percentage.
 
-    Any other tells apart cells that agree in the formula's columns, and has several to a value.
+    Any other has several cells to a value, and names units or tells apart cells that agree in the
+    formula's columns.
     """
     cells = table.frame[~table.frame.index.duplicated()]
     repeated = cells.drop(columns=table.formula.count, errors="ignore").duplicated().any()
 
     def is_kept(name: str, column: pd.Series) -> bool:
-        classing = repeated and _has_several_to_a_value(column.reindex(cells.index))
+        apart = repeated or plainly_names_units(name)
+        classing = apart and _has_several_to_a_value(column.reindex(cells.index))
         return name in table.formula.names or bool(classing and not _SHARE_NAME.search(name))
 
     def kept(columns: pd.DataFrame) -> pd.DataFrame:

@@ -56,7 +56,8 @@ class Crossover(NamedTuple):
             if time.name in times and (found := _staggered(table, signals, unit, time)):
                 return cls(found[0], unit, found[1], str(time.name))
         for unit, period in pairs:
-            if signal := _in_sequences(table, signals[:_MOST_SIGNALS], unit, period):
+            timed = period.name in times or names_a_step(str(period.name))
+            if timed and (signal := _in_sequences(table, signals[:_MOST_SIGNALS], unit, period)):
                 return cls(signal, unit, period, str(period.name))
         return None
 

@@ -14,6 +14,10 @@ _EVENT_NAME = re.compile(
     r"|((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:born|d\.?o\.?b|last|died|exit|due|end)"
 )
 _DURATION_NAME = re.compile(r"(.*[ _.-])?time([ _.-].*)?", re.I)
+_SETTING_NAME = re.compile(
+    r"(cond(ition)?|treat(ment)?|trt|combo|combination|version|variant)([ _.-]?(no|nr|code))?", re.I
+)
+_MOST_SETTINGS = 64
 _MOSTLY = 0.65  # the share of steps that go one way, in series of three times or more
 _UNEVEN, _MANY_VALUES = 0.15, 25
 _LONGEST_DURATION = 1e5
@@ -60,3 +64,22 @@ def is_cut_from(labels: pd.Series, outcome: pd.Series) -> bool:
     ranges = outcome.groupby(labels, observed=True).agg(["min", "max"]).sort_values("min")
     apart = ranges["max"].to_numpy()[:-1] <= ranges["min"].to_numpy()[1:]
     return bool(apart.all() and (ranges["min"] < ranges["max"]).any())
+
+
+def numbers_settings(labels: pd.Series, variables: pd.DataFrame) -> bool:
+    """Whether the labels stand for an experiment's settings, such as the eight of a 2 x 2 x 2.
+
+    They are named so, or are the cells in which some `variables` cross. Those are no sample.
+    """
+    if _SETTING_NAME.fullmatch(str(labels.name)):
+        return True
+    count, head = len(labels.cat.categories), variables[:_HEAD]
+    if count > _MOST_SETTINGS:
+        return False
+    by_label = head.groupby(labels[:_HEAD], observed=True)
+    settings, crossed, cells = by_label.first(), list[str](), 1
+    for name in head.columns[by_label.nunique().max() == 1]:
+        levels = settings[name].nunique()
+        if levels < count and len(settings[[*crossed, name]].drop_duplicates()) == cells * levels:
+            crossed, cells = [*crossed, name], cells * levels
+    return cells == count

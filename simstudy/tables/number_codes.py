@@ -23,7 +23,7 @@ _MOST_NUMBERS, _MOST_ROWS = 200, 5000
 def are_codes(labels: pd.Series, named: bool, variables: pd.DataFrame) -> bool:
     """Numbers that are `named` so or look like it, and along which the outcome has no trend.
 
-    The `variables` are the outcome and then some signals.
+    The `variables` are the outcome and then some of the formula's other columns.
     """
     numbers = labels.cat.categories.to_numpy(float)
     if named and not FEWEST_JUDGED <= len(numbers) <= MOST_RATINGS:
@@ -58,12 +58,8 @@ def _repeat_like_codes(numbers: Floats, sizes: Integers) -> bool:
 
 
 def _jump(labels: pd.Series, sizes: Integers, variables: pd.DataFrame) -> bool:
-    """Whether some variable plainly differs between the numbers, and as much between neighbours.
-
-    Amounts may do so too, but their rows heap on a few values or on round ones.
-    """
-    on_round = sizes[labels.cat.categories.to_numpy(float) % 5 == 0].sum() / sizes.sum()
-    if np.median(sizes) < 2 or sizes.max() > _HEAPED * np.median(sizes) or on_round > _ON_ROUND:
+    """Whether some variable plainly differs between the numbers, and as much between neighbours."""
+    if np.median(sizes) < 2 or _are_heaped(labels.cat.categories.to_numpy(float), sizes):
         return False
     codes = labels.cat.codes.to_numpy(np.int64)
     rows = np.flatnonzero((codes >= 0) & (codes < _MOST_NUMBERS))[:_MOST_ROWS]
@@ -78,6 +74,13 @@ def _jump(labels: pd.Series, sizes: Integers, variables: pd.DataFrame) -> bool:
         if rough and between_levels(values, own).item() > -log(_JUMPING / variables.shape[1]):
             return True
     return False
+
+
+def _are_heaped(numbers: Floats, sizes: Integers) -> bool:
+    """As amounts are, on a few values or on round ones, with gaps between them."""
+    on_round = sizes[numbers % 5 == 0].sum() / sizes.sum()
+    heaped = sizes.max() > _HEAPED * np.median(sizes) or on_round > _ON_ROUND
+    return bool(heaped and len(numbers) < _DENSE * (np.ptp(numbers) + 1))
 
 
 def _has_no_trend(outcome: pd.Series, labels: pd.Series, named: bool) -> bool:

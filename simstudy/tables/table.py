@@ -66,6 +66,11 @@ class Table:
         return self.cluster is not None or self.time is not None
 
     @property
+    def dependent_in_part(self) -> bool:
+        """Whether any signal's test allows for dependent rows."""
+        return self.dependent or bool(self.recasts)
+
+    @property
     def n(self) -> int:
         """The number of observations."""
         return self.rows_in(np.ones(len(self.frame), bool))
@@ -197,9 +202,11 @@ class Table:
         own = (one for way, one in self.recasts.items() if way in ways)
         return next((one for one in own if one.factor is None), None)
 
-    def sparing(self, signals: Sequence[str], way: str, recast: Recast, note: str) -> "Table":
+    def sparing(
+        self, signals: Sequence[str], way: str, recast: Recast, note: str | None
+    ) -> "Table":
         spared = {name: (*self.spared.get(name, ()), way) for name in signals}
-        recasts, notes = {**self.recasts, way: recast}, (*self.notes, note)
+        recasts, notes = {**self.recasts, way: recast}, (*self.notes, *filter(None, [note]))
         return replace(self, spared={**self.spared, **spared}, recasts=recasts, notes=notes)
 
     def recast_as(self, recast: Recast) -> "Table":

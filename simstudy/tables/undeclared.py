@@ -36,7 +36,7 @@ from simstudy.tables.sorted_classes import with_sorted_classes
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
 from simstudy.tables.unit_designs import UnitDesign
-from simstudy.tables.unit_signals import with_signals_of_units
+from simstudy.tables.unit_signals import plainly_names_units, with_signals_of_units
 
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
@@ -67,7 +67,8 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     if calendar:
         undated = is_undated(table) and not crossover
         stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
-        table = stacked or _with_patterns(table, sheet, times, clusters)
+        units = {name: labels[name] for name in labels if plainly_names_units(name)}
+        table = stacked or _with_patterns(table, sheet, times, units | clusters)
     return with_signals_of_units(table, labels)
 
 
@@ -255,7 +256,7 @@ def _candidates(table: Table, sheet: Sheet) -> tuple[dict[str, pd.Series], dict[
     measured = {column.name for column in numeric if not is_whole(column)}
     free = [name for name in free if name not in formula.conditions and name not in measured]
     clocks = times if table.time is None else [table.time]
-    variables = table.frame[[formula.outcome, *signals]]
+    variables = table.frame[[formula.outcome, *signals, *formula.conditions[:_MOST_BESIDE]]]
     clusters = [] if formula.cluster else possible_clusters(sheet, free, variables, clocks)
     by_time = {str(time.name): time for time in times}
     return by_time, {str(c.name): c for c in clusters if c.name not in by_time}

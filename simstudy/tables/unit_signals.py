@@ -29,7 +29,7 @@ def with_signals_of_units(table: Table, labels: Columns) -> Table:
     if table.formula.cluster:
         return table
     units = sorted(_few_units(table, labels), key=pd.Series.nunique)
-    taken = {*labels, *(unit.name for unit in units)}
+    taken = {unit.name for unit in units}
     left = [name for name in table.formula.signals if name not in taken]
     for unit in units:
         fixed = [n for n in fixed_within(table, left, unit) if not _names(table.frame[n], unit)]
@@ -41,41 +41,40 @@ def with_signals_of_units(table: Table, labels: Columns) -> Table:
 
 def _between(table: Table, signals: list[str], unit: pd.Series) -> Table:
     """Rows with no unit are left out, unless the test will fail anyway."""
+    note = None
     if unit.nunique() >= FEWEST_CLUSTERS:
         table = table.without_gaps(unit)
+        fixed = f"Each {unit.name} has one value of {listed(signals, 4)}"
+        term = as_term("cluster", unit.name)
+        note = with_advice(f"{fixed}, so they are clusters in that test", term)
     others = tuple(name for name in table.formula.signals if name != unit.name)
     table = replace(table, formula=replace(table.formula, signals=others))
     recast = Recast(unit.ffill().bfill().loc[table.frame.index], None, None)
-    return table.sparing(signals, f"units in {unit.name}", recast, _note(signals, unit))
+    return table.sparing(signals, f"units in {unit.name}", recast, note)
 
 
-def too_few_units(signals: list[str], unit: pd.Series) -> str:
-    """The cause and the mend."""
+def too_few_units(units: Recast | None) -> str | None:
+    """Why a signal that such `units` keep cannot be tested, and the mend; None if it can be."""
+    if units is None or units.cluster is None or units.cluster.nunique() >= FEWEST_CLUSTERS:
+        return None
     return (
-        f"Each {unit.name} has one value of {listed(signals, 4)}, and {unit.nunique()} are too few "
-        f"clusters to tell an effect from their own differences; gather at least "
-        f"{FEWEST_CLUSTERS}, or compare just these with {OVERRULE}."
+        f"too few clusters: each {units.cluster.name} has one value of the signal, and there are "
+        f"only {units.cluster.nunique()}, so its effect cannot be told from their own differences. "
+        f"Gather at least {FEWEST_CLUSTERS}, or compare just these with {OVERRULE}"
     )
-
-
-def _note(signals: list[str], unit: pd.Series) -> str:
-    if unit.nunique() < FEWEST_CLUSTERS:
-        return too_few_units(signals, unit)
-    fixed = f"Each {unit.name} has one value of {listed(signals, 4)}"
-    return with_advice(f"{fixed}, so they are clusters in that test", as_term("cluster", unit.name))
 
 
 def _few_units(table: Table, labels: Columns) -> Iterator[pd.Series]:
     """Among the `labels`, and the signals that "." swept up."""
     swept = {name: table.frame[name] for name in table.formula.signals if name in table.swept}
     for name, column in {**swept, **labels}.items():
-        if _plainly_names_units(name):
+        if plainly_names_units(name):
             unit = column.loc[table.frame.index]
             if unit.nunique() <= min(UNNAMED_CLUSTERS, len(unit) / _FEWEST_ROWS):
                 yield unit
 
 
-def _plainly_names_units(name: str) -> bool:
+def plainly_names_units(name: str) -> bool:
     """A "class" or a "plan_id" of so few values is more often a factor."""
     stem = _stem(name)
     if stem == "class" or names_a_factor(name):

@@ -116,3 +116,13 @@ def test_ages_that_set_a_signal_and_move_the_outcome_are_no_codes():
     y = np.sin(unit / 2) + rng.normal(size=len(unit))
     table = pd.DataFrame({"age": 55 + unit, "x": unit >= 10, "y": y})
     assert not any("cluster" in note for note in analyze(table, FORMULA).notes)
+
+
+@pytest.mark.parametrize(("name", "formula"), [("code", "a + b + c | 1"), ("condition", "a | 1")])
+def test_the_numbers_of_a_factorials_cells_are_no_clusters(name, formula):
+    rng = np.random.default_rng(7)
+    cell = rng.integers(0, 8, 180)
+    table = pd.DataFrame({name: cell + 1, "a": cell % 2, "b": cell // 2 % 2, "c": cell // 4})
+    table["y"] = table.a / 2 + table.b + rng.normal(size=180)
+    declared = analyze(table, f"y ~ {formula}", dependence="declared")
+    assert analyze(table, f"y ~ {formula}").pvalue.equals(declared.pvalue)

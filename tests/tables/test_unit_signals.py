@@ -33,7 +33,7 @@ def test_two_or_three_treated_units_give_no_verdict(table):
 
 def test_the_note_gives_the_cause_and_the_mend():
     note = analyze(treated("tank", 2), "y ~ x | w").notes[0]
-    assert note.startswith("Each tank has one value of x, and 2 are too few clusters")
+    assert "each tank has one value of the signal, and there are only 2" in note
     assert "--dependence declared" in note
 
 
@@ -61,3 +61,36 @@ def test_a_pilot_has_the_units_of_its_linked_signal():
     assert larger.groupby("mouse").x.nunique().tolist() == [1] * 12
     with pytest.raises(InputError, match="too few clusters"):
         scenarios.pilot(treated("tank", 3), "y ~ x | 1")
+
+
+@pytest.mark.parametrize("method", ["correlation", "regression", "cci"])
+def test_no_method_gives_a_verdict_on_two_units(method):
+    found = analyze(treated("tank", 2), "y ~ x | 1", method)
+    assert "each tank has one value" in found.error[0]
+
+
+def test_a_method_for_independent_rows_passes_over_a_signal_of_units():
+    table = treated("mouse", 6).assign(y=np.random.default_rng(0).normal(size=72))
+    assert analyze(table, "y ~ . | 1", "correlation").signal.tolist() == ["w"]
+
+
+def test_two_tanks_are_seen_in_a_table_of_counts_and_beside_days():
+    cells = pd.DataFrame({"tank": [*"AABB"], "x": [0, 0, 1, 1], "y": [0, 1, 0, 1]})
+    assert "too few" in analyze(cells.assign(n=[30, 9, 8, 31]), "y ~ x | count(n)").error[0]
+    daily = treated("tank", 2).assign(day=lambda t: t.groupby("tank").cumcount())
+    assert "too few" in analyze(daily, "y ~ . | day").set_index("signal").error["x"]
+
+
+def test_units_in_merged_cells_are_read_as_if_filled_in():
+    table = treated("tank", 4).sort_values("tank").reset_index(drop=True)
+    merged = table.assign(tank=table.tank.mask(table.tank.duplicated()))
+    assert analyze(merged, "y ~ x | w").se[0] == analyze(table, "y ~ x | w").se[0]
+
+
+@pytest.mark.parametrize("rows", [24, 400])
+def test_two_units_that_differ_in_both_variables_join_z_though_a_link_would_fit(rows):
+    rng = np.random.default_rng(1)
+    tank = rng.permutation(rows) % 2
+    x = 3 * tank + rng.normal(size=rows)
+    table = pd.DataFrame({"tank": tank, "x": x, "y": x + rng.normal(size=rows)})
+    assert "by tank, so this factor joins Z" in analyze(table, "y ~ x | 1").notes[0]

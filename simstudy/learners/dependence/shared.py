@@ -103,13 +103,15 @@ class Course(ScoredSeries):
                 return shared
         return None
 
-    def shared_season(self, name: str, codes: Integers) -> SharedLevels | None:
+    def shared_season(self, name: str, codes: Integers, units: bool = False) -> SharedLevels | None:
         """In a short series, a usual factor that both follow, even if a link might explain that.
 
-        So few rows cannot tell the two apart, and it is the link that would be false.
+        So few rows cannot tell the two apart, and it is the link that would be false. Nor can a
+        few `units`, however many rows they have.
         """
         ordered = np.unique(codes[self.order], return_inverse=True)[1]
-        if not _FEWEST_TURNS * (ordered.max() + 1) <= self.data.n < SHORT_SERIES:
+        short = units or self.data.n < SHORT_SERIES
+        if not (short and _FEWEST_TURNS * (ordered.max() + 1) <= self.data.n):
             return None
         found = np.maximum(*(alike_by_level(own, ordered) for own in (self.heights, self.news)))
         # A signal of few values that mostly follows the factor, such as a rota, was set by it.

@@ -110,11 +110,10 @@ def _as_for_its_test(table: "Table", signal: str) -> "Table":
     """A pilot has one set of clusters, which are those between which this signal is tested."""
     from simstudy.tables.unit_signals import too_few_units
 
-    if (recast := table.treated_units([signal])) is None or recast.cluster is None:
-        return replace(table, recasts={})
-    if recast.cluster.nunique() < FEWEST_CLUSTERS:
-        raise InputError(too_few_units([signal], recast.cluster))
-    return table.recast_as(recast)
+    units = table.treated_units([signal])
+    if fault := too_few_units(units):
+        raise InputError(f"The pilot of {signal!r} has {fault}.")
+    return table.recast_as(units) if units else replace(table, recasts={})
 
 
 def _linked_position(signal: str | None, layout: Layout) -> int:

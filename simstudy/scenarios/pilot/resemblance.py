@@ -63,14 +63,15 @@ class Resemblance:
         steps, hidden = Steps.of(data), 0.0
         centred = steps.series[steps.moments] * clusters_are_given(data)
         means = int(centred.max()) + 1
-        free = np.maximum(data.n - means - data.n * self.in_the_mean(data.n), 1)
+        slow = means + clock_terms(data)
+        free = np.maximum(data.n - slow - data.n * self.in_the_mean(data.n), 1)
         variances = squares / free
         levels, correlations = self.levels.copy(), np.zeros((len(left), steps.lags + 1))
         correlations[self.whole] = 1
         for j in np.flatnonzero(~self.whole & (variances > 0)) if steps.lags else ():
             values = (left[j] - group_means(left[j], centred)) / sqrt(variances[j])
             if j == 0 and means == len(steps.lengths) < FEWEST_UNITS:
-                hidden = steps.hidden_share(values, means + clock_terms(data))
+                hidden = steps.hidden_share(values, slow)
                 values *= sqrt(1 - hidden)
             levels[j], correlations[j] = steps.likeness(values, self.shares[j])
         # What Z fits within a moment would part the rows of a variable that has one value there.
