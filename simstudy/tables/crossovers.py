@@ -145,8 +145,11 @@ def _in_sequences(
 ) -> str | None:
     """With one row to a unit and period: a signal that runs through a few orders, as ABA and BAB.
 
-    Nearly every unit changes it, and far more of them agree throughout than its shares explain.
+    Each unit has each value once. Or nearly all change it, and far more of them agree throughout
+    than its shares explain.
     """
+    if unit.name in table.formula.conditions:  # which gives each its own mean already
+        return None
     if not names_a_sample(str(unit.name)) or not 1 < period.nunique() <= _MOST_IN_A_SEQUENCE:
         return None
     keys = pd.MultiIndex.from_arrays([column.loc[table.frame.index] for column in (unit, period)])
@@ -155,7 +158,7 @@ def _in_sequences(
         if len(values) > period.nunique():
             continue
         orders = pd.Series(codes, keys)[codes >= 0].unstack().dropna()
-        if len(orders) >= _FEWEST_UNNAMED and _are_designed(orders):
+        if len(orders) >= FEWEST_CLUSTERS and _are_designed(orders):
             return signal
     return None
 
@@ -164,6 +167,8 @@ def _are_designed(orders: pd.DataFrame) -> bool:
     def agreeing(values: pd.DataFrame | pd.Series) -> float:
         return float((values.value_counts(normalize=True) ** 2).sum())
 
+    if orders.shape[1] > 2 and (np.diff(np.sort(orders), axis=1) > 0).all():
+        return bool(orders.nunique().min() > 1)  # as in a Latin square
     changing = (orders.min(axis=1) < orders.max(axis=1)).mean() >= _CHANGING
     by_chance = prod(agreeing(orders[period]) for period in orders) + 1 / len(orders)
     return bool(changing and agreeing(orders) > _BEYOND_CHANCE * by_chance)

@@ -150,14 +150,16 @@ def _is_a_subject(table: Table, signals: list[str], unit: pd.Series) -> bool:
     count, named = unit.nunique(), _is_named(unit)
     if not FEWEST_CLUSTERS <= count <= MOST_RATINGS or len(unit) > _LIKE_PAIRS * count:
         return False
-    if named and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED):
-        return True
     even = next((table.frame[name] for name in signals if _is_even(table.frame[name], unit)), None)
-    if even is None or named:
-        return even is not None
-    outcome = _outcome(table)
-    left = outcome - group_means(outcome, even.factorize(use_na_sentinel=False)[0])
-    return bool(between_levels(left[None], unit.to_numpy(np.int64)).item() > -log(_FAINT))
+    if even is not None and named:
+        return True
+    if even is None and not (named and (len(unit) < FEWEST_EXAMINED or count < FEWEST_JUDGED)):
+        return False
+    left = _outcome(table)
+    if even is not None:
+        left = left - group_means(left, even.factorize(use_na_sentinel=False)[0])
+    evidence = between_levels(left[None], unit.to_numpy(np.int64)).item()
+    return bool(evidence > -log(_HINT if named else _FAINT))
 
 
 def _is_even(signal: pd.Series, unit: pd.Series) -> bool:

@@ -110,3 +110,11 @@ def test_a_crossover_may_have_its_sequence_in_z():
     table = trial(["01", "10"]).assign(sequence=lambda t: t.subject % 2)
     drawn = scenarios.pilot(table, "y ~ x | C(sequence) + C(period) + cluster(subject)").sample(96)
     assert np.bincount(drawn.cluster, drawn.x[0]).tolist() == [1] * 48
+
+
+def test_a_stretched_clock_has_a_value_for_each_time():
+    rng, t = np.random.default_rng(0), np.arange(60)
+    table = pd.DataFrame({"day": t, "t": t, "x": 1 * (t >= 36), "y": t / 30 + rng.normal(size=60)})
+    larger = scenarios.pilot(table, "y ~ x | t + time(day)", effect=1).sample(180).to_frame()
+    assert larger.t.is_monotonic_increasing
+    assert larger.t.nunique() >= 178

@@ -124,3 +124,10 @@ def test_subjects_with_one_row_a_period_are_known_by_their_sequences():
     assert analyze(table, "y ~ x | 1", "gcm").se[0] == pytest.approx(declared.se[0], rel=0.02)
     by_chance = analyze(table.assign(x=rng.integers(0, 2, 36)), "y ~ x | 1", "gcm")
     assert not any("Together" in note for note in by_chance.notes)
+
+
+def test_a_single_latin_square_has_its_periods_in_z():
+    rng, (subject, period) = np.random.default_rng(3), np.divmod(np.arange(16), 4)
+    x, y = np.array([*"ABCD"])[(subject + period) % 4], period + rng.normal(size=16)
+    table = pd.DataFrame({"subject": subject, "period": period, "x": x, "y": y})
+    assert any("period joins Z" in note for note in analyze(table, "y ~ x | 1").notes)

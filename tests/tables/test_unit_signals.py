@@ -87,10 +87,13 @@ def test_units_in_merged_cells_are_read_as_if_filled_in():
     assert analyze(merged, "y ~ x | w").se[0] == analyze(table, "y ~ x | w").se[0]
 
 
-@pytest.mark.parametrize("rows", [24, 400])
-def test_two_units_that_differ_in_both_variables_join_z_though_a_link_would_fit(rows):
+@pytest.mark.parametrize(
+    ("rows", "own", "joined"), [(24, 1, True), (400, 0.4, True), (400, 0, False)]
+)
+def test_two_units_join_z_on_a_hint_that_they_differ_beyond_a_link(rows, own, joined):
     rng = np.random.default_rng(1)
     tank = rng.permutation(rows) % 2
-    x = 3 * tank + rng.normal(size=rows)
-    table = pd.DataFrame({"tank": tank, "x": x, "y": x + rng.normal(size=rows)})
-    assert "by tank, so this factor joins Z" in analyze(table, "y ~ x | 1").notes[0]
+    x, noise = 3 * tank + rng.normal(size=rows), rng.normal(size=rows)
+    noise -= np.polyval(np.polyfit(tank, noise, 1), tank)
+    table = pd.DataFrame({"tank": tank, "x": x, "y": x / 4 + 2 * own * tank + noise})
+    assert any("by tank" in note for note in analyze(table, "y ~ x | 1").notes) == joined

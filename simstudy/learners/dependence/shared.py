@@ -37,7 +37,7 @@ from simstudy.learners.dependence.waves import Turn, Wave, WaveSearch, first_har
 
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
-_IN_FEW_ROWS, _FEWEST_TURNS = -log(0.02), 2
+_IN_FEW_ROWS, _HINT, _FEWEST_TURNS = -log(0.02), -log(0.3), 2
 # A false find matters more where the rows seem independent. So a cycle needs more evidence there,
 # and the slopes between and within levels must be more standard errors apart.
 _DOUBT = log(4)
@@ -107,7 +107,7 @@ class Course(ScoredSeries):
         """In a short series, a usual factor that both follow, even if a link might explain that.
 
         So few rows cannot tell the two apart, and it is the link that would be false. Nor can a
-        few `units`, however many rows they have.
+        few `units`, however many rows they have, so a hint that they differ beyond a link will do.
         """
         ordered = np.unique(codes[self.order], return_inverse=True)[1]
         short = units or self.data.n < SHORT_SERIES
@@ -119,6 +119,8 @@ class Course(ScoredSeries):
         few = np.array([len(np.unique(values)) <= _FEW_VALUES for values in self.data.x])
         spared = kept <= np.where(few, _KEPT_OF_FEW, _LEAST_KEPT)
         plain = found - log(len(found)) > _IN_FEW_ROWS + self._price
+        if units:
+            plain &= against_link(self.heights, ordered)[2] > _HINT
         if not (signals := np.flatnonzero(plain & ~spared).tolist()):
             return None
         codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()

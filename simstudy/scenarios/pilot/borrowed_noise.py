@@ -64,9 +64,12 @@ class BorrowedNoise:
         return noise
 
     def at_scores(self) -> Floats:
+        """A curve comes at two SDs, which part neighbours as much as their pools' SDs do."""
         if self.curve is None:
             return self.fit.at_scores(0)
-        return np.outer(np.sqrt(self.fit.variances[0])[self.fit.typical_pools], self.curve)
+        first, second = np.sqrt(self.fit.variances[0])[self.fit.neighbouring_pools]
+        apart = np.sqrt(np.sum((first - second) ** 2) / (2 * first @ second or 1))
+        return np.outer([1 - min(apart, 0.9), 1 + min(apart, 0.9)], self.curve)
 
 
 def _smooth_curve(fit: Fit) -> Floats:

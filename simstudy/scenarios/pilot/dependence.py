@@ -55,14 +55,8 @@ def fitted_dependence(
 
 def _keeps_its_pool(fit: Fit) -> bool:
     """Whether neighbours nearly always draw from one pool, as where each series is a group."""
-    keys = [key for key in (fit.data.time, fit.data.cluster) if key is not None]
-    if not keys:
-        return False
-    order = np.lexsort([mixed_order(fit.data.n), *keys])
-    moves = np.diff(fit.pools.of_row[order]) != 0
-    if fit.data.cluster is not None:
-        moves &= np.diff(fit.data.cluster[order]) == 0
-    return bool(moves.mean() < _RARE_MOVES)
+    first, second = fit.neighbouring_pools
+    return fit.data.dependent and bool(np.sum(first != second) < _RARE_MOVES * len(first))
 
 
 def _normal_correlations(wanted: Floats, values: Floats, settled: bool) -> Floats:
@@ -144,7 +138,7 @@ class LaterCopies:
             bounds = np.append(np.flatnonzero(np.diff(self.series[place], prepend=-1)), n)
         once = self.order[np.concatenate([*map(self._stretched, np.split(place, bounds[1:-1]))])]
         models = once if self.stretched else self.order[place]
-        return Roster(bounds, self.series is not None, time, models, once)
+        return Roster(bounds, self.series is not None, time, models, once, self.stretched)
 
     def _stretched(self, place: Integers) -> Integers:
         """As many places, at even steps along the whole of their series."""

@@ -17,6 +17,7 @@ from simstudy.scenarios.pilot.pools import Pools
 from simstudy.scenarios.pilot.resemblance import Resemblance
 from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.processes import SCORES, to_uniform
+from simstudy.scenarios.units import mixed_order
 from simstudy.support.errors import InputError
 from simstudy.support.progress import tell
 
@@ -149,12 +150,19 @@ class Fit:
             places = (_EVEN_SHARES * self.data.n).astype(np.int64)
             rows = np.argsort(chances.trend, kind="stable")[places]
             return chances.at(rows[:, None], to_uniform(SCORES))
-        return self.stock[column][self.ranked(column, self.typical_pools[:, None], SCORES)]
+        pool = self.pools.shares.cumsum().searchsorted(_EVEN_SHARES)[:, None]
+        return self.stock[column][self.ranked(column, pool, SCORES)]
 
-    @property
-    def typical_pools(self) -> Integers:
-        """Some that are evenly likely."""
-        return self.pools.shares.cumsum().searchsorted(_EVEN_SHARES)
+    @cached_property
+    def neighbouring_pools(self) -> Integers:
+        """As (2, pairs), those of each row and the next in its cluster or series."""
+        data = self.data
+        keys = [key for key in (data.time, data.cluster) if key is not None]
+        order = np.lexsort([mixed_order(data.n), *keys])
+        pairs = np.array([order[:-1], order[1:]])
+        if data.cluster is not None:
+            pairs = pairs[:, np.diff(data.cluster[order]) == 0]
+        return self.pools.of_row[pairs]
 
     def ranked(self, column: int, pool: Integers, normal: Floats) -> Integers:
         """The donor that ranks in its pool's stock as each normal value does among its like."""

@@ -19,7 +19,7 @@ from simstudy.scenarios.pilot.row_laws import RowLaw, drawn_law, placed_law
 from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
 from simstudy.scenarios.truths import Cast, Role
-from simstudy.scenarios.units import DependentUnits, Units
+from simstudy.scenarios.units import DependentUnits, Roster, Units
 from simstudy.support.errors import InputError
 
 _POINTS = 20_000
@@ -56,6 +56,9 @@ class BorrowedConfounders:
         fit, data = self.fit, self.fit.data
         rows = self._lenders(units, rng) if units.models is None else units.models[None]
         z, layout = np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1)), None
+        if isinstance(units, DependentUnits) and units.roster.stretched:
+            for i in data.layout.continuous_z:
+                z[0, i] = _ticking_on(z[0, i], units.roster)
         if self.growing:
             conditions, copies = list(data.layout.conditions), np.arange(units.n) // data.n
             for i in self.growing:
@@ -91,6 +94,18 @@ class BorrowedConfounders:
         else:
             levels = law.at_points(typical(self.levels, self.fit))
         return Strata(pools.shares, levels, sides, pooled)
+
+
+def _ticking_on(clock: Floats, roster: Roster) -> Floats:
+    """With a value of its own at each time, as a longer series has. Tests fit it by their count."""
+    assert roster.time is not None
+    moving = []
+    for values, times in zip(
+        *(np.split(v, roster.bounds[1:-1]) for v in (clock, roster.time)), strict=True
+    ):
+        starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+        moving.append(np.interp(times, times[starts], values[starts]))
+    return np.concatenate(moving)
 
 
 def _with_new_levels(column: Column, codes: Floats, copies: Integers) -> tuple[Column, Integers]:

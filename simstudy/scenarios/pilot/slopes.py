@@ -24,7 +24,7 @@ from simstudy.scenarios.units import DependenceModel
 _FAINT, _PLAIN = 0.25, 0.05
 _STEEPNESSES = np.append(0, np.geomspace(0.01, 30, 200))
 _MOST_VALUES = 2000
-_LONG_SERIES = 20
+_FEW_ROWS, _LONG_SERIES = 4, 20
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class SlopeSpread:
         if moments is not None and constant_within(data.x[[linked]], moments).all():
             outcome, signal, codes = _by_moments(moments[order], outcome, signal, codes)
             bar = _PLAIN  # a faint spread is drawn as the moments' own noise
+        if len(codes) < _FEW_ROWS * (codes[-1] + 1):
+            bar = _PLAIN  # so few rows leave next to nothing to tell a slope from noise
         if data.time is not None:
             series = ShortSeries.fitted(outcome, signal, codes)
             outcome, signal = series.outcome, series.signal
@@ -112,14 +114,21 @@ class SlopeSpread:
 
 
 def _spread(outcome: Floats, signal: Floats, codes: Integers, taken: float) -> tuple[float, float]:
-    """The slopes' variance and its p-value, where Z has `taken` some degrees of freedom."""
+    """The slopes' variance and its p-value, where Z has `taken` some degrees of freedom.
+
+    A mean square from few clusters is more often too small than too large, which overstates power.
+    With one degree of freedom less in its divisor, it errs by the same ratio either way.
+    """
     from simstudy.learners.dependence.slopes import Slopes  # which is slow to import
 
     if (slopes := Slopes.of(outcome, signal, codes)) is None:
         return 0.0, 1.0
     free = len(slopes.weights) - 1
-    slopes = replace(slopes, misfits=slopes.misfits * free / max(free - taken, free / 2))
-    return slopes.variance, slopes.chance
+    unbiased, wary = (
+        replace(slopes, misfits=slopes.misfits * free / max(free - lost, free / 2))
+        for lost in (taken, taken + 1)
+    )
+    return wary.variance, unbiased.chance
 
 
 def _by_moments(
