@@ -129,7 +129,7 @@ DESIGNS = {
     "a stepped wedge of 10 clinics in 6 periods": Design(of(clinics, 10, 6, 8), PLAIN, 0.45),
     "a flag for the second half of 48 months, AR 0.3": Design(of(interrupted, 48), PLAIN, 2.5),
     "such a flag, with the time in Z": Design(of(interrupted, 48), "y ~ x | t", 2.5),
-    "such a flag in 96 months, from pilots of 48": Design(
+    "a flag for the second half of 96 months, from pilots of 48": Design(
         of(interrupted, 48), "y ~ x | time(t)", 1.8, of(interrupted, 96)
     ),
     "such flags in two shops": Design(of(interrupted, 40, 0.4, 2), "y ~ x | shop", 1.7),
