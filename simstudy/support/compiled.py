@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import update_wrapper
+from math import prod
 from typing import Any
 
 import numba
@@ -22,6 +23,7 @@ _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrap
 _REORDER_SUMS = {"reassoc", "contract", "nsz"}
 # A few passes over so many bytes take plain Python less time than a kernel takes to compile.
 _FEW_BYTES = 400_000
+_LINE_BYTES = 64
 
 
 @dataclass
@@ -121,3 +123,11 @@ def vector_kernel(function: Callable[..., Any]) -> Any:
 def exact_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that rounds after every operation, and so gives the same bits on any processor."""
     return kernel(function, forceinline=True)
+
+
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
+    """An empty array that begins where a line of the cache does, which halves a kernel's loads."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + _LINE_BYTES, np.uint8)
+    first = -room.ctypes.data % _LINE_BYTES
+    return room[first : first + size].view(dtype).reshape(shape)

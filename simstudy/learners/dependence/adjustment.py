@@ -16,7 +16,7 @@ from simstudy.learners.dependence.arrangement import Arrangement, of_sets
 from simstudy.learners.dependence.autoregression import MOST_LAGS, Autoregression
 from simstudy.learners.dependence.filters import Filter
 from simstudy.learners.dependence.waits import WaitFilter
-from simstudy.support.compiled import vector_kernel
+from simstudy.support.compiled import aligned, vector_kernel
 
 MOST_TERMS = 200
 _MOST_VALUES = 2**26
@@ -103,7 +103,8 @@ class Adjustment:
         """One term takes out a steady trend, for which a filter would spend many lags."""
         sizes = np.diff(self.arrangement.moments[0])
         trend = np.tile(np.linspace(-1, 1, len(sizes)).repeat(sizes), (len(self.terms), 1, 1))
-        return np.concatenate([self.terms, trend], axis=1)
+        sets, count, n = self.terms.shape
+        return np.concatenate([self.terms, trend], axis=1, out=aligned((sets, count + 1, n)))
 
     def _settled(self, residuals: Floats, terms: Floats) -> Floats:
         """Z is fitted so badly to a wandering series that the error would pass for its noise.
@@ -211,9 +212,10 @@ class Weighted:
 def centred_in_groups(batch: Batch, tested: tuple[int, ...]) -> tuple[Floats, Floats, Floats]:
     """Where Z is a few groups: the tested signals, the outcome, and Z's terms."""
     codes = cell_codes(batch.layout, batch.z)
-    members = (codes[:, None] == np.arange(codes.max() + 1)[:, None]).astype(float)
+    members = aligned((len(codes), codes.max() + 1, batch.n))
+    members[:] = codes[:, None] == np.arange(codes.max() + 1)[:, None]
     groups = members, members.argmax(axis=2), members.sum(axis=2)
-    x, y = np.empty((len(batch), len(tested), batch.n)), np.empty((len(batch), 1, batch.n))
+    x, y = (aligned((len(batch), count, batch.n)) for count in (len(tested), 1))
     _centre(np.ascontiguousarray(batch.x), np.array(tested), *groups, x)
     _centre(np.ascontiguousarray(batch.y[:, None]), np.zeros(1, np.int64), *groups, y)
     return x, y[:, 0], members

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.data import Floats, Integers, Mask
-from simstudy.support.compiled import vector_kernel
+from simstudy.support.compiled import aligned, vector_kernel
 
 # Enough for a yearly cycle in weekly rows.
 MOST_LAGS = 60
@@ -21,7 +21,6 @@ _NEARLY_ONE = 0.99
 _FADING, _LENIENCE, _FADED = (0.4, 0.6, 0.75), 2.0, 0.5
 # Sums over a multiple of this many values need no slow loop for the last few.
 _WHOLE_VECTORS = 64
-_LINE_BYTES = 64
 _AT_ONCE = 4  # lags, which spares loads
 
 # Single precision is twice as fast, and ample unless a lag leaves next to nothing.
@@ -42,7 +41,9 @@ class Autoregression(NamedTuple):
         """For (sets, n) values, of which each set's `series` begin and end at these places."""
         fitted = cls(np.zeros((len(values), most)), np.zeros(len(values)))
         if most:
-            _fit(values, series, *fitted)
+            padded = values.shape[1] + -values.shape[1] % _WHOLE_VECTORS
+            errors = (aligned((padded + more,), np.float32) for more in (most + _AT_ONCE, 0))
+            _fit(values, series, *errors, *fitted)
         return fitted
 
     def with_sets(self, sets: Mask, others: "Autoregression") -> "Autoregression":
@@ -65,11 +66,15 @@ def foretold(series: Floats) -> Floats:
 
 
 @vector_kernel
-def _fit(values: Floats, series: Integers, reflections: Floats, parameters: Floats) -> None:
-    n, lags = values.shape[1], reflections.shape[1]
-    padded = n + -n % _WHOLE_VECTORS
-    forward, backward = _aligned_zeros(padded + lags + _AT_ONCE), _aligned_zeros(padded)
-    plain = np.empty(lags, np.bool_)
+def _fit(
+    values: Floats,
+    series: Integers,
+    forward: Errors,
+    backward: Errors,
+    reflections: Floats,
+    parameters: Floats,
+) -> None:
+    plain = np.empty(reflections.shape[1], np.bool_)
     for s in range(len(values)):
         starts = series[s % len(series)]
         own = values[s, : starts[-1]]
@@ -79,14 +84,6 @@ def _fit(values: Floats, series: Integers, reflections: Floats, parameters: Floa
         forward[len(own) :], backward[len(own) :], plain[:] = 0, 0, False
         order, tried = _burg(forward, backward, starts, reflections[s], plain)
         parameters[s] = _simplify(reflections[s], plain, order, tried, len(own))
-
-
-@vector_kernel
-def _aligned_zeros(count: int) -> Errors:
-    """They begin where a line of the cache does, which halves the time to load them."""
-    room = np.zeros(count + _WHOLE_VECTORS, np.float32)
-    first = -np.int64(room.ctypes.data) % _LINE_BYTES // room.itemsize
-    return room[first : first + count]
 
 
 @vector_kernel

@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.arrangement import Arrangement
 from simstudy.learners.dependence.autoregression import Autoregression
-from simstudy.support.compiled import vector_kernel
+from simstudy.support.compiled import aligned, vector_kernel
 
 # The variance between moments over that within them. Beyond this, means would count for nothing.
 _LARGEST_RATIO = 20.0
@@ -62,9 +62,10 @@ class Filter:
         With no signals in `x`, only the slopes are found.
         """
         where, slopes = self.arrangement, np.empty((len(y), terms.shape[1]))
-        x_left, y_left = np.empty(x.shape), np.empty(y.shape)
+        x_left, y_left, (count, n) = aligned(x.shape), aligned(y.shape), terms.shape[1:]
+        rows = aligned((count + -count % 4 + 1, n + -n % _WHOLE_VECTORS))
         terms, x, y = map(np.ascontiguousarray, (terms, x, y))
-        _regress(terms, x, y, where.series, self.reflections, x_left, y_left, slopes)
+        _regress(terms, x, y, where.series, self.reflections, rows, x_left, y_left, slopes)
         return x_left, y_left, slopes
 
 
@@ -277,13 +278,14 @@ def _regress(
     y: Floats,
     series: Integers,
     reflections: Floats,
+    rows: Floats,
     x_left: Floats,
     y_left: Floats,
     slopes: Floats,
 ) -> None:
-    count, n = terms.shape[1:]
-    room = count + -count % 4
-    rows = np.zeros((room + 1, n + -n % _WHOLE_VECTORS))
+    """`rows` is room for the filtered terms, in fours, and for one variable."""
+    (count, n), room = terms.shape[1:], len(rows) - 1
+    rows[:] = 0
     basis, work = rows[:room], rows[room]
     weights, steps = np.empty(count), np.zeros((count + 1, room))
     own = steps[count]
