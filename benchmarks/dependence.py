@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from statistics import median
 
 import simstudy
 from benchmarks.measure import Row, cpu_seconds
 from simstudy import methods, scenarios
 
-N = 400
+N, ROUNDS = 400, 11
 STRUCTURES = {
     "in time": ({"autocorrelation": 0.8}, "time(time)"),
     "with a drift": ({"drift": 0.36}, "time(time)"),
@@ -25,10 +26,14 @@ def study_seconds(signals: int, replicates: int, **structure: float) -> float:
 
 def rows() -> Iterator[Row]:
     for signals, replicates in ((1, 20_000), (12, 5_000)):
-        plain = study_seconds(signals, replicates)
-        for name, (structure, _) in STRUCTURES.items():
+        structures = [{}, *(structure for structure, _ in STRUCTURES.values())]
+        # They take turns, since the machine's speed drifts by more than the margin of the goal.
+        rounds = [
+            [study_seconds(signals, replicates, **s) for s in structures] for _ in range(ROUNDS)
+        ]
+        plain, *others = map(median, zip(*rounds, strict=True))
+        for name, dependent in zip(STRUCTURES, others, strict=True):
             job = f"a study of `gcm`, n = {N}, {signals} signal{'s' * (signals > 1)}, a data set"
-            dependent = study_seconds(signals, replicates, **structure)
             yield Row(job, plain, f"the same {name}", dependent)
     for name, (structure, term) in STRUCTURES.items():
         table = scenarios.linear(signals=1, **structure).sample(1_000_000).to_frame()
