@@ -19,7 +19,7 @@ from simstudy.learners.dependence.staggering import periods_between_switches
 from simstudy.tables.candidates import names_a_sample, names_a_step
 from simstudy.tables.cluster_numbers import first_fixed
 from simstudy.tables.found_notes import OVERRULE, with_advice
-from simstudy.tables.patterns import SharedPattern, with_pattern
+from simstudy.tables.patterns import SharedPattern, as_written, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
@@ -81,7 +81,7 @@ class Crossover(NamedTuple):
         placed = placed.without_gaps(self.period)
         name, period = str(self.period.name), self.period.loc[placed.frame.index]
         counts = placed.frame[signals].groupby(period).nunique().max()
-        codes = _as_written(period, sheet)
+        codes = as_written(period, sheet)
         pattern = SharedPattern(name, "this factor", {name: codes}, [], {*counts.index[counts < 2]})
         if (joined := with_pattern(placed, pattern, self.column, set())) is None:
             return table
@@ -91,16 +91,6 @@ class Crossover(NamedTuple):
     @property
     def _setting(self) -> str:
         return f"Together {self.unit.name} and {self.column} set {self.signal}"
-
-
-def _as_written(period: pd.Series, sheet: Sheet) -> pd.Categorical:
-    """With the table's own names for the periods, or else with numbers from 1."""
-    codes, values = pd.factorize(period, sort=True)
-    names = np.arange(1, len(values) + 1)
-    if period.name in sheet.cells:
-        written = sheet.cells.loc[period.index, str(period.name)].groupby(codes).first()
-        names = written.astype(str).to_numpy() if written.is_unique else names
-    return pd.Categorical.from_codes(codes, pd.Index(names))
 
 
 def _pairs(

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats
 from simstudy.core.wording import listed
 from simstudy.learners.dependence import SharedLevels, Wave
 from simstudy.tables.found_notes import OVERRULE
+from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
 
@@ -67,6 +69,16 @@ def with_pattern(
         table = table.with_condition(name, column)
     table = replace(table, factors={**table.factors, **dict.fromkeys(pattern.columns, time)})
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
+
+
+def as_written(factor: pd.Series, sheet: Sheet) -> pd.Categorical:
+    """With the table's own names for the levels, or else with numbers from 1."""
+    codes, values = pd.factorize(factor, sort=True)
+    names = np.arange(1, len(values) + 1)
+    if factor.name in sheet.cells:
+        written = sheet.cells.loc[factor.index, str(factor.name)].groupby(codes).first()
+        names = written.astype(str).to_numpy() if written.is_unique else names
+    return pd.Categorical.from_codes(codes, pd.Index(names))
 
 
 def _said(pattern: SharedPattern, outcome: str, spared: list[str]) -> str:

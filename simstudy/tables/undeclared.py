@@ -29,6 +29,7 @@ from simstudy.tables.coverage import by_coverage
 from simstudy.tables.crossovers import Crossover
 from simstudy.tables.found_notes import found_note
 from simstudy.tables.lookalikes import restates_a_signal
+from simstudy.tables.patterns import as_written
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
 from simstudy.tables.sheet import Sheet
@@ -69,7 +70,17 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
         stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
         units = {name: labels[name] for name in labels if plainly_names_units(name)}
         table = stacked or _with_patterns(table, sheet, times, units | clusters)
+        table = _with_labels_of(units | clusters, table, sheet)
     return with_signals_of_units(table, labels)
+
+
+def _with_labels_of(units: dict[str, pd.Series], table: Table, sheet: Sheet) -> Table:
+    """Units that joined Z did so as codes, and a report must show the table's own names."""
+    for name in units.keys() & table.factors.keys():
+        frame = table.frame.copy(deep=False)
+        frame[name] = as_written(frame[name].cat.codes.rename(name), sheet)
+        table = replace(table, frame=frame)
+    return table
 
 
 def is_undated(table: Table) -> bool:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from simstudy import InputError, analyze, scenarios
+from simstudy.tables import read_table
 
 
 def treated(name, units, arms=("control", "heated")):
@@ -97,3 +98,10 @@ def test_two_units_join_z_on_a_hint_that_they_differ_beyond_a_link(rows, own, jo
     noise -= np.polyval(np.polyfit(tank, noise, 1), tank)
     table = pd.DataFrame({"tank": tank, "x": x, "y": x / 4 + 2 * own * tank + noise})
     assert any("by tank" in note for note in analyze(table, "y ~ x | 1").notes) == joined
+
+
+def test_units_that_join_z_keep_their_names():
+    table = treated("tank", 3).assign(w=lambda t: t.w + 3 * t.tank, y=lambda t: t.y + 30 * t.tank)
+    table["tank"] = table.tank.map({1: "north", 2: "east", 3: "west"})
+    found = read_table(table, "y ~ w | 1", "auto", calendar=True)
+    assert found.frame.tank.tolist() == table.tank.tolist()
