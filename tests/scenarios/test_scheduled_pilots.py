@@ -118,3 +118,10 @@ def test_a_stretched_clock_has_a_value_for_each_time():
     larger = scenarios.pilot(table, "y ~ x | t + time(day)", effect=1).sample(180).to_frame()
     assert larger.t.is_monotonic_increasing
     assert larger.t.nunique() >= 178
+
+
+def test_a_number_that_rises_in_steps_keeps_them_when_it_is_stretched():
+    rng, t = np.random.default_rng(0), np.arange(90)
+    table = pd.DataFrame({"day": t, "price": t // 3, "x": 1 * (t >= 50), "y": rng.normal(size=90)})
+    larger = scenarios.pilot(table, "y ~ x | price + time(day)", effect=1).sample(180).to_frame()
+    assert set(larger.price) == set(table.price)

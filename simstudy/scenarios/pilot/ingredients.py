@@ -1,6 +1,7 @@
 """A pilot's confounders and signals, as ingredients of the generator."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,7 @@ class BorrowedConfounders:
         rows = self._lenders(units, rng) if units.models is None else units.models[None]
         z, layout = np.ascontiguousarray(data.z[:, rows].swapaxes(0, 1)), None
         if isinstance(units, DependentUnits) and units.roster.stretched:
-            for i in data.layout.continuous_z:
+            for i in self._clocks:
                 z[0, i] = _ticking_on(z[0, i], units.roster)
         if self.growing:
             conditions, copies = list(data.layout.conditions), np.arange(units.n) // data.n
@@ -69,6 +70,14 @@ class BorrowedConfounders:
         return BorrowedRows(
             units, z, pool, signal_means, self.levels[rows], layout=layout, lenders=rows
         )
+
+    @cached_property
+    def _clocks(self) -> list[int]:
+        """The numbers in Z that have a value for each time. One that rises in steps keeps them."""
+        data = self.fit.data
+        assert data.time is not None
+        times = len(np.unique(data.time))
+        return [i for i in data.layout.continuous_z if len(np.unique(data.z[i])) == times]
 
     def _lenders(self, units: Units, rng: Rng) -> Integers:
         data, sizes = self.fit.data, self.fit.group_sizes
