@@ -34,6 +34,7 @@ from simstudy.tables.clocks import Clock, on_placed_rows
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.number_codes import FEWEST_JUDGED
 from simstudy.tables.numbers import FEW_VALUES
+from simstudy.tables.panels import panels_in
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -92,6 +93,9 @@ def _with_factors(
     clocks: list[Clock], groupings: list[pd.Series], share: Share, table: Table
 ) -> Table:
     clocks = [clock.at(table.frame.index) for clock in clocks]
+    with_shocks = partial(_with_confounding_shocks, clocks=clocks, groupings=groupings, share=share)
+    # With no clusters, shocks would be taken for a cycle of the rows.
+    table = with_shocks(table) if table.cluster is None else table
     sources = [
         *_periods(table, clocks, share.whole or table),
         *(_read(table, clock) for clock in clocks),
@@ -111,6 +115,21 @@ def _with_factors(
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
+    return table if table.cluster is None else with_shocks(table)
+
+
+def _with_confounding_shocks(
+    table: Table, clocks: list[Clock], groupings: list[pd.Series], share: Share
+) -> Table:
+    """Each series is judged by itself, since a filter along their common time would hide those."""
+    times = [clock.time for clock in clocks if clock.name not in table.frame]
+    for units, time in panels_in(table, times, groupings):
+        name, codes = str(time.name), pd.factorize(time, sort=True)[0]
+        course = course_of(replace(table, cluster=units, time=time), groupings, share)
+        if found := course.confounding_shocks(name, codes):
+            examined, taken = course.data.layout.signal_names, _signals_set_by(codes, table)
+            pattern = SharedPattern.of_levels(found, examined, taken)
+            return with_pattern(table, pattern, name, set()) or table
     return table
 
 

@@ -29,6 +29,7 @@ from simstudy.tables.coverage import by_coverage
 from simstudy.tables.crossovers import Crossover
 from simstudy.tables.found_notes import found_note
 from simstudy.tables.lookalikes import restates_a_signal
+from simstudy.tables.panels import own_memory, panels_in
 from simstudy.tables.patterns import as_written
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
@@ -93,13 +94,15 @@ def _with_patterns(
 ) -> Table:
     clocks = [*times.values()] if table.time is None or is_undated(table) else [table.time]
     joined = with_calendar(table, sheet, clocks, [*clusters.values()])
+    if dates := [c for c in clocks if c.name in joined.factors and joined.cluster is None]:
+        joined = _with_own_series(joined, dates, [*clusters.values()])
     joined = with_common_signals(joined, sheet, clocks)
-    if joined.spared and table.finding and table.cluster is None:
+    if joined.spared and table.finding and joined.cluster is None:
         # Another signal's peaks may be all that looked like time, whose filter would hide the
         # effect of a spared signal.
         notes = tuple(note for note in joined.notes if note != table.finding)
         joined = replace(joined, time=None, notes=notes, finding="", doubtful=False)
-    elif joined is table or table.dependent:
+    elif joined is table or table.dependent or dates:
         return joined
     # Peaks may have hidden a drift, which shows once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
@@ -107,6 +110,17 @@ def _with_patterns(
         # A pattern along the rows shows that their order is as good as dates.
         times[ROW_ORDER] = _row_order(joined)
     return _with_structure(joined, sheet, times, {}, {})
+
+
+def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Series]) -> Table:
+    """Once the dates of a panel are in Z, what is left of time is each series' own."""
+    for units, time in panels_in(table, dates, groupings):
+        if found := own_memory(table, units, time):
+            found = replace(found, time=None) if table.formula.time else found
+            note = found_note(found, {}, table.formula.outcome, [*table.formula.signals])
+            others = tuple(one for one in table.notes if one != table.finding)
+            return _allowing_for(replace(table, notes=others), units, time, (), note)
+    return table
 
 
 def _row_order(table: Table) -> pd.Series:

@@ -10,11 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.core.data import Batch, Floats, Integers, Mask, cell_codes
+from simstudy.core.groups import constant_within
 from simstudy.learners.adaptive import ZFit
 from simstudy.learners.adaptive.elimination import whitening
 from simstudy.learners.dependence.arrangement import Arrangement, of_sets
 from simstudy.learners.dependence.autoregression import MOST_LAGS, Autoregression
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.levels import level_means
 from simstudy.learners.dependence.waits import WaitFilter
 from simstudy.support.compiled import aligned, vector_kernel
 
@@ -28,7 +30,19 @@ _TIMES_FOR_A_TREND = 6
 _TOLERATED_ERROR = 0.2
 _ROUNDING = 1e-14
 
-Filters = tuple[Filter | WaitFilter, ...]
+
+@dataclass(frozen=True)
+class _Centring:
+    """Takes the groups' means out again, which a filter brings back where a series has gaps."""
+
+    groups: Integers
+
+    def __call__(self, values: Floats) -> Floats:
+        rows = values.reshape(-1, len(self.groups))
+        return values - level_means(rows, self.groups).reshape(values.shape)
+
+
+Filters = tuple[Filter | WaitFilter | _Centring, ...]
 
 
 @dataclass(frozen=True)
@@ -36,7 +50,8 @@ class Adjustment:
     """Z's `terms` as (sets, terms, n), where a first axis of 1 serves all sets.
 
     Where the terms are too many to hold, each row's group is `absorbed` instead, and the rows are
-    not filtered. That costs power and not validity, which rests on the variance.
+    not filtered. That costs power and not validity, which rests on the variance. The times of a
+    panel are an exception, as their means may be taken out before its series' filter or after.
     """
 
     arrangement: Arrangement
@@ -83,7 +98,7 @@ class Adjustment:
 
     def weighted_for(self, residuals: Floats) -> "Weighted":
         """With the filters that suit these (sets, n) residuals of plain least squares."""
-        if self.absorbed is not None or not self.filtered:
+        if not self.filtered or (self.absorbed is not None and not self._absorbs_times):
             return Weighted((), self.terms)
         where = self.arrangement
         terms = self.terms if where.clustered else self._terms_and_trend
@@ -97,6 +112,13 @@ class Adjustment:
         if where.clustered or where.tied or where.waits is not None:
             return Weighted(self._filters(self._settled(residuals, terms), MOST_LAGS), terms)
         return self._settled_if_need_be(residuals, terms)
+
+    @cached_property
+    def _absorbs_times(self) -> bool:
+        where = self.arrangement
+        if self.absorbed is None or where.time is None or where.cluster_counts[0] == 1:
+            return False
+        return bool(constant_within(where.time, self.absorbed)[0])
 
     @cached_property
     def _terms_and_trend(self) -> Floats:
@@ -145,7 +167,7 @@ class Adjustment:
         if where.timed and where.clustered:
             left = _through(filters, residuals[:, None])[:, 0]
             filters += (Filter.fitted(left, self.terms, where.without_time(), 0),)
-        return filters
+        return filters if self.absorbed is None else (*filters, _Centring(self.absorbed))
 
 
 @dataclass(frozen=True)

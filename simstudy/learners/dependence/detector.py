@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from simstudy.core.data import Column, Data, Floats, Integers, Mask
+from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers, Mask
 from simstudy.core.signals import with_only_signals
 from simstudy.learners.dependence.dated import FEWEST_DATED, dated_signals
 from simstudy.learners.dependence.designs import (
@@ -16,7 +17,7 @@ from simstudy.learners.dependence.designs import (
     repeated_cells,
 )
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
-from simstudy.learners.dependence.grids import joined_codes
+from simstudy.learners.dependence.grids import is_panel
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
@@ -29,7 +30,7 @@ _MOST_ROWS = 100_000
 _LONGEST_TURN = 7
 _LIKE_PAIRS = 4  # rows to a cluster, at most
 _DRIFT_BY_CHANCE = 0.02
-_SIDE_BY_SIDE = 1.5  # rows to a time, at least
+_OWN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,11 @@ class Found:
     @property
     def in_a_column(self) -> bool:
         """Whether more was found than the order of the rows."""
-        return bool(self.cluster) or self.time not in (None, ROW_ORDER)
+        return bool(self.cluster) or self.dated
+
+    @property
+    def dated(self) -> bool:
+        return self.time not in (None, ROW_ORDER)
 
 
 def find_dependence(
@@ -76,7 +81,7 @@ def find_dependence(
     if search.table.data.n < FEWEST_EXAMINED:
         return search.by_dates(Found())
     search = search.with_nest(labels)
-    found = search.widened(search.found())
+    found = search.widened(search.as_panel(search.found()))
     if (nest := search.nest) and found.cluster == nest.name:
         return replace(found, nest=(nest.outer, nest.inner))
     found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
@@ -136,6 +141,29 @@ class _Search:
             return replace(found, time=None) if found.cluster else Found()
         found = _best(table, self.times, self.groupings, self.nest, row_order=True)
         return found if found.time or found.cluster in self.clusters else Found()
+
+    def as_panel(self, found: Found) -> Found:
+        """Shocks that series share hide the memory of each, and make a pattern of the rows' order."""
+        table, data = self.table, self.table.data
+        if (found.cluster or data.cluster is not None) and (data.time is not None or found.dated):
+            return found
+        times = self.times if data.time is None else {None: data.time}
+        units = self.groupings if data.cluster is None else {None: data.cluster}
+        for (unit, codes), (name, time) in product(units.items(), times.items()):
+            panel = found.cluster in (None, unit) and is_panel(codes, time)
+            if not (panel and table.has_shocks(codes, time)):
+                continue
+            shown = table.beside_shocks(codes, time)
+            if found.dated or data.time is not None:
+                # One series is valid too, and better for a few, or for a signal that they share.
+                shown = shown if len(np.unique(codes)) >= FEWEST_CLUSTERS else Shown()
+                shown = shown.only(lambda j: table.share_beside(j, time) > _OWN_SHARE)
+            if shown:
+                signals = tuple(sorted({*found.signals, *shown.signals}))
+                return Found(name, unit, signals, found.certain or shown.certain)
+            if found.time == ROW_ORDER and is_sorted_within(time, codes):
+                return replace(found, time=name, cluster=unit)
+        return found
 
     def widened(self, found: Found) -> Found:
         """To the widest of any clusters that hold those found, and that must be allowed for."""
@@ -330,9 +358,6 @@ def _best(
 
 def _side_by_side(table: Examination, codes: Integers, time: Floats | None) -> bool:
     """Whether the levels each come once at a time, and share no shocks there."""
-    if time is None:
+    if time is None or not is_panel(codes, time):
         return False
-    levels, moments = (np.unique(v, return_inverse=True)[1] for v in (codes, time))
-    once = len(np.unique(joined_codes(moments, levels))) == len(time)
-    tied = len(time) >= _SIDE_BY_SIDE * (moments.max() + 1)
-    return once and tied and not table.between(moments, 1)
+    return not table.between(np.unique(time, return_inverse=True)[1], 1)

@@ -24,6 +24,7 @@ from simstudy.learners.dependence.designs import (
 )
 from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.filters import Filter
+from simstudy.learners.dependence.levels import between_levels, share_within
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, with_chance_levels
 from simstudy.learners.dependence.sorting import (
@@ -130,6 +131,21 @@ class Examination:
             default=None,
         )
         return (name, options[name]) if name is not None and options[name] else (None, Shown())
+
+    def has_shocks(self, cluster: Integers, time: Floats) -> bool:
+        """Whether the outcome moves in all series of a panel at once."""
+        level = with_chance_levels(self.scores[:1], cluster)
+        return bool(between_levels(level, np.unique(time, return_inverse=True)[1]).item() > _CLEAR)
+
+    def beside_shocks(self, cluster: Integers, time: Floats) -> Shown:
+        """What each series of a panel shows along time, once that which they share is taken out."""
+        scores = with_chance_levels(with_chance_levels(self.scores, cluster), time)
+        return self._along(scores, cluster, time, 0, _SERIES_DOUBT)
+
+    def share_beside(self, signal: int, time: Floats) -> float:
+        """Of a signal's variance, what differs between the rows at one time."""
+        moments = np.unique(time, return_inverse=True)[1]
+        return float(share_within(self.levels_of([signal])[1], moments).max())
 
     def under_held_signals(self) -> Shown:
         """Whether the outcome drifts, or differs by batch, more than a link to them explains."""

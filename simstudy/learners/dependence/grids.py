@@ -1,4 +1,4 @@
-"""The two-way analysis of variance, for the cells that two columns of labels make."""
+"""The cells that two columns of labels make, and their two-way analysis of variance."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from simstudy.core.groups import constant_within, group_means
 
 _FEWEST_CELLS, _FEWEST_FREE = 6, 2
 _ROWS_PER_CELL = 1.5
+_ONCE = 0.98  # a share of the rows
 _MOST_EMPTY = 3  # cells for each row
 _MOST_INNER = 300
 _ROUNDING = 1e-9
@@ -23,6 +24,14 @@ def joined_codes(outer: Integers, inner: Integers) -> Integers:
 def renumbered(codes: Integers) -> Integers:
     """From 0 with no gaps, in the same order."""
     return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+
+def is_panel(codes: Integers, time: Floats) -> bool:
+    """Whether the levels run side by side: few come twice at a time, and few alone."""
+    levels, moments = (np.unique(v, return_inverse=True)[1] for v in (codes, time))
+    if len(time) < _ROWS_PER_CELL * (moments.max() + 1):
+        return False
+    return len(np.unique(joined_codes(moments, levels))) >= _ONCE * len(time)
 
 
 @dataclass(frozen=True)

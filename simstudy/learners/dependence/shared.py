@@ -41,7 +41,7 @@ _IN_FEW_ROWS, _HINT, _FEWEST_TURNS = -log(0.02), -log(0.3), 2
 # A false find matters more where the rows seem independent. So a cycle needs more evidence there,
 # and the slopes between and within levels must be more standard errors apart.
 _DOUBT = log(4)
-_CLOSE, _APART = 1.0, 2.0
+_CLOSE, _APART, _FAR_APART = 1.0, 2.0, 3.0
 # Places in a cycle that no column names need more proof, in a table that is long enough to give it.
 _FEW_ROWS, _MOST_DOUBT = 50, 8
 _REPEATING = 0.6  # a share of the rows
@@ -102,6 +102,18 @@ class Course(ScoredSeries):
             if plain and (shared := self._if_misleading(name, ordered[name], 0)):
                 return shared
         return None
+
+    def confounding_shocks(self, name: str, codes: Integers) -> SharedLevels | None:
+        """The times of a panel, if a signal's slope between them is not that within them."""
+        ordered = np.unique(codes[self.order], return_inverse=True)[1]
+        if between_levels(self.news[:1], ordered).item() <= _CLEAR + self._price:
+            return None
+        kept, gaps, _ = self._against_link(ordered)
+        differing = gaps > np.minimum(_CLOSE, _FAR_APART * np.sqrt(kept))
+        # A signal that the series nearly share loses too much, unless it is one that they mislead.
+        spared = np.flatnonzero((kept <= _LEAST_KEPT) & ~differing).tolist()
+        signals = np.flatnonzero(self._following(ordered) & differing).tolist()
+        return SharedLevels(name, codes, tuple(signals), tuple(spared)) if signals else None
 
     def shared_season(self, name: str, codes: Integers, units: bool = False) -> SharedLevels | None:
         """In a short series, a usual factor that both follow, even if a link might explain that.
@@ -211,10 +223,7 @@ class Course(ScoredSeries):
         between levels is not that within them. The more the factor takes, the plainer that must be.
         """
         ordered = np.unique(ordered, return_inverse=True)[1]
-        # A link may be straight in the ranks or in the values, and then bends in the others.
-        through = self.filter_of(self.scores[:1])
-        both = (standardised(through(own[None])[0]) for own in (self.scores, self.heights))
-        kept, gaps, surplus = np.min([against_link(own, ordered) for own in both], axis=0)
+        kept, gaps, surplus = self._against_link(ordered)
         spared = kept <= least_kept
         if spared.all() or not ordered.any():
             return None
@@ -225,6 +234,12 @@ class Course(ScoredSeries):
             return None
         codes, set_apart = ordered[np.argsort(self.order)], np.flatnonzero(spared).tolist()
         return SharedLevels(name, codes, tuple(signals.tolist()), tuple(set_apart))
+
+    def _against_link(self, ordered: Integers) -> Floats:
+        """A link may be straight in the ranks or in the values, and then bends in the others."""
+        through = self.filter_of(self.scores[:1])
+        both = (standardised(through(own[None])[0]) for own in (self.scores, self.heights))
+        return np.min([against_link(own, ordered) for own in both], axis=0)
 
     def _marked(
         self, calendar: Calendar, waves: Floats, price: float, free: Mask
