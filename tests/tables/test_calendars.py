@@ -385,3 +385,12 @@ def test_monthly_rows_find_the_month_of_the_chinese_new_year(seasons):
     peak = months.month == np.repeat([1, 2, 1, 2, 2, 1, 2, 2, 1, 2, 2, 1], 12)
     found = analyze(peaking(months, peak + seasons * (ROW[:144] % 3) / 4), "y ~ x | 1", "gcm")
     assert "lunisolar" in " ".join(found.notes) and found.pvalue[0] > 0.01
+
+
+def test_a_link_that_bends_is_seldom_taken_for_peaks():
+    def has_a_pattern(seed):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 600))
+        notes = analyze(pd.DataFrame({"x": x, "y": x**2 + noise}), "y ~ x | 1").notes
+        return any("joins Z" in note for note in notes)
+
+    assert sum(map(has_a_pattern, range(60))) <= 6

@@ -35,6 +35,7 @@ _PLAIN, _BEYOND, _FAINT = -log(0.0125), -log(0.15), -log(0.1)
 # If a mark leaves a signal less of its variance than this, a link must clearly fail to explain it.
 # The outcome's two kinds of evidence must also add up to so much. A short series can show neither.
 _DEAR, _TOGETHER = 1 / 3, 11.0
+_BENT = -log(1e-4)
 _LEAST_LEFT = 0.05  # the share of a run that waves are taken to leave, since a filter blurs them
 _TINY = 1e-9
 
@@ -247,7 +248,11 @@ def _misleading(series: _Series, marks: list[Mark], sets: list[slice]) -> Mask:
             if _evidence(x, given, tested) > _FAINT + log(len(signals)):
                 dear = _fit(x, terms)[0] < _DEAR * _fit(x, given)[0]
                 needed = max(_BEYOND, strict * dear * _CLEAR, strict * (_TOGETHER - plain))
-                found[j, i] = _evidence(y, np.vstack([given, x]), tested) > needed
+                link = x[None]
+                # A link that bends makes peaks of its own, which the search does not allow for.
+                if _evidence(y, np.vstack([terms, x]), link**2) > _BENT:
+                    link, needed = np.vstack([x, x**2]), max(needed, _CLEAR)
+                found[j, i] = _evidence(y, np.vstack([given, link]), tested) > needed
     return found
 
 
