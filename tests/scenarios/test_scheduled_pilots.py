@@ -125,3 +125,13 @@ def test_a_number_that_rises_in_steps_keeps_them_when_it_is_stretched():
     table = pd.DataFrame({"day": t, "price": t // 3, "x": 1 * (t >= 50), "y": rng.normal(size=90)})
     larger = scenarios.pilot(table, "y ~ x | price + time(day)", effect=1).sample(180).to_frame()
     assert set(larger.price) == set(table.price)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_gaps_beside_a_trend_in_z_leave_the_memory_as_it_is(seed):
+    def memory(table):
+        drawn = scenarios.pilot(table, "y ~ x | day + time(day)", effect=0).sample(20_000)
+        return 1 - np.var(np.diff(drawn.y)) / 2 / pd.Series(drawn.y).rolling(100).var().mean()
+
+    whole = series(np.arange(60) >= 36).assign(y=wandering(np.random.default_rng(seed), 60))
+    assert memory(whole.drop([7, 22, 23, 41, 50])) == pytest.approx(memory(whole), abs=0.15)

@@ -28,6 +28,7 @@ _LAGS_AT_FIRST = 3
 _TIMES_FOR_A_TREND = 6
 # The error in the fit of Z that does no harm, as a share of what the past does not foretell.
 _TOLERATED_ERROR = 0.2
+_NEARLY_HELD = 0.8  # a share of a trend's variance
 _ROUNDING = 1e-14
 
 
@@ -148,11 +149,18 @@ class Adjustment:
         return Weighted((replace(first, memory=memory),), terms)
 
     def refitted(self, residuals: Floats) -> Floats:
-        """One variable's (n,) residuals, unfiltered, once Z is fitted through their filter."""
+        """One variable's (n,) residuals, unfiltered, once Z is fitted through their filter.
+
+        They keep their trend, unless Z nearly holds it and so has a huge slope that cancels it.
+        """
         if self.absorbed is not None:
             return residuals
-        slopes = self.weighted_for(residuals[None]).slopes(residuals[None])
-        return residuals - slopes[0, : self.terms.shape[1]] @ self.terms[0]
+        weighted, own = self.weighted_for(residuals[None]), self.terms[0]
+        slopes, trend = np.split(weighted.slopes(residuals[None])[0], [len(own)])
+        trend = trend @ weighted.terms[0, len(own) :]
+        if (held := own @ trend) @ held > _NEARLY_HELD * (trend @ trend):
+            slopes = slopes + held
+        return residuals - slopes @ own
 
     def _filter(self, residuals: Floats, lags: int) -> Filter:
         return Filter.fitted(residuals, self.terms, self.arrangement, lags)
