@@ -384,7 +384,7 @@ def as_found(data):
     """What `analyze` makes of a series with nothing declared."""
     signals, given = data.layout.signal_names, [column.name for column in data.layout.conditions]
     formula = f"y ~ {' + '.join(signals)} | {' + '.join(given) or 1}"
-    return read_table(undeclared(data).to_frame(), formula, "auto", calendar=True).data(signals)
+    return read_table(undeclared(data).to_frame(), formula, "auto").data(signals)
 
 
 def pvalues_by_default(batch, *methods):

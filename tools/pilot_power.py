@@ -18,7 +18,7 @@ from simstudy.scenarios.pilot.ingredients import borrowed_signals
 TABLES, PILOTS, REPLICATES = 600, 100, 20
 Rng = np.random.Generator
 PLAIN, PANEL = "y ~ x | 1", "y ~ x | cluster(unit) + time(t)"
-SUBJECTS = "y ~ x | cluster(unit)"
+SUBJECTS, DAILY = "y ~ x | cluster(unit)", "y ~ x | cluster(shop) + time(day)"
 
 
 class Design(NamedTuple):
@@ -48,6 +48,19 @@ def panel(rng: Rng, units: int, times: int, memory: float, level: float, **more:
 def shops(rng: Rng, count: int, days: int) -> pd.DataFrame:
     table = panel(rng, count, days, 0.7, 2)
     return table.rename(columns={"unit": "shop", "t": "day"})
+
+
+def shocked(rng: Rng, count: int, days: int, common: bool = False) -> pd.DataFrame:
+    """Shops that share daily shocks, and perhaps a `common` signal."""
+    table = panel(rng, count, days, 0.5, 2).rename(columns={"unit": "shop", "t": "day"})
+    table["y"] += rng.normal(0, 1.5, days)[table.day]
+    return table.assign(x=table.x.to_numpy()[table.day]) if common else table
+
+
+def decembers(rng: Rng) -> pd.DataFrame:
+    dates = pd.date_range("2019", periods=72, freq="MS")
+    x, y = autoregression(0.4)(rng, (2, 72)) + 4 * (dates.month == 12)
+    return pd.DataFrame({"date": dates, "x": x, "y": y})
 
 
 def crowded_days(rng: Rng) -> pd.DataFrame:
@@ -97,6 +110,10 @@ def interrupted(rng: Rng, months: int, share: float = 0.5, count: int = 1) -> pd
     return pd.DataFrame({"shop": shop, "t": t, "x": x, "y": y})
 
 
+def with_gaps(rng: Rng, months: int) -> pd.DataFrame:
+    return interrupted(rng, months, 0.6)[rng.random(months) >= 0.1].copy()
+
+
 def of(table: Callable[..., pd.DataFrame], *values: float, **named: float):
     return lambda rng: table(rng, *values, **named)
 
@@ -115,10 +132,18 @@ DESIGNS = {
     "60 days of about 5 rows, which share the signal": Design(
         crowded_days, "y ~ x | time(t)", 0.25
     ),
+    "20 shops that share daily shocks for 10 days": Design(of(shocked, 20, 10), DAILY, 0.19),
+    "12 such shops for 40 days, which share the signal too": Design(
+        of(shocked, 12, 40, True), DAILY, 0.65
+    ),
     "18 subjects whose slopes differ": Design(of(slopes, 0.3), SUBJECTS, 0.2),
     "the same, for a signal of two values": Design(of(slopes, 0.5, True), SUBJECTS, 0.4),
     "the same, for a yes/no outcome too": Design(of(slopes, 0.2, True, True), SUBJECTS, 0.14),
     "two shops in Z, 60 days each, AR 0.7": Design(of(shops, 2, 60), "y ~ x | shop", 0.25),
+    "five shops in Z that share daily shocks for 120 days, from pilots of 40": Design(
+        of(shocked, 5, 40), "y ~ x | shop", 0.12, of(shocked, 5, 120)
+    ),
+    "72 months, with a peak in both variables each December": Design(decembers, PLAIN, 0.35),
     "a crossover of 24 subjects": Design(of(crossover, 24), PLAIN, 0.45),
     "a crossover of 18 subjects, as ABA and BAB": Design(of(crossover, 18, 3), PLAIN, 0.4),
     "a crossover of 48 subjects with a covariate, from pilots of 16": Design(
@@ -129,6 +154,9 @@ DESIGNS = {
     "a stepped wedge of 10 clinics in 6 periods": Design(of(clinics, 10, 6, 8), PLAIN, 0.45),
     "a flag for the second half of 48 months, AR 0.3": Design(of(interrupted, 48), PLAIN, 2.5),
     "such a flag, with the time in Z": Design(of(interrupted, 48), "y ~ x | t", 2.5),
+    "the same for 120 months of which a tenth are missed, from pilots of 60": Design(
+        of(with_gaps, 60), "y ~ x | t", 2.5, of(with_gaps, 120)
+    ),
     "a flag for the second half of 96 months, from pilots of 48": Design(
         of(interrupted, 48), "y ~ x | time(t)", 1.8, of(interrupted, 96)
     ),

@@ -104,7 +104,6 @@ def analyze(
             checked("dependence", dependence, DependenceSearch),
             checked("missing", missing, Codes | None),
             checked("encoding", encoding, str | None),
-            calendar=True,
         )
         if out is not None:
             report_folder(out, read)  # refused now, if at all, and not after the work

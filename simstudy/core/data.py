@@ -26,13 +26,15 @@ class Column:
     """A named variable. A categorical one is held as codes 0, 1, ... into `levels`.
 
     `quantity` says that the levels are the values of a numeric condition that has few, so a
-    regression may use them as numbers. A condition that was `found` is not one that the user named.
+    regression may use them as numbers. A condition that was `found` is not one that the user named,
+    and if it is `derived`, as a weekday is from a date, their table has no such column.
     """
 
     name: str
     levels: tuple[Any, ...] | None = None
     quantity: bool = False
     found: bool = False
+    derived: bool = False
 
     @property
     def categorical(self) -> bool:

@@ -84,14 +84,20 @@ def design(question: Question, count: Headcount) -> list[str]:
 
 
 def command(question: Question) -> str:
-    """The `analyze` command that makes the very decision that was simulated."""
+    """The `analyze` command that makes the very decision that was simulated.
+
+    A pattern that has no column in the user's table is left for `analyze` to find again.
+    """
     method, layout = question.method, question.scenario.layout
     alone = method.null.scope == "each" and question.tests == 1 and not method.signals
     signals = [s for s in layout.signals if not alone or s.name == question.signal]
     structure = {"cluster": layout.cluster, "time": layout.time}
-    given = [*map(_term, layout.conditions), *(as_term(*t) for t in structure.items() if t[1])]
+    conditions = [column for column in layout.conditions if not column.derived]
+    given = [*map(_term, conditions), *(as_term(*t) for t in structure.items() if t[1])]
     formula = f"{_term(layout.outcome)} ~ {' + '.join(map(_term, signals))} | "
-    options = {"--method": _spec(method), "--dependence": "declared"}
+    options = {"--method": _spec(method)}
+    if len(conditions) == len(layout.conditions):
+        options["--dependence"] = "declared"
     if len(signals) > 1:
         options["--adjust"] = (
             "bonferroni" if question.tests > 1 and question.margin else question.adjust

@@ -53,8 +53,8 @@ class Roster:
 
     Cluster c is rows `bounds[c]` to `bounds[c + 1]`; rows that are not `clustered` are one
     series. `models` holds the row of a pilot on which each row is modelled, and `schedule` the
-    one from which it has the signals that a design sets. A `stretched` series has the same model
-    for several rows in turn.
+    one from which it has the signals that a design sets. `copies` says in which copy of the pilot
+    it lies. A `stretched` series has the same model for several rows in turn.
     """
 
     bounds: Integers
@@ -62,6 +62,7 @@ class Roster:
     time: Floats | None
     models: Integers | None = None
     schedule: Integers | None = None
+    copies: Integers | None = None
     stretched: bool = False
 
 

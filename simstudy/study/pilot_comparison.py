@@ -8,6 +8,7 @@ from simstudy.core.data import Data, Floats
 from simstudy.core.scenario import Scenario
 from simstudy.methods.residuals import centred
 from simstudy.scenarios.pilot.ingredients import borrowed_signals
+from simstudy.scenarios.pilot.pools import in_named_groups
 
 _SIMULATED_ROWS = 10_000
 _MOST_GROUPS = 12
@@ -49,10 +50,8 @@ def compare_pilot(scenario: Scenario, seed: int) -> PilotComparison | None:
     if scenario.settings.get("dropout"):  # which could empty a small group
         scenario = scenario.with_settings(dropout=0.0)
     # A whole multiple of the pilot, so that every group keeps its exact share.
-    both = (
-        real,
-        _with_levels_of(real, scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed)),
-    )
+    drawn = _with_levels_of(real, scenario.sample(real.n * -(-_SIMULATED_ROWS // real.n), seed))
+    both = real, _ = in_named_groups(real), in_named_groups(drawn)
     sizes, names = np.bincount(real.groups), real.group_names
     largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
     means, sds = zip(*(_outcome_by_group(data, largest) for data in both), strict=True)

@@ -25,7 +25,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import ALONG_TIME, Recast, Table
 from simstudy.tables.weekly import with_weekly_signals
 
-_BY_CLUSTERS = "cluster()"
+BY_CLUSTERS = "cluster()"
 _ROWS_PER_TIME = 1.5
 # A test along time has little power for a signal with fewer turns, so the shocks must be plain.
 _ENOUGH_TURNS = 6
@@ -51,7 +51,7 @@ def with_common_signals(table: Table, sheet: Sheet, times: list[pd.Series]) -> T
                 f"{clock.name}, so that is tested along time, which allows for shocks that they "
                 f"share; overrule that with {OVERRULE}."
             )
-            return _with_weekly(table.sparing(names, _BY_CLUSTERS, recast, note), names, clock)
+            return _with_weekly(table.sparing(names, BY_CLUSTERS, recast, note), names, clock)
     return table
 
 
@@ -185,11 +185,11 @@ def _variance_along(parts: np.ndarray) -> float:
 
 def _with_weekly(table: Table, names: list[str], clock: Clock) -> Table:
     """A filter along time would take a weekly signal's effect for a season."""
-    one_series = table.recast_as(table.recasts[_BY_CLUSTERS])
+    one_series = table.recast_as(table.recasts[BY_CLUSTERS])
     formula = replace(one_series.formula, signals=tuple(names))
     found = with_weekly_signals(replace(one_series, formula=formula), [clock])
     weekly = [name for name in names if found.spared[name] != table.spared[name]]
     if not weekly:
         return table
-    way = f"{_BY_CLUSTERS} + {ALONG_TIME}"
+    way = f"{BY_CLUSTERS} + {ALONG_TIME}"
     return table.sparing(weekly, way, found.recasts[ALONG_TIME], found.notes[-1])

@@ -16,7 +16,7 @@ _SHARE_NAME = re.compile(r"%|pct|percent|proportion|share|total", re.I)
 _NAMED_ROWS = re.compile(r"\(rows? [^()]*\)\.$")
 
 
-def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Table:
+def with_dependence_of_cells(table: Table, sheet: Sheet) -> Table:
     """For counted rows that were written out, each under its cell's number.
 
     The search needs a number for each row. The cells' order means nothing, so it gets a random one.
@@ -31,9 +31,7 @@ def with_dependence_of_cells(table: Table, sheet: Sheet, calendar: bool) -> Tabl
         cells=sheet.cells.loc[cells].reset_index(drop=True),
         row_labels=sheet.row_labels.reindex(cells).reset_index(drop=True),
     )
-    found = with_found_dependence(
-        _renumbered(table, order, pd.RangeIndex(len(order))), own, calendar
-    )
+    found = with_found_dependence(_renumbered(table, order, pd.RangeIndex(len(order))), own)
     if is_undated(found) or (found.notes == table.notes and not found.recasts):
         return table
     kept = found.frame.index.to_numpy()

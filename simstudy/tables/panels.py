@@ -11,7 +11,7 @@ from simstudy.learners.dependence.examination import Examination
 from simstudy.learners.dependence.grids import is_panel
 from simstudy.tables.table import Table
 
-# The outcome's correlation between neighbours times a signal's, which adds twice that to a variance.
+# The outcome's correlation between neighbours times a signal's, which adds twice that to variances.
 _HARMLESS = 0.04
 _MOST_SIGNALS = 50
 

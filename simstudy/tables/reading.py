@@ -49,12 +49,11 @@ def read_table(
     dependence: DependenceSearch = "declared",
     missing: Sequence[float | str] | None = None,
     encoding: str | None = None,
-    calendar: bool = False,
 ) -> Table:
     """Read a file or a DataFrame for the given formula; docs/tables.md has the rules.
 
-    With "auto", rows are also searched for dependence that the formula does not declare. With
-    `calendar` too, days or periods that move both variables join Z.
+    With "auto", rows are also searched for dependence that the formula does not declare, and
+    days or periods that move both variables join Z.
     """
     if not isinstance(formula, str):
         raise InputError("The formula must be text, such as 'Y ~ X | Z1 + Z2'.")
@@ -73,10 +72,10 @@ def read_table(
     if resolved.count:
         table = table.in_rows() if table.fits_in_rows else table
         searched = dependence == "auto" and table.counts is None
-        return with_dependence_of_cells(table, reader.sheet, calendar) if searched else table
+        return with_dependence_of_cells(table, reader.sheet) if searched else table
     if not resolved.single:
         refuse_undeclared_counts(reader.sheet, named)
-    return with_found_dependence(table, reader.sheet, calendar) if dependence == "auto" else table
+    return with_found_dependence(table, reader.sheet) if dependence == "auto" else table
 
 
 @dataclass(frozen=True)

@@ -107,12 +107,17 @@ class Table:
         def described(name: str) -> Column:
             levels = getattr(self.frame[name].dtype, "categories", None)
             levels = None if levels is None else tuple(levels.tolist())
-            return Column(name, levels, found=name in self.factors)
+            return self._marked(Column(name, levels))
 
         roles = (self.formula.signals, self.formula.conditions)
         signals, conditions = (tuple(map(described, role)) for role in roles)
         cluster, time = (None if c is None else str(c.name) for c in (self.cluster, self.time))
         return Layout(described(self.formula.outcome), signals, conditions, cluster, time)
+
+    def _marked(self, column: Column) -> Column:
+        if (name := column.name) not in self.factors:
+            return column
+        return replace(column, found=True, derived=self.factors[name] != name)
 
     @cached_property
     def signal_values(self) -> dict[str, tuple[Any, ...]]:
@@ -184,7 +189,7 @@ class Table:
         frame = frame if rows.all() else frame[rows]
         cluster, time = (_at(frame.index, one) for one in (self.cluster, self.time))
         data = with_structure(data_from_frame(frame, formula), cluster, time)
-        marked = tuple(replace(c, found=c.name in self.factors) for c in data.layout.conditions)
+        marked = tuple(map(self._marked, data.layout.conditions))
         data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
 

@@ -46,8 +46,8 @@ _MOST_BESIDE = 20
 _QUICKLY_READ = 5000  # rows
 
 
-def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
-    """The table with its clusters and time, and if asked with any shared `calendar` or cycle."""
+def with_found_dependence(table: Table, sheet: Sheet) -> Table:
+    """The table with its clusters and time, and with any shared calendar or cycle in Z."""
     if not sheet.row_labels.empty:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
@@ -64,14 +64,11 @@ def with_found_dependence(table: Table, sheet: Sheet, calendar: bool) -> Table:
     elif (design := UnitDesign.of(plain, labels, sheet)) and design.goes_before(table, labels):
         table = replace(_allowing_for(plain, design.unit, None, (), design.note), doubtful=True)
     if crossover:
-        joined = crossover.with_periods(table, sheet)
-        table = joined if calendar or not joined.spared else table  # a pilot has only one Z
-    if calendar:
-        undated = is_undated(table) and not crossover
-        stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
-        units = {name: labels[name] for name in labels if plainly_names_units(name)}
-        table = stacked or _with_patterns(table, sheet, times, units | clusters)
-        table = _with_labels_of(units | clusters, table, sheet)
+        table = crossover.with_periods(table, sheet)
+    undated = is_undated(table) and not crossover
+    stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
+    units = {name: labels[name] for name in labels if plainly_names_units(name)} | clusters
+    table = _with_labels_of(units, stacked or _with_patterns(table, sheet, times, units), sheet)
     return with_signals_of_units(table, labels)
 
 

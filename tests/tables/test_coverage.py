@@ -16,7 +16,7 @@ def noise(count):
 
 
 def searched(table, signals="x"):
-    return read_table(table, f"y ~ {signals} | 1", "auto", calendar=True)
+    return read_table(table, f"y ~ {signals} | 1", "auto")
 
 
 def peaks():

@@ -103,5 +103,5 @@ def test_two_units_join_z_on_a_hint_that_they_differ_beyond_a_link(rows, own, jo
 def test_units_that_join_z_keep_their_names():
     table = treated("tank", 3).assign(w=lambda t: t.w + 3 * t.tank, y=lambda t: t.y + 30 * t.tank)
     table["tank"] = table.tank.map({1: "north", 2: "east", 3: "west"})
-    found = read_table(table, "y ~ w | 1", "auto", calendar=True)
+    found = read_table(table, "y ~ w | 1", "auto")
     assert found.frame.tank.tolist() == table.tank.tolist()

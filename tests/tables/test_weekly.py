@@ -23,7 +23,7 @@ def year(x, expected, seed=1):
 
 
 def searched(table, formula="y ~ x | time(date)"):
-    return read_table(table, formula, "auto", calendar=True)
+    return read_table(table, formula, "auto")
 
 
 @pytest.mark.parametrize("seed", range(3))

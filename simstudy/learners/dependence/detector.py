@@ -143,9 +143,10 @@ class _Search:
         return found if found.time or found.cluster in self.clusters else Found()
 
     def as_panel(self, found: Found) -> Found:
-        """Shocks that series share hide the memory of each, and make a pattern of the rows' order."""
+        """Shocks that series share hide the memory of each, and make a pattern of the rows."""
         table, data = self.table, self.table.data
-        if (found.cluster or data.cluster is not None) and (data.time is not None or found.dated):
+        timed = found.dated or data.time is not None
+        if timed and (found.cluster or data.cluster is not None):
             return found
         times = self.times if data.time is None else {None: data.time}
         units = self.groupings if data.cluster is None else {None: data.cluster}
@@ -154,11 +155,7 @@ class _Search:
             if not (panel and table.has_shocks(codes, time)):
                 continue
             shown = table.beside_shocks(codes, time)
-            if found.dated or data.time is not None:
-                # One series is valid too, and better for a few, or for a signal that they share.
-                shown = shown if len(np.unique(codes)) >= FEWEST_CLUSTERS else Shown()
-                shown = shown.only(lambda j: table.share_beside(j, time) > _OWN_SHARE)
-            if shown:
+            if shown := (_if_better_apart(shown, table, codes, time) if timed else shown):
                 signals = tuple(sorted({*found.signals, *shown.signals}))
                 return Found(name, unit, signals, found.certain or shown.certain)
             if found.time == ROW_ORDER and is_sorted_within(time, codes):
@@ -229,6 +226,13 @@ class _Search:
         """Whether each has one run of rows, which does not go on where the last left off."""
         rows = np.arange(len(codes), dtype=float)
         return is_in_runs(codes) and not self.table.is_cut_from_one_series(codes, rows)
+
+
+def _if_better_apart(shown: Shown, table: Examination, codes: Integers, time: Floats) -> Shown:
+    """To test a panel as one series is valid too, and better for a few or a signal they share."""
+    if len(np.unique(codes)) < FEWEST_CLUSTERS:
+        return Shown()
+    return shown.only(lambda signal: table.share_beside(signal, time) > _OWN_SHARE)
 
 
 def _may_be_matched(data: Data, codes: Integers, ordered: bool) -> bool:

@@ -139,7 +139,8 @@ class Examination:
 
     def beside_shocks(self, cluster: Integers, time: Floats) -> Shown:
         """What each series of a panel shows along time, once that which they share is taken out."""
-        scores = with_chance_levels(with_chance_levels(self.scores, cluster), time)
+        moments = np.unique(time, return_inverse=True)[1]
+        scores = reduce(with_chance_levels, (cluster, moments), self.scores)
         return self._along(scores, cluster, time, 0, _SERIES_DOUBT)
 
     def share_beside(self, signal: int, time: Floats) -> float:

@@ -134,11 +134,11 @@ class LaterCopies:
         time, bounds = self.time[place] + copy * self.period, np.array([0, n])
         if self.series is not None:
             by_series = np.argsort(self.series[place], kind="stable")
-            place, time = place[by_series], time[by_series]
+            place, time, copy = place[by_series], time[by_series], copy[by_series]
             bounds = np.append(np.flatnonzero(np.diff(self.series[place], prepend=-1)), n)
         once = self.order[np.concatenate([*map(self._stretched, np.split(place, bounds[1:-1]))])]
         models = once if self.stretched else self.order[place]
-        return Roster(bounds, self.series is not None, time, models, once, self.stretched)
+        return Roster(bounds, self.series is not None, time, models, once, copy, self.stretched)
 
     def _stretched(self, place: Integers) -> Integers:
         """As many places, at even steps along the whole of their series."""
@@ -177,16 +177,16 @@ class FurtherCopies:
         return int(np.flatnonzero(np.tile(self.starts, FEWEST_CLUSTERS + 1))[FEWEST_CLUSTERS])
 
     def roster(self, n: int) -> Roster:
-        place = np.arange(n) % len(self.order)
+        copy, place = np.divmod(np.arange(n), len(self.order))
         bounds = np.append(np.flatnonzero(self.starts[place]), n)
         time = None if self.time is None else self.time[place]
         models = schedule = self.order[place]
         if self.groups is not None:
             own = self.groups[models]
             first, size = self.groups.searchsorted(own), np.bincount(self.groups)[own]
-            steps = (mixed_order(n) % (2 * _NEAR + 1) - _NEAR) * (np.arange(n) >= len(self.order))
+            steps = (mixed_order(n) % (2 * _NEAR + 1) - _NEAR) * (copy > 0)
             models = (first + (models - first + steps) % size).astype(np.int64)
-        return Roster(bounds, self.clustered, time, models, schedule)
+        return Roster(bounds, self.clustered, time, models, schedule, copy)
 
 
 def _copies(fit: Fit, growing: tuple[int, ...]) -> Arranger:
@@ -195,7 +195,7 @@ def _copies(fit: Fit, growing: tuple[int, ...]) -> Arranger:
         # Any other number would come back only beside its own value of a schedule, and so set it.
         steps = np.diff(data.continuous[:, np.argsort(data.time)])
         clocks = ((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)).all()
-        return LaterCopies.of(data.time, data.cluster, placed and bool(clocks))
+        return LaterCopies.of(data.time, data.cluster, placed and bool(clocks) and not growing)
     if data.cluster is not None:
         return FurtherCopies.of(data, data.cluster, placed)
     finest = max(growing, key=lambda i: data.layout.conditions[i].classes)

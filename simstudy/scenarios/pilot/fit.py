@@ -13,7 +13,7 @@ from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.signals import with_only_signals
 from simstudy.scenarios.pilot.balance import Placed
 from simstudy.scenarios.pilot.few_values import Chances
-from simstudy.scenarios.pilot.pools import Pools
+from simstudy.scenarios.pilot.pools import Pools, in_named_groups
 from simstudy.scenarios.pilot.resemblance import Resemblance
 from simstudy.scenarios.pilot.residuals import given_z
 from simstudy.scenarios.processes import SCORES, to_uniform
@@ -71,7 +71,7 @@ class Fit:
         values = np.vstack([unlinked[order], data.x])
         trend, leverage = _trends(values, data)
         position = data.continuous[0] if len(data.continuous) == 1 else trend[0]
-        pools = Pools.of(data.groups, position, lending=leverage[0] < 1 - 1e-9)
+        pools = Pools.of(in_named_groups(data).groups, position, lending=leverage[0] < 1 - 1e-9)
         residuals = pools.centred((values - trend)[:, pools.donors])
         # Residuals are smaller than the noise by what the fit, or else the centring, took.
         taken = np.maximum(leverage[:, pools.donors], 1 / pools.sizes[pools.of_donor])

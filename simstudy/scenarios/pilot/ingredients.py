@@ -15,7 +15,7 @@ from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
 from simstudy.scenarios.pilot.fit import Fit
-from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS, in_named_groups, pick_between
 from simstudy.scenarios.pilot.row_laws import RowLaw, drawn_law, placed_law
 from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
@@ -51,7 +51,9 @@ class BorrowedConfounders:
     @property
     def min_rows(self) -> int:
         data = self.fit.data
-        return (10 if self.growing else int(data.groups.max())) + len(data.continuous) + 5
+        found = sum(column.classes for column in data.layout.conditions if column.found)
+        groups = in_named_groups(data).groups.max() + found if data.dependent else data.groups.max()
+        return (10 if self.growing else int(groups)) + len(data.continuous) + 5
 
     def draw(self, units: Units, rng: Rng) -> Background:
         fit, data = self.fit, self.fit.data
@@ -61,7 +63,8 @@ class BorrowedConfounders:
             for i in self._clocks:
                 z[0, i] = _ticking_on(z[0, i], units.roster)
         if self.growing:
-            conditions, copies = list(data.layout.conditions), np.arange(units.n) // data.n
+            assert isinstance(units, DependentUnits) and units.roster.copies is not None
+            conditions, copies = list(data.layout.conditions), units.roster.copies
             for i in self.growing:
                 conditions[i], z[0, i] = _with_new_levels(conditions[i], z[0, i], copies)
             layout = replace(data.layout, conditions=tuple(conditions))
@@ -94,8 +97,8 @@ class BorrowedConfounders:
 
     def strata(self, law: Law, pooled: bool) -> Strata:
         """The pools. Opposite slopes go to the two largest groups, unless they share a pool."""
-        pools, groups = self.fit.pools, self.fit.data.groups
-        sizes, sides = self.fit.group_sizes, np.zeros(len(pools.sizes))
+        pools, groups = self.fit.pools, in_named_groups(self.fit.data).groups
+        sizes, sides = np.bincount(groups), np.zeros(len(pools.sizes))
         for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
             sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
         if isinstance(law, RowLaw):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.data import Floats, Integers
+from simstudy.core.data import Data, Floats, Integers, Layout
+from simstudy.core.signals import without_conditions
 
 FEWEST_ROWS = 5
 _ROWS_PER_BAND = 60
@@ -73,6 +74,18 @@ class Pools:
     def pick(self, pool: Integers, sets: Any, rng: np.random.Generator) -> Integers:
         """A random donor for each row of each data set."""
         return pick_between(self.bounds, pool, sets, rng)
+
+
+def times_in_z(layout: Layout) -> list[int]:
+    """The factors that have a level for each of the table's times or periods."""
+    factors = ((i, layout.conditions[i]) for i in layout.categorical_z)
+    return [i for i, c in factors if c.name == layout.time or (c.found and not c.derived)]
+
+
+def in_named_groups(data: Data) -> Data:
+    """Times, and patterns that were found, would cut the user's groups into crumbs."""
+    found = [i for i, column in enumerate(data.layout.conditions) if column.found]
+    return without_conditions(data, found + times_in_z(data.layout))
 
 
 def pick_between(bounds: Integers, part: Integers, sets: Any, rng: np.random.Generator) -> Integers:

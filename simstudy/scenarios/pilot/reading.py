@@ -1,9 +1,8 @@
 """Read a pilot's table, and say how far it can be trusted."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.balance import balanced_within
 from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
-from simstudy.scenarios.pilot.pools import FEWEST_ROWS
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS, in_named_groups, times_in_z
 from simstudy.scenarios.pilot.resemblance import FEWEST_UNITS, clusters_are_given
 from simstudy.scenarios.pilot.schedules import scheduled, without_sequences
 from simstudy.support.errors import InputError, unknown
@@ -61,16 +60,17 @@ def read_pilot(
 ) -> PilotTable:
     """The rows that have the `needed` signals, or else all, with each signal that they have."""
     from simstudy.learners.dependence import ROW_ORDER
+    from simstudy.scenarios.pilot.as_tested import as_tested
     from simstudy.tables import read_table
 
     if isinstance(source, str) and source == "-":
         raise InputError("A pilot's table is read more than once. Save it to a file first.")
-    read = partial(read_table, source, formula, dependence, missing, encoding)
-    table = (_with_weekly_time(read) if dependence == "auto" else read()).in_rows()
+    table = read_table(source, formula, dependence, missing, encoding).in_rows()
     names = table.formula.signals
-    for name in set(needed) - set(names):
+    for name in {*needed, signal or names[0]} - {*names}:
         raise unknown("signal", name, names)
-    table = _as_for_its_test(table, signal or names[0])
+    table = as_tested(table, signal or _first_to_link(table), needed)
+    names = table.formula.signals
     notes, rows = list(table.notes), table.complete(needed or names)
     if not rows.all():
         which = listed(map(repr, dict.fromkeys(needed))) or "every signal"
@@ -106,14 +106,9 @@ def read_pilot(
     return PilotTable(data, linked, growing, balanced, timed, tuple(notes))
 
 
-def _as_for_its_test(table: "Table", signal: str) -> "Table":
-    """A pilot has one set of clusters, which are those between which this signal is tested."""
-    from simstudy.tables.unit_signals import too_few_units
-
-    units = table.treated_units([signal])
-    if fault := too_few_units(units):
-        raise InputError(f"The pilot of {signal!r} has {fault}.")
-    return table.recast_as(units) if units else replace(table, recasts={})
+def _first_to_link(table: "Table") -> str:
+    signals = table.layout.signals
+    return next((column for column in signals if column.classes <= 2), signals[0]).name
 
 
 def _linked_position(signal: str | None, layout: Layout) -> int:
@@ -126,22 +121,6 @@ def signal_position(name: str, layout: Layout) -> int:
     if name not in layout.signal_names:
         raise unknown("signal", name, layout.signal_names)
     return layout.signal_names.index(name)
-
-
-def _with_weekly_time(read: Callable[..., "Table"]) -> "Table":
-    """Beside a weekly signal `analyze` allows for a wandering outcome, so the pilot keeps that."""
-    from simstudy.tables.table import ALONG_TIME
-    from simstudy.tables.weekly import signals_of_few_values
-
-    table = read()
-    if table.dependent or not signals_of_few_values(table):
-        return table
-    searched = read(calendar=True)
-    if ALONG_TIME not in searched.recasts or searched.time is None:
-        return table
-    table = table.without_gaps(searched.time.reindex(table.frame.index))
-    note = f"{table.formula.outcome} wanders along {searched.time.name}, and simulated data do too."
-    return replace(table, time=searched.time, notes=(*table.notes, note))
 
 
 def _in_order(column: Column, source: Any) -> bool:
@@ -159,15 +138,18 @@ def _with_series_in_z(data: Data) -> Data:
 
 
 def _growing(data: Data, dependence: DependenceSearch, notes: list[str]) -> tuple[int, ...]:
-    """The conditions that say which cluster a row is in, or which subject it is of."""
+    """The conditions that say which cluster a row is in, which subject it is of, or its time."""
     from simstudy.tables.found_notes import OVERRULE
 
-    if data.cluster is not None and grows_in_time(data):
-        return ()
+    times = times_in_z(data.layout) if grows_in_time(data) or not data.dependent else []
+    if times or (data.cluster is not None and grows_in_time(data)):
+        return tuple(times)
     growing = []
     for i, column in enumerate(data.layout.conditions):
         if column.name == data.layout.cluster:
             growing.append(i)
+        elif column.found:
+            continue
         elif dependence == "auto" and (_is_sample(column, data.z[i], data) or _is_block(i, data)):
             growing.append(i)
             notes.append(
@@ -188,12 +170,15 @@ def _as_codes(data: Data, growing: tuple[int, ...]) -> Data:
 
 def _is_sample(column: Column, codes: Floats, data: Data) -> bool:
     """Levels named like subjects, or many small ones; none of which may span two clusters."""
+    from simstudy.learners.dependence.grids import is_panel  # which is slow to import
     from simstudy.tables.roles import names_units
 
     many_small = column.classes >= max(_MANY_UNITS, data.n / _FEW_VISITS)
     named = column.classes >= FEWEST_UNITS and names_units(column.name)
     if column.quantity or not (named or many_small):
         return False
+    if data.cluster is None and data.time is not None:
+        return not is_panel(codes.astype(np.int64), data.time)  # whose series grow longer
     return data.cluster is None or bool(constant_within(data.cluster[None], codes).all())
 
 
@@ -242,7 +227,7 @@ def _possible_units(data: Data, growing: tuple[int, ...]) -> Iterator[tuple[str,
 
 
 def cautions_about(fit: Fit, growing: bool) -> list[str]:
-    data, sizes, cautions = fit.data, fit.group_sizes, []
+    data, sizes, cautions = fit.data, np.bincount(in_named_groups(fit.data).groups), []
     free = data.n - fit.spent
     if free < _TRUSTED_ROWS - 10:
         cautions.append(
