@@ -51,6 +51,13 @@ def as_days(moments: pd.Series) -> pd.Series:
     return (elapsed / pd.Timedelta(days=1)).astype(float)
 
 
+def as_numbers(column: pd.Series) -> Floats:
+    """Categories as their codes, with NaN for a missing value."""
+    if column.dtype == "category":
+        column = column.cat.codes.where(column.notna())
+    return column.to_numpy(float)
+
+
 def _is_quantity(series: pd.Series) -> bool:
     kind = series.dtype
     return (

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats, Integers, Mask
+from simstudy.core.frames import as_numbers
 from simstudy.learners.dependence import (
     FEWEST_EXAMINED,
     ROW_ORDER,
@@ -115,6 +116,8 @@ def _with_factors(
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
+        if found.name == source.column and len(clocks) == 1:
+            break  # a mean for each time holds every pattern in time
     return table if table.cluster is None else with_shocks(table)
 
 
@@ -164,8 +167,8 @@ def course_of(
     signals = list(names)
     most = max(min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)), 1)
     if len(signals) > most:
-        outcome = _numbers(table.frame[table.formula.outcome])
-        signals.sort(key=lambda name: -_closeness(outcome, _numbers(table.frame[name])))
+        outcome = as_numbers(table.frame[table.formula.outcome])
+        signals.sort(key=lambda name: -_closeness(outcome, as_numbers(table.frame[name])))
     codes = [one.loc[table.frame.index].fillna(-1).to_numpy(np.int64) for one in groupings]
     steps = None if whole is None else _steps_in(whole, table)
     return Course(table.data_with_gaps(signals[:most]), codes, steps, price)
@@ -178,12 +181,6 @@ def _steps_in(whole: Table, table: Table) -> Integers:
         return places
     times, moments = np.unique(whole.time.to_numpy(float), return_inverse=True)
     return steps_along(times)[moments[places]]
-
-
-def _numbers(column: pd.Series) -> Floats:
-    if column.dtype == "category":
-        column = column.cat.codes.where(column.notna())
-    return column.to_numpy(float)
 
 
 def _closeness(outcome: Floats, signal: Floats) -> float:
@@ -343,7 +340,7 @@ def _signals_set_by(codes: Integers, table: Table, sure: Mask | None = None) -> 
     """Those that vary, but never within a level. One of few values is judged by the `sure` rows."""
     found = set()
     for name in table.formula.signals:
-        values, some = _numbers(table.frame[name]), np.empty(codes.max() + 1)
+        values, some = as_numbers(table.frame[name]), np.empty(codes.max() + 1)
         known = ~np.isnan(values)
         if sure is not None and table.frame[name].nunique() <= FEW_VALUES:
             known &= sure

@@ -15,6 +15,7 @@ import pandas as pd
 
 from simstudy.core.data import FEWEST_CLUSTERS
 from simstudy.core.formula import as_term
+from simstudy.core.frames import as_numbers
 from simstudy.learners.dependence.staggering import periods_between_switches
 from simstudy.tables.candidates import names_a_sample, names_a_step
 from simstudy.tables.cluster_numbers import first_fixed
@@ -175,7 +176,7 @@ def _staggered(
     codes, times = pd.factorize(unit.loc[rows])[0], time.loc[rows].to_numpy(float)
     units = np.where(codes < 0, np.nan, codes)
     for signal in [name for name in signals if name in table.signal_values][:_MOST_SIGNALS]:
-        values = table.frame[signal].cat.codes.replace(-1, np.nan).to_numpy(float)
+        values = as_numbers(table.frame[signal])
         if (periods := periods_between_switches(values, units, times)) is not None:
             shared = time.nunique() <= min(_MOST_PERIODS, len(rows) / FEWEST_CLUSTERS)
             cut = pd.Series(periods, rows, name=f"period of {time.name}")

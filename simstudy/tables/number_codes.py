@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats, Integers
+from simstudy.core.frames import as_numbers
 from simstudy.learners.dependence.levels import between_levels, level_scores
 
 FEWEST_JUDGED = 6  # with fewer levels, only a design makes clusters
@@ -33,11 +34,7 @@ def are_codes(labels: pd.Series, named: bool, variables: pd.DataFrame) -> bool:
         return False
     if not (named or _repeat_like_codes(numbers, sizes) or _jump(labels, sizes, variables)):
         return False
-    return _has_no_trend(_as_numbers(variables.iloc[:, 0]), labels, named)
-
-
-def _as_numbers(column: pd.Series) -> pd.Series:
-    return column.cat.codes.where(column.notna()) if column.dtype == "category" else column
+    return _has_no_trend(as_numbers(variables.iloc[:, 0]), labels, named)
 
 
 def _repeat_like_codes(numbers: Floats, sizes: Integers) -> bool:
@@ -64,7 +61,7 @@ def _jump(labels: pd.Series, sizes: Integers, variables: pd.DataFrame) -> bool:
     codes = labels.cat.codes.to_numpy(np.int64)
     rows = np.flatnonzero((codes >= 0) & (codes < _MOST_NUMBERS))[:_MOST_ROWS]
     for _, column in variables.iloc[rows].items():
-        ranks = _as_numbers(column).rank().to_numpy(float)
+        ranks = pd.Series(as_numbers(column)).rank().to_numpy(float)
         known = ~np.isnan(ranks)
         values, own = ranks[None, known], np.unique(codes[rows[known]], return_inverse=True)[1]
         if not len(own) or own.max() < FEWEST_JUDGED or not np.ptp(values):
@@ -83,11 +80,12 @@ def _are_heaped(numbers: Floats, sizes: Integers) -> bool:
     return bool(heaped and len(numbers) < _DENSE * (np.ptp(numbers) + 1))
 
 
-def _has_no_trend(outcome: pd.Series, labels: pd.Series, named: bool) -> bool:
+def _has_no_trend(outcome: Floats, labels: pd.Series, named: bool) -> bool:
     """Unnamed numbers that are as few as ratings must also differ plainly beyond any trend."""
     from scipy.special import betainc, fdtrc
 
-    numbers, by_code = labels.cat.categories.to_numpy(float), outcome.groupby(labels, observed=True)
+    numbers = labels.cat.categories.to_numpy(float)
+    by_code = pd.Series(outcome, labels.index).groupby(labels, observed=True)
     means, weights = by_code.mean().to_numpy(), np.sqrt(by_code.size().to_numpy())
     fits = (np.polynomial.Polynomial.fit(numbers, means, degree, w=weights) for degree in (0, 2))
     flat, curved = (np.sum((weights * (means - fit(numbers))) ** 2) for fit in fits)

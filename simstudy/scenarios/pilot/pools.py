@@ -83,9 +83,11 @@ def times_in_z(layout: Layout) -> list[int]:
 
 
 def in_named_groups(data: Data) -> Data:
-    """Times, and patterns that were found, would cut the user's groups into crumbs."""
+    """Without the patterns that were found, or times that would cut the groups into crumbs."""
     found = [i for i, column in enumerate(data.layout.conditions) if column.found]
-    return without_conditions(data, found + times_in_z(data.layout))
+    named = without_conditions(data, found)
+    crumbs = named.n < 2 * FEWEST_ROWS * (named.groups.max() + 1)
+    return without_conditions(named, times_in_z(named.layout)) if crumbs else named
 
 
 def pick_between(bounds: Integers, part: Integers, sets: Any, rng: np.random.Generator) -> Integers:
