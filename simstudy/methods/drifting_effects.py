@@ -33,7 +33,8 @@ class DriftingEffects:
     def of(cls, y: Floats, terms: Floats, where: Arrangement) -> "DriftingEffects":
         """`y` is (sets, n) and filtered. `terms` are those of Z."""
         (sets, n), count = y.shape, terms.shape[1]
-        if not 2 <= count < n / 2:  # terms of two rows each, as a pair's dates are, show no drift
+        # With a term for each time, the contrasts would be single times, which cannot drift.
+        if not 2 <= count < np.diff(where.series).max():
             return cls(y, where, np.empty(0, np.int64))
         bounds = where.stretches(isqrt(n) // 2 + 2)[0]
         stretches = len(bounds) - 1

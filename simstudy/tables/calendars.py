@@ -94,9 +94,6 @@ def _with_factors(
     clocks: list[Clock], groupings: list[pd.Series], share: Share, table: Table
 ) -> Table:
     clocks = [clock.at(table.frame.index) for clock in clocks]
-    with_shocks = partial(_with_confounding_shocks, clocks=clocks, groupings=groupings, share=share)
-    # With no clusters, shocks would be taken for a cycle of the rows.
-    table = with_shocks(table) if table.cluster is None else table
     sources = [
         *_periods(table, clocks, share.whole or table),
         *(_read(table, clock) for clock in clocks),
@@ -105,7 +102,9 @@ def _with_factors(
     parts = _usable(sources, table)
     for _ in range(_MOST_PATTERNS):
         course = course_of(table, groupings, share)
-        patterns = _patterns(course, parts, sources, table)
+        patterns = _patterns(
+            course, parts, sources, _shocks(table, clocks, groupings, share), table
+        )
         if (new := next((one for one in patterns if not one[0].is_in(table)), None)) is None:
             break
         found, source = new
@@ -116,24 +115,20 @@ def _with_factors(
         if joined is None:
             break
         table = _without_needless_time(joined) if found.lots and not joined.spared else joined
-        if found.name == source.column and len(clocks) == 1:
+        if found.name == source.column and len(clocks) == 1 and table.cluster is not None:
             break  # a mean for each time holds every pattern in time
-    return table if table.cluster is None else with_shocks(table)
+    return table
 
 
-def _with_confounding_shocks(
+def _shocks(
     table: Table, clocks: list[Clock], groupings: list[pd.Series], share: Share
-) -> Table:
+) -> Iterator[tuple[SharedLevels, _Source]]:
     """Each series is judged by itself, since a filter along their common time would hide those."""
     times = [clock.time for clock in clocks if clock.name not in table.frame]
     for units, time in panels_in(table, times, groupings):
-        name, codes = str(time.name), pd.factorize(time, sort=True)[0]
         course = course_of(replace(table, cluster=units, time=time), groupings, share)
-        if found := course.confounding_shocks(name, codes):
-            examined, taken = course.data.layout.signal_names, _signals_set_by(codes, table)
-            pattern = SharedPattern.of_levels(found, examined, taken)
-            return with_pattern(table, pattern, name, set()) or table
-    return table
+        if found := course.shared_shocks(str(time.name), pd.factorize(time, sort=True)[0]):
+            yield found, _Source(found.name)
 
 
 def _without_needless_time(table: Table) -> Table:
@@ -192,7 +187,11 @@ def _closeness(outcome: Floats, signal: Floats) -> float:
 
 
 def _patterns(
-    course: Course, parts: _Parts, sources: list[_Source], table: Table
+    course: Course,
+    parts: _Parts,
+    sources: list[_Source],
+    shocks: Iterator[tuple[SharedLevels, _Source]],
+    table: Table,
 ) -> Iterator[tuple[SharedPattern, _Source]]:
     """What the dates name is preferred to what must be sought, and a smooth wave to steps."""
     examined, along = course.data.layout.signal_names, _Source(course.data.layout.time)
@@ -216,6 +215,7 @@ def _patterns(
         units = source.column is None
         if source.season and (season := course.shared_season(*source.season, units)):
             yield factor(season, source)
+    yield from (factor(*found) for found in shocks)
     if sought := course.sought_wave():
         wave, places = sought
         yield smooth(f"the place in {places.name}", wave, along._replace(calendar=places))
@@ -277,9 +277,10 @@ def _read(table: Table, clock: Clock) -> _Source:
         days = dates.dt.tz_localize(None).dt.normalize()
         parts = [*whole_parts(dates), *at_one_offset(dates, clock.time)]
         calendar, (weekday, weekdays) = calendar_of_dates(dates), parts[0]
+        times = clock.time.nunique()  # a part with as many levels is the time itself
         return _Source(
             clock.name,
-            parts,
+            [(clock.name if part.nunique() == times else name, part) for name, part in parts],
             calendar,
             lambda: _signals_set_by_any(plain_parts(dates), days, table),
             units=days,

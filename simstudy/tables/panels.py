@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import sqrt
 
 import numpy as np
 import pandas as pd
 
+from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence import Found
+from simstudy.learners.dependence.evidence import lagged_correlations
 from simstudy.learners.dependence.examination import Examination
 from simstudy.learners.dependence.grids import is_panel
 from simstudy.tables.table import Table
 
 # The outcome's correlation between neighbours times a signal's, which adds twice that to variances.
 _HARMLESS = 0.04
-_MOST_SIGNALS = 50
+_BY_CHANCE = 2.0  # standard errors
+_MOST_SIGNALS, _MOST_LAGS = 50, 20
 
 
 def panels_in(
@@ -35,8 +39,21 @@ def own_memory(table: Table, units: pd.Series, time: pd.Series) -> Found:
     order = np.lexsort((time, codes))
     given = table if units.name in table.frame else table.with_condition("", pd.Categorical(codes))
     examined = Examination(given.data_with_gaps(signals), [])
-    left, inside = examined.residuals[:, order], np.diff(codes[order]) == 0
-    outcome, *others = np.mean((left[:, 1:] * left[:, :-1])[:, inside], axis=1)
-    owners = examined.owners[2::2][outcome * np.array(others) > _HARMLESS] - 1
+    products = _lagged_products(examined.residuals[:, order], codes[order])
+    # Over many lags, chance alone would often give more than what is harmless.
+    by_chance = _BY_CHANCE * sqrt(len(products)) / max(len(codes) - time.nunique(), 1)
+    alike = (products[0] > _HARMLESS) | (products.sum(axis=0) > max(_HARMLESS, by_chance))
+    owners = examined.owners[2::2][alike] - 1
     sharing = tuple(np.unique(owners[owners >= 0]).tolist())
     return Found(str(time.name), str(units.name), sharing)
+
+
+def _lagged_products(variables: Floats, codes: Integers) -> Floats:
+    """As (lags, variables - 1): the first one's correlation at each lag, times each other's."""
+    bounds = np.flatnonzero(np.diff(codes, prepend=-1, append=-1))
+    length = len(codes) / (len(bounds) - 1)
+    values, lags = np.ascontiguousarray(variables), min(round(sqrt(length)), _MOST_LAGS)
+    correlations, pairs = lagged_correlations(values, bounds, lags)
+    # Each series' own mean was taken out, which lowers every correlation.
+    correlations = correlations * pairs / len(codes) + 1 / length
+    return (correlations[0] * correlations[1:]).T

@@ -111,13 +111,15 @@ def _with_patterns(
 
 def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Series]) -> Table:
     """Once the dates of a panel are in Z, what is left of time is each series' own."""
-    for units, time in panels_in(table, dates, groupings):
+    panels = [*panels_in(table, dates, groupings)]
+    bare = replace(table, notes=tuple(n for n in table.notes if n != table.finding), finding="")
+    for units, time in panels:
         if found := own_memory(table, units, time):
             found = replace(found, time=None) if table.formula.time else found
             note = found_note(found, {}, table.formula.outcome, [*table.formula.signals])
-            others = tuple(one for one in table.notes if one != table.finding)
-            return _allowing_for(replace(table, notes=others), units, time, (), note)
-    return table
+            return _allowing_for(bare, units, time, (), note)
+    needed = table.formula.time or table.spared or not panels
+    return table if needed else replace(bare, time=None, doubtful=False)
 
 
 def _row_order(table: Table) -> pd.Series:

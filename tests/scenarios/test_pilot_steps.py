@@ -38,8 +38,10 @@ def apart(table):
 )
 def test_neighbours_differ_as_far_as_the_pilots_do(design):
     tables = [panel(seed, *design) for seed in range(4)]
-    drawn = [pilot(table, PANEL, effect=0).sample(20_000).to_frame() for table in tables]
-    ratios = np.array([apart(rows) for rows in drawn]) / [apart(rows) for rows in tables]
+    pilots = (pilot(table, PANEL, effect=0, dependence="declared") for table in tables)
+    ratios = np.array([apart(one.sample(20_000).to_frame()) for one in pilots]) / [
+        apart(rows) for rows in tables
+    ]
     assert np.abs(ratios - 1).mean(axis=0).max() < 0.05
 
 

@@ -36,7 +36,7 @@ def test_the_shops_and_dates_are_found_in_any_order(seed, order):
 
 
 @pytest.mark.parametrize("formula", [IN_Z, DECLARED])
-@pytest.mark.parametrize(("count", "days", "memory"), [(2, 90, 0), (2, 90, 0.9), (3, 60, 0.5)])
+@pytest.mark.parametrize(("count", "days", "memory"), [(2, 30, 0), (2, 90, 0.9), (3, 60, 0.5)])
 def test_shocks_that_move_both_variables_are_no_link(formula, count, days, memory):
     tables = (shops(seed, count, days, memory, in_signal=1) for seed in range(10))
     assert sum(analyze(table, formula).pvalue[0] <= 0.05 for table in tables) <= 2
@@ -46,6 +46,26 @@ def test_with_no_memory_the_slope_is_that_of_two_way_fixed_effects():
     table = shops(1, memory=0, in_signal=1, effect=0.4)
     fitted = smf.ols("y ~ x + shop + C(date)", table).fit()
     assert analyze(table, IN_Z).estimate[0] == pytest.approx(fitted.params["x"], abs=0.02)
+
+
+@pytest.mark.parametrize("formula", [IN_Z, DECLARED])
+@pytest.mark.parametrize("seed", range(3))
+def test_shocks_in_the_outcome_alone_leave_three_shops_their_power(formula, seed):
+    assert analyze(shops(seed, 3, 100, memory=0, effect=0.4), formula).pvalue[0] < 0.01
+
+
+def test_two_shops_with_their_dates_in_z_show_no_order():
+    assert not analyze(shops(1, 2, 60, memory=0), f"{IN_Z} + C(date)").notes
+
+
+def test_dates_of_under_a_month_go_by_their_own_name():
+    tables = (read_table(shops(seed, 12, 20), DECLARED, "auto") for seed in range(6))
+    assert {name for table in tables for name in table.factors} == {"date"}
+
+
+def test_the_dates_of_a_pilot_make_no_groups():
+    study = Study(scenarios.pilot(shops(1, 3, 60), IN_Z), "gcm_per_group", 360, 3)
+    assert run(study, workers=0, progress=False).replicates().pvalue.notna().all()
 
 
 @pytest.mark.parametrize("formula", [IN_Z, DECLARED])

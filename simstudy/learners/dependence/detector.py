@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from simstudy.core.data import FEWEST_CLUSTERS, Column, Data, Floats, Integers, Mask
+from simstudy.core.data import Column, Data, Floats, Integers, Mask
 from simstudy.core.signals import with_only_signals
 from simstudy.learners.dependence.dated import FEWEST_DATED, dated_signals
 from simstudy.learners.dependence.designs import (
@@ -30,7 +30,6 @@ _MOST_ROWS = 100_000
 _LONGEST_TURN = 7
 _LIKE_PAIRS = 4  # rows to a cluster, at most
 _DRIFT_BY_CHANCE = 0.02
-_OWN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,7 @@ class Found:
     @property
     def in_a_column(self) -> bool:
         """Whether more was found than the order of the rows."""
-        return bool(self.cluster) or self.dated
-
-    @property
-    def dated(self) -> bool:
-        return self.time not in (None, ROW_ORDER)
+        return bool(self.cluster) or self.time not in (None, ROW_ORDER)
 
 
 def find_dependence(
@@ -81,7 +76,7 @@ def find_dependence(
     if search.table.data.n < FEWEST_EXAMINED:
         return search.by_dates(Found())
     search = search.with_nest(labels)
-    found = search.widened(search.as_panel(search.found()))
+    found = search.widened(search.by_panel_dates(search.found()))
     if (nest := search.nest) and found.cluster == nest.name:
         return replace(found, nest=(nest.outer, nest.inner))
     found = _beyond_design(found, data, times, clusters) or _under_held_signals(data, search.table)
@@ -142,24 +137,14 @@ class _Search:
         found = _best(table, self.times, self.groupings, self.nest, row_order=True)
         return found if found.time or found.cluster in self.clusters else Found()
 
-    def as_panel(self, found: Found) -> Found:
-        """Shocks that series share hide the memory of each, and make a pattern of the rows."""
-        table, data = self.table, self.table.data
-        timed = found.dated or data.time is not None
-        if timed and (found.cluster or data.cluster is not None):
-            return found
-        times = self.times if data.time is None else {None: data.time}
-        units = self.groupings if data.cluster is None else {None: data.cluster}
-        for (unit, codes), (name, time) in product(units.items(), times.items()):
-            panel = found.cluster in (None, unit) and is_panel(codes, time)
-            if not (panel and table.has_shocks(codes, time)):
-                continue
-            shown = table.beside_shocks(codes, time)
-            if shown := (_if_better_apart(shown, table, codes, time) if timed else shown):
-                signals = tuple(sorted({*found.signals, *shown.signals}))
-                return Found(name, unit, signals, found.certain or shown.certain)
-            if found.time == ROW_ORDER and is_sorted_within(time, codes):
-                return replace(found, time=name, cluster=unit)
+    def by_panel_dates(self, found: Found) -> Found:
+        """Shocks that series share make a pattern of the rows' order, which their dates explain."""
+        cluster = self.table.data.cluster
+        series = [*self.groupings.values()] if cluster is None else [cluster]
+        for codes, (name, time) in product(series, self.times.items()):
+            in_order = found.time == ROW_ORDER and is_sorted_within(time, codes)
+            if in_order and is_panel(codes, time) and self.table.has_shocks(codes, time):
+                return replace(found, time=name)
         return found
 
     def widened(self, found: Found) -> Found:
@@ -226,13 +211,6 @@ class _Search:
         """Whether each has one run of rows, which does not go on where the last left off."""
         rows = np.arange(len(codes), dtype=float)
         return is_in_runs(codes) and not self.table.is_cut_from_one_series(codes, rows)
-
-
-def _if_better_apart(shown: Shown, table: Examination, codes: Integers, time: Floats) -> Shown:
-    """To test a panel as one series is valid too, and better for a few or a signal they share."""
-    if len(np.unique(codes)) < FEWEST_CLUSTERS:
-        return Shown()
-    return shown.only(lambda signal: table.share_beside(signal, time) > _OWN_SHARE)
 
 
 def _may_be_matched(data: Data, codes: Integers, ordered: bool) -> bool:

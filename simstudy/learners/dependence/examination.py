@@ -24,7 +24,7 @@ from simstudy.learners.dependence.designs import (
 )
 from simstudy.learners.dependence.evidence import Patterns
 from simstudy.learners.dependence.filters import Filter
-from simstudy.learners.dependence.levels import between_levels, share_within
+from simstudy.learners.dependence.levels import between_levels
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.scores import parts_of, rank_scores, with_chance_levels
 from simstudy.learners.dependence.sorting import (
@@ -84,7 +84,8 @@ class Examination:
         # Crossed factors may leave each row a group to itself, as firms and years do.
         crossed = data.groups.max() < data.n / _FEWEST_IN_A_CELL
         factors = [data.groups] if crossed else data.z[data.layout.categorical_z]
-        self.scores = reduce(with_chance_levels, factors, scores)
+        # The finest first: in pairs it leaves no spread, in which another's levels would be all.
+        self.scores = reduce(with_chance_levels, sorted(factors, key=np.max, reverse=True), scores)
 
     def levels_of(self, signals: Sequence[int]) -> tuple[Floats, Floats]:
         """The residuals of the outcome's parts, and those of these signals' parts."""
@@ -136,17 +137,6 @@ class Examination:
         """Whether the outcome moves in all series of a panel at once."""
         level = with_chance_levels(self.scores[:1], cluster)
         return bool(between_levels(level, np.unique(time, return_inverse=True)[1]).item() > _CLEAR)
-
-    def beside_shocks(self, cluster: Integers, time: Floats) -> Shown:
-        """What each series of a panel shows along time, once that which they share is taken out."""
-        moments = np.unique(time, return_inverse=True)[1]
-        scores = reduce(with_chance_levels, (cluster, moments), self.scores)
-        return self._along(scores, cluster, time, 0, _SERIES_DOUBT)
-
-    def share_beside(self, signal: int, time: Floats) -> float:
-        """Of a signal's variance, what differs between the rows at one time."""
-        moments = np.unique(time, return_inverse=True)[1]
-        return float(share_within(self.levels_of([signal])[1], moments).max())
 
     def under_held_signals(self) -> Shown:
         """Whether the outcome drifts, or differs by batch, more than a link to them explains."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from simstudy.core.data import Data, Floats, Integers, Mask
+from simstudy.core.data import FEWEST_CLUSTERS, Data, Floats, Integers, Mask
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.cycles import (
     Cycle,
@@ -38,6 +38,7 @@ from simstudy.learners.dependence.waves import Turn, Wave, WaveSearch, first_har
 # Evidence is -log p.
 _FAINT, _TOGETHER, _CLEAR = -log(0.1), -log(0.03), -log(0.01)
 _IN_FEW_ROWS, _HINT, _FEWEST_TURNS = -log(0.02), -log(0.3), 2
+_IN_FEW_SERIES = -log(0.05)
 # A false find matters more where the rows seem independent. So a cycle needs more evidence there,
 # and the slopes between and within levels must be more standard errors apart.
 _DOUBT = log(4)
@@ -52,6 +53,7 @@ _SOUGHT, _CROWDING = 5.0, 4.0
 _OWN_CYCLE = 10.0
 # The share of its variance that a signal must keep within the levels of a pattern that was sought.
 _LEAST_KEPT, _KEPT_OF_FEW, _FEW_VALUES = 0.05, 1 / 4, 6
+_KEPT_OF_A_SERIES = 0.08
 
 
 class SharedLevels(NamedTuple):
@@ -103,17 +105,28 @@ class Course(ScoredSeries):
                 return shared
         return None
 
-    def confounding_shocks(self, name: str, codes: Integers) -> SharedLevels | None:
-        """The times of a panel, if a signal's slope between them is not that within them."""
+    def shared_shocks(self, name: str, codes: Integers) -> SharedLevels | None:
+        """The times of a panel, if the outcome has shocks, alone or together with a signal.
+
+        A few series can seldom show that those mislead a test, so that is asked only for a signal
+        that they nearly share, which would lose most of its power.
+        """
         ordered = np.unique(codes[self.order], return_inverse=True)[1]
-        if between_levels(self.news[:1], ordered).item() <= _CLEAR + self._price:
+        series = self.where.cluster_counts[0]
+        needed = _IN_FEW_SERIES if series < FEWEST_CLUSTERS else _CLEAR
+        alike = alike_by_level(self.news_of(self.heights), ordered)
+        alike = alike - log(len(alike)) > needed + self._price
+        plain = between_levels(self.news[:1], ordered).item() > _CLEAR + self._price
+        plain &= series > 2  # two would give up half of their rows
+        if not (plain or alike.any()):
             return None
         kept, gaps, _ = self._against_link(ordered)
-        differing = gaps > np.minimum(_CLOSE, _FAR_APART * np.sqrt(kept))
-        # A signal that the series nearly share loses too much, unless it is one that they mislead.
-        spared = np.flatnonzero((kept <= _LEAST_KEPT) & ~differing).tolist()
-        signals = np.flatnonzero(self._following(ordered) & differing).tolist()
-        return SharedLevels(name, codes, tuple(signals), tuple(spared)) if signals else None
+        shared = share_within(self.heights[1:], ordered) <= _KEPT_OF_A_SERIES
+        spared = shared & (gaps <= _FAR_APART * np.sqrt(kept))
+        if not ((plain | alike) & ~spared).any():
+            return None
+        signals = np.flatnonzero(self._following(ordered) & ~spared).tolist()
+        return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
 
     def shared_season(self, name: str, codes: Integers, units: bool = False) -> SharedLevels | None:
         """In a short series, a usual factor that both follow, even if a link might explain that.

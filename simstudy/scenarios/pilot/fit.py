@@ -182,8 +182,13 @@ class Fit:
         return self.pools.means(self.stock)
 
     @cached_property
+    def groups(self) -> Integers:
+        """Those that the user named."""
+        return in_named_groups(self.data).groups
+
+    @cached_property
     def group_sizes(self) -> Integers:
-        return np.bincount(self.data.groups)
+        return np.bincount(self.groups)
 
     @cached_property
     def variances(self) -> Floats:

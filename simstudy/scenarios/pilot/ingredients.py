@@ -15,7 +15,7 @@ from simstudy.scenarios.generator import Background
 from simstudy.scenarios.laws import Law
 from simstudy.scenarios.links import Strata
 from simstudy.scenarios.pilot.fit import Fit
-from simstudy.scenarios.pilot.pools import FEWEST_ROWS, in_named_groups, pick_between
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS, pick_between
 from simstudy.scenarios.pilot.row_laws import RowLaw, drawn_law, placed_law
 from simstudy.scenarios.pilot.ties import mean_beside
 from simstudy.scenarios.processes import to_uniform
@@ -52,8 +52,8 @@ class BorrowedConfounders:
     def min_rows(self) -> int:
         data = self.fit.data
         found = sum(column.classes for column in data.layout.conditions if column.found)
-        groups = in_named_groups(data).groups.max() + found if data.dependent else data.groups.max()
-        return (10 if self.growing else int(groups)) + len(data.continuous) + 5
+        groups = len(self.fit.group_sizes) - 1 + found
+        return (10 if self.growing else groups) + len(data.continuous) + 5
 
     def draw(self, units: Units, rng: Rng) -> Background:
         fit, data = self.fit, self.fit.data
@@ -92,13 +92,13 @@ class BorrowedConfounders:
             starts = rng.integers(sizes, size=(units.sets, len(sizes)))[:, groups[0]]
             steps = (places * sizes[groups] + starts) // wanted[groups]
             return self.design_order[bounds[groups] + steps]
-        varied = len(data.continuous)
+        varied = len(data.continuous) or len(sizes) <= data.groups.max()
         return pick_between(bounds, groups, units.sets, rng) if varied else bounds[groups]
 
     def strata(self, law: Law, pooled: bool) -> Strata:
         """The pools. Opposite slopes go to the two largest groups, unless they share a pool."""
-        pools, groups = self.fit.pools, in_named_groups(self.fit.data).groups
-        sizes, sides = np.bincount(groups), np.zeros(len(pools.sizes))
+        pools, groups = self.fit.pools, self.fit.groups
+        sizes, sides = self.fit.group_sizes, np.zeros(len(pools.sizes))
         for group, side in zip(np.argsort(-sizes, kind="stable"), (1, -1), strict=False):
             sides[pools.of_row[groups == group]] = side * (sizes[group] >= FEWEST_ROWS)
         if isinstance(law, RowLaw):
@@ -125,7 +125,7 @@ def _with_new_levels(column: Column, codes: Floats, copies: Integers) -> tuple[C
     old = column.levels or ()
     pairs = zip(*np.divmod(present, column.classes), strict=True)
     levels = (f"{old[code]} ({copy + 1})" if copy else str(old[code]) for copy, code in pairs)
-    return Column(column.name, tuple(levels)), new
+    return replace(column, levels=tuple(levels), quantity=False), new
 
 
 def typical(by_row: Floats, fit: Fit) -> Floats:
@@ -195,7 +195,7 @@ class BorrowedSignals:
     def design_order(self) -> Integers | None:
         """The pilot's rows by group, and then by the first balanced signal if there is one."""
         data, placed = self.fit.data, self._placed
-        return np.lexsort((data.x[placed[0]], data.groups)) if placed else None
+        return np.lexsort((data.x[placed[0]], self.fit.groups)) if placed else None
 
     def draw(self, rows: Background, rng: Rng) -> tuple[Floats, Floats]:
         assert isinstance(rows, BorrowedRows)

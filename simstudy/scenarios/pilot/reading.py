@@ -16,7 +16,7 @@ from simstudy.core.wording import listed
 from simstudy.scenarios.pilot.balance import balanced_within
 from simstudy.scenarios.pilot.dependence import grows_in_time
 from simstudy.scenarios.pilot.fit import Fit
-from simstudy.scenarios.pilot.pools import FEWEST_ROWS, in_named_groups, times_in_z
+from simstudy.scenarios.pilot.pools import FEWEST_ROWS, times_in_z
 from simstudy.scenarios.pilot.resemblance import FEWEST_UNITS, clusters_are_given
 from simstudy.scenarios.pilot.schedules import scheduled, without_sequences
 from simstudy.support.errors import InputError, unknown
@@ -227,7 +227,7 @@ def _possible_units(data: Data, growing: tuple[int, ...]) -> Iterator[tuple[str,
 
 
 def cautions_about(fit: Fit, growing: bool) -> list[str]:
-    data, sizes, cautions = fit.data, np.bincount(in_named_groups(fit.data).groups), []
+    data, sizes, cautions = fit.data, fit.group_sizes, []
     free = data.n - fit.spent
     if free < _TRUSTED_ROWS - 10:
         cautions.append(
