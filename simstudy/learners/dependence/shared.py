@@ -114,8 +114,8 @@ class Course(ScoredSeries):
         ordered = np.unique(codes[self.order], return_inverse=True)[1]
         series = self.where.cluster_counts[0]
         needed = _IN_FEW_SERIES if series < FEWEST_CLUSTERS else _CLEAR
-        alike = alike_by_level(self.news_of(self.heights), ordered)
-        alike = alike - log(len(alike)) > needed + self._price
+        together = alike_by_level(self.news_of(self.heights), ordered)
+        alike = together - log(len(together)) > needed + self._price
         plain = between_levels(self.news[:1], ordered).item() > _CLEAR + self._price
         plain &= series > 2  # two would give up half of their rows
         if not (plain or alike.any()):
