@@ -99,14 +99,14 @@ def _with_patterns(
         # effect of a spared signal.
         notes = tuple(note for note in joined.notes if note != table.finding)
         joined = replace(joined, time=None, notes=notes, finding="", doubtful=False)
-    elif joined is table or table.dependent or dates:
+    elif joined is table or (joined if dates else table).dependent:
         return joined
-    # Peaks may have hidden a drift, which shows once they are in Z.
+    # Peaks may have hidden a drift, and shocks a panel's units, which show once they are in Z.
     times = {name: time.loc[joined.frame.index] for name, time in times.items()}
     if not times and joined.factors.keys() - clusters:
         # A pattern along the rows shows that their order is as good as dates.
         times[ROW_ORDER] = _row_order(joined)
-    return _with_structure(joined, sheet, times, {}, {})
+    return _with_structure(joined, sheet, times, clusters if dates else {}, {})
 
 
 def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Series]) -> Table:
