@@ -9,7 +9,7 @@ from simstudy.core.data import Floats
 from simstudy.core.wording import count_span, counted, listed
 from simstudy.learners.dependence import ROW_ORDER, cluster_shares, persistence, rows_worth
 from simstudy.tables import Table
-from simstudy.tables.calendars import enough_of
+from simstudy.tables.courses import enough_of
 
 _LAGS = 20
 _FEWEST_ROWS = 10

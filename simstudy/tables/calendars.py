@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.core.data import Floats, Integers, Mask
+from simstudy.core.data import Integers, Mask
 from simstudy.core.frames import as_numbers
 from simstudy.learners.dependence import (
     FEWEST_EXAMINED,
@@ -18,7 +18,6 @@ from simstudy.learners.dependence import (
     SharedLevels,
     Wave,
     find_dependence,
-    steps_along,
 )
 from simstudy.learners.dependence.waves import Turn
 from simstudy.tables.calendar_parts import (
@@ -32,6 +31,7 @@ from simstudy.tables.calendar_parts import (
     whole_parts,
 )
 from simstudy.tables.clocks import Clock, on_placed_rows
+from simstudy.tables.courses import MOST_SIGNALS, course_of, enough_of
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.number_codes import FEWEST_JUDGED
 from simstudy.tables.numbers import FEW_VALUES
@@ -42,8 +42,6 @@ from simstudy.tables.table import Table
 from simstudy.tables.unit_signals import plainly_names_units
 from simstudy.tables.weekly import with_weekly_signals
 
-_MOST_SIGNALS, _MOST_VALUES = 50, 2**17
-_ENOUGH_ROWS, _ENOUGH_UNITS = 100_000, 5000
 _MOST_PATTERNS = 5
 _FEWEST_ROWS = 3  # at each level, on average
 
@@ -122,18 +120,18 @@ def _with_factors(
 
 def _shocks(
     table: Table, clocks: list[Clock], groupings: list[pd.Series], share: Share
-) -> Iterator[tuple[SharedLevels, _Source]]:
+) -> Iterator[SharedLevels]:
     """Each series is judged by itself, since a filter along their common time would hide those."""
     times = [clock.time for clock in clocks if clock.name not in table.frame]
     for units, time in panels_in(table, times, groupings):
         course = course_of(replace(table, cluster=units, time=time), groupings, share)
         if found := course.shared_shocks(str(time.name), pd.factorize(time, sort=True)[0]):
-            yield found, _Source(found.name)
+            yield found
 
 
 def _without_needless_time(table: Table) -> Table:
     """Lots may be all that made neighbours alike, and a filter would then only cost power."""
-    if table.time is None or table.formula.time or len(table.formula.signals) > _MOST_SIGNALS:
+    if table.time is None or table.formula.time or len(table.formula.signals) > MOST_SIGNALS:
         return table
     plain = replace(table, time=None)
     data = plain.data_with_gaps(table.formula.signals)
@@ -142,55 +140,11 @@ def _without_needless_time(table: Table) -> Table:
     return table if find_dependence(data, times) else plain
 
 
-def enough_of(table: Table) -> Table:
-    """Of a very long table, the first whole clusters, the earliest times, or the first rows."""
-    if len(table.frame) <= _ENOUGH_ROWS:
-        return table
-    key = table.time if table.cluster is None else table.cluster
-    if key is None:
-        return replace(table, frame=table.frame[:_ENOUGH_ROWS])
-    codes, units = pd.factorize(key, sort=True)
-    kept = max(_ENOUGH_UNITS, len(units) * _ENOUGH_ROWS // len(codes))
-    return table if kept >= len(units) else replace(table, frame=table.frame[codes < kept])
-
-
-def course_of(
-    table: Table, groupings: Sequence[pd.Series] = (), share: Share | None = None
-) -> Course:
-    """Of many signals, those that are nearest to being called linked."""
-    names, whole, price = share or Share(table.formula.signals)
-    signals = list(names)
-    most = max(min(_MOST_SIGNALS, _MOST_VALUES // len(table.frame)), 1)
-    if len(signals) > most:
-        outcome = as_numbers(table.frame[table.formula.outcome])
-        signals.sort(key=lambda name: -_closeness(outcome, as_numbers(table.frame[name])))
-    codes = [one.loc[table.frame.index].fillna(-1).to_numpy(np.int64) for one in groupings]
-    steps = None if whole is None else _steps_in(whole, table)
-    return Course(table.data_with_gaps(signals[:most]), codes, steps, price)
-
-
-def _steps_in(whole: Table, table: Table) -> Integers:
-    """Those of the table's rows along the `whole` one."""
-    places = whole.frame.index.get_indexer(table.frame.index)
-    if table.time is None or whole.time is None:
-        return places
-    times, moments = np.unique(whole.time.to_numpy(float), return_inverse=True)
-    return steps_along(times)[moments[places]]
-
-
-def _closeness(outcome: Floats, signal: Floats) -> float:
-    known = ~np.isnan(signal)
-    if not known.any():
-        return 0.0
-    centred = signal[known] - signal[known].mean()
-    return float(abs(centred @ outcome[known]) / (np.linalg.norm(centred) or 1))
-
-
 def _patterns(
     course: Course,
     parts: _Parts,
     sources: list[_Source],
-    shocks: Iterator[tuple[SharedLevels, _Source]],
+    shocks: Iterator[SharedLevels],
     table: Table,
 ) -> Iterator[tuple[SharedPattern, _Source]]:
     """What the dates name is preferred to what must be sought, and a smooth wave to steps."""
@@ -215,7 +169,7 @@ def _patterns(
         units = source.column is None
         if source.season and (season := course.shared_season(*source.season, units)):
             yield factor(season, source)
-    yield from (factor(*found) for found in shocks)
+    yield from (factor(found, _Source(found.name)) for found in shocks)
     if sought := course.sought_wave():
         wave, places = sought
         yield smooth(f"the place in {places.name}", wave, along._replace(calendar=places))

@@ -12,12 +12,13 @@ from simstudy.learners.dependence import Found
 from simstudy.learners.dependence.evidence import lagged_correlations
 from simstudy.learners.dependence.examination import Examination
 from simstudy.learners.dependence.grids import is_panel
+from simstudy.tables.courses import MOST_SIGNALS
 from simstudy.tables.table import Table
 
 # The outcome's correlation between neighbours times a signal's, which adds twice that to variances.
 _HARMLESS = 0.04
 _BY_CHANCE = 2.0  # standard errors
-_MOST_SIGNALS, _MOST_LAGS = 50, 20
+_MOST_LAGS = 20
 
 
 def panels_in(
@@ -34,7 +35,7 @@ def panels_in(
 
 def own_memory(table: Table, units: pd.Series, time: pd.Series) -> Found:
     """With the time in Z: whether each series follows its own past, in the outcome and a signal."""
-    signals = table.formula.signals[:_MOST_SIGNALS]
+    signals = table.formula.signals[:MOST_SIGNALS]
     codes = pd.factorize(units)[0]
     order = np.lexsort((time, codes))
     given = table if units.name in table.frame else table.with_condition("", pd.Categorical(codes))

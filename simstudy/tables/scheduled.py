@@ -14,7 +14,7 @@ import pandas as pd
 from simstudy.core.formula import as_term
 from simstudy.core.signals import with_only_conditions
 from simstudy.learners.dependence.schedules import schedules
-from simstudy.tables.calendars import enough_of
+from simstudy.tables.courses import enough_of
 from simstudy.tables.found_notes import with_advice
 from simstudy.tables.table import Table
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from simstudy.core.data import FEWEST_CLUSTERS
 from simstudy.core.groups import places_in_runs
-from simstudy.tables.calendars import course_of
+from simstudy.tables.courses import course_of
 from simstudy.tables.table import Table
 
 _SHORTEST_RUN = 8  # on average

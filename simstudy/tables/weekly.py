@@ -40,7 +40,7 @@ _SWEEPS = 3  # over factors that are nearly balanced, and so soon taken out
 
 def with_weekly_signals(table: Table, clocks: list[Clock]) -> Table:
     """With such signals tested in stretches, if the rows are in time or the outcome wanders."""
-    if not (few := signals_of_few_values(table)):
+    if not (few := _signals_of_few_values(table)):
         return table
     series = _series(table)
     for time, days, dated in _counts_of_days(table, clocks):
@@ -59,7 +59,7 @@ def _repeating(signals: pd.DataFrame, days: pd.Series, dated: bool) -> list[str]
     return [str(name) for name, own in rows.items() if week.repeats(own, dated)]
 
 
-def signals_of_few_values(table: Table) -> list[str]:
+def _signals_of_few_values(table: Table) -> list[str]:
     """Those that may be weekly. Clusters that are compared give them a test of their own."""
     if table.counts is not None or (table.cluster is not None and table.time is None):
         return []

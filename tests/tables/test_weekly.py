@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from simstudy import analyze
 from simstudy.tables import read_table
-from simstudy.tables.calendars import course_of
+from simstudy.tables.courses import course_of
 
 DATES = pd.date_range("2023-01-02", periods=365)
 WEEKDAY, ROW = DATES.day_of_week.to_numpy(), np.arange(365)
