@@ -24,9 +24,10 @@ from simstudy.learners.dependence.scores import parts_of
 _FAINT, _CLEAR, _PLAIN = -log(0.1), -log(0.01), -log(1e-4)
 _LEAST_SEEN, _RECURRING = 0.9, 1.8  # turns
 # A few harmonics of a single turn fit any drift. So each variable must then gain this much
-# log-likelihood by the first, or by two after a price for the second.
-_ONCE, _SECOND = 8.0, 5.0
-_FEWEST_CHANGES = 20
+# log-likelihood by the first, or by two after a price for the second. A period that the calendar
+# gives needs less, and the less the more of a second turn is seen.
+_ONCE, _SECOND, _BY_THE_CALENDAR = 8.0, 5.0, (5.0, 2.0)
+_FEWEST_CHANGES, _CHANGES_A_TURN = 20, 5
 # A filter follows a quicker wave with a few lags, and a factor holds it with a few levels.
 _SHORTEST = 9  # steps
 _MOST_HARMONICS, _MOMENTS_FOR_A_HARMONIC = 4, 10
@@ -73,6 +74,18 @@ class Turn(NamedTuple):
     period: float
 
 
+class _Proof(NamedTuple):
+    """What a wave must show: more evidence by a `price`, and a `gain` if it may be a drift.
+
+    A signal needs so many `changes`, since some wave would always fit a few.
+    """
+
+    price: float
+    gain: float
+    changes: float
+    only_smooth: bool = True
+
+
 class WaveSearch:
     """The search in the outcome and the signals, with one score for each distinct time."""
 
@@ -87,7 +100,11 @@ class WaveSearch:
         step = np.median(np.diff(self._times)) if len(self._times) > _SHORTEST else np.inf
         if period < _SHORTEST * step or np.ptp(self._times) + step < _LEAST_SEEN * period:
             return None
-        return self._if_shared(period, self._price)
+        turns = np.ptp(self._times) / period
+        least = float(np.interp(turns, (_LEAST_SEEN, _RECURRING), _BY_THE_CALENDAR))
+        changes = min(_CHANGES_A_TURN * max(turns, _RECURRING), _FEWEST_CHANGES)
+        # A sharp pattern is left to the search for dates, if it can have come twice.
+        return self._if_shared(period, _Proof(self._price, least, changes, turns > 1))
 
     def of_any_period(self) -> Wave | None:
         """The strongest, for times that count steps from 0."""
@@ -106,8 +123,9 @@ class WaveSearch:
         strict = period <= min(span / FEWEST_TURNS, LONGEST_CYCLE)
         if strict and self._power(rest, size).sum(axis=0).max() > _RIVAL * together.max():
             return None
-        plain = _evidence(self._whole_gains(signal, period, price), 2) > _CLEAR + price
-        return self._if_shared(period, price, strict) if plain else None
+        proof = _Proof(price, _ONCE, _FEWEST_CHANGES, strict)
+        plain = _evidence(self._whole_gains(signal, period, proof), 2) > _CLEAR + price
+        return self._if_shared(period, proof) if plain else None
 
     def periods_near(self, period: float) -> list[float]:
         """A wave gives its period too roughly to place a peak, which may have any of these."""
@@ -148,17 +166,17 @@ class WaveSearch:
         usual = [one for one in self.periods_near(period) if one in USUAL_PERIODS]
         return max([period, *usual], key=gain) if usual else period
 
-    def _if_shared(self, period: float, price: float, only_smooth: bool = True) -> Wave | None:
+    def _if_shared(self, period: float, proof: _Proof) -> Wave | None:
         """It joins even if a link might explain it, as the outcome's own season looks the same."""
         terms = self._given_levels(self._terms(period, _MOST_HARMONICS))
         (y, *signals), lines = self._given_levels(self._values), self._given_levels(self._lines)
         counts = {}
-        for j in filter(self._keeps_changing, range(len(signals))):
+        for j in self._changing(proof.changes):
             gains = _shared_gains(np.array([y, signals[j]]), lines, terms)
-            if _evidence(gains, 2) < _CLEAR + price + log(len(signals)):
+            if _evidence(gains, 2) < _CLEAR + proof.price + log(len(signals)):
                 continue
-            drift = self._may_be_a_drift(period) and not self._whole_gains(j, period, price).any()
-            if not drift and (not only_smooth or self._is_smooth(j, period)):
+            drift = self._may_be_a_drift(period) and not self._whole_gains(j, period, proof).any()
+            if not drift and (not proof.only_smooth or self._is_smooth(j, period)):
                 counts[j] = 1 + int(np.argmax(gains - _FURTHER * np.arange(len(gains))))
         spared = np.flatnonzero(self._set_by(period)).tolist() if counts else []
         if not (sharing := tuple(j for j in counts if j not in spared)):
@@ -175,8 +193,8 @@ class WaveSearch:
             return None
         return np.rint(exact).astype(np.int64)[self._moments] % count
 
-    def _whole_gains(self, signal: int, period: float, price: float) -> Floats:
-        least = _ONCE + price / 2 if self._may_be_a_drift(period) else None
+    def _whole_gains(self, signal: int, period: float, proof: _Proof) -> Floats:
+        least = proof.gain + proof.price / 2 if self._may_be_a_drift(period) else None
         terms = self._scores(self._terms(period, _MOST_HARMONICS))
         return _shared_gains(self._whole[[0, signal + 1]], self._scores(self._lines), terms, least)
 
@@ -184,10 +202,10 @@ class WaveSearch:
         """One that does not come again may, in rows that depend on their past."""
         return self._data.time is not None and bool(np.ptp(self._times) < _RECURRING * period)
 
-    def _keeps_changing(self, signal: int) -> bool:
-        """Some wave would always fit a few changes."""
-        changes = np.abs(np.diff(self._means[signal])) > _TINY
-        return bool(changes.sum() >= min(_FEWEST_CHANGES, len(changes) / 2))
+    def _changing(self, fewest: float) -> list[int]:
+        """The signals that change so often, or at half of the times."""
+        changes = np.abs(np.diff(self._means)) > _TINY
+        return np.flatnonzero(changes.sum(axis=1) >= min(fewest, changes.shape[1] / 2)).tolist()
 
     def _is_smooth(self, signal: int, period: float) -> bool:
         """Given Z's factors, which may hold a peak, or not, as they may hold most of the wave."""
