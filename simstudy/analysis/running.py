@@ -67,10 +67,10 @@ def done_once() -> AbstractContextManager[None]:
 def run_method(method: Method, table: Table, settings: Settings) -> list[MethodFinding]:
     """A finding for each of the method's outputs, in the table's order."""
     signals, step = table.formula.signals, len(table.formula.signals)
-    if method.null.scope == "each":
+    if each := method.null.scope == "each":
         signals, step = method.outputs(table.layout), max(1, _VALUES_AT_ONCE // len(table.frame))
     findings: list[MethodFinding] = []
-    for portion in _portions(signals, step, table.spared if method.null.scope == "each" else {}):
+    for portion in _portions(signals, step, table) if each else [list(signals)]:
         watch = partial(_tell, method, len(findings), len(signals))
         watch(0, 0)
         fault = too_few_units(table.treated_units(portion))
@@ -104,11 +104,9 @@ def _data_for(method: Method, table: Table, signals: list[str]) -> Data:
     return table.data_with_gaps(signals)
 
 
-def _portions(
-    signals: Sequence[str], step: int, spared: Mapping[str, tuple[str, ...]]
-) -> Iterator[list[str]]:
+def _portions(signals: Sequence[str], step: int, table: Table) -> Iterator[list[str]]:
     """At most `step` signals at a time, which have the same Z."""
-    for _, run in groupby(signals, spared.get):
+    for _, run in groupby(signals, table.given_for):
         alike = list(run)
         yield from (alike[i : i + step] for i in range(0, len(alike), step))
 

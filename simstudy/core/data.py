@@ -96,8 +96,8 @@ class Layout:
         return [i for i, column in enumerate(self.conditions) if not column.categorical]
 
     @cached_property
-    def wave_z(self) -> list[int]:
-        """The positions of the sines and cosines of any season that `analyze` found."""
+    def found_numbers(self) -> list[int]:
+        """The positions of the numbers that `analyze` found: a season's waves, or uneven shocks."""
         return [i for i in self.continuous_z if self.conditions[i].found]
 
 

@@ -307,8 +307,8 @@ def _dependence_demands(layout: Layout, method: Method) -> list[tuple[Capability
 def _demands(layout: Layout, method: Method) -> list[tuple[Capability, str]]:
     """What the data ask of a method, each with the complaint if the method cannot do it."""
     demands = [] if layout.doubtful else _dependence_demands(layout, method)
-    # A season that was found splits none of the user's groups.
-    for i in (i for i in layout.continuous_z if i not in layout.wave_z):
+    # A number that was found splits none of the user's groups.
+    for i in (i for i in layout.continuous_z if i not in layout.found_numbers):
         name = layout.conditions[i].name
         mend = f"Use gcm, which takes that, or write {as_categories(name)} if it holds categories."
         demands.append(("continuous_z", f"needs groups, but {name!r} is continuous. {mend}"))

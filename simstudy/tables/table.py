@@ -40,7 +40,7 @@ class Table:
     `factors` are the conditions that were found, each with the column of times that it was read
     from, if any; those of a smooth wave are numbers. `spared` names, by signal, those that its
     tests go without. A signal may also be spared a way of testing, such as `ALONG_TIME`; `recasts`
-    says what then takes its place.
+    says what then takes its place. `own_terms` are further found numbers in single signals' Z.
 
     A table with count() has a row for each counted row, under its cell's number, if those are few
     enough. Otherwise it keeps the cells, and `counts` says how many rows each stands for.
@@ -60,6 +60,7 @@ class Table:
     factors: Mapping[str, str | None] = field(default_factory=dict)
     spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     recasts: Mapping[str, Recast] = field(default_factory=dict)
+    own_terms: Mapping[str, pd.Series] = field(default_factory=dict)
 
     @property
     def dependent(self) -> bool:
@@ -177,6 +178,8 @@ class Table:
 
     def data(self, signals: Sequence[str], rows: Mask | None = None) -> Data:
         """These signals as arrays, in the given rows or else in all that have them."""
+        if self.own_terms:
+            return self.with_terms_of(signals).data(signals, rows)
         formula = replace(self.formula, signals=tuple(signals), count=None)
         if signals and self.spared:
             if recast := self.recast_for(signals):
@@ -192,6 +195,18 @@ class Table:
         marked = tuple(map(self._marked, data.layout.conditions))
         data = replace(data, layout=replace(data.layout, conditions=marked))
         return data if self.counts is None else replace(data, counts=self.counts.to_numpy()[rows])
+
+    def with_terms_of(self, signals: Sequence[str]) -> "Table":
+        """With these signals' own terms among the conditions, and no others."""
+        table = replace(self, own_terms={})
+        for term in (self.own_terms[name] for name in signals if name in self.own_terms):
+            table = table.with_condition(str(term.name), np.asarray(_at(self.frame.index, term)))
+            table = replace(table, factors={**table.factors, str(term.name): None})
+        return table
+
+    def given_for(self, signal: str) -> tuple[tuple[str, ...] | None, str | None]:
+        """A key that is the same for signals whose tests have the same Z."""
+        return self.spared.get(signal), signal if signal in self.own_terms else None
 
     def spared_by_all(self, signals: Sequence[str]) -> set[str]:
         return set.intersection(*({*self.spared.get(name, ())} for name in signals))

@@ -37,6 +37,7 @@ from simstudy.tables.sheet import Sheet
 from simstudy.tables.sorted_classes import with_sorted_classes
 from simstudy.tables.stacked import with_runs_side_by_side
 from simstudy.tables.table import Table
+from simstudy.tables.uneven_shocks import with_uneven_shocks
 from simstudy.tables.unit_designs import UnitDesign
 from simstudy.tables.unit_signals import plainly_names_units, with_signals_of_units
 
@@ -69,7 +70,8 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
     units = {name: labels[name] for name in labels if plainly_names_units(name)} | clusters
     table = _with_labels_of(units, stacked or _with_patterns(table, sheet, times, units), sheet)
-    return with_signals_of_units(table, labels)
+    table = with_signals_of_units(table, labels)
+    return with_uneven_shocks(table, _clocks(table, times), [*units.values()])
 
 
 def _with_labels_of(units: dict[str, pd.Series], table: Table, sheet: Sheet) -> Table:
@@ -86,10 +88,14 @@ def is_undated(table: Table) -> bool:
     return table.time is not None and table.time.name == ROW_ORDER
 
 
+def _clocks(table: Table, times: dict[str, pd.Series]) -> list[pd.Series]:
+    return [*times.values()] if table.time is None or is_undated(table) else [table.time]
+
+
 def _with_patterns(
     table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
 ) -> Table:
-    clocks = [*times.values()] if table.time is None or is_undated(table) else [table.time]
+    clocks = _clocks(table, times)
     joined = with_calendar(table, sheet, clocks, [*clusters.values()])
     if dates := [c for c in clocks if c.name in joined.factors and joined.cluster is None]:
         joined = _with_own_series(joined, dates, [*clusters.values()])

@@ -61,7 +61,7 @@ def _with_terms(fit: ZFit, *terms: Floats) -> tuple[ZFit, Floats]:
 
 
 def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
-    if waves := data.layout.wave_z:  # which need no curves of their own
+    if waves := data.layout.found_numbers:  # which need no curves of their own
         for fit, apart in _free_fits(without_conditions(data, waves), outcome, signals):
             yield _with_terms(fit, apart, data.z[waves])
         return
@@ -116,7 +116,7 @@ def clock_terms(data: Data) -> int:
 
 def _plain_terms(data: Data, values: Floats, wary: bool) -> tuple[ZFit, Floats]:
     shared = sorted({*_clocks(data), *(_repeating if wary else _constant_in_clusters)(data)})
-    waves = data.layout.wave_z
+    waves = data.layout.found_numbers
     fit = simplest_fit(without_conditions(data, shared + waves), values)
     if not (shared or waves):
         return fit, np.empty((0, data.n))

@@ -153,7 +153,7 @@ class Course(ScoredSeries):
 
     def shared_dates(self, calendar: Calendar) -> SharedLevels | None:
         """The dates that stand out, with a level for each kind of them, and one for the rest."""
-        return self._marked(calendar, self.data.z[self.data.layout.wave_z], 0, self.changing)
+        return self._marked(calendar, self.data.z[self.data.layout.found_numbers], 0, self.changing)
 
     def better(self, whole: SharedLevels, sought: SharedLevels) -> SharedLevels:
         """The one that explains more, after the price of its levels."""
@@ -277,7 +277,7 @@ class Course(ScoredSeries):
         assert self.any_steps is not None
         steps, known = (
             self.any_steps[np.argsort(self.order)],
-            self.data.z[self.data.layout.wave_z],
+            self.data.z[self.data.layout.found_numbers],
         )
         repeating = np.array([repeats_itself(own) for own in self.data.x[:, self.order]])
         for period in periods:

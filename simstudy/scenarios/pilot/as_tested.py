@@ -16,6 +16,7 @@ def as_tested(table: Table, linked: str, needed: Sequence[str]) -> Table:
     if fault := too_few_units(units):
         raise InputError(f"The pilot of {linked!r} has {fault}.")
     table = _without_signals_that_z_sets(_with_patterns_of(table, [linked, *needed]), linked)
+    table = table.with_terms_of([linked])
     if not units and BY_CLUSTERS in table.spared.get(linked, ()):
         note = f"Since the clusters share {linked!r}, more rows mean more times, not more clusters."
         table = replace(table, notes=(*table.notes, note)).recast_as(table.recasts[BY_CLUSTERS])
