@@ -43,6 +43,7 @@ from simstudy.tables.unit_signals import plainly_names_units
 from simstudy.tables.weekly import with_weekly_signals
 
 _MOST_PATTERNS = 5
+_FEWEST_TIMES, _ROWS_AT_A_TIME = 5, 1.8
 _FEWEST_ROWS = 3  # at each level, on average
 
 
@@ -121,12 +122,22 @@ def _with_factors(
 def _shocks(
     table: Table, clocks: list[Clock], groupings: list[pd.Series], share: Share
 ) -> Iterator[SharedLevels]:
-    """Each series is judged by itself, since a filter along their common time would hide those."""
+    """A panel's series are judged one by one, since a filter along their time would hide those."""
     times = [clock.time for clock in clocks if clock.name not in table.frame]
-    for units, time in panels_in(table, times, groupings):
+    panels = [*panels_in(table, times, groupings)]
+    for units, time in panels:
         course = course_of(replace(table, cluster=units, time=time), groupings, share)
         if found := course.shared_shocks(str(time.name), pd.factorize(time, sort=True)[0]):
             yield found
+    for time in filter(_is_tied, times if table.cluster is None and not panels else ()):
+        codes = pd.factorize(time, sort=True)[0]
+        if found := course_of(table, groupings, share).shared_moments(str(time.name), codes):
+            yield found
+
+
+def _is_tied(time: pd.Series) -> bool:
+    """Whether it has several rows at each time, as the orders of a day are."""
+    return not time.hasnans and _FEWEST_TIMES <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
 
 
 def _without_needless_time(table: Table) -> Table:

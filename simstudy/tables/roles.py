@@ -19,7 +19,7 @@ _UNIT_NAME = re.compile(
     r"(cluster|subject|subj|patient|participant|person|respondent|household|family|clinic|hospital"
     r"|ward|practice|cent(er|re)|site|school|class(room)?|village|farm|herd|litter|animal|firm"
     r"|store|lot|batch|pid|hh|user|customer|student|pupil|teacher|cage|zip|postcode"
-    r"|individual|volunteer|donor|mouse|rat)"
+    r"|individual|volunteer|donor|mouse|rat|shop|outlet|restaurant)"
     r"([ _.-]?(no|nr|num|number|code|name|id))?",
     re.I,
 )

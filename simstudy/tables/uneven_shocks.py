@@ -47,7 +47,13 @@ def _panel(
     places = [
         column.cat.codes.rename(column.name) for column in found if column.dtype == "category"
     ]
-    return next(panels_in(table, clocks or places, groupings), None)
+    panel = next(panels_in(table, clocks or places, groupings), None)
+    if panel or not clocks:
+        return panel
+    given = (table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z)
+    kinds = (column for column in given if column.name not in {*table.factors, clocks[0].name})
+    units = max(kinds, key=pd.Series.nunique, default=None)
+    return None if units is None else (units, clocks[0])
 
 
 def _uneven_parts(table: Table, units: pd.Series, time: pd.Series) -> Iterator[pd.Series]:

@@ -11,6 +11,7 @@ from simstudy.learners.dependence.evidence import by_levels, standardised
 
 _ALIKE = 0.05  # a level of significance
 _AT_ALL = -log(0.4)
+_TINY = 1e-12
 
 
 def against_link(values: Floats, codes: Integers) -> Floats:
@@ -26,6 +27,30 @@ def against_link(values: Floats, codes: Integers) -> Floats:
     gaps = np.abs(x @ means[0] - len(y) * slopes * taken) / errors
     evidence = between_levels(np.vstack([y, y - slopes[:, None] * x]), codes)[:, 0]
     return np.array([kept, gaps * np.sqrt(kept), np.minimum(evidence[0], evidence[1:])])
+
+
+def slopes_apart(values: Floats, codes: Integers) -> Floats:
+    """For each signal, the standard errors between the outcome's slopes within and between levels.
+
+    Each level is one draw, which may follow the one before it.
+    """
+    sizes = np.bincount(codes)
+    means = np.array([np.bincount(codes, own) for own in values]) / sizes
+    inner = values - means[:, codes]
+    within, within_variance = _slopes(inner[0], inner[1:], len(codes) - len(sizes))
+    means = (means - values.mean(axis=1, keepdims=True)) * np.sqrt(sizes)
+    x, y = means[1:], means[0] - within[:, None] * means[1:]
+    memory = (np.vecdot(y[:, 1:], y[:, :-1]) / np.vecdot(y, y).clip(_TINY)).clip(0)[:, None]
+    y, x = (own[:, 1:] - memory * own[:, :-1] for own in (y, x))
+    gap, variance = _slopes(y, x, len(sizes) - 2)
+    return np.abs(gap) / np.sqrt(variance + within_variance + _TINY)
+
+
+def _slopes(y: Floats, x: Floats, free: int) -> tuple[Floats, Floats]:
+    """And their variances, for centred variables that have so many degrees of freedom."""
+    squares = np.vecdot(x, x).clip(_TINY)
+    slopes = np.vecdot(x, y) / squares
+    return slopes, (np.vecdot(y, y) / squares - slopes**2).clip(0) / max(free - 1, 1)
 
 
 def alike_by_level(values: Floats, codes: Integers) -> Floats:

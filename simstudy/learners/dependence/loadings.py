@@ -7,7 +7,7 @@ argument: the signal's own fitted part. Grids are (series, times), with 0 in eac
 """
 
 from collections.abc import Iterator
-from math import log, sqrt
+from math import log, prod, sqrt
 
 import numpy as np
 from scipy.linalg import orth
@@ -23,7 +23,7 @@ _FEWEST_TIMES, _MOST_EMPTY = 5, 4  # the latter in cells for each row
 # In fewer times, series that rise at rates of their own are growth curves, whose link is real.
 _LONG = 12
 _FEWEST_CHANGES = 3  # in the usual series; a law that lasts has fewer
-_HINT, _FAINT, _CLEAR, _TOGETHER = -log(0.3), -log(0.05), -log(0.01), -log(0.003)
+_HINT, _FAINT, _TOGETHER, _PLAIN = -log(0.3), -log(0.05), -log(0.003), -log(0.001)
 # A signal that keeps less, as an exposure times a common price does, is set by the shocks.
 _LEAST_KEPT = 0.08
 # A component stands out if it is so many of Johnstone's scales above what noise gives (p = 0.001).
@@ -63,7 +63,7 @@ class PanelGrid:
         if rest is x or not rest.any():
             return None
         mostly = np.sum(rest**2) < _LEAST_KEPT * np.sum(x**2)
-        if mostly and self._against_link(x, x - rest) < _CLEAR:
+        if mostly and self._against_link(x, x - rest) < _PLAIN:
             return None
         return (x - rest).ravel()[self._cells]
 
@@ -167,7 +167,8 @@ class PanelGrid:
         return self._sums(values) / self._sizes.clip(1)
 
     def _sums(self, values: Floats) -> Floats:
-        return np.bincount(self._cells, values, np.prod(self._shape)).reshape(self._shape)
+        sums = np.bincount(self._cells, values, prod(self._shape))
+        return np.asarray(sums, float).reshape(self._shape)
 
 
 def _plain_terms(data: Data, series: Integers, times: Integers) -> Iterator[Floats]:
@@ -176,13 +177,14 @@ def _plain_terms(data: Data, series: Integers, times: Integers) -> Iterator[Floa
     A fit with a slope for each series would hide much of what is sought.
     """
     numbers, factors = numbers_and_factors(data)
-    small = (codes for codes in factors if codes.max() < _MOST_LEVELS)
-    for values in (*standardised(numbers), *small):
-        if any(constant_within(values[None], codes)[0] for codes in (series, times)):
-            continue
-        yield from (
-            [values] if values.dtype == float else 1.0 * (values == np.unique(values)[1:, None])
-        )
+
+    def varies(values: Floats) -> bool:
+        return not any(constant_within(values[None], codes)[0] for codes in (series, times))
+
+    yield from filter(varies, standardised(numbers))
+    for codes in factors:
+        if codes.max() < _MOST_LEVELS and varies(codes.astype(float)):
+            yield from ((codes == level).astype(float) for level in np.unique(codes)[1:])
 
 
 def _or_zeros(left: Floats, whole: Floats) -> Floats:

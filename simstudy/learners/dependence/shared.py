@@ -27,6 +27,7 @@ from simstudy.learners.dependence.levels import (
     between_levels,
     level_means,
     share_within,
+    slopes_apart,
 )
 from simstudy.learners.dependence.marks import SHORT_SERIES, Calendar, kinds_of, shared_marks
 from simstudy.learners.dependence.months import likely_months
@@ -126,6 +127,19 @@ class Course(ScoredSeries):
         if not ((plain | alike) & ~spared).any():
             return None
         signals = np.flatnonzero(self._following(ordered) & ~spared).tolist()
+        return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
+
+    def shared_moments(self, name: str, codes: Integers) -> SharedLevels | None:
+        """The times that several rows share, if those give another slope than the rows at each."""
+        ordered, price = codes[self.order], self._price + log(len(self.data.x))
+        kept, _, surplus = against_link(self.heights, ordered)
+        gaps = np.minimum(*(slopes_apart(own, ordered) for own in (self.scores, self.heights)))
+        spared = (kept <= _KEPT_OF_A_SERIES) & (gaps <= _FAR_APART)
+        differing = -log_ndtr(-gaps) - log(2)
+        alike = alike_by_level(self.heights, ordered) > _CLEAR + price
+        misled = alike & (differing > _HINT) & (differing + surplus > _CLEAR + price)
+        if not (signals := np.flatnonzero(misled & ~spared).tolist()):
+            return None
         return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
 
     def shared_season(self, name: str, codes: Integers, units: bool = False) -> SharedLevels | None:

@@ -100,7 +100,7 @@ class WaveSearch:
         step = np.median(np.diff(self._times)) if len(self._times) > _SHORTEST else np.inf
         if period < _SHORTEST * step or np.ptp(self._times) + step < _LEAST_SEEN * period:
             return None
-        turns = np.ptp(self._times) / period
+        turns = float(np.ptp(self._times)) / period
         least = float(np.interp(turns, (_LEAST_SEEN, _RECURRING), _BY_THE_CALENDAR))
         changes = min(_CHANGES_A_TURN * max(turns, _RECURRING), _FEWEST_CHANGES)
         # A sharp pattern is left to the search for dates, if it can have come twice.
