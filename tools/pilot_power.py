@@ -57,6 +57,26 @@ def shocked(rng: Rng, count: int, days: int, common: bool = False) -> pd.DataFra
     return table.assign(x=table.x.to_numpy()[table.day]) if common else table
 
 
+def uneven(rng: Rng, count: int, days: int) -> pd.DataFrame:
+    """Shops that daily shocks move by different amounts, in both variables."""
+    table = shops(rng, count, days)
+    shocks = rng.normal(1, 0.3, count)[table.shop] * rng.normal(0, 1.5, days)[table.day]
+    return table.assign(x=table.x + shocks, y=table.y + shocks)
+
+
+def busy_days(rng: Rng, days: int) -> pd.DataFrame:
+    dates = pd.date_range("2024", periods=days).repeat(6)
+    x, y = rng.normal(size=(2, len(dates))) + rng.normal(size=days).repeat(6)
+    return pd.DataFrame({"date": dates, "x": x, "y": y})
+
+
+def seasonal(rng: Rng, weeks: int) -> pd.DataFrame:
+    dates = pd.date_range("2021", periods=weeks, freq="W")
+    wave = np.sin(2 * np.pi * (np.arange(weeks) / 52.18 + rng.random()))
+    x, y = autoregression(0.3)(rng, (2, weeks)) + 1.5 * wave
+    return pd.DataFrame({"date": dates, "x": 1 * (x > 0), "y": y})
+
+
 def decembers(rng: Rng) -> pd.DataFrame:
     dates = pd.date_range("2019", periods=72, freq="MS")
     x, y = autoregression(0.4)(rng, (2, 72)) + 4 * (dates.month == 12)
@@ -144,6 +164,15 @@ DESIGNS = {
         of(shocked, 5, 40), "y ~ x | shop", 0.12, of(shocked, 5, 120)
     ),
     "72 months, with a peak in both variables each December": Design(decembers, PLAIN, 0.35),
+    "ten shops that such shocks move unevenly in both variables, for 40 days": Design(
+        of(uneven, 10, 40), "y ~ x | shop", 0.13
+    ),
+    "80 days of 6 rows that move both variables, from pilots of 40": Design(
+        of(busy_days, 40), PLAIN, 0.12, of(busy_days, 80)
+    ),
+    "a yes/no signal that shares a yearly wave for 78 weeks, from pilots of 156": Design(
+        of(seasonal, 156), PLAIN, 0.65, of(seasonal, 78)
+    ),
     "a crossover of 24 subjects": Design(of(crossover, 24), PLAIN, 0.45),
     "a crossover of 18 subjects, as ABA and BAB": Design(of(crossover, 18, 3), PLAIN, 0.4),
     "a crossover of 48 subjects with a covariate, from pilots of 16": Design(

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from simstudy.core.adapters import CONSTANT_SIGNAL
-from simstudy.core.data import Batch, Column, Floats, Integers, Mask, cell_codes
+from simstudy.core.data import Batch, Column, Data, Floats, Integers, Mask, cell_codes
 from simstudy.core.factories import method_factory
 from simstudy.core.method import DEPENDENT_ROWS, Context, Method
 from simstudy.core.rates import simes
 from simstudy.core.result import Rows, failed_rows
 from simstudy.core.truth import Null
+from simstudy.learners.adaptive import regress_on_z
 from simstudy.learners.dependence.adjustment import MOST_TERMS
 from simstudy.methods.covariance import MARKED_SKEW
 from simstudy.methods.gcm import Inference
@@ -94,6 +95,8 @@ def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
     """Each group's test is `gcm` on all rows, of the signal with 0 in place of the other groups."""
     shape, count = (len(batch), len(context.tested)), batch.layout.conditions[0].classes
     pvalues, reasons = np.empty((*shape, count)), np.full(shape, CONSTANT_SIGNAL, object)
+    if batch.layout.found_numbers:
+        batch = replace(batch, x=np.array([_beyond_z(batch.dataset(i)) for i in range(len(batch))]))
     for group in range(count):
         inside = batch.z[:, :1] == group
         masked = replace(batch, x=batch.x * inside)
@@ -103,6 +106,14 @@ def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
     values = {"pvalue": simes(pvalues)} if batch.dependent else _chi_square(ndtri(pvalues / 2) ** 2)
     errors = np.where(np.isnan(pvalues).all(axis=2), reasons, np.array(None))
     return Rows(shape, values, errors if errors.any() else None)
+
+
+def _beyond_z(data: Data) -> Floats:
+    """The signals' residuals, since a wave or a shock may move each group by its own amount."""
+    signals = data.x.copy()
+    for fit in regress_on_z(data, data.y, data.x):
+        signals[fit.signals] = fit.x
+    return signals
 
 
 def _with_groups_first(batch: Batch) -> Batch:
