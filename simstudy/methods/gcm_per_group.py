@@ -95,7 +95,7 @@ def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
     """Each group's test is `gcm` on all rows, of the signal with 0 in place of the other groups."""
     shape, count = (len(batch), len(context.tested)), batch.layout.conditions[0].classes
     pvalues, reasons = np.empty((*shape, count)), np.full(shape, CONSTANT_SIGNAL, object)
-    if batch.layout.found_numbers:
+    if any(column.found for column in batch.layout.conditions):
         batch = replace(batch, x=np.array([_beyond_z(batch.dataset(i)) for i in range(len(batch))]))
     for group in range(count):
         inside = batch.z[:, :1] == group
@@ -109,7 +109,7 @@ def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
 
 
 def _beyond_z(data: Data) -> Floats:
-    """The signals' residuals, since a wave or a shock may move each group by its own amount."""
+    """The signals' residuals, since a pattern that was found may move each group by its own amount."""
     signals = data.x.copy()
     for fit in regress_on_z(data, data.y, data.x):
         signals[fit.signals] = fit.x

@@ -100,11 +100,21 @@ class PanelGrid:
         The shocks are known only with noise, which a fit on them alone would leave behind.
         """
         rest, slopes = x, np.zeros((len(x), len(shocks)))
+        memory = self._memory(_left(x, self._filled, shocks))
         for _ in range(1 if self._filled.all() else _PASSES):
-            more = _slopes(rest, self._filled, shocks)
-            x, slopes = x - more[:, :1] * self._filled, slopes + more[:, 1:]
+            more = self._filtered_slopes(rest, shocks, memory)
+            levels = np.vecdot(rest - more @ shocks, self._filled) / self._filled.sum(axis=1)
+            x, slopes = x - levels[:, None] * self._filled, slopes + more
             rest = _left(x.T, self._filled.T, slopes.T).T
         return rest
+
+    def _filtered_slopes(self, x: Floats, shocks: Floats, memory: float) -> Floats:
+        """Each series' own. The errors of plain slopes would pass through a filter as a link."""
+        scales = shocks.std(axis=1).clip(1e-300)
+        whole = (1, *shocks / scales[:, None])
+        terms = np.stack([self._news(self._filled * term, memory) for term in whole], axis=1)
+        inverses = np.linalg.pinv(terms @ terms.mT, _TINY, hermitian=True)
+        return (inverses @ (terms @ self._news(x, memory)[..., None]))[:, 1:, 0] / scales
 
     def _without_in_a_pair(self, x: Floats, x_shocks: Floats) -> Floats:
         """Two series would keep nothing, so the outcome's shocks are an instrument for its own."""

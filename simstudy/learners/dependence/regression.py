@@ -62,8 +62,7 @@ def _with_terms(fit: ZFit, *terms: Floats) -> tuple[ZFit, Floats]:
 
 def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[ZFit, Floats]]:
     if waves := data.layout.found_numbers:  # which need no curves of their own
-        for fit, apart in _free_fits(without_conditions(data, waves), outcome, signals):
-            yield _with_terms(fit, apart, data.z[waves])
+        yield from _fits_beside(data.z[waves], without_conditions(data, waves), outcome, signals)
         return
     if clocks := _clocks(data):
         for fit in _sharpened(without_conditions(data, clocks), outcome, signals):
@@ -84,6 +83,18 @@ def _free_fits(data: Data, outcome: Floats, signals: Floats) -> Iterator[tuple[Z
             left = _without(extra, values[[0, *upper.signals + 1]])
             chosen, failure = fit.signals[upper.signals], fit.failure or upper.failure
             yield replace(fit, signals=chosen, x=left[1:], y=left[0], failure=failure), extra
+
+
+def _fits_beside(
+    terms: Floats, data: Data, outcome: Floats, signals: Floats
+) -> Iterator[tuple[ZFit, Floats]]:
+    """The `terms` may hold the very part of a signal that the rest of Z finds too intricate."""
+    for rest, apart in _free_fits(data, outcome, signals):
+        fit, extra = _with_terms(rest, apart, terms)
+        if fit.failure == INSEPARABLE:
+            again = _free_fits(data, outcome, signals[fit.signals] - rest.x + fit.x)
+            fit = fit if any(one.failure for one, _ in again) else replace(fit, failure="")
+        yield fit, extra
 
 
 def plain_fit(data: Data, values: Floats, wary: bool = False) -> tuple[Floats, Floats]:
