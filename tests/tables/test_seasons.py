@@ -42,6 +42,13 @@ def test_a_smooth_season_joins_as_a_wave_and_leaves_a_link_its_power(step, turns
     assert found.pvalue[0] < 0.01 and found.estimate[0] > 0
 
 
+def test_a_yes_no_signal_shows_its_season_in_a_year_and_a_half():
+    tables = (seasonal("7D", 1.5, seed) for seed in range(6))
+    cuts = np.random.default_rng(9).normal(0, 2.5, 78)
+    found = (analyze(table.assign(x=1 * (table.x > cuts)), "y ~ x | 1", "gcm") for table in tables)
+    assert sum("the time of year in date, so a smooth wave" in joined(one) for one in found) >= 5
+
+
 def test_a_season_is_found_with_no_dates():
     found = analyze(seasonal("7D", 3).drop(columns="date"), "y ~ x | 1", "gcm")
     assert joined(found)[0].startswith("the place in a wave of 52") and covers(found, 0)

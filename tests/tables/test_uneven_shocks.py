@@ -1,0 +1,75 @@
+"""Daily shocks that move both variables, and some shops more than others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from dependent_data import autoregression
+
+from simstudy import Study, analyze, run, scenarios
+
+IN_Z, DECLARED = "y ~ x | shop", "y ~ x | cluster(shop) + time(date)"
+
+
+def shops(seed, count=10, days=40, spread=0.4, memory=0.0, effect=0.0):
+    rng, (shop, day) = np.random.default_rng(seed), np.divmod(np.arange(count * days), days)
+    x, y = (autoregression(memory)(rng, (count, days)).ravel() for _ in "xy")
+    shock = rng.normal(0, 2, days)[day]
+    moved = (1 + spread * np.linspace(-1.6, 1.6, count))[shop] * shock
+    x = x + moved
+    y = y + moved + effect * x + rng.normal(0, 2, count)[shop]
+    date = pd.Timestamp("2024-03-04") + pd.to_timedelta(day, "D")
+    return pd.DataFrame({"date": date, "shop": [f"S{i}" for i in shop], "x": x, "y": y}), shock
+
+
+def is_adjusted(analysis):
+    return any("more for some values of 'shop'" in note for note in analysis.notes)
+
+
+@pytest.mark.parametrize("formula", [IN_Z, DECLARED, "y ~ x | 1", f"{IN_Z} + C(date)"])
+@pytest.mark.parametrize(("count", "kept"), [(3, 1), (10, 1), (10, 0.8)])
+def test_they_are_no_link(formula, count, kept):
+    tables = (shops(seed, count)[0].sample(frac=kept, random_state=1) for seed in range(6))
+    found = [analyze(table, formula) for table in tables]
+    assert all(map(is_adjusted, found)) and sum(one.pvalue[0] > 0.05 for one in found) >= 5
+
+
+def test_a_link_has_the_slope_of_a_fit_that_knows_the_shocks():
+    table, shock = shops(1, effect=0.4)
+    known = smf.ols("y ~ x + shop * shock", table.assign(shock=shock)).fit().params["x"]
+    assert analyze(table, IN_Z).estimate[0] == pytest.approx(known, abs=0.06)
+
+
+def test_shops_with_a_memory_leave_no_bias():
+    found = [analyze(shops(seed, 20, 20, memory=0.8)[0], DECLARED, "gcm") for seed in range(20)]
+    assert abs(np.mean([one.estimate[0] for one in found])) < 0.03
+
+
+def test_even_shocks_add_no_term():
+    assert not any(is_adjusted(analyze(shops(seed, spread=0)[0], IN_Z)) for seed in range(6))
+
+
+def test_another_signal_is_tested_as_if_it_were_alone():
+    table = shops(1)[0].assign(other=np.random.default_rng(1).normal(size=400))
+    both, alone = (analyze(table, f"y ~ {x} | shop + C(date)") for x in ("x + other", "other"))
+    assert is_adjusted(both) and both.estimate[1] == pytest.approx(alone.estimate[0])
+
+
+def test_declared_dependence_overrules_it():
+    found = analyze(shops(1)[0], f"{IN_Z} + C(date)", "gcm", dependence="declared")
+    assert not is_adjusted(found) and not found.pvalue[0] > 0.05
+
+
+@pytest.mark.parametrize(("spread", "binary"), [(0.4, False), (0, True)])
+def test_they_are_no_link_in_any_one_shop(spread, binary):
+    tables = [shops(seed, spread=spread)[0] for seed in range(6)]
+    tables = [table.assign(y=1 * (table.y > 0)) if binary else table for table in tables]
+    assert sum(analyze(table, IN_Z, "gcm_per_group").pvalue[0] > 0.05 for table in tables) >= 5
+
+
+def test_a_pilot_has_the_error_of_its_analysis():
+    table = shops(1)[0]
+    study = Study(scenarios.pilot(table, IN_Z, effect=0), "gcm", len(table), 40)
+    estimates = run(study, workers=0, progress=False).replicates().estimate
+    assert abs(estimates.mean()) < 0.03
+    assert estimates.std() == pytest.approx(analyze(table, IN_Z).se[0], rel=0.35)
