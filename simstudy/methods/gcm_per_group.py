@@ -109,7 +109,7 @@ def _test_on_all_rows(correction: bool, batch: Batch, context: Context) -> Rows:
 
 
 def _beyond_z(data: Data) -> Floats:
-    """The signals' residuals, since a pattern that was found may move each group by its own amount."""
+    """The signals' residuals, since a found pattern may move each group by its own amount."""
     signals = data.x.copy()
     for fit in regress_on_z(data, data.y, data.x):
         signals[fit.signals] = fit.x

@@ -51,7 +51,7 @@ def test_even_shocks_add_no_term():
 
 def test_another_signal_is_tested_as_if_it_were_alone():
     table = shops(1)[0].assign(other=np.random.default_rng(1).normal(size=400))
-    both, alone = (analyze(table, f"y ~ {x} | shop + C(date)") for x in ("x + other", "other"))
+    both, alone = (analyze(table, DECLARED.replace("x", x)) for x in ("x + other", "other"))
     assert is_adjusted(both) and both.estimate[1] == pytest.approx(alone.estimate[0])
 
 
