@@ -118,13 +118,26 @@ def _to_draw(table: Table, signals: list[str]) -> Data:
 
 
 def _data(document: Document, evidence: Evidence) -> None:
-    table, outcome = evidence.table, evidence.table.formula.outcome
-    by = f" by {wording.in_words(table.formula.conditions)}" * bool(table.formula.conditions)
+    table = evidence.table
     document.heading("The data")
     if table.counts is not None:
         table = table.in_rows()
         evidence = replace(evidence, table=table)
         document.paragraph(f"{table.notes[-1]} This section shows those; the tests used all.")
+    _outcome(document, replace(evidence, table=_by_named_conditions(table)))
+    if table.layout.outcome.classes <= 2:
+        _trends(document, evidence)
+
+
+def _by_named_conditions(table: Table) -> Table:
+    """A found factor, such as the date, would cut the user's groups into single rows."""
+    named = tuple(name for name in table.formula.conditions if name not in table.factors)
+    return replace(table, formula=replace(table.formula, conditions=named)) if named else table
+
+
+def _outcome(document: Document, evidence: Evidence) -> None:
+    table, outcome = evidence.table, evidence.table.formula.outcome
+    by = f" by {wording.in_words(table.formula.conditions)}" * bool(table.formula.conditions)
     if table.outcome_values:
         caption = f"The share of rows with {outcome} = {table.outcome_values[1]}{by}. {_BARS}"
     else:
@@ -140,8 +153,6 @@ def _data(document: Document, evidence: Evidence) -> None:
     if table.layout.categorical_z and not (table.layout.outcome.levels or table.outcome_values):
         header, rows, text_columns = overview.groups(evidence, _MOST_PANELS)
         document.table(header, rows, text_columns=text_columns)
-    if table.layout.outcome.classes <= 2:
-        _trends(document, evidence)
 
 
 def _trends(document: Document, evidence: Evidence) -> None:
