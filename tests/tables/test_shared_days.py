@@ -32,3 +32,9 @@ def test_a_signal_of_whole_days_keeps_its_link():
     weather = table.groupby("date").x.transform("first")
     found = analyze(table.assign(x=weather, y=table.y + weather), "y ~ x | 1")
     assert found.low[0] < weather.std() < found.high[0] and found.pvalue[0] < 1e-6
+
+
+def test_shops_with_many_rows_a_day_keep_their_dates_when_sorted_by_shop():
+    table = orders(1, 300).assign(shop=[*"ABC"] * 6000).sort_values("shop", kind="stable")
+    found = analyze(table, "y ~ x | shop", "gcm")
+    assert "differ by date" in " ".join(found.notes) and abs(found.estimate[0]) < 0.03

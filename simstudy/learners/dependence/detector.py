@@ -17,7 +17,7 @@ from simstudy.learners.dependence.designs import (
     repeated_cells,
 )
 from simstudy.learners.dependence.examination import FEWEST_EXAMINED, ROW_ORDER, Examination, Shown
-from simstudy.learners.dependence.grids import is_panel
+from simstudy.learners.dependence.grids import is_panel, joined_codes
 from simstudy.learners.dependence.measures import available_residuals
 from simstudy.learners.dependence.nesting import holds_alike_clusters
 from simstudy.learners.dependence.restarts import Labels, Nest, find_nest
@@ -143,7 +143,7 @@ class _Search:
         series = [*self.groupings.values()] if cluster is None else [cluster]
         for codes, (name, time) in product(series, self.times.items()):
             in_order = found.time == ROW_ORDER and is_sorted_within(time, codes)
-            if in_order and is_panel(codes, time) and self.table.has_shocks(codes, time):
+            if in_order and _share_shocks(self.table, codes, time):
                 return replace(found, time=name)
         return found
 
@@ -336,6 +336,16 @@ def _best(
             signals = tuple(sorted({*levels.signals, *within.signals}))
             found = Found(inner, name, signals, levels.certain or within.certain)
     return found
+
+
+def _share_shocks(table: Examination, codes: Integers, time: Floats) -> bool:
+    """Whether the series do, with one row at each time or with many."""
+    if is_panel(codes, time):
+        return table.has_shocks(codes, time)
+    times = np.unique(time, return_inverse=True)[1]
+    return len(np.unique(joined_codes(codes, times))) > times.max() + 1 and bool(
+        table.between(times, 1)
+    )
 
 
 def _side_by_side(table: Examination, codes: Integers, time: Floats | None) -> bool:
