@@ -164,7 +164,7 @@ DESIGNS = {
         of(shocked, 5, 40), "y ~ x | shop", 0.12, of(shocked, 5, 120)
     ),
     "72 months, with a peak in both variables each December": Design(decembers, PLAIN, 0.35),
-    "ten shops that such shocks move unevenly in both variables, for 40 days": Design(
+    "ten shops that daily shocks move unevenly in both variables, for 40 days": Design(
         of(uneven, 10, 40), "y ~ x | shop", 0.13
     ),
     "80 days of 6 rows that move both variables, from pilots of 40": Design(

@@ -136,8 +136,8 @@ class Course(ScoredSeries):
         gaps = np.minimum(*(slopes_apart(own, ordered) for own in (self.scores, self.heights)))
         spared = (kept <= _KEPT_OF_A_SERIES) & (gaps <= _FAR_APART)
         differing = -log_ndtr(-gaps) - log(2)
-        alike = alike_by_level(self.heights, ordered) > _CLEAR + price
-        misled = alike & (differing > _HINT) & (differing + surplus > _CLEAR + price)
+        alike = alike_by_level(self.heights, ordered) > _TOGETHER + price
+        misled = alike & (differing > _HINT) & (differing + surplus > _TOGETHER + price)
         if not (signals := np.flatnonzero(misled & ~spared).tolist()):
             return None
         return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
