@@ -35,7 +35,7 @@ from simstudy.tables.courses import MOST_SIGNALS, course_of, enough_of
 from simstudy.tables.coverage import Share, on_known_rows
 from simstudy.tables.number_codes import FEWEST_JUDGED
 from simstudy.tables.numbers import FEW_VALUES
-from simstudy.tables.panels import panels_in
+from simstudy.tables.panels import is_tied, panels_in
 from simstudy.tables.patterns import SharedPattern, with_pattern
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
@@ -43,7 +43,6 @@ from simstudy.tables.unit_signals import plainly_names_units
 from simstudy.tables.weekly import with_weekly_signals
 
 _MOST_PATTERNS = 5
-_FEWEST_TIMES, _ROWS_AT_A_TIME = 5, 1.8
 _FEWEST_ROWS = 3  # at each level, on average
 
 
@@ -129,15 +128,10 @@ def _shocks(
         course = course_of(replace(table, cluster=units, time=time), groupings, share)
         if found := course.shared_shocks(str(time.name), pd.factorize(time, sort=True)[0]):
             yield found
-    for time in filter(_is_tied, times if table.cluster is None and not panels else ()):
+    for time in filter(is_tied, times if table.cluster is None and not panels else ()):
         codes = pd.factorize(time, sort=True)[0]
         if found := course_of(table, groupings, share).shared_moments(str(time.name), codes):
             yield found
-
-
-def _is_tied(time: pd.Series) -> bool:
-    """Whether it has several rows at each time, as the orders of a day are."""
-    return not time.hasnans and _FEWEST_TIMES <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
 
 
 def _without_needless_time(table: Table) -> Table:

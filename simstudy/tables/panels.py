@@ -19,6 +19,7 @@ from simstudy.tables.table import Table
 _HARMLESS = 0.04
 _BY_CHANCE = 2.0  # standard errors
 _MOST_LAGS = 20
+_FEWEST_TIMES, _ROWS_AT_A_TIME = 5, 1.4
 
 
 def panels_in(
@@ -31,6 +32,11 @@ def panels_in(
         units, time = (column.loc[table.frame.index] for column in pair)
         if not (units.hasnans or time.hasnans) and is_panel(pd.factorize(units)[0], time.values):
             yield units, time
+
+
+def is_tied(time: pd.Series) -> bool:
+    """Whether it has several rows at each time, as the orders of a day are."""
+    return not time.hasnans and _FEWEST_TIMES <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
 
 
 def own_memory(table: Table, units: pd.Series, time: pd.Series) -> Found:

@@ -71,7 +71,7 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     units = {name: labels[name] for name in labels if plainly_names_units(name)} | clusters
     table = _with_labels_of(units, stacked or _with_patterns(table, sheet, times, units), sheet)
     table = with_signals_of_units(table, labels)
-    return with_uneven_shocks(table, _clocks(table, times), [*units.values()])
+    return with_uneven_shocks(table, _clocks(table, times), [*units.values()], labels.values())
 
 
 def _with_labels_of(units: dict[str, pd.Series], table: Table, sheet: Sheet) -> Table:

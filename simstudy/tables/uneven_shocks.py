@@ -1,27 +1,38 @@
 """Shocks that move some series of a panel more than others, as a holiday does large shops."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from simstudy.core.data import Integers
 from simstudy.core.frames import as_numbers
+from simstudy.core.groups import constant_within
 from simstudy.core.wording import listed
+from simstudy.learners.dependence.grids import joined_codes, renumbered
 from simstudy.learners.dependence.loadings import PanelGrid
+from simstudy.tables.courses import course_of
 from simstudy.tables.found_notes import OVERRULE
-from simstudy.tables.panels import panels_in
+from simstudy.tables.panels import is_tied, panels_in
 from simstudy.tables.table import Table
+
+_MOST_REGIONS = 100
 
 
 def with_uneven_shocks(
-    table: Table, times: Sequence[pd.Series], groupings: Sequence[pd.Series]
+    table: Table,
+    times: Sequence[pd.Series],
+    groupings: Sequence[pd.Series],
+    labels: Iterable[pd.Series],
 ) -> Table:
-    """With a term for each signal that has such a part, where Z already has a pattern in time."""
+    """With a term for each signal that has such a part."""
     if not (panel := _panel(table, times, groupings)):
         return table
     units, time = panel
-    parts = {str(part.name): part for part in _uneven_parts(table, units, time)}
+    found = _uneven_parts(table, units, time, _regions(table, units, labels))
+    parts = {str(part.name): part for part in chain(found, _cell_parts(table, units, time))}
     if not parts:
         return table
     note = (
@@ -36,13 +47,16 @@ def _panel(
     table: Table, times: Sequence[pd.Series], groupings: Sequence[pd.Series]
 ) -> tuple[pd.Series, pd.Series] | None:
     """A cluster may have several rows at a time. With no dates, Z may have a row's place in it."""
-    rows, in_z = table.frame.index, {*table.formula.conditions, *table.factors.values()}
-    clocks = [time.loc[rows] for time in times if time.name in in_z]
-    clocks = [time for time in clocks if not time.hasnans]
+    rows = table.frame.index
+    clocks = [time for time in (time.loc[rows] for time in times) if not time.hasnans]
+    clocks = [time for time in clocks if _is_in_z(time, table)] or clocks
     if table.cluster is not None and table.cluster.name in {time.name for time in clocks}:
         table = replace(table, cluster=None)
     if clocks and table.cluster is not None:
-        return table.cluster.loc[rows], clocks[0]
+        whole = table.cluster.loc[rows], clocks[0]
+        narrower = panels_in(replace(table, cluster=None), clocks, groupings)
+        within = (pair for pair in narrower if _sorts(whole[0], pair[0]))
+        return next(chain(panels_in(table, clocks, ()), within), whole)
     found = (table.frame[name] for name in table.factors if table.cluster is not None)
     places = [
         column.cat.codes.rename(column.name) for column in found if column.dtype == "category"
@@ -56,9 +70,32 @@ def _panel(
     return None if units is None else (units, clocks[0])
 
 
-def _uneven_parts(table: Table, units: pd.Series, time: pd.Series) -> Iterator[pd.Series]:
+def _is_in_z(time: pd.Series, table: Table) -> bool:
+    """Itself, or some pattern along it."""
+    return time.name in {*table.formula.conditions, *table.factors.values()}
+
+
+def _regions(table: Table, units: pd.Series, labels: Iterable[pd.Series]) -> list[Integers]:
+    """Codes for each of Z's factors and of the `labels` that sorts the units into fewer kinds."""
+    given = (table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z)
+    clusters = () if table.cluster is None else (table.cluster,)
+    columns = {column.name: column.loc[units.index] for column in (*given, *labels, *clusters)}
+    fewer = (one for one in columns.values() if 1 < one.nunique() <= _MOST_REGIONS)
+    return [pd.factorize(column)[0] for column in fewer if _sorts(column, units)]
+
+
+def _sorts(kinds: pd.Series, units: pd.Series) -> bool:
+    """Whether each unit is of one kind, and there are fewer kinds than units."""
+    outer, inner = (pd.factorize(column)[0] for column in (kinds, units))
+    fewer = outer.min() == 0 and outer.max() < inner.max()
+    return bool(fewer and constant_within(outer[None].astype(float), inner)[0])
+
+
+def _uneven_parts(
+    table: Table, units: pd.Series, time: pd.Series, regions: list[Integers]
+) -> Iterator[pd.Series]:
     """Each under its signal's name."""
-    data = table.data_with_gaps([])
+    data, even = table.data_with_gaps([]), _is_in_z(time, table)
     series, times = (pd.factorize(column, sort=True)[0] for column in (units, time))
     whole = PanelGrid.of(data, series, times)
     for signal in table.layout.signals if whole else ():
@@ -70,10 +107,31 @@ def _uneven_parts(table: Table, units: pd.Series, time: pd.Series) -> Iterator[p
         ):
             continue
         grid = whole if rows.all() else PanelGrid.of(data.rows(rows), series[rows], times[rows])
-        if grid and (part := grid.uneven_part(as_numbers(table.frame[name])[rows])) is not None:
+        firsts = np.unique(series[rows], return_index=True)[1]
+        own = [renumbered(codes[rows][firsts]) for codes in regions]
+        part = grid and grid.uneven_part(as_numbers(table.frame[name])[rows], own, even)
+        if part is not None:
             values = np.zeros(len(rows))
             values[rows] = part
             yield pd.Series(values, table.frame.index, name=name)
+
+
+def _cell_parts(table: Table, units: pd.Series, time: pd.Series) -> Iterator[pd.Series]:
+    """Where a unit has several rows at a time, a shock may reach just those."""
+    series, times = (pd.factorize(column, sort=True)[0] for column in (units, time))
+    cells = pd.Series(pd.factorize(joined_codes(series, times), sort=True)[0], units.index)
+    if not is_tied(cells):
+        return
+    names = [table.formula.outcome, *(s.name for s in table.layout.signals if s.classes <= 2)]
+    values = pd.DataFrame({name: as_numbers(table.frame[name]) for name in names}, units.index)
+    # With both the units and the times in Z, each cell would have a mean and none could differ.
+    frame = table.frame.copy(deep=False)
+    frame[names] = values - values.groupby(series).transform("mean")
+    course = course_of(replace(table, frame=frame, cluster=units, time=time))
+    found = course.shared_moments("", cells.to_numpy())
+    for name in (course.data.layout.signal_names[j] for j in (found.signals if found else ())):
+        if name in names and not _is_tested_otherwise(table, name, str(time.name)):
+            yield values[name].groupby(cells).transform("mean").fillna(0)
 
 
 def _is_tested_otherwise(table: Table, signal: str, time: str) -> bool:

@@ -6,12 +6,12 @@ argument: the signal's own fitted part. Grids are (series, times), with 0 in eac
 -log p.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import log, prod, sqrt
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from simstudy.core.data import Data, Floats, Integers
 from simstudy.core.groups import constant_within
@@ -19,15 +19,17 @@ from simstudy.learners.adaptive import numbers_and_factors
 from simstudy.learners.dependence.evidence import standardised
 from simstudy.learners.dependence.grids import renumbered
 
-_FEWEST_TIMES, _MOST_EMPTY = 5, 4  # the latter in cells for each row
+_FEWEST_TIMES, _MOST_EMPTY = 4, 10  # the latter in cells for each row
 # In fewer times, series that rise at rates of their own are growth curves, whose link is real.
 _LONG = 12
 _FEWEST_CHANGES = 3  # in the usual series; a law that lasts has fewer
-_HINT, _FAINT, _TOGETHER, _PLAIN = -log(0.3), -log(0.05), -log(0.003), -log(0.001)
+_HINT, _GOING_ON, _FAINT, _CLEAR = -log(0.3), -log(0.1), -log(0.05), -log(0.01)
+_TOGETHER, _PLAIN = -log(0.003), -log(0.001)
 # A signal that keeps less, as an exposure times a common price does, is set by the shocks.
 _LEAST_KEPT = 0.08
 # A component stands out if it is so many of Johnstone's scales above what noise gives (p = 0.001).
-_BEYOND_NOISE, _MOST_COMPONENTS = 3.3, 20
+_BEYOND_NOISE = 3.3
+_MANY_COMPONENTS, _MOST_COMPONENTS = 5, 20
 _MOST_LEVELS = 30
 _PASSES = 6
 _TINY = 1e-9
@@ -54,45 +56,101 @@ class PanelGrid:
         full = (series.max() + 1) * (times.max() + 1) <= _MOST_EMPTY * len(series)
         return cls(data, series, times) if full else None
 
-    def uneven_part(self, signal: Floats) -> Floats | None:
-        """For each row, if the signal has such a part."""
+    def uneven_part(self, signal: Floats, regions: Sequence[Integers], even: bool) -> Floats | None:
+        """For each row, if the signal has such a part.
+
+        Each of the `regions` has a code for each series. Less evidence is needed in a panel that
+        is known to have `even` shocks.
+        """
         x, x_shocks = self._parts(signal)
         if not (x.any() and self._y.any() and self._keeps_changing(signal)):
             return None
-        rest = self._without_group_shocks(x, self._without_common_shocks(x, x_shocks))
+        local, spent = self._without_regional_shocks(x, regions)
+        rest = self._without_common_shocks(local, x_shocks) if even else local
+        rest = self._without_components(local, rest, spent, even)
         if rest is x or not rest.any():
             return None
         mostly = np.sum(rest**2) < _LEAST_KEPT * np.sum(x**2)
         if mostly and self._against_link(x, x - rest) < _PLAIN:
             return None
-        return (x - rest).ravel()[self._cells]
+        # A series' level is its response to the mean of the shocks, so that goes with them.
+        return (self._means(signal) - rest).ravel()[self._cells]
+
+    def _without_regional_shocks(
+        self, x: Floats, regions: Sequence[Integers]
+    ) -> tuple[Floats, int]:
+        """And how many series' worth that took. Both variables must show such shocks."""
+        spent = 0
+        for codes in sorted(regions, key=np.max):
+            part = self._regional(x, codes)
+            shown = self._between_regions(x, codes, spent)
+            if shown < _FAINT:
+                continue
+            noise = self._between_regions(_beside(self._y, x), codes, 0)
+            beyond = noise + self._against_link(x, part)
+            if beyond > _FAINT and min(shown, _CLEAR) + beyond > _TOGETHER + _FAINT:
+                x, spent = self._two_way_of(x - part)[0], int(codes.max())
+        return x, spent
+
+    def _regional(self, grid: Floats, codes: Integers) -> Floats:
+        """The mean of each cell's region at its time."""
+        members = np.arange(codes.max() + 1)[:, None] == codes
+        return self._filled * (members @ grid / (members @ self._filled).clip(1))[codes]
+
+    def _between_regions(self, grid: Floats, codes: Integers, spent: int) -> float:
+        """That the series of one region move together."""
+        news = self._news(grid, self._memory(grid))
+        between, times = np.sum(self._regional(news, codes) ** 2), self._shape[1]
+        cells = len(np.unique((codes[:, None] * times + np.arange(times))[self._sizes > 0]))
+        degrees = cells - times * (1 + spent) - codes.max() + spent
+        free = self._filled.sum() - cells - len(codes) + codes.max() + 1
+        if min(degrees, free) < 1 or (within := np.sum(news**2) - between) <= 0:
+            return 0.0
+        return -log(fdtrc(degrees, free, between * free / (within * degrees)) + 1e-300)
 
     def _without_common_shocks(self, x: Floats, x_shocks: Floats) -> Floats:
         """`x` itself, unless its series follow the outcome's shocks by different amounts."""
-        shocks = self._filled * self._y_shocks
-        slopes = _slopes(x, self._filled, self._y_shocks[None])[:, 1:]
-        memory = self._memory(x - slopes * shocks)
+        y_sudden, x_sudden = map(_beyond_growth, (self._y_shocks, x_shocks))
+        shocks = self._filled * y_sudden
+        slopes = _slopes(x, self._filled, y_sudden[None])[:, 1:]
+        rest = x - slopes * shocks
+        if len(y_sudden) < _LONG:
+            rest = _left(rest, self._filled, np.arange(len(y_sudden))[None])
+        memory = self._memory(rest)
         alone = _unevenness(self._news(x, memory), self._news(shocks, memory))
         if alone < _HINT:
             return x
-        fitted = self._beyond_z(self._two_way_of(slopes * x_shocks * self._filled)[0])
+        fitted = self._beyond_z(self._two_way_of(slopes * x_sudden * self._filled)[0])
         if alone + self._against_link(x, fitted) < _TOGETHER:
             return x
         if len(x) > 2:
             return self._without(x, self._y_shocks[None])
         return self._without_in_a_pair(x, x_shocks)
 
-    def _without_group_shocks(self, x: Floats, rest: Floats) -> Floats:
-        """Some series may share shocks of their own, as the shops of a region do."""
+    def _without_components(self, x: Floats, rest: Floats, spent: int, even: bool) -> Floats:
+        """Some series may share shocks of their own, with no column to say which.
+
+        Components that are too faint to stand out may still mislead a test. They come from the
+        signal alone, so the outcome can judge them with no allowance for their choice.
+        """
         taken = np.empty((0, self._shape[1])) if rest is x else self._y_shocks[None]
         news = self._news(rest, self._memory(rest))
         spreads = np.sqrt(np.vecdot(news, news) / self._filled.sum(axis=1))[:, None]
         weights = np.divide(1, spreads, np.zeros_like(spreads), where=spreads > _TINY * x.std())
-        shocks = _components(weights * news, len(taken)) @ (weights * rest)
-        if not len(shocks):
+        vectors, plain = _components(weights * news, spent + len(taken), len(taken))
+        shocks, count, left = vectors @ (weights * rest), 0, rest
+        counts = {plain, *(2 ** np.arange(5) if even or plain else ())}
+        for more in sorted(own for own in counts if 0 < own <= len(vectors)):
+            fewer = rest - self._filled * spreads * (vectors[:more].T @ shocks[:more])
+            needed = _FAINT if even and more == plain else _TOGETHER
+            needed = _GOING_ON if count or len(taken) else needed
+            if self._against_link(left, left - fewer) > needed:
+                count, left = more, fewer
+        if not count:
             return rest
-        fewer = self._without(x, np.vstack([taken, shocks]))
-        return fewer if self._against_link(rest, rest - fewer) > _FAINT else rest
+        # The next is often a shock too, and costs a large panel little.
+        count += len(vectors) >= _MANY_COMPONENTS
+        return self._without(x, np.vstack([taken, shocks[:count]]))
 
     def _without(self, x: Floats, shocks: Floats) -> Floats:
         """Less its fit, at each time, on how much each series follows the `shocks`.
@@ -142,8 +200,7 @@ class PanelGrid:
     def _parts(self, values: Floats) -> tuple[Floats, Floats]:
         """What the series, the times and Z leave of a variable, and its shocks."""
         left, shocks = self._two_way(values)
-        line = np.linspace(-1, 1, len(shocks)) * (len(shocks) < _LONG)
-        return self._beyond_z(left), _beside(shocks - shocks.mean(), line)
+        return self._beyond_z(left), shocks - shocks.mean()
 
     def _beyond_z(self, grid: Floats) -> Floats:
         return _or_zeros(
@@ -197,6 +254,10 @@ def _plain_terms(data: Data, series: Integers, times: Integers) -> Iterator[Floa
             yield from ((codes == level).astype(float) for level in np.unique(codes)[1:])
 
 
+def _beyond_growth(shocks: Floats) -> Floats:
+    return _beside(shocks, np.linspace(-1, 1, len(shocks)) * (len(shocks) < _LONG))
+
+
 def _or_zeros(left: Floats, whole: Floats) -> Floats:
     return left * (np.sum(left**2) > _TINY**2 * np.sum(whole**2))
 
@@ -226,12 +287,12 @@ def _unevenness(x: Floats, shocks: Floats) -> float:
     return _evidence(len(x) - 1, scores.mean() * (len(x) - 1))
 
 
-def _components(news: Floats, spent: int) -> Floats:
-    """The series' weights in each principal component that stands out from independent noise."""
-    series, times = len(news) - 1 - spent, news.shape[1] - 1 - spent
+def _components(news: Floats, series_spent: int, times_spent: int) -> tuple[Floats, int]:
+    """The series' weights in the first principal components, and how many stand out from noise."""
+    series, times = len(news) - 1 - series_spent, news.shape[1] - 1 - times_spent
     most = min(min(series, times) // 2, _MOST_COMPONENTS)
     if most < 1:
-        return np.empty((0, len(news)))
+        return np.empty((0, len(news))), 0
     wide = len(news) <= news.shape[1]
     sizes, vectors = np.linalg.eigh(news @ news.T if wide else news.T @ news)
     sizes, vectors, taken = sizes[::-1], vectors[:, ::-1][:, :most], np.arange(most)
@@ -239,7 +300,8 @@ def _components(news: Floats, spent: int) -> Floats:
     rows, columns = np.sqrt(series - taken - 0.5), np.sqrt(times - taken - 0.5)
     edge = (rows + columns) * (rows + columns + _BEYOND_NOISE * np.cbrt(1 / rows + 1 / columns))
     count = np.flatnonzero(sizes[:most] > edge * noise + _TINY).max(initial=-1) + 1
-    return (vectors if wide else news @ vectors)[:, :count].T
+    vectors = vectors if wide else news @ vectors / np.sqrt(sizes[:most].clip(_TINY))
+    return vectors.T, int(count)
 
 
 def _evidence(degrees: int, statistic: float) -> float:
