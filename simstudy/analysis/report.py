@@ -18,6 +18,7 @@ from simstudy.report.data_figures import Trend, outcome_by_z, trends
 from simstudy.report.document import Document
 from simstudy.support.version import __version__
 from simstudy.tables import Table
+from simstudy.tables.patterns import conditions_in_short
 
 _MOST_PANELS = 12
 _MOST_ROWS = 40
@@ -137,7 +138,7 @@ def _by_named_conditions(table: Table) -> Table:
 
 def _outcome(document: Document, evidence: Evidence) -> None:
     table, outcome = evidence.table, evidence.table.formula.outcome
-    by = f" by {wording.in_words(table.formula.conditions)}" * bool(table.formula.conditions)
+    by = f" by {wording.in_words(conditions_in_short(table))}" * bool(table.formula.conditions)
     if table.outcome_values:
         caption = f"The share of rows with {outcome} = {table.outcome_values[1]}{by}. {_BARS}"
     else:
@@ -156,7 +157,7 @@ def _outcome(document: Document, evidence: Evidence) -> None:
 
 
 def _trends(document: Document, evidence: Evidence) -> None:
-    table, conditions = evidence.table, wording.in_words(evidence.table.formula.conditions)
+    table, conditions = evidence.table, wording.in_words(conditions_in_short(evidence.table))
     sets = (_to_draw(table, [name]) for name in evidence.leading_signals(_MOST_PANELS))
     untested = {verdict.signal for verdict in evidence.verdicts if not verdict.tested}
     drawn = [

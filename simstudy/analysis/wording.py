@@ -9,6 +9,7 @@ from simstudy.analysis.verdicts import Verdict, combined_pvalue
 from simstudy.core.method import SLOPE, Method, permutations_needed
 from simstudy.core.rates import ADJUST_NAMES
 from simstudy.core.wording import counted, listed, nominal, p_is, to_precision_of
+from simstudy.tables.patterns import conditions_in_short
 from simstudy.tables.text import named_rows
 
 _MOST_NAMED = 12
@@ -45,7 +46,7 @@ def method_label(method: Method) -> str:
 
 def given(evidence: Evidence) -> str:
     """Such as " once ball_type is known"; empty with no conditioning."""
-    names = list(evidence.table.formula.conditions)
+    names = conditions_in_short(evidence.table)
     if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
         names.append("the other signals")
     # A calendar's factor may be named "some days of the month in date".

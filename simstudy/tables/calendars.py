@@ -128,9 +128,12 @@ def _shocks(
         course = course_of(replace(table, cluster=units, time=time), groupings, share)
         if found := course.shared_shocks(str(time.name), pd.factorize(time, sort=True)[0]):
             yield found
-    for time in filter(is_tied, times if table.cluster is None and not panels else ()):
+    if table.cluster is not None:  # which may be the days themselves
+        times = [time for time in times if time.name == table.cluster.name]
+    for time in filter(is_tied, () if panels else times):
         codes = pd.factorize(time, sort=True)[0]
-        if found := course_of(table, groupings, share).shared_moments(str(time.name), codes):
+        along = table if table.cluster is None else replace(table, cluster=None, time=time)
+        if found := course_of(along, groupings, share).shared_moments(str(time.name), codes):
             yield found
 
 

@@ -79,5 +79,5 @@ def _renumbered(table: Table, places: np.ndarray, numbers: pd.Index) -> Table:
     recasts = {way: Recast(*map(if_any, one)) for way, one in table.recasts.items()}
     frame = table.frame.iloc[places].set_axis(numbers)
     cluster, time = if_any(table.cluster), if_any(table.time)
-    terms = {name: moved(term) for name, term in table.own_terms.items()}
+    terms = {name: own.apply(moved) for name, own in table.own_terms.items()}
     return replace(table, frame=frame, cluster=cluster, time=time, recasts=recasts, own_terms=terms)

@@ -34,9 +34,9 @@ def panels_in(
             yield units, time
 
 
-def is_tied(time: pd.Series) -> bool:
+def is_tied(time: pd.Series, fewest: int = _FEWEST_TIMES) -> bool:
     """Whether it has several rows at each time, as the orders of a day are."""
-    return not time.hasnans and _FEWEST_TIMES <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
+    return not time.hasnans and fewest <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
 
 
 def own_memory(table: Table, units: pd.Series, time: pd.Series) -> Found:

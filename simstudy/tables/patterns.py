@@ -1,5 +1,6 @@
 """A pattern that outcome and signal share, as columns of Z and a note that tells of them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from simstudy.learners.dependence import SharedLevels, Wave
 from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
+
+_TERM = re.compile(r"^the (co)?sine of (\d+ times )?")
 
 
 class SharedPattern(NamedTuple):
@@ -69,6 +72,12 @@ def with_pattern(
         table = table.with_condition(name, column)
     table = replace(table, factors={**table.factors, **dict.fromkeys(pattern.columns, time)})
     return replace(table, notes=(*table.notes, note), spared={**table.spared, **without})
+
+
+def conditions_in_short(table: Table) -> list[str]:
+    """With one name for all the sines and cosines of a wave."""
+    names = table.formula.conditions
+    return [*dict.fromkeys(_TERM.sub("", n) if n in table.factors else n for n in names)]
 
 
 def as_written(factor: pd.Series, sheet: Sheet) -> pd.Categorical:

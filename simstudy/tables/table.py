@@ -60,7 +60,7 @@ class Table:
     factors: Mapping[str, str | None] = field(default_factory=dict)
     spared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     recasts: Mapping[str, Recast] = field(default_factory=dict)
-    own_terms: Mapping[str, pd.Series] = field(default_factory=dict)
+    own_terms: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def dependent(self) -> bool:
@@ -199,7 +199,8 @@ class Table:
     def with_terms_of(self, signals: Sequence[str]) -> "Table":
         """With these signals' own terms among the conditions, and no others."""
         table = replace(self, own_terms={})
-        for term in (self.own_terms[name] for name in signals if name in self.own_terms):
+        owned = (self.own_terms[name] for name in signals if name in self.own_terms)
+        for term in (column for terms in owned for _, column in terms.items()):
             table = table.with_condition(str(term.name), np.asarray(_at(self.frame.index, term)))
             table = replace(table, factors={**table.factors, str(term.name): None})
         return table

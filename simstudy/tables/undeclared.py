@@ -24,9 +24,11 @@ from simstudy.tables.candidates import (
     sorted_down_to,
 )
 from simstudy.tables.cluster_numbers import assigned_whole, with_numbers_of_clusters
+from simstudy.tables.columns import holds_dates
 from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.crossovers import Crossover
+from simstudy.tables.derived_times import JoinedTime, days_of, in_periods, with_days_explained
 from simstudy.tables.found_notes import found_note
 from simstudy.tables.lookalikes import restates_a_signal
 from simstudy.tables.panels import own_memory, panels_in
@@ -44,6 +46,7 @@ from simstudy.tables.unit_signals import plainly_names_units, with_signals_of_un
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
 _MOST_BESIDE = 20
+_MANY_DAYS = 20
 _QUICKLY_READ = 5000  # rows
 
 
@@ -52,7 +55,13 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     if not sheet.row_labels.empty:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
-    times, clusters = _candidates(table, sheet)
+    if joined := JoinedTime.of(table, sheet):
+        return joined.explained_in(_searched(table, joined.in_place_of_its_columns(table, sheet)))
+    return _searched(table, sheet)
+
+
+def _searched(table: Table, sheet: Sheet) -> Table:
+    table, times, clusters = _with_periods(table, sheet, *_candidates(table, sheet))
     table = with_numbers_of_clusters(table, clusters.values())
     if assigned := assigned_whole(table, clusters.values()):
         table = _allowing_for(table, assigned[0], None, (), assigned[1])
@@ -69,9 +78,22 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
     undated = is_undated(table) and not crossover
     stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
     units = {name: labels[name] for name in labels if plainly_names_units(name)} | clusters
-    table = _with_labels_of(units, stacked or _with_patterns(table, sheet, times, units), sheet)
-    table = with_signals_of_units(table, labels)
-    return with_uneven_shocks(table, _clocks(table, times), [*units.values()], labels.values())
+    clocks = _clocks(table, sheet, times)
+    table = stacked or _with_patterns(table, sheet, times, clocks, units)
+    table = with_signals_of_units(_with_labels_of(units, table, sheet), labels)
+    table = with_uneven_shocks(table, clocks, [*units.values()], labels.values())
+    return with_days_explained(table, [str(clock.name) for clock in clocks])
+
+
+def _with_periods(
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+) -> tuple[Table, dict[str, pd.Series], dict[str, pd.Series]]:
+    """With a panel's periods in place of its timestamps."""
+    factors = [table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z]
+    units = [*factors, *clusters.values()] if table.cluster is None else [table.cluster]
+    if table.time is not None:
+        table = replace(table, time=in_periods(table.time, sheet, units))
+    return table, {name: in_periods(time, sheet, units) for name, time in times.items()}, clusters
 
 
 def _with_labels_of(units: dict[str, pd.Series], table: Table, sheet: Sheet) -> Table:
@@ -88,14 +110,22 @@ def is_undated(table: Table) -> bool:
     return table.time is not None and table.time.name == ROW_ORDER
 
 
-def _clocks(table: Table, times: dict[str, pd.Series]) -> list[pd.Series]:
-    return [*times.values()] if table.time is None or is_undated(table) else [table.time]
+def _clocks(table: Table, sheet: Sheet, times: dict[str, pd.Series]) -> list[pd.Series]:
+    """The times along which patterns are sought, and the days of any timestamps."""
+    clocks = [*times.values()] if table.time is None or is_undated(table) else [table.time]
+    declared = table.formula.cluster
+    if not clocks and declared and holds_dates(sheet.cells[declared]):
+        return possible_times(sheet, [declared], table.frame[table.formula.outcome])
+    return [*clocks, *(days for clock in clocks for days in days_of(clock, sheet))]
 
 
 def _with_patterns(
-    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
+    table: Table,
+    sheet: Sheet,
+    times: dict[str, pd.Series],
+    clocks: list[pd.Series],
+    clusters: dict[str, pd.Series],
 ) -> Table:
-    clocks = _clocks(table, times)
     joined = with_calendar(table, sheet, clocks, [*clusters.values()])
     if dates := [c for c in clocks if c.name in joined.factors and joined.cluster is None]:
         joined = _with_own_series(joined, dates, [*clusters.values()])
@@ -124,8 +154,17 @@ def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Se
             found = replace(found, time=None) if table.formula.time else found
             note = found_note(found, {}, table.formula.outcome, [*table.formula.signals])
             return _allowing_for(bare, units, time, (), note)
-    needed = table.formula.time or table.spared or not panels
-    return table if needed else replace(bare, time=None, doubtful=False)
+    if table.formula.time or table.spared:
+        return table
+    return replace(bare, time=None, doubtful=False) if panels else _by_days(table, dates[0])
+
+
+def _by_days(table: Table, days: pd.Series) -> Table:
+    """Days that have means of their own are independent, and a filter across them costs power."""
+    if table.time is None or days.nunique() < _MANY_DAYS:
+        return table
+    time = table.time if table.time.nunique() > days.nunique() else None
+    return replace(table, cluster=days.loc[table.frame.index], time=time)
 
 
 def _row_order(table: Table) -> pd.Series:

@@ -19,6 +19,7 @@ from simstudy.tables.panels import is_tied, panels_in
 from simstudy.tables.table import Table
 
 _MOST_REGIONS = 100
+_ROWS_FOR_A_CURVE = 200
 
 
 def with_uneven_shocks(
@@ -39,8 +40,15 @@ def with_uneven_shocks(
         f"Shocks along {time.name!r} move {listed([*parts], 4)} more for some values of "
         f"{units.name!r} than for others, so that part joins Z; overrule that with {OVERRULE}."
     )
-    terms = {name: part.rename(f"the shocks' part of {name}") for name, part in parts.items()}
+    terms = {name: _terms(part) for name, part in parts.items()}
     return replace(table, own_terms=terms, notes=(*table.notes, note))
+
+
+def _terms(part: pd.Series) -> pd.DataFrame:
+    """With a curve in it where the rows allow, since shocks to counts multiply and do not add."""
+    name, scores = f"the shocks' part of {part.name}", (part - part.mean()) / part.std()
+    curve = {f"the square of {name}": scores**2, f"the cube of {name}": scores**3}
+    return pd.DataFrame({name: part} | (curve if len(part) >= _ROWS_FOR_A_CURVE else {}))
 
 
 def _panel(
@@ -48,7 +56,7 @@ def _panel(
 ) -> tuple[pd.Series, pd.Series] | None:
     """A cluster may have several rows at a time. With no dates, Z may have a row's place in it."""
     rows = table.frame.index
-    clocks = [time for time in (time.loc[rows] for time in times) if not time.hasnans]
+    clocks = [time for time in (time.loc[rows] for time in times) if is_tied(time, 1)]
     clocks = [time for time in clocks if _is_in_z(time, table)] or clocks
     if table.cluster is not None and table.cluster.name in {time.name for time in clocks}:
         table = replace(table, cluster=None)

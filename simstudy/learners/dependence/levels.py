@@ -3,13 +3,14 @@
 from math import log
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, fdtrc
 
 from simstudy.core.data import Floats, Integers
 from simstudy.core.groups import group_means
 from simstudy.learners.dependence.evidence import by_levels, standardised
 
-_ALIKE = 0.05  # a level of significance
+_ALIKE, _BREAKING = 0.05, 0.01  # levels of significance
+_FOLLOWING = 0.1  # a correlation
 _AT_ALL = -log(0.4)
 _TINY = 1e-12
 
@@ -44,6 +45,16 @@ def slopes_apart(values: Floats, codes: Integers) -> Floats:
     y, x = (own[:, 1:] - memory * own[:, :-1] for own in (y, x))
     gap, variance = _slopes(y, x, len(sizes) - 2)
     return np.abs(gap) / np.sqrt(variance + within_variance + _TINY)
+
+
+def runs_on(values: Floats, codes: Integers) -> bool:
+    """Whether values in order follow their neighbours, and pass smoothly from level to level."""
+    inside, inner = np.diff(codes) == 0, values - level_means(values[None], codes)[0]
+    if (inner[1:] * inner[:-1]) @ inside <= _FOLLOWING * (inner @ inner):
+        return False
+    steps = np.diff(values) ** 2
+    ratio = steps[~inside].mean() / steps[inside].mean()
+    return bool(fdtrc(np.sum(~inside), np.sum(inside), ratio) > _BREAKING)
 
 
 def _slopes(y: Floats, x: Floats, free: int) -> tuple[Floats, Floats]:

@@ -20,6 +20,7 @@ from simstudy.learners.dependence.evidence import standardised
 from simstudy.learners.dependence.grids import renumbered
 
 _FEWEST_TIMES, _MOST_EMPTY = 4, 10  # the latter in cells for each row
+_ROWS_AT_A_TIME = 1.5
 # In fewer times, series that rise at rates of their own are growth curves, whose link is real.
 _LONG = 12
 _FEWEST_CHANGES = 3  # in the usual series; a law that lasts has fewer
@@ -54,7 +55,8 @@ class PanelGrid:
         if not series.any() or times.max() + 1 < _FEWEST_TIMES:
             return None
         full = (series.max() + 1) * (times.max() + 1) <= _MOST_EMPTY * len(series)
-        return cls(data, series, times) if full else None
+        shared = full and len(series) >= _ROWS_AT_A_TIME * (times.max() + 1)
+        return cls(data, series, times) if shared else None
 
     def uneven_part(self, signal: Floats, regions: Sequence[Integers], even: bool) -> Floats | None:
         """For each row, if the signal has such a part.

@@ -26,6 +26,7 @@ from simstudy.learners.dependence.levels import (
     as_replicates,
     between_levels,
     level_means,
+    runs_on,
     share_within,
     slopes_apart,
 )
@@ -139,6 +140,8 @@ class Course(ScoredSeries):
         alike = alike_by_level(self.heights, ordered) > _TOGETHER + price
         misled = alike & (differing > _HINT) & (differing + surplus > _TOGETHER + price)
         if not (signals := np.flatnonzero(misled & ~spared).tolist()):
+            return None
+        if runs_on(self.heights[0], ordered):  # a drift, which is the filter's to follow
             return None
         return SharedLevels(name, codes, tuple(signals), tuple(np.flatnonzero(spared).tolist()))
 

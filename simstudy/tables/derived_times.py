@@ -1,0 +1,182 @@
+"""Times that no column holds as such: a year with its month, or the days of some timestamps."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.formula import as_term
+from simstudy.core.frames import as_days
+from simstudy.learners.dependence.grids import is_panel
+from simstudy.tables.clocks import Clock
+from simstudy.tables.columns import column_if_readable, holds_dates
+from simstudy.tables.lookalikes import describes_its_row
+from simstudy.tables.panels import is_tied
+from simstudy.tables.sheet import Sheet
+from simstudy.tables.table import Table
+
+_PART_NAME = re.compile(
+    r"(?:.*[ _.-])?(year|yr|quarter|qtr|month|week|day|hour)(?:[ _.-]?(?:no|nr|num|number|name))?",
+    re.I,
+)
+_SHORT = {"yr": "year", "qtr": "quarter"}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_RANGES = {
+    "year": (1700, 2200),
+    "quarter": (1, 4),
+    "month": (1, 12),
+    "week": (0, 53),
+    "day": (1, 31),
+    "hour": (0, 24),
+}
+_WAYS = (
+    ("year", "month", "day", "hour"),
+    ("year", "month", "day"),
+    ("month", "day", "hour"),
+    ("year", "week"),
+    ("year", "month"),
+    ("year", "quarter"),
+    ("month", "day"),
+)
+_LEAP_YEAR = 2000
+_ROWS_A_DAY = 1.4  # distinct moments, that is
+_PERIODS, _MOST_CELLS = ("h", "D", "W", "M"), 2  # the latter for each row
+
+
+class JoinedTime(NamedTuple):
+    """The `dates` that several `columns` give between them."""
+
+    dates: pd.Series
+    columns: list[str]
+
+    @classmethod
+    def of(cls, table: Table, sheet: Sheet) -> "JoinedTime | None":
+        """None if the formula has its time, or tests one of the columns, or the table has dates."""
+        taken = {*table.formula.names} - {*table.formula.conditions} - table.swept
+        parts = {} if table.formula.time else dict(_parts(sheet, taken))
+        ways = (way for way in _WAYS if parts.keys() >= {*way})
+        for way in ways if len(parts) > 1 and not _has_dates(table, sheet) else ():
+            numbers = pd.DataFrame({unit: parts[unit] for unit in way})
+            dates, names = _dates(numbers), [str(parts[unit].name) for unit in way]
+            if dates.count() == len(numbers.dropna()) and dates.nunique() > 1:
+                return cls(dates.rename(" + ".join(names)), [str(p.name) for p in parts.values()])
+        return None
+
+    def in_place_of_its_columns(self, table: Table, sheet: Sheet) -> Sheet:
+        """Those in Z stay, since a design may be set by the year alone."""
+        unused = [name for name in self.columns if name not in table.formula.conditions]
+        cells = pd.concat([sheet.cells.drop(columns=unused), self.dates], axis=1)
+        return replace(sheet, cells=cells)
+
+    def explained_in(self, table: Table) -> Table:
+        """Once it is in use, its columns are no signals, and a user needs a column to declare."""
+        name = str(self.dates.name)
+        if name not in (*table.factors.values(), table.layout.time):
+            return table
+        signals = tuple(one for one in table.formula.signals if one not in self.columns)
+        formula = replace(table.formula, signals=signals or table.formula.signals)
+        return _advising(replace(table, formula=formula), name, "time() of a column of those dates")
+
+
+def _parts(sheet: Sheet, taken: set[str]) -> Iterator[tuple[str, pd.Series]]:
+    """By unit, as numbers. Where a unit has several columns, the first comes last."""
+    columns = sheet.cells.columns
+    for name in columns[~columns.duplicated(keep=False)][::-1]:
+        if name not in taken and (match := _PART_NAME.fullmatch(name)):
+            unit = _SHORT.get(match[1].lower(), match[1].lower())
+            numbers = _numbers(sheet.cells[name], sheet.decimal).rename(name)
+            known = numbers.dropna()
+            if len(known) and known.between(*_RANGES[unit]).all() and not (known % 1).any():
+                yield unit, numbers
+
+
+def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
+    """Also of labels such as "Q3" or "March". All are NaN unless each can be read."""
+    column = column_if_readable(cells, decimal)
+    if column is not None and column.dtype.kind == "f":
+        return column
+    if column is not None and column.dtype == "category":
+        labels = column.cat.categories.astype("str").str.lower()
+        months = labels.str[:3].map({name: i for i, name in enumerate(_MONTHS, 1)})
+        numbered = labels.str.extract(r"^\D*(\d+)$")[0].to_numpy(float)
+        for numbers in (months.to_numpy(float), numbered):
+            if len(numbers) and not np.isnan(numbers).any():
+                return pd.Series(numbers[column.cat.codes], cells.index).where(column.notna())
+    return pd.Series(np.nan, cells.index)
+
+
+def _has_dates(table: Table, sheet: Sheet) -> bool:
+    outcome = table.frame[table.formula.outcome]
+    columns = (cells for _, cells in sheet.cells.items() if holds_dates(cells))
+    ranked = (pd.Series(pd.factorize(c.astype("str"), sort=True)[0], name=c.name) for c in columns)
+    return any(not describes_its_row(order, outcome) for order in ranked)
+
+
+def _dates(parts: pd.DataFrame) -> pd.Series:
+    """A day that its month does not have gives NaT."""
+    month = 3 * parts["quarter"] - 2 if "quarter" in parts else parts.get("month", 1)
+    known = parts.dropna()
+    whole = parts.assign(year=parts.get("year", _LEAP_YEAR), month=month, day=parts.get("day", 1))
+    dates = pd.to_datetime(whole.loc[known.index, ["year", "month", "day"]], errors="coerce")
+    if "week" in parts:  # the first week holds 4 January
+        fourth = dates + pd.Timedelta(days=3)
+        dates = fourth + pd.to_timedelta(7 * (known["week"] - 1) - fourth.dt.day_of_week, "D")
+    return (dates + pd.to_timedelta(known.get("hour", 0), "h")).reindex(parts.index)
+
+
+def in_periods(time: pd.Series, sheet: Sheet, units: Sequence[pd.Series]) -> pd.Series:
+    """By the hour, day, week or month, if the `units` each come once in most of those.
+
+    They are then a panel, whose rows were only stamped at slightly different moments.
+    """
+    codes = [pd.factorize(one.loc[time.index])[0] for one in units]
+    if not codes or any(_fills_a_panel(one, time) for one in codes):
+        return time
+    if (stamps := _stamps(time, sheet)) is None:
+        return time
+    for period in _PERIODS:
+        starts = as_days(stamps.dt.to_period(period).dt.start_time)
+        if any(_fills_a_panel(one, starts) for one in codes):
+            return starts
+    return time
+
+
+def _fills_a_panel(codes: np.ndarray, time: pd.Series) -> bool:
+    full = (codes.max() + 1) * time.nunique() <= _MOST_CELLS * len(time)
+    return bool(full and is_panel(codes, time.to_numpy()))
+
+
+def days_of(time: pd.Series, sheet: Sheet) -> list[pd.Series]:
+    """Its days as one more time, if those each have several of its moments."""
+    if (stamps := _stamps(time, sheet)) is None:
+        return []
+    days = as_days(stamps.dt.normalize()).rename(_name_of_days(str(time.name)))
+    return [days] if is_tied(days) and time.nunique() >= _ROWS_A_DAY * days.nunique() else []
+
+
+def with_days_explained(table: Table, times: Sequence[str]) -> Table:
+    """A user can declare only the column that the days were read from."""
+    for name in times:
+        table = _advising(table, _name_of_days(name), as_term("time", name))
+    return table
+
+
+def _name_of_days(time: str) -> str:
+    return f"the day in {time}"
+
+
+def _stamps(time: pd.Series, sheet: Sheet) -> pd.Series | None:
+    """As written, unless the time holds no dates or has gaps."""
+    written = Clock.of(time, sheet).at(time.index).written
+    if written is None or written.dtype.kind != "M" or time.hasnans:
+        return None
+    return written.dt.tz_localize(None).ffill().bfill()
+
+
+def _advising(table: Table, time: str, term: str) -> Table:
+    old = as_term("time", time)
+    finding, *notes = (note.replace(old, term) for note in (table.finding, *table.notes))
+    return replace(table, finding=finding, notes=tuple(notes))
