@@ -154,17 +154,23 @@ def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Se
             found = replace(found, time=None) if table.formula.time else found
             note = found_note(found, {}, table.formula.outcome, [*table.formula.signals])
             return _allowing_for(bare, units, time, (), note)
-    if table.formula.time or table.spared:
+    if table.spared:
         return table
-    return replace(bare, time=None, doubtful=False) if panels else _by_days(table, dates[0])
+    if not panels:
+        return _by_days(table, dates[0].loc[table.frame.index])
+    return table if table.formula.time else replace(bare, time=None, doubtful=False)
 
 
 def _by_days(table: Table, days: pd.Series) -> Table:
     """Days that have means of their own are independent, and a filter across them costs power."""
-    if table.time is None or days.nunique() < _MANY_DAYS:
+    if table.time is None:
         return table
-    time = table.time if table.time.nunique() > days.nunique() else None
-    return replace(table, cluster=days.loc[table.frame.index], time=time)
+    time, declared = table.time.loc[days.index], table.formula.time
+    if time.nunique() > days.nunique() and not is_undated(table):
+        needed = declared or own_memory(table, days, time)
+        return replace(table, cluster=days, time=time if needed else None)
+    few = days.nunique() < _MANY_DAYS
+    return table if few or declared else replace(table, cluster=days, time=None)
 
 
 def _row_order(table: Table) -> pd.Series:
