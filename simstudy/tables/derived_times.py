@@ -14,7 +14,7 @@ from simstudy.learners.dependence.grids import is_panel
 from simstudy.tables.clocks import Clock
 from simstudy.tables.columns import column_if_readable, holds_dates
 from simstudy.tables.lookalikes import describes_its_row
-from simstudy.tables.panels import is_tied
+from simstudy.tables.panels import factors_of, is_tied
 from simstudy.tables.sheet import Sheet
 from simstudy.tables.table import Table
 
@@ -42,7 +42,7 @@ _WAYS = (
     ("month", "day"),
 )
 _LEAP_YEAR = 2000
-_ROWS_A_DAY = 1.4  # distinct moments, that is
+_MOMENTS_A_DAY = 1.4
 _PERIODS, _MOST_CELLS = ("h", "D", "W", "M"), 2  # the latter for each row
 
 
@@ -127,7 +127,17 @@ def _dates(parts: pd.DataFrame) -> pd.Series:
     return (dates + pd.to_timedelta(known.get("hour", 0), "h")).reindex(parts.index)
 
 
-def in_periods(time: pd.Series, sheet: Sheet, units: Sequence[pd.Series]) -> pd.Series:
+def with_periods(
+    table: Table, sheet: Sheet, times: dict[str, pd.Series], groupings: list[pd.Series]
+) -> tuple[Table, dict[str, pd.Series]]:
+    """The table and its possible `times`, with a panel's periods in place of its timestamps."""
+    units = [*factors_of(table), *groupings] if table.cluster is None else [table.cluster]
+    if table.time is not None:
+        table = replace(table, time=_in_periods(table.time, sheet, units))
+    return table, {name: _in_periods(time, sheet, units) for name, time in times.items()}
+
+
+def _in_periods(time: pd.Series, sheet: Sheet, units: Sequence[pd.Series]) -> pd.Series:
     """By the hour, day, week or month, if the `units` each come once in most of those.
 
     They are then a panel, whose rows were only stamped at slightly different moments.
@@ -154,7 +164,7 @@ def days_of(time: pd.Series, sheet: Sheet) -> list[pd.Series]:
     if (stamps := _stamps(time, sheet)) is None:
         return []
     days = as_days(stamps.dt.normalize()).rename(_name_of_days(str(time.name)))
-    return [days] if is_tied(days) and time.nunique() >= _ROWS_A_DAY * days.nunique() else []
+    return [days] if is_tied(days) and time.nunique() >= _MOMENTS_A_DAY * days.nunique() else []
 
 
 def with_days_explained(table: Table, times: Sequence[str]) -> Table:

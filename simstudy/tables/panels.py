@@ -1,6 +1,7 @@
 """Series that run side by side, and shocks that reach them all at once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from math import sqrt
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.data import Floats, Integers
-from simstudy.learners.dependence import Found
+from simstudy.learners.dependence import ROW_ORDER, Found
 from simstudy.learners.dependence.evidence import lagged_correlations
 from simstudy.learners.dependence.examination import Examination
 from simstudy.learners.dependence.grids import is_panel
@@ -19,15 +20,19 @@ from simstudy.tables.table import Table
 _HARMLESS = 0.04
 _BY_CHANCE = 2.0  # standard errors
 _MOST_LAGS = 20
+_MANY_DAYS = 20
 _FEWEST_TIMES, _ROWS_AT_A_TIME = 5, 1.4
+
+
+def factors_of(table: Table) -> list[pd.Series]:
+    return [table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z]
 
 
 def panels_in(
     table: Table, times: Sequence[pd.Series], groupings: Sequence[pd.Series]
 ) -> Iterator[tuple[pd.Series, pd.Series]]:
     """Each pair of units and a time, from the clusters, or else Z's factors and these columns."""
-    factors = [table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z]
-    columns = [*factors, *groupings] if table.cluster is None else [table.cluster]
+    columns = [*factors_of(table), *groupings] if table.cluster is None else [table.cluster]
     for pair in product(columns, (time for time in times if not time.is_unique)):
         units, time = (column.loc[table.frame.index] for column in pair)
         if not (units.hasnans or time.hasnans) and is_panel(pd.factorize(units)[0], time.values):
@@ -37,6 +42,18 @@ def panels_in(
 def is_tied(time: pd.Series, fewest: int = _FEWEST_TIMES) -> bool:
     """Whether it has several rows at each time, as the orders of a day are."""
     return not time.hasnans and fewest <= time.nunique() <= len(time) / _ROWS_AT_A_TIME
+
+
+def by_days(table: Table, days: pd.Series) -> Table:
+    """Days that have means of their own are independent, and a filter across them costs power."""
+    if table.time is None:
+        return table
+    time, declared = table.time.loc[days.index], table.formula.time
+    if time.nunique() > days.nunique() and time.name != ROW_ORDER:
+        needed = declared or own_memory(table, days, time)
+        return replace(table, cluster=days, time=time if needed else None)
+    few = days.nunique() < _MANY_DAYS
+    return table if few or declared else replace(table, cluster=days, time=None)
 
 
 def own_memory(table: Table, units: pd.Series, time: pd.Series) -> Found:

@@ -28,10 +28,10 @@ from simstudy.tables.columns import holds_dates
 from simstudy.tables.common_signals import with_common_signals
 from simstudy.tables.coverage import by_coverage
 from simstudy.tables.crossovers import Crossover
-from simstudy.tables.derived_times import JoinedTime, days_of, in_periods, with_days_explained
+from simstudy.tables.derived_times import JoinedTime, days_of, with_days_explained, with_periods
 from simstudy.tables.found_notes import found_note
 from simstudy.tables.lookalikes import restates_a_signal
-from simstudy.tables.panels import own_memory, panels_in
+from simstudy.tables.panels import by_days, own_memory, panels_in
 from simstudy.tables.patterns import as_written
 from simstudy.tables.roles import is_whole
 from simstudy.tables.scheduled import with_scheduled_units
@@ -46,7 +46,6 @@ from simstudy.tables.unit_signals import plainly_names_units, with_signals_of_un
 _VALUES_AT_ONCE = 2**20
 _ROWS_SEARCHED = 100_000
 _MOST_BESIDE = 20
-_MANY_DAYS = 20
 _QUICKLY_READ = 5000  # rows
 
 
@@ -61,7 +60,8 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
 
 
 def _searched(table: Table, sheet: Sheet) -> Table:
-    table, times, clusters = _with_periods(table, sheet, *_candidates(table, sheet))
+    times, clusters = _candidates(table, sheet)
+    table, times = with_periods(table, sheet, times, [*clusters.values()])
     table = with_numbers_of_clusters(table, clusters.values())
     if assigned := assigned_whole(table, clusters.values()):
         table = _allowing_for(table, assigned[0], None, (), assigned[1])
@@ -83,17 +83,6 @@ def _searched(table: Table, sheet: Sheet) -> Table:
     table = with_signals_of_units(_with_labels_of(units, table, sheet), labels)
     table = with_uneven_shocks(table, clocks, [*units.values()], labels.values())
     return with_days_explained(table, [str(clock.name) for clock in clocks])
-
-
-def _with_periods(
-    table: Table, sheet: Sheet, times: dict[str, pd.Series], clusters: dict[str, pd.Series]
-) -> tuple[Table, dict[str, pd.Series], dict[str, pd.Series]]:
-    """With a panel's periods in place of its timestamps."""
-    factors = [table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z]
-    units = [*factors, *clusters.values()] if table.cluster is None else [table.cluster]
-    if table.time is not None:
-        table = replace(table, time=in_periods(table.time, sheet, units))
-    return table, {name: in_periods(time, sheet, units) for name, time in times.items()}, clusters
 
 
 def _with_labels_of(units: dict[str, pd.Series], table: Table, sheet: Sheet) -> Table:
@@ -157,20 +146,8 @@ def _with_own_series(table: Table, dates: list[pd.Series], groupings: list[pd.Se
     if table.spared:
         return table
     if not panels:
-        return _by_days(table, dates[0].loc[table.frame.index])
+        return by_days(table, dates[0].loc[table.frame.index])
     return table if table.formula.time else replace(bare, time=None, doubtful=False)
-
-
-def _by_days(table: Table, days: pd.Series) -> Table:
-    """Days that have means of their own are independent, and a filter across them costs power."""
-    if table.time is None:
-        return table
-    time, declared = table.time.loc[days.index], table.formula.time
-    if time.nunique() > days.nunique() and not is_undated(table):
-        needed = declared or own_memory(table, days, time)
-        return replace(table, cluster=days, time=time if needed else None)
-    few = days.nunique() < _MANY_DAYS
-    return table if few or declared else replace(table, cluster=days, time=None)
 
 
 def _row_order(table: Table) -> pd.Series:

@@ -12,10 +12,10 @@ from simstudy.core.frames import as_numbers
 from simstudy.core.groups import constant_within
 from simstudy.core.wording import listed
 from simstudy.learners.dependence.grids import joined_codes, renumbered
-from simstudy.learners.dependence.loadings import PanelGrid
+from simstudy.learners.dependence.loadings import UnevenShocks
 from simstudy.tables.courses import course_of
 from simstudy.tables.found_notes import OVERRULE
-from simstudy.tables.panels import is_tied, panels_in
+from simstudy.tables.panels import factors_of, is_tied, panels_in
 from simstudy.tables.table import Table
 
 _MOST_REGIONS = 100
@@ -72,7 +72,7 @@ def _panel(
     panel = next(panels_in(table, clocks or places, groupings), None)
     if panel or not clocks:
         return panel
-    given = (table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z)
+    given = factors_of(table)
     kinds = (column for column in given if column.name not in {*table.factors, clocks[0].name})
     units = max(kinds, key=pd.Series.nunique, default=None)
     return None if units is None else (units, clocks[0])
@@ -85,7 +85,7 @@ def _is_in_z(time: pd.Series, table: Table) -> bool:
 
 def _regions(table: Table, units: pd.Series, labels: Iterable[pd.Series]) -> list[Integers]:
     """Codes for each of Z's factors and of the `labels` that sorts the units into fewer kinds."""
-    given = (table.frame[table.formula.conditions[i]] for i in table.layout.categorical_z)
+    given = factors_of(table)
     clusters = () if table.cluster is None else (table.cluster,)
     columns = {column.name: column.loc[units.index] for column in (*given, *labels, *clusters)}
     fewer = (one for one in columns.values() if 1 < one.nunique() <= _MOST_REGIONS)
@@ -105,7 +105,7 @@ def _uneven_parts(
     """Each under its signal's name."""
     data, even = table.data_with_gaps([]), _is_in_z(time, table)
     series, times = (pd.factorize(column, sort=True)[0] for column in (units, time))
-    whole = PanelGrid.of(data, series, times)
+    whole = UnevenShocks.of(data, series, times)
     for signal in table.layout.signals if whole else ():
         name, rows = signal.name, table.complete([signal.name])
         if (
@@ -114,11 +114,11 @@ def _uneven_parts(
             or _is_tested_otherwise(table, name, str(time.name))
         ):
             continue
-        grid = whole if rows.all() else PanelGrid.of(data.rows(rows), series[rows], times[rows])
+        grid = whole if rows.all() else UnevenShocks.of(data.rows(rows), series[rows], times[rows])
         firsts = np.unique(series[rows], return_index=True)[1]
         own = [renumbered(codes[rows][firsts]) for codes in regions]
-        part = grid and grid.uneven_part(as_numbers(table.frame[name])[rows], own, even)
-        if part is not None:
+        seen = as_numbers(table.frame[name])[rows]
+        if grid and (part := grid.uneven_part(seen, own, even)) is not None:
             values = np.zeros(len(rows))
             values[rows] = part
             yield pd.Series(values, table.frame.index, name=name)

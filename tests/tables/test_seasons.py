@@ -49,6 +49,11 @@ def test_a_yes_no_signal_shows_its_season_in_a_year_and_a_half():
     assert sum("the time of year in date, so a smooth wave" in joined(one) for one in found) >= 5
 
 
+def test_the_summary_names_a_wave_once():
+    summary = analyze(seasonal("7D", 3, effect=1, second=0.4), "y ~ x | 1", "gcm").summary()
+    assert "once the time of year in date is known" in summary and "sine" not in summary
+
+
 def test_a_season_is_found_with_no_dates():
     found = analyze(seasonal("7D", 3).drop(columns="date"), "y ~ x | 1", "gcm")
     assert joined(found)[0].startswith("the place in a wave of 52") and covers(found, 0)

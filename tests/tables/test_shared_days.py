@@ -15,7 +15,7 @@ def orders(seed, rows=8, shock=1.0, effect=0.0):
     return pd.DataFrame({"date": date, "x": x, "y": y + effect * x})
 
 
-@pytest.mark.parametrize("formula", ["y ~ x | 1", "y ~ x | time(date)"])
+@pytest.mark.parametrize("formula", ["y ~ x | 1", "y ~ x | time(date)", "y ~ x | cluster(date)"])
 @pytest.mark.parametrize("rows", [2, 8])
 def test_they_are_no_link(formula, rows):
     assert sum(analyze(orders(seed, rows), formula).pvalue[0] > 0.05 for seed in range(32)) >= 28

@@ -23,7 +23,7 @@ def shops(seed, count=10, days=40, spread=0.4, memory=0.0, effect=0.0):
 
 
 def is_adjusted(analysis):
-    return any("more for some values of 'shop'" in note for note in analysis.notes)
+    return any("Shocks along 'date' move x more" in note for note in analysis.notes)
 
 
 @pytest.mark.parametrize("formula", [IN_Z, DECLARED, "y ~ x | 1", f"{IN_Z} + C(date)"])
@@ -43,6 +43,57 @@ def test_a_link_has_the_slope_of_a_fit_that_knows_the_shocks():
 def test_shops_with_a_memory_leave_no_bias():
     found = [analyze(shops(seed, 20, 20, memory=0.8)[0], DECLARED, "gcm") for seed in range(20)]
     assert abs(np.mean([one.estimate[0] for one in found])) < 0.03
+
+
+def with_shocks(table, seed, by, responses=1.0):
+    """Further ones, to the rows that share these columns."""
+    cells = table.groupby(by).ngroup()
+    shocks = responses * np.random.default_rng(seed + 99).normal(size=cells.max() + 1)[cells]
+    return table.assign(x=table.x + shocks, y=table.y + shocks)
+
+
+def regions(seed, count=24, days=40):
+    table = shops(seed, count, days, spread=0)[0]
+    table = table.assign(region=[f"R{i // (3 * days)}" for i in range(len(table))])
+    return with_shocks(table, seed, ["region", "date"])
+
+
+def both_signs(seed):
+    table, shock = shops(seed, spread=0)
+    table = table.assign(x=table.x - shock, y=table.y - shock)
+    return with_shocks(table, seed, ["date"], np.linspace(-1.5, 1.5, 10).repeat(40))
+
+
+def single_cells(seed):
+    table = shops(seed, spread=0)[0].loc[np.arange(400).repeat(3)].reset_index(drop=True)
+    x, y = np.random.default_rng(seed).normal(size=(2, len(table)))
+    return with_shocks(table.assign(x=x, y=y), seed, ["shop", "date"])
+
+
+def counts(seed):
+    table, shock = shops(seed, 20, 60)
+    rng = np.random.default_rng(seed)
+    means = np.exp(3 + 0.7 * rng.normal(size=20).repeat(60) + 0.15 * shock)
+    return table.assign(x=rng.poisson(means), y=rng.poisson(means))
+
+
+def short(seed):
+    return shops(seed, 100, 5)[0]
+
+
+@pytest.mark.parametrize("design", [regions, both_signs, single_cells, counts, short])
+def test_shocks_of_other_kinds_are_no_link(design):
+    found = [analyze(design(seed), "y ~ x | 1") for seed in range(8)]
+    assert all(map(is_adjusted, found)) and sum(one.pvalue[0] > 0.05 for one in found) >= 6
+
+
+def test_a_link_has_the_slope_within_each_regions_days():
+    table = regions(1).eval("y = y + 0.4 * x")
+    cells = table.groupby(["region", "date"]).ngroup()
+    left = table[["x", "y"]] - table[["x", "y"]].groupby(cells).transform("mean")
+    x, y = (left - left.groupby(table.shop).transform("mean")).to_numpy().T
+    per_sd = (x @ y) / (x @ x) * x.std()
+    assert analyze(table, "y ~ x | 1", "gcm").estimate[0] == pytest.approx(per_sd, abs=0.02)
 
 
 def test_even_shocks_add_no_term():

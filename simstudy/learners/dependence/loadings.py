@@ -2,25 +2,18 @@
 
 A mean for each time leaves that part in signal and outcome alike. A slope on the shocks for each
 series would take it out, at the cost of a column each. One column does as much, by Mundlak's
-argument: the signal's own fitted part. Grids are (series, times), with 0 in each gap. Evidence is
--log p.
+argument: the signal's own fitted part. Evidence is -log p.
 """
 
-from collections.abc import Iterator, Sequence
-from math import log, prod, sqrt
+from collections.abc import Sequence
+from math import log
 
 import numpy as np
-from scipy.linalg import orth
 from scipy.special import chdtrc, fdtrc
 
-from simstudy.core.data import Data, Floats, Integers
-from simstudy.core.groups import constant_within
-from simstudy.learners.adaptive import numbers_and_factors
-from simstudy.learners.dependence.evidence import standardised
-from simstudy.learners.dependence.grids import renumbered
+from simstudy.core.data import Floats, Integers
+from simstudy.learners.dependence.panel_grid import PASSES, TINY, PanelGrid
 
-_FEWEST_TIMES, _MOST_EMPTY = 4, 10  # the latter in cells for each row
-_ROWS_AT_A_TIME = 1.5
 # In fewer times, series that rise at rates of their own are growth curves, whose link is real.
 _LONG = 12
 _FEWEST_CHANGES = 3  # in the usual series; a law that lasts has fewer
@@ -31,32 +24,10 @@ _LEAST_KEPT = 0.08
 # A component stands out if it is so many of Johnstone's scales above what noise gives (p = 0.001).
 _BEYOND_NOISE = 3.3
 _MANY_COMPONENTS, _MOST_COMPONENTS = 5, 20
-_MOST_LEVELS = 30
-_PASSES = 6
-_TINY = 1e-9
 
 
-class PanelGrid:
-    """The cells of some rows, whose `series` and `times` are codes from 0 that leave none out."""
-
-    def __init__(self, data: Data, series: Integers, times: Integers) -> None:
-        self._shape = series.max() + 1, times.max() + 1
-        self._cells = series * self._shape[1] + times
-        self._sizes = self._sums(np.ones(len(series)))
-        self._filled = (self._sizes > 0).astype(float)
-        terms = [self._two_way(term)[0].ravel() for term in _plain_terms(data, series, times)]
-        self._terms = orth(np.array(terms).reshape(-1, self._sizes.size).T, _TINY).T
-        self._y, self._y_shocks = self._parts(data.y)
-
-    @classmethod
-    def of(cls, data: Data, series: Integers, times: Integers) -> "PanelGrid | None":
-        """None unless there are enough times, and the series mostly share them."""
-        series, times = renumbered(series), renumbered(times)
-        if not series.any() or times.max() + 1 < _FEWEST_TIMES:
-            return None
-        full = (series.max() + 1) * (times.max() + 1) <= _MOST_EMPTY * len(series)
-        shared = full and len(series) >= _ROWS_AT_A_TIME * (times.max() + 1)
-        return cls(data, series, times) if shared else None
+class UnevenShocks(PanelGrid):
+    """The search of a panel for such parts."""
 
     def uneven_part(self, signal: Floats, regions: Sequence[Integers], even: bool) -> Floats | None:
         """For each row, if the signal has such a part.
@@ -94,11 +65,6 @@ class PanelGrid:
                 x, spent = self._two_way_of(x - part)[0], int(codes.max())
         return x, spent
 
-    def _regional(self, grid: Floats, codes: Integers) -> Floats:
-        """The mean of each cell's region at its time."""
-        members = np.arange(codes.max() + 1)[:, None] == codes
-        return self._filled * (members @ grid / (members @ self._filled).clip(1))[codes]
-
     def _between_regions(self, grid: Floats, codes: Integers, spent: int) -> float:
         """That the series of one region move together."""
         news = self._news(grid, self._memory(grid))
@@ -117,7 +83,7 @@ class PanelGrid:
         slopes = _slopes(x, self._filled, y_sudden[None])[:, 1:]
         rest = x - slopes * shocks
         if len(y_sudden) < _LONG:
-            rest = _left(rest, self._filled, np.arange(len(y_sudden))[None])
+            rest = _left(rest, self._filled, np.arange(len(y_sudden), dtype=float)[None])
         memory = self._memory(rest)
         alone = _unevenness(self._news(x, memory), self._news(shocks, memory))
         if alone < _HINT:
@@ -138,7 +104,7 @@ class PanelGrid:
         taken = np.empty((0, self._shape[1])) if rest is x else self._y_shocks[None]
         news = self._news(rest, self._memory(rest))
         spreads = np.sqrt(np.vecdot(news, news) / self._filled.sum(axis=1))[:, None]
-        weights = np.divide(1, spreads, np.zeros_like(spreads), where=spreads > _TINY * x.std())
+        weights = np.divide(1, spreads, np.zeros_like(spreads), where=spreads > TINY * x.std())
         vectors, plain = _components(weights * news, spent + len(taken), len(taken))
         shocks, count, left = vectors @ (weights * rest), 0, rest
         counts = {plain, *(2 ** np.arange(5) if even or plain else ())}
@@ -161,7 +127,7 @@ class PanelGrid:
         """
         rest, slopes = x, np.zeros((len(x), len(shocks)))
         memory = self._memory(_left(x, self._filled, shocks))
-        for _ in range(1 if self._filled.all() else _PASSES):
+        for _ in range(1 if self._filled.all() else PASSES):
             more = self._filtered_slopes(rest, shocks, memory)
             levels = np.vecdot(rest - more @ shocks, self._filled) / self._filled.sum(axis=1)
             x, slopes = x - levels[:, None] * self._filled, slopes + more
@@ -173,7 +139,7 @@ class PanelGrid:
         scales = shocks.std(axis=1).clip(1e-300)
         whole = (1, *shocks / scales[:, None])
         terms = np.stack([self._news(self._filled * term, memory) for term in whole], axis=1)
-        inverses = np.linalg.pinv(terms @ terms.mT, _TINY, hermitian=True)
+        inverses = np.linalg.pinv(terms @ terms.mT, TINY, hermitian=True)
         return (inverses @ (terms @ self._news(x, memory)[..., None]))[:, 1:, 0] / scales
 
     def _without_in_a_pair(self, x: Floats, x_shocks: Floats) -> Floats:
@@ -196,72 +162,12 @@ class PanelGrid:
         means = np.where(self._filled, self._means(signal), np.nan)
         latest = np.maximum.accumulate(np.arange(self._shape[1]) * (self._sizes > 0), axis=1)
         steps = np.abs(np.diff(np.take_along_axis(means, latest, axis=1)))
-        changes = np.sum(steps > _TINY * np.ptp(signal), axis=1)
+        changes = np.sum(steps > TINY * np.ptp(signal), axis=1)
         return bool(changes.any() and np.median(changes[changes > 0]) >= _FEWEST_CHANGES)
-
-    def _parts(self, values: Floats) -> tuple[Floats, Floats]:
-        """What the series, the times and Z leave of a variable, and its shocks."""
-        left, shocks = self._two_way(values)
-        return self._beyond_z(left), shocks - shocks.mean()
-
-    def _beyond_z(self, grid: Floats) -> Floats:
-        return _or_zeros(
-            grid - (self._terms @ grid.ravel() @ self._terms).reshape(self._shape), grid
-        )
-
-    def _two_way(self, values: Floats) -> tuple[Floats, Floats]:
-        return self._two_way_of(self._means(values))
-
-    def _two_way_of(self, grid: Floats) -> tuple[Floats, Floats]:
-        """What a mean for each series and each time leave, and the times' means."""
-        left, effects = grid, np.zeros(self._shape[1])
-        for _ in range(1 if self._filled.all() else _PASSES):
-            left = left - self._filled * (left.sum(axis=1) / self._filled.sum(axis=1))[:, None]
-            means = left.sum(axis=0) / self._filled.sum(axis=0)
-            left, effects = left - self._filled * means, effects + means
-        return _or_zeros(left, grid), effects
-
-    def _memory(self, grid: Floats) -> float:
-        """The correlation of neighbours. Each series' own mean was taken out, which lowers it."""
-        before = np.sum((grid[:, :-1] * self._filled[:, 1:]) ** 2)
-        seen = np.sum(grid[:, 1:] * grid[:, :-1]) / before if before else 0.0
-        return float(np.clip(seen + (1 + seen) / self._shape[1], 0, 1))
-
-    def _news(self, grid: Floats, memory: float) -> Floats:
-        """What each cell adds to the one before it."""
-        before, known = (np.pad(own[:, :-1], ((0, 0), (1, 0))) for own in (grid, self._filled))
-        return self._filled * np.where(known, grid - memory * before, sqrt(1 - memory**2) * grid)
-
-    def _means(self, values: Floats) -> Floats:
-        return self._sums(values) / self._sizes.clip(1)
-
-    def _sums(self, values: Floats) -> Floats:
-        sums = np.bincount(self._cells, values, prod(self._shape))
-        return np.asarray(sums, float).reshape(self._shape)
-
-
-def _plain_terms(data: Data, series: Integers, times: Integers) -> Iterator[Floats]:
-    """Z's numbers and levels, but for those that the series or the times hold.
-
-    A fit with a slope for each series would hide much of what is sought.
-    """
-    numbers, factors = numbers_and_factors(data)
-
-    def varies(values: Floats) -> bool:
-        return not any(constant_within(values[None], codes)[0] for codes in (series, times))
-
-    yield from filter(varies, standardised(numbers))
-    for codes in factors:
-        if codes.max() < _MOST_LEVELS and varies(codes.astype(float)):
-            yield from ((codes == level).astype(float) for level in np.unique(codes)[1:])
 
 
 def _beyond_growth(shocks: Floats) -> Floats:
     return _beside(shocks, np.linspace(-1, 1, len(shocks)) * (len(shocks) < _LONG))
-
-
-def _or_zeros(left: Floats, whole: Floats) -> Floats:
-    return left * (np.sum(left**2) > _TINY**2 * np.sum(whole**2))
 
 
 def _slopes(grid: Floats, filled: Floats, terms: Floats) -> Floats:
@@ -269,7 +175,7 @@ def _slopes(grid: Floats, filled: Floats, terms: Floats) -> Floats:
     scales = np.append(1, terms.std(axis=1).clip(1e-300))
     terms = np.vstack([np.ones(grid.shape[1]), terms]) / scales[:, None]
     products = np.tensordot(filled, terms[:, None] * terms, (1, 2))
-    inverses = np.linalg.pinv(products, _TINY, hermitian=True)
+    inverses = np.linalg.pinv(products, TINY, hermitian=True)
     return np.vecdot(inverses, (grid @ terms.T)[:, None]) / scales
 
 
@@ -301,8 +207,8 @@ def _components(news: Floats, series_spent: int, times_spent: int) -> tuple[Floa
     noise = np.cumsum(sizes[::-1])[::-1][:most] / ((series - taken) * (times - taken))
     rows, columns = np.sqrt(series - taken - 0.5), np.sqrt(times - taken - 0.5)
     edge = (rows + columns) * (rows + columns + _BEYOND_NOISE * np.cbrt(1 / rows + 1 / columns))
-    count = np.flatnonzero(sizes[:most] > edge * noise + _TINY).max(initial=-1) + 1
-    vectors = vectors if wide else news @ vectors / np.sqrt(sizes[:most].clip(_TINY))
+    count = np.flatnonzero(sizes[:most] > edge * noise + TINY).max(initial=-1) + 1
+    vectors = vectors if wide else news @ vectors / np.sqrt(sizes[:most].clip(TINY))
     return vectors.T, int(count)
 
 
