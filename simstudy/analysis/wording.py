@@ -47,11 +47,12 @@ def method_label(method: Method) -> str:
 def given(evidence: Evidence) -> str:
     """Such as " once ball_type is known"; empty with no conditioning."""
     names = conditions_in_short(evidence.table)
+    names += ["the uneven shocks"] * bool(evidence.table.own_terms)
     if any(v.tests[0].method.null.scope == "given_others" for v in evidence.verdicts):
         names.append("the other signals")
     # A calendar's factor may be named "some days of the month in date".
     plural = len(names) > 1 or any(
-        name.startswith(("the other signals", "some ")) for name in names
+        name.startswith(("the other signals", "the uneven", "some ")) for name in names
     )
     return f" once {in_words(names)} {'are' if plural else 'is'} known" if names else ""
 

@@ -12,6 +12,7 @@ from simstudy.methods.plugins import PluginTest
 from simstudy.planning.headcount import Headcount
 from simstudy.planning.question import Question
 from simstudy.support.terminal import shell_word
+from simstudy.tables.derived_times import is_derived
 
 _NAMED_EFFECTS = {
     "cohens_d": "a difference of {:g} SDs of {outcome} between the arms (Cohen's d)",
@@ -91,12 +92,15 @@ def command(question: Question) -> str:
     method, layout = question.method, question.scenario.layout
     alone = method.null.scope == "each" and question.tests == 1 and not method.signals
     signals = [s for s in layout.signals if not alone or s.name == question.signal]
-    structure = {"cluster": layout.cluster, "time": layout.time}
-    conditions = [column for column in layout.conditions if not column.derived]
-    given = [*map(_term, conditions), *(as_term(*t) for t in structure.items() if t[1])]
+    structure = [t for t in (("cluster", layout.cluster), ("time", layout.time)) if t[1]]
+    named = [as_term(kind, name) for kind, name in structure if name and not is_derived(name)]
+    conditions = [
+        c for c in layout.conditions if not (c.derived or (c.found and is_derived(c.name)))
+    ]
+    given = [*map(_term, conditions), *named]
     formula = f"{_term(layout.outcome)} ~ {' + '.join(map(_term, signals))} | "
     options = {"--method": _spec(method)}
-    if len(conditions) == len(layout.conditions):
+    if len(given) == len(layout.conditions) + len(structure):
         options["--dependence"] = "declared"
     if len(signals) > 1:
         options["--adjust"] = (

@@ -41,28 +41,37 @@ _WAYS = (
     ("year", "quarter"),
     ("month", "day"),
 )
-_LEAP_YEAR = 2000
+_JOINED = " + "
+_LEAP_YEAR, _WEEK = 2000, 7
+_MOSTLY = 0.95  # of the cells; the others may be codes such as 99 for an unknown month
 _MOMENTS_A_DAY = 1.4
-_PERIODS, _MOST_CELLS = ("h", "D", "W", "M"), 2  # the latter for each row
+_PERIODS, _MOST_CELLS = ("h", "D", "W", "M", "Q", "Y"), 2  # the latter for each row
 
 
 class JoinedTime(NamedTuple):
-    """The `dates` that several `columns` give between them."""
+    """The `dates` that several `columns` give between them.
+
+    Where those are finer than months, the `years` may still have shocks of their own.
+    """
 
     dates: pd.Series
     columns: list[str]
+    years: list[pd.Series]
 
     @classmethod
     def of(cls, table: Table, sheet: Sheet) -> "JoinedTime | None":
-        """None if the formula has its time, or tests one of the columns, or the table has dates."""
-        taken = {*table.formula.names} - {*table.formula.conditions} - table.swept
+        """None if the formula has its time, or the table has dates."""
+        taken = {table.formula.outcome, *table.formula.structure}
         parts = {} if table.formula.time else dict(_parts(sheet, taken))
         ways = (way for way in _WAYS if parts.keys() >= {*way})
         for way in ways if len(parts) > 1 and not _has_dates(table, sheet) else ():
             numbers = pd.DataFrame({unit: parts[unit] for unit in way})
             dates, names = _dates(numbers), [str(parts[unit].name) for unit in way]
             if dates.count() == len(numbers.dropna()) and dates.nunique() > 1:
-                return cls(dates.rename(" + ".join(names)), [str(p.name) for p in parts.values()])
+                years = [parts["year"]] if "year" in way and {"week", "day"} & {*way} else []
+                years = [own.loc[table.frame.index] for own in years]
+                columns = [str(part.name) for part in parts.values()]
+                return cls(dates.rename(_JOINED.join(names)), columns, [*filter(is_tied, years)])
         return None
 
     def in_place_of_its_columns(self, table: Table, sheet: Sheet) -> Sheet:
@@ -71,14 +80,25 @@ class JoinedTime(NamedTuple):
         cells = pd.concat([sheet.cells.drop(columns=unused), self.dates], axis=1)
         return replace(sheet, cells=cells)
 
-    def explained_in(self, table: Table) -> Table:
-        """Once it is in use, its columns are no signals, and a user needs a column to declare."""
-        name = str(self.dates.name)
-        if name not in (*table.factors.values(), table.layout.time):
-            return table
-        signals = tuple(one for one in table.formula.signals if one not in self.columns)
+    def without_its_signals(self, table: Table) -> Table:
+        """Those that "." swept up, unless none would be left."""
+        gone = table.swept.intersection(self.columns)
+        signals = tuple(name for name in table.formula.signals if name not in gone)
         formula = replace(table.formula, signals=signals or table.formula.signals)
-        return _advising(replace(table, formula=formula), name, "time() of a column of those dates")
+        return replace(table, formula=formula)
+
+    def is_used_in(self, table: Table) -> bool:
+        names = {self.dates.name, *(years.name for years in self.years)}
+        return bool(names & {*table.factors.values(), table.layout.time})
+
+    def explained_in(self, table: Table) -> Table:
+        """A user needs a column to declare."""
+        return _advising(table, str(self.dates.name), "time() of a column of those dates")
+
+
+def is_derived(name: str) -> bool:
+    """Whether a time or cluster of this name is one that no column holds."""
+    return _JOINED in name or name.startswith(_name_of_days(""))
 
 
 def _parts(sheet: Sheet, taken: set[str]) -> Iterator[tuple[str, pd.Series]]:
@@ -88,9 +108,10 @@ def _parts(sheet: Sheet, taken: set[str]) -> Iterator[tuple[str, pd.Series]]:
         if name not in taken and (match := _PART_NAME.fullmatch(name)):
             unit = _SHORT.get(match[1].lower(), match[1].lower())
             numbers = _numbers(sheet.cells[name], sheet.decimal).rename(name)
-            known = numbers.dropna()
-            if len(known) and known.between(*_RANGES[unit]).all() and not (known % 1).any():
-                yield unit, numbers
+            fits = numbers.between(*_RANGES[unit]) & (numbers % 1 == 0)
+            weekdays = unit == "day" and numbers.max() <= _WEEK
+            if fits.sum() > _MOSTLY * numbers.count() and not weekdays:
+                yield unit, numbers.where(fits)
 
 
 def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
@@ -123,7 +144,7 @@ def _dates(parts: pd.DataFrame) -> pd.Series:
     dates = pd.to_datetime(whole.loc[known.index, ["year", "month", "day"]], errors="coerce")
     if "week" in parts:  # the first week holds 4 January
         fourth = dates + pd.Timedelta(days=3)
-        dates = fourth + pd.to_timedelta(7 * (known["week"] - 1) - fourth.dt.day_of_week, "D")
+        dates = fourth + pd.to_timedelta(_WEEK * (known["week"] - 1) - fourth.dt.day_of_week, "D")
     return (dates + pd.to_timedelta(known.get("hour", 0), "h")).reindex(parts.index)
 
 
@@ -138,7 +159,7 @@ def with_periods(
 
 
 def _in_periods(time: pd.Series, sheet: Sheet, units: Sequence[pd.Series]) -> pd.Series:
-    """By the hour, day, week or month, if the `units` each come once in most of those.
+    """By the hour, day or a longer period, if the `units` each come once in most of those.
 
     They are then a panel, whose rows were only stamped at slightly different moments.
     """

@@ -55,11 +55,18 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     if joined := JoinedTime.of(table, sheet):
-        return joined.explained_in(_searched(table, joined.in_place_of_its_columns(table, sheet)))
-    return _searched(table, sheet)
+        sheet, fewer = (
+            joined.in_place_of_its_columns(table, sheet),
+            joined.without_its_signals(table),
+        )
+        found = _searched(fewer, sheet, joined.years)
+        if not joined.is_used_in(found) and fewer.formula != table.formula:
+            found = _searched(table, sheet, joined.years)
+        return joined.explained_in(found)
+    return _searched(table, sheet, [])
 
 
-def _searched(table: Table, sheet: Sheet) -> Table:
+def _searched(table: Table, sheet: Sheet, years: list[pd.Series]) -> Table:
     times, clusters = _candidates(table, sheet)
     table, times = with_periods(table, sheet, times, [*clusters.values()])
     table = with_numbers_of_clusters(table, clusters.values())
@@ -79,6 +86,7 @@ def _searched(table: Table, sheet: Sheet) -> Table:
     stacked = undated and with_runs_side_by_side(table, _groupings(table, sheet))
     units = {name: labels[name] for name in labels if plainly_names_units(name)} | clusters
     clocks = _clocks(table, sheet, times)
+    clocks += [own for own in years if all(own.nunique() != clock.nunique() for clock in clocks)]
     table = stacked or _with_patterns(table, sheet, times, clocks, units)
     table = with_signals_of_units(_with_labels_of(units, table, sheet), labels)
     table = with_uneven_shocks(table, clocks, [*units.values()], labels.values())

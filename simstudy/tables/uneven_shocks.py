@@ -1,5 +1,6 @@
 """Shocks that move some series of a panel more than others, as a holiday does large shops."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -18,6 +19,8 @@ from simstudy.tables.found_notes import OVERRULE
 from simstudy.tables.panels import factors_of, is_tied, panels_in
 from simstudy.tables.table import Table
 
+# No shock comes at a time that each unit counts for itself, and their curves of growth differ.
+_OWN_CLOCK = re.compile(r"(?<![a-z])(age|visit|session|trial|occasion)(?![a-z]|.*date)", re.I)
 _MOST_REGIONS = 100
 _ROWS_FOR_A_CURVE = 200
 
@@ -32,6 +35,8 @@ def with_uneven_shocks(
     if not (panel := _panel(table, times, groupings)):
         return table
     units, time = panel
+    if _OWN_CLOCK.search(str(time.name)):
+        return table
     found = _uneven_parts(table, units, time, _regions(table, units, labels))
     parts = {str(part.name): part for part in chain(found, _cell_parts(table, units, time))}
     if not parts:

@@ -53,7 +53,8 @@ def test_they_are_no_signals_and_the_advice_can_be_followed():
 
 def test_a_month_that_is_tested_stays_a_signal():
     found = analyze(in_columns(panel(1, "MS"), "MS"), "y ~ x + month | 1", "gcm")
-    assert [*found.signal] == ["x", "month"] and "year + month" not in " ".join(found.notes)
+    assert [*found.signal] == ["x", "month"] and found.pvalue.notna().all()
+    assert found.estimate[0] == pytest.approx(analyze(panel(1, "MS"), PLAIN, "gcm").estimate[0])
 
 
 def test_days_that_no_month_has_are_no_dates():

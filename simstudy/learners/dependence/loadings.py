@@ -14,13 +14,12 @@ from scipy.special import chdtrc, fdtrc
 from simstudy.core.data import Floats, Integers
 from simstudy.learners.dependence.panel_grid import PASSES, TINY, PanelGrid
 
-# In fewer times, series that rise at rates of their own are growth curves, whose link is real.
-_LONG = 12
 _FEWEST_CHANGES = 3  # in the usual series; a law that lasts has fewer
 _HINT, _GOING_ON, _FAINT, _CLEAR = -log(0.3), -log(0.1), -log(0.05), -log(0.01)
 _TOGETHER, _PLAIN = -log(0.003), -log(0.001)
 # A signal that keeps less, as an exposure times a common price does, is set by the shocks.
 _LEAST_KEPT = 0.08
+_CHEAP = 0.5  # if it keeps less, the outcome must show that the part misleads
 # A component stands out if it is so many of Johnstone's scales above what noise gives (p = 0.001).
 _BEYOND_NOISE = 3.3
 _MANY_COMPONENTS, _MOST_COMPONENTS = 5, 20
@@ -43,11 +42,16 @@ class UnevenShocks(PanelGrid):
         rest = self._without_components(local, rest, spent, even)
         if rest is x or not rest.any():
             return None
-        mostly = np.sum(rest**2) < _LEAST_KEPT * np.sum(x**2)
-        if mostly and self._against_link(x, x - rest) < _PLAIN:
+        kept = np.sum(rest**2) / np.sum(x**2)
+        needed = _PLAIN if kept < _LEAST_KEPT else _FAINT
+        if kept < _CHEAP and len(x) > 2 and self._against_link(x, x - rest, True) < needed:
             return None
-        # A series' level is its response to the mean of the shocks, so that goes with them.
-        return (self._means(signal) - rest).ravel()[self._cells]
+        if kept < _LEAST_KEPT and self._against_link(x, x - rest) < needed:
+            return None
+        # A series' level is its response to the mean of the shocks, so that goes with them. In a
+        # pair, Z could then rebuild the whole signal.
+        whole = self._means(signal) if len(x) > 2 else x
+        return (whole - rest).ravel()[self._cells]
 
     def _without_regional_shocks(
         self, x: Floats, regions: Sequence[Integers]
@@ -81,10 +85,7 @@ class UnevenShocks(PanelGrid):
         y_sudden, x_sudden = map(_beyond_growth, (self._y_shocks, x_shocks))
         shocks = self._filled * y_sudden
         slopes = _slopes(x, self._filled, y_sudden[None])[:, 1:]
-        rest = x - slopes * shocks
-        if len(y_sudden) < _LONG:
-            rest = _left(rest, self._filled, np.arange(len(y_sudden), dtype=float)[None])
-        memory = self._memory(rest)
+        memory = self._memory(self._without_growth(x - slopes * shocks))
         alone = _unevenness(self._news(x, memory), self._news(shocks, memory))
         if alone < _HINT:
             return x
@@ -95,6 +96,10 @@ class UnevenShocks(PanelGrid):
             return self._without(x, self._y_shocks[None])
         return self._without_in_a_pair(x, x_shocks)
 
+    def _without_growth(self, grid: Floats) -> Floats:
+        """Series that rise at rates of their own are growth curves, whose link is real."""
+        return _left(grid, self._filled, np.arange(self._shape[1], dtype=float)[None])
+
     def _without_components(self, x: Floats, rest: Floats, spent: int, even: bool) -> Floats:
         """Some series may share shocks of their own, with no column to say which.
 
@@ -102,22 +107,25 @@ class UnevenShocks(PanelGrid):
         signal alone, so the outcome can judge them with no allowance for their choice.
         """
         taken = np.empty((0, self._shape[1])) if rest is x else self._y_shocks[None]
-        news = self._news(rest, self._memory(rest))
+        sudden = self._without_growth(rest)
+        news = self._news(sudden, self._memory(sudden))
         spreads = np.sqrt(np.vecdot(news, news) / self._filled.sum(axis=1))[:, None]
         weights = np.divide(1, spreads, np.zeros_like(spreads), where=spreads > TINY * x.std())
-        vectors, plain = _components(weights * news, spent + len(taken), len(taken))
-        shocks, count, left = vectors @ (weights * rest), 0, rest
+        vectors, plain = _components(weights * news, spent + len(taken), 1 + len(taken))
+        shocks, count, left = vectors @ (weights * sudden), 0, rest
+        # In a small panel each holds so much of the signal that a choice would bias the rest.
+        large = len(vectors) >= _MANY_COMPONENTS
         counts = {plain, *(2 ** np.arange(5) if even or plain else ())}
         for more in sorted(own for own in counts if 0 < own <= len(vectors)):
             fewer = rest - self._filled * spreads * (vectors[:more].T @ shocks[:more])
             needed = _FAINT if even and more == plain else _TOGETHER
-            needed = _GOING_ON if count or len(taken) else needed
+            needed = _GOING_ON if (count or len(taken)) and large else needed
             if self._against_link(left, left - fewer) > needed:
                 count, left = more, fewer
         if not count:
             return rest
         # The next is often a shock too, and costs a large panel little.
-        count += len(vectors) >= _MANY_COMPONENTS
+        count += large
         return self._without(x, np.vstack([taken, shocks[:count]]))
 
     def _without(self, x: Floats, shocks: Floats) -> Floats:
@@ -149,13 +157,18 @@ class UnevenShocks(PanelGrid):
         free = x * (x_shocks @ y_shocks) - np.outer(x @ y_shocks, x_shocks)
         return x - _beside(x, free) if free.any() else x
 
-    def _against_link(self, x: Floats, part: Floats) -> float:
-        """That the outcome follows a `part` of the signal by another slope than the rest."""
+    def _against_link(self, x: Floats, part: Floats, wary: bool = False) -> float:
+        """That the outcome follows a `part` of the signal by another slope than the rest.
+
+        If `wary`, the cells of one series, or of one time, may all err together.
+        """
         noise = _beside(_beside(self._y, x), _beside(part, x))
         memory = self._memory(noise)
         y, x, part, noise = (self._news(own, memory) for own in (self._y, x, part, noise))
         part = _beside(part, x)
-        variance = np.sum((part * noise) ** 2)
+        products = part * noise
+        sums = (products, products.sum(axis=0), products.sum(axis=1)) if wary else (products,)
+        variance = max(np.sum(own**2) for own in sums)
         return _evidence(1, np.sum(part * y) ** 2 / variance) if variance else 0.0
 
     def _keeps_changing(self, signal: Floats) -> bool:
@@ -167,7 +180,7 @@ class UnevenShocks(PanelGrid):
 
 
 def _beyond_growth(shocks: Floats) -> Floats:
-    return _beside(shocks, np.linspace(-1, 1, len(shocks)) * (len(shocks) < _LONG))
+    return _beside(shocks, np.linspace(-1, 1, len(shocks)))
 
 
 def _slopes(grid: Floats, filled: Floats, terms: Floats) -> Floats:
