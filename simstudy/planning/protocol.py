@@ -94,9 +94,7 @@ def command(question: Question) -> str:
     signals = [s for s in layout.signals if not alone or s.name == question.signal]
     structure = [t for t in (("cluster", layout.cluster), ("time", layout.time)) if t[1]]
     named = [as_term(kind, name) for kind, name in structure if name and not is_derived(name)]
-    conditions = [
-        c for c in layout.conditions if not (c.derived or (c.found and is_derived(c.name)))
-    ]
+    conditions = filter(_has_a_column, layout.conditions)
     given = [*map(_term, conditions), *named]
     formula = f"{_term(layout.outcome)} ~ {' + '.join(map(_term, signals))} | "
     options = {"--method": _spec(method)}
@@ -112,6 +110,10 @@ def command(question: Question) -> str:
         options["--margin"] = repr(question.margin)
     words = ["data.csv", formula + (" + ".join(given) or "1"), *sum(options.items(), ())]
     return "simstudy analyze " + " ".join(map(shell_word, words))
+
+
+def _has_a_column(condition: Column) -> bool:
+    return not (condition.derived or (condition.found and is_derived(condition.name)))
 
 
 def _term(column: Column) -> str:

@@ -55,10 +55,8 @@ def with_found_dependence(table: Table, sheet: Sheet) -> Table:
         cells = pd.concat([sheet.cells, sheet.row_labels.loc[sheet.cells.index]], axis=1)
         sheet = replace(sheet, cells=cells)
     if joined := JoinedTime.of(table, sheet):
-        sheet, fewer = (
-            joined.in_place_of_its_columns(table, sheet),
-            joined.without_its_signals(table),
-        )
+        sheet = joined.in_place_of_its_columns(table, sheet)
+        fewer = joined.without_its_signals(table)
         found = _searched(fewer, sheet, joined.years)
         if not joined.is_used_in(found) and fewer.formula != table.formula:
             found = _searched(table, sheet, joined.years)

@@ -129,4 +129,5 @@ def test_a_pilot_has_the_error_of_its_analysis():
 def test_the_report_shows_the_outcome_by_shop_and_not_by_shop_and_date(tmp_path):
     analyze(shops(1)[0], IN_Z, "gcm").report(tmp_path / "report")
     text = (tmp_path / "report" / "report.md").read_text()
-    assert "The distribution of y by shop." in text and "once shop, date and the uneven shocks are known" in text
+    assert "The distribution of y by shop." in text
+    assert "once shop, date and the uneven shocks are known" in text

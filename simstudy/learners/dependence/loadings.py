@@ -19,7 +19,7 @@ _HINT, _GOING_ON, _FAINT, _CLEAR = -log(0.3), -log(0.1), -log(0.05), -log(0.01)
 _TOGETHER, _PLAIN = -log(0.003), -log(0.001)
 # A signal that keeps less, as an exposure times a common price does, is set by the shocks.
 _LEAST_KEPT = 0.08
-_CHEAP = 0.5  # if it keeps less, the outcome must show that the part misleads
+_COSTLY = 0.7  # for a larger share of it, the outcome must show that the part misleads
 # A component stands out if it is so many of Johnstone's scales above what noise gives (p = 0.001).
 _BEYOND_NOISE = 3.3
 _MANY_COMPONENTS, _MOST_COMPONENTS = 5, 20
@@ -42,11 +42,7 @@ class UnevenShocks(PanelGrid):
         rest = self._without_components(local, rest, spent, even)
         if rest is x or not rest.any():
             return None
-        kept = np.sum(rest**2) / np.sum(x**2)
-        needed = _PLAIN if kept < _LEAST_KEPT else _FAINT
-        if kept < _CHEAP and len(x) > 2 and self._against_link(x, x - rest, True) < needed:
-            return None
-        if kept < _LEAST_KEPT and self._against_link(x, x - rest) < needed:
+        if _share(rest, x) < _LEAST_KEPT and self._against_link(x, x - rest) < _PLAIN:
             return None
         # A series' level is its response to the mean of the shocks, so that goes with them. In a
         # pair, Z could then rebuild the whole signal.
@@ -64,6 +60,8 @@ class UnevenShocks(PanelGrid):
             if shown < _FAINT:
                 continue
             noise = self._between_regions(_beside(self._y, x), codes, 0)
+            if _share(part, x) > _COSTLY and self._against_link(x, part, together=0) < _FAINT:
+                continue
             beyond = noise + self._against_link(x, part)
             if beyond > _FAINT and min(shown, _CLEAR) + beyond > _TOGETHER + _FAINT:
                 x, spent = self._two_way_of(x - part)[0], int(codes.max())
@@ -119,14 +117,19 @@ class UnevenShocks(PanelGrid):
         for more in sorted(own for own in counts if 0 < own <= len(vectors)):
             fewer = rest - self._filled * spreads * (vectors[:more].T @ shocks[:more])
             needed = _FAINT if even and more == plain else _TOGETHER
-            needed = _GOING_ON if (count or len(taken)) and large else needed
-            if self._against_link(left, left - fewer) > needed:
+            needed = _GOING_ON if count and large else needed
+            if (
+                self._against_link(
+                    left, left - fewer, together=1 if _share(fewer, left) < 1 - _COSTLY else None
+                )
+                > needed
+            ):
                 count, left = more, fewer
         if not count:
             return rest
         # The next is often a shock too, and costs a large panel little.
         count += large
-        return self._without(x, np.vstack([taken, shocks[:count]]))
+        return self._without(x, np.vstack([taken, vectors[:count] @ (weights * rest)]))
 
     def _without(self, x: Floats, shocks: Floats) -> Floats:
         """Less its fit, at each time, on how much each series follows the `shocks`.
@@ -157,18 +160,18 @@ class UnevenShocks(PanelGrid):
         free = x * (x_shocks @ y_shocks) - np.outer(x @ y_shocks, x_shocks)
         return x - _beside(x, free) if free.any() else x
 
-    def _against_link(self, x: Floats, part: Floats, wary: bool = False) -> float:
+    def _against_link(self, x: Floats, part: Floats, together: int | None = None) -> float:
         """That the outcome follows a `part` of the signal by another slope than the rest.
 
-        If `wary`, the cells of one series, or of one time, may all err together.
+        The cells may err `together` along an axis: 0 for those of a time, 1 for those of a series.
         """
         noise = _beside(_beside(self._y, x), _beside(part, x))
         memory = self._memory(noise)
         y, x, part, noise = (self._news(own, memory) for own in (self._y, x, part, noise))
         part = _beside(part, x)
         products = part * noise
-        sums = (products, products.sum(axis=0), products.sum(axis=1)) if wary else (products,)
-        variance = max(np.sum(own**2) for own in sums)
+        sums = products if together is None else products.sum(axis=together)
+        variance = max(np.sum(products**2), np.sum(sums**2))
         return _evidence(1, np.sum(part * y) ** 2 / variance) if variance else 0.0
 
     def _keeps_changing(self, signal: Floats) -> bool:
@@ -177,6 +180,10 @@ class UnevenShocks(PanelGrid):
         steps = np.abs(np.diff(np.take_along_axis(means, latest, axis=1)))
         changes = np.sum(steps > TINY * np.ptp(signal), axis=1)
         return bool(changes.any() and np.median(changes[changes > 0]) >= _FEWEST_CHANGES)
+
+
+def _share(part: Floats, whole: Floats) -> float:
+    return float(np.sum(part**2) / (np.sum(whole**2) or 1))
 
 
 def _beyond_growth(shocks: Floats) -> Floats:
