@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from dependent_data import autoregression
 
-from simstudy import Study, analyze, run, scenarios
+from simstudy import Study, analyze, plan, run, scenarios
 
 PLAIN = "y ~ x | 1"
 COLUMNS = {
@@ -57,13 +57,26 @@ def test_a_month_that_is_tested_stays_a_signal():
     assert found.estimate[0] == pytest.approx(analyze(panel(1, "MS"), PLAIN, "gcm").estimate[0])
 
 
+def test_the_years_of_daily_dates_may_have_shocks():
+    table = stamped(panel(1, "YS", 15, 20), 24 * 360).drop(columns="shop")
+    found = analyze(in_columns(table, "D"), PLAIN, "gcm")
+    assert "differ by year, so" in " ".join(found.notes) and found.low[0] < 0 < found.high[0]
+
+
+def test_a_plan_prints_a_command_that_names_only_real_columns():
+    x, y = autoregression(0.8)(np.random.default_rng(1), (2, 72))
+    table = in_columns(panel(1, "MS", 1, 72).assign(x=x, y=y).drop(columns="shop"), "MS")
+    found = plan(scenarios.pilot(table, PLAIN, effect=0.5), "gcm", n=72, workers=0)
+    assert 'data.csv "y ~ x | 1" --method gcm\n' in found.summary() + "\n"
+
+
 def test_days_that_no_month_has_are_no_dates():
     table = in_columns(panel(1), "D").assign(day=31)
     assert "+ day" not in " ".join(analyze(table, PLAIN, "gcm").notes)
 
 
 @pytest.mark.parametrize("formula", [PLAIN, "y ~ x | cluster(shop) + time(date)"])
-@pytest.mark.parametrize(("step", "hours"), [("D", 3), ("MS", 24 * 25)])
+@pytest.mark.parametrize(("step", "hours"), [("D", 3), ("MS", 24 * 25), ("YS", 24 * 300)])
 def test_a_stamped_panel_gives_the_result_of_its_periods(formula, step, hours):
     table = panel(1, step)
     assert same(analyze(stamped(table, hours), formula), analyze(table, formula))

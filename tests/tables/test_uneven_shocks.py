@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from dependent_data import autoregression
 
@@ -94,6 +95,20 @@ def test_a_link_has_the_slope_within_each_regions_days():
     x, y = (left - left.groupby(table.shop).transform("mean")).to_numpy().T
     per_sd = (x @ y) / (x @ x) * x.std()
     assert analyze(table, "y ~ x | 1", "gcm").estimate[0] == pytest.approx(per_sd, abs=0.02)
+
+
+def test_growth_curves_keep_their_link():
+    rng, (child, month) = np.random.default_rng(1), np.divmod(np.arange(40 * 15), 15)
+    rates = rng.normal(1, 0.3, 40)[child]
+    x, y = rng.normal(size=(2, len(child))) + rates * month
+    table = pd.DataFrame({"child": child, "month": month, "x": x, "y": y})
+    found = analyze(table, "y ~ x | C(month) + cluster(child)")
+    assert found.pvalue[0] < 1e-4 and not any("Shocks" in note for note in found.notes)
+
+
+def test_grunfelds_firms_keep_their_link():
+    firms = sm.datasets.grunfeld.load_pandas().data
+    assert analyze(firms, "invest ~ value + capital | 1").pvalue[0] < 0.01
 
 
 def test_even_shocks_add_no_term():

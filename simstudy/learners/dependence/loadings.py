@@ -90,9 +90,11 @@ class UnevenShocks(PanelGrid):
         fitted = self._beyond_z(self._two_way_of(slopes * x_sudden * self._filled)[0])
         if alone + self._against_link(x, fitted) < _TOGETHER:
             return x
-        if len(x) > 2:
-            return self._without(x, self._y_shocks[None])
-        return self._without_in_a_pair(x, x_shocks)
+        if len(x) == 2:
+            return self._without_in_a_pair(x, x_shocks)
+        rest = self._without(x, self._y_shocks[None])
+        costly = _share(x - rest, x) > _COSTLY
+        return x if costly and self._against_link(x, x - rest) < _HINT else rest
 
     def _without_growth(self, grid: Floats) -> Floats:
         """Series that rise at rates of their own are growth curves, whose link is real."""
