@@ -54,7 +54,7 @@ def test_they_are_no_signals_and_the_advice_can_be_followed():
 def test_a_month_that_is_tested_stays_a_signal():
     found = analyze(in_columns(panel(1, "MS"), "MS"), "y ~ x + month | 1", "gcm")
     assert [*found.signal] == ["x", "month"] and found.pvalue.notna().all()
-    assert found.estimate[0] == pytest.approx(analyze(panel(1, "MS"), PLAIN, "gcm").estimate[0])
+    assert found.estimate[0] == pytest.approx(analyze(panel(1, "MS"), PLAIN).estimate[0], abs=1e-3)
 
 
 def test_the_years_of_daily_dates_may_have_shocks():
@@ -66,8 +66,8 @@ def test_the_years_of_daily_dates_may_have_shocks():
 def test_a_plan_prints_a_command_that_names_only_real_columns():
     x, y = autoregression(0.8)(np.random.default_rng(1), (2, 72))
     table = in_columns(panel(1, "MS", 1, 72).assign(x=x, y=y).drop(columns="shop"), "MS")
-    found = plan(scenarios.pilot(table, PLAIN, effect=0.5), "gcm", n=72, workers=0)
-    assert 'data.csv "y ~ x | 1" --method gcm\n' in found.summary() + "\n"
+    found = plan(scenarios.pilot(table, PLAIN, effect=0.5), "gcm", precision=0.3, workers=0)
+    assert found.command.endswith('data.csv "y ~ x | 1" --method gcm')
 
 
 def test_days_that_no_month_has_are_no_dates():

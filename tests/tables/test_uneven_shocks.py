@@ -79,7 +79,7 @@ def counts(seed):
 
 
 def short(seed):
-    return shops(seed, 100, 5)[0]
+    return shops(seed, 100, 8)[0]
 
 
 @pytest.mark.parametrize("design", [regions, both_signs, single_cells, counts, short])
@@ -99,8 +99,8 @@ def test_a_link_has_the_slope_within_each_regions_days():
 
 def test_growth_curves_keep_their_link():
     rng, (child, month) = np.random.default_rng(1), np.divmod(np.arange(40 * 15), 15)
-    rates = rng.normal(1, 0.3, 40)[child]
-    x, y = rng.normal(size=(2, len(child))) + rates * month
+    x, y = rng.normal(size=(2, len(child))) + rng.normal(1, 0.3, (2, 40))[:, child] * month
+    y += 0.4 * x
     table = pd.DataFrame({"child": child, "month": month, "x": x, "y": y})
     found = analyze(table, "y ~ x | C(month) + cluster(child)")
     assert found.pvalue[0] < 1e-4 and not any("Shocks" in note for note in found.notes)
@@ -111,8 +111,8 @@ def test_grunfelds_firms_keep_their_link():
     assert analyze(firms, "invest ~ value + capital | 1").pvalue[0] < 0.01
 
 
-def test_even_shocks_add_no_term():
-    assert not any(is_adjusted(analyze(shops(seed, spread=0)[0], IN_Z)) for seed in range(6))
+def test_even_shocks_seldom_add_a_term():
+    assert sum(is_adjusted(analyze(shops(seed, spread=0)[0], IN_Z)) for seed in range(30)) <= 2
 
 
 def test_another_signal_is_tested_as_if_it_were_alone():

@@ -6,6 +6,7 @@ argument: the signal's own fitted part. Evidence is -log p.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import log
 
 import numpy as np
@@ -83,7 +84,7 @@ class UnevenShocks(PanelGrid):
         y_sudden, x_sudden = map(_beyond_growth, (self._y_shocks, x_shocks))
         shocks = self._filled * y_sudden
         slopes = _slopes(x, self._filled, y_sudden[None])[:, 1:]
-        memory = self._memory(self._without_growth(x - slopes * shocks))
+        memory = self._memory(self._without_growth(_left(x, self._filled, y_sudden[None])))
         alone = _unevenness(self._news(x, memory), self._news(shocks, memory))
         if alone < _HINT:
             return x
@@ -98,7 +99,14 @@ class UnevenShocks(PanelGrid):
 
     def _without_growth(self, grid: Floats) -> Floats:
         """Series that rise at rates of their own are growth curves, whose link is real."""
-        return _left(grid, self._filled, np.arange(self._shape[1], dtype=float)[None])
+        return grid - self._lines * np.vecdot(grid, self._lines)[:, None]
+
+    @cached_property
+    def _lines(self) -> Floats:
+        """A straight one for each series, centred and of length 1."""
+        times = np.arange(self._shape[1])
+        lines = self._filled * (times - (self._filled @ times / self._filled.sum(axis=1))[:, None])
+        return lines / np.linalg.norm(lines, axis=1, keepdims=True).clip(TINY)
 
     def _without_components(self, x: Floats, rest: Floats, spent: int, even: bool) -> Floats:
         """Some series may share shocks of their own, with no column to say which.
@@ -167,9 +175,10 @@ class UnevenShocks(PanelGrid):
 
         The cells may err `together` along an axis: 0 for those of a time, 1 for those of a series.
         """
-        noise = _beside(_beside(self._y, x), _beside(part, x))
+        y, x, part = map(self._without_growth, (self._y, x, part))
+        noise = _beside(_beside(y, x), _beside(part, x))
         memory = self._memory(noise)
-        y, x, part, noise = (self._news(own, memory) for own in (self._y, x, part, noise))
+        y, x, part, noise = (self._news(own, memory) for own in (y, x, part, noise))
         part = _beside(part, x)
         products = part * noise
         sums = products if together is None else products.sum(axis=together)
