@@ -7,12 +7,12 @@ from os.path import relpath
 from simstudy.core.data import Column
 from simstudy.core.formula import as_categories, as_name, as_term
 from simstudy.core.method import Method
+from simstudy.core.time_names import is_derived
 from simstudy.core.wording import counted, nominal, number
 from simstudy.methods.plugins import PluginTest
 from simstudy.planning.headcount import Headcount
 from simstudy.planning.question import Question
 from simstudy.support.terminal import shell_word
-from simstudy.tables.derived_times import is_derived
 
 _NAMED_EFFECTS = {
     "cohens_d": "a difference of {:g} SDs of {outcome} between the arms (Cohen's d)",

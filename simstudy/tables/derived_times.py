@@ -10,6 +10,7 @@ import pandas as pd
 
 from simstudy.core.formula import as_term
 from simstudy.core.frames import as_days
+from simstudy.core.time_names import name_of_days, name_of_joined
 from simstudy.learners.dependence.grids import is_panel
 from simstudy.tables.clocks import Clock
 from simstudy.tables.columns import column_if_readable, holds_dates
@@ -41,7 +42,6 @@ _WAYS = (
     ("year", "quarter"),
     ("month", "day"),
 )
-_JOINED = " + "
 _LEAP_YEAR, _WEEK = 2000, 7
 _MOSTLY = 0.95  # of the cells; the others may be codes such as 99 for an unknown month
 _MOMENTS_A_DAY = 1.4
@@ -71,7 +71,7 @@ class JoinedTime(NamedTuple):
                 years = [parts["year"]] if "year" in way and {"week", "day"} & {*way} else []
                 years = [own.loc[table.frame.index] for own in years]
                 columns = [str(part.name) for part in parts.values()]
-                return cls(dates.rename(_JOINED.join(names)), columns, [*filter(is_tied, years)])
+                return cls(dates.rename(name_of_joined(names)), columns, [*filter(is_tied, years)])
         return None
 
     def in_place_of_its_columns(self, table: Table, sheet: Sheet) -> Sheet:
@@ -94,11 +94,6 @@ class JoinedTime(NamedTuple):
     def explained_in(self, table: Table) -> Table:
         """A user needs a column to declare."""
         return _advising(table, str(self.dates.name), "time() of a column of those dates")
-
-
-def is_derived(name: str) -> bool:
-    """Whether a time or cluster of this name is one that no column holds."""
-    return _JOINED in name or name.startswith(_name_of_days(""))
 
 
 def _parts(sheet: Sheet, taken: set[str]) -> Iterator[tuple[str, pd.Series]]:
@@ -184,19 +179,15 @@ def days_of(time: pd.Series, sheet: Sheet) -> list[pd.Series]:
     """Its days as one more time, if those each have several of its moments."""
     if (stamps := _stamps(time, sheet)) is None:
         return []
-    days = as_days(stamps.dt.normalize()).rename(_name_of_days(str(time.name)))
+    days = as_days(stamps.dt.normalize()).rename(name_of_days(str(time.name)))
     return [days] if is_tied(days) and time.nunique() >= _MOMENTS_A_DAY * days.nunique() else []
 
 
 def with_days_explained(table: Table, times: Sequence[str]) -> Table:
     """A user can declare only the column that the days were read from."""
     for name in times:
-        table = _advising(table, _name_of_days(name), as_term("time", name))
+        table = _advising(table, name_of_days(name), as_term("time", name))
     return table
-
-
-def _name_of_days(time: str) -> str:
-    return f"the day in {time}"
 
 
 def _stamps(time: pd.Series, sheet: Sheet) -> pd.Series | None:
