@@ -139,7 +139,8 @@ class UnevenShocks(PanelGrid):
             return rest
         # The next is often a shock too, and costs a large panel little.
         count += large
-        return self._without(x, np.vstack([taken, vectors[:count] @ (weights * rest)]))
+        fewer = self._without(x, np.vstack([taken, vectors[:count] @ (weights * rest)]))
+        return fewer if self._against_link(rest, rest - fewer) > _GOING_ON else rest
 
     def _without(self, x: Floats, shocks: Floats) -> Floats:
         """Less its fit, at each time, on how much each series follows the `shocks`.
