@@ -128,12 +128,8 @@ class UnevenShocks(PanelGrid):
             fewer = rest - self._filled * spreads * (vectors[:more].T @ shocks[:more])
             needed = _FAINT if even and more == plain else _TOGETHER
             needed = _GOING_ON if count and large else needed
-            if (
-                self._against_link(
-                    left, left - fewer, together=1 if _share(fewer, left) < 1 - _COSTLY else None
-                )
-                > needed
-            ):
+            together = 1 if _share(fewer, left) < 1 - _COSTLY else None
+            if self._against_link(left, left - fewer, together) > needed:
                 count, left = more, fewer
         if not count:
             return rest
